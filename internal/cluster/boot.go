@@ -1,0 +1,157 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomade2e/nomad-e2e/internal/history"
+	"github.com/nomade2e/nomad-e2e/internal/recorder"
+	"github.com/nomade2e/nomad-e2e/internal/release"
+)
+
+const (
+	// bootTimeout bounds each stage of a start. It is long because a busy
+	// machine is slow; an agent that exits is noticed at once.
+	bootTimeout  = 45 * time.Second
+	pollInterval = 50 * time.Millisecond
+)
+
+// Boot starts the agents and the recorder, and returns once every node is ready.
+// ctx lasts as long as the cluster does.
+func (c *Cluster) Boot(ctx context.Context) error {
+	if err := each(c.Servers, func(a *Agent) error { return a.launch(ctx) }); err != nil {
+		return err
+	}
+	if err := poll(ctx, "a leader", c.serversReady); err != nil {
+		return err
+	}
+
+	var servers []*api.Client
+	for _, a := range c.Servers {
+		servers = append(servers, a.API)
+	}
+	hosts := map[string]recorder.ProcessLister{}
+	for _, a := range c.Clients {
+		hosts[a.Name] = a.Host
+	}
+	c.Recorder = recorder.Start(c.Journal, servers, hosts)
+
+	if err := each(c.Clients, func(a *Agent) error { return a.launch(ctx) }); err != nil {
+		return err
+	}
+	err := poll(ctx, "the clients to be ready", func(ctx context.Context) error {
+		return each(c.Clients, func(a *Agent) error { return a.nodeReady(ctx) })
+	})
+	if err != nil {
+		return err
+	}
+	go c.watchNodes(ctx, c.Journal.Now())
+	return nil
+}
+
+func (c *Cluster) serversReady(ctx context.Context) error {
+	leader, err := c.Leader(ctx)
+	if err != nil || !leader.Binary().Version.Has(release.Keyring) {
+		return err
+	}
+	// A client that registers before there is a key stalls for 20 s.
+	var keys []struct{}
+	if err := leader.query(ctx, "/v1/operator/keyring/keys", &keys); err != nil {
+		return err
+	}
+	if len(keys) == 0 {
+		return errors.New("the keyring is empty")
+	}
+	return nil
+}
+
+func (a *Agent) nodeReady(ctx context.Context) error {
+	var node *history.Node
+	a.cluster.Journal.View(func(l *history.Log) {
+		for _, series := range l.Nodes.All {
+			if series.Last().Name == a.Name {
+				node = series.Last()
+			}
+		}
+	})
+	if node != nil && node.Ready() {
+		a.NodeID = node.ID
+		return nil
+	}
+	a.nudge(ctx)
+	if node == nil {
+		return fmt.Errorf("%s has not registered", a.Name)
+	}
+	return fmt.Errorf("%s is %s", a.Name, node.Status)
+}
+
+// ErrUnsteady says that the machine, and not a fault of ours, kept a client from the servers.
+var ErrUnsteady = errors.New("the machine is too busy or the agent hangs")
+
+// watchNodes aborts the run when a node goes down with no fault to explain it.
+func (c *Cluster) watchNodes(ctx context.Context, booted history.Time) {
+	// A client can still be in TCP's back-off this long after a heal.
+	aftermath := c.spec.Heartbeats.Longest() + 15*time.Second
+	for {
+		var err error
+		changed := c.Journal.View(func(l *history.Log) {
+			for _, series := range l.Nodes.All {
+				node := series.Last()
+				if node.Status != api.NodeStatusDown && node.Status != api.NodeStatusDisconnected {
+					continue
+				}
+				missed := series.Since(l.End, func(n *history.Node) bool { return !n.Ready() })
+				readySince := series.Since(missed-1, (*history.Node).Ready)
+				if missed > booted && series.At(l.End) != nil && !l.Disturbed(node.Name, max(readySince, missed-aftermath), l.End) {
+					err = fmt.Errorf("%s missed its heartbeat with no fault injected: %w", node.Name, ErrUnsteady)
+				}
+			}
+		})
+		if err != nil {
+			c.abort(err)
+			return
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// poll tries until there is no error, and otherwise says what stood in the way last.
+func poll(ctx context.Context, what string, try func(context.Context) error) error {
+	attempts, cancel := context.WithTimeout(ctx, bootTimeout)
+	defer cancel()
+	var last error
+	for {
+		err := try(attempts)
+		if err == nil {
+			return nil
+		}
+		if last == nil || attempts.Err() == nil {
+			last = err
+		}
+		select {
+		case <-time.After(pollInterval):
+		case <-attempts.Done():
+			if ctx.Err() != nil {
+				return context.Cause(ctx)
+			}
+			return fmt.Errorf("waited %s for %s: %w", bootTimeout, what, last)
+		}
+	}
+}
+
+// AwaitLeader returns the leader, once the servers that are free of faults have one.
+func (c *Cluster) AwaitLeader(ctx context.Context) (leader *Agent, err error) {
+	err = poll(ctx, "a leader", func(ctx context.Context) (err error) {
+		leader, err = c.Leader(ctx)
+		return err
+	})
+	return leader, err
+}

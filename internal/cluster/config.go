@@ -1,0 +1,92 @@
+package cluster
+
+import (
+	_ "embed"
+	"fmt"
+	"strings"
+	"text/template"
+	"time"
+
+	"github.com/nomade2e/nomad-e2e/internal/host"
+	"github.com/nomade2e/nomad-e2e/internal/sandbox"
+)
+
+// What every client offers.
+const (
+	CPU       = 2000
+	MemoryMB  = 2000
+	NodeClass = "e2e"
+)
+
+// Volumes are the host volumes of every client.
+var Volumes = []string{"aaa", "bbb"}
+
+const (
+	httpPort = 4646
+	rpcPort  = 4647
+)
+
+// Heartbeats sets how soon the servers miss a client. The zero value is Nomad's own.
+type Heartbeats struct{ TTL, Grace time.Duration }
+
+var (
+	// Short has a cut noticed in about two seconds. Most of it is grace, which
+	// is all the slack that a client on a busy machine gets.
+	Short = Heartbeats{TTL: 300 * time.Millisecond, Grace: 1200 * time.Millisecond}
+	// Long never misses a client, for scenarios in which none is meant to go down.
+	Long = Heartbeats{TTL: 10 * time.Second, Grace: 5 * time.Minute}
+	// Stock is Nomad's own.
+	Stock = Heartbeats{}
+)
+
+// Longest is the most time that a silent client goes unnoticed: the servers hand out up to twice the TTL.
+func (h Heartbeats) Longest() time.Duration {
+	if h == Stock {
+		h = Heartbeats{10 * time.Second, 10 * time.Second}
+	}
+	return 2*h.TTL + h.Grace
+}
+
+//go:embed agent.hcl.tmpl
+var agentTemplateText string
+
+var agentTemplate = template.Must(template.New("agent").Parse(agentTemplateText))
+
+// configure writes an agent's configuration folder, and makes its volumes.
+func (c *Cluster) configure(a *Agent) error {
+	var text strings.Builder
+	err := agentTemplate.Execute(&text, struct {
+		*Agent
+		Heartbeats
+		Servers                            []*Agent
+		Volumes                            []string
+		Dir, Interface, Busybox, NodeClass string
+		CPU, MemoryMB                      int
+	}{a, c.spec.Heartbeats, c.Servers, Volumes, host.Dir, host.Interface, sandbox.Busybox, NodeClass, CPU, MemoryMB})
+	if err != nil {
+		return err
+	}
+	// Nomad merges the files in the order of their names.
+	files := map[string]string{"config/agent.hcl": text.String()}
+	folders := []string{"extra"}
+	if extra := c.spec.Config[a.Name]; extra != "" {
+		files["config/extra.hcl"] = strings.ReplaceAll(extra, "@DIR@", host.Dir+"/extra")
+	}
+	if !a.Server {
+		for _, volume := range Volumes {
+			folders = append(folders, "volumes/"+volume)
+			files[fmt.Sprintf("volumes/%s/name", volume)] = volume + "\n"
+		}
+	}
+	for _, folder := range folders {
+		if err := a.Host.MakeDir(folder); err != nil {
+			return err
+		}
+	}
+	for name, content := range files {
+		if err := a.Host.WriteFile(name, []byte(content)); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,154 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"syscall"
+	"time"
+
+	"github.com/nomade2e/nomad-e2e/internal/history"
+	"github.com/nomade2e/nomad-e2e/internal/host"
+	"github.com/nomade2e/nomad-e2e/internal/release"
+)
+
+func (c *Cluster) beginFault(fault history.Fault) *history.Fault {
+	fault.ID = int(c.faults.Add(1))
+	c.Journal.Add(history.Record{Fault: &fault})
+	return &fault
+}
+
+func (c *Cluster) endFault(fault *history.Fault) {
+	over := *fault
+	over.Over = true
+	c.Journal.Add(history.Record{Fault: &over})
+}
+
+// setOutage replaces the fault that keeps the agent from running, with no moment between the two.
+func (a *Agent) setOutage(kind history.FaultKind) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	previous := a.outage
+	a.outage = nil
+	if kind != "" {
+		a.outage = a.cluster.beginFault(history.Fault{Kind: kind, Host: a.Name})
+	}
+	if previous != nil {
+		a.cluster.endFault(previous)
+	}
+}
+
+// Outage says what keeps the agent from running, if anything does.
+func (a *Agent) Outage() history.FaultKind {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.outage == nil {
+		return ""
+	}
+	return a.outage.Kind
+}
+
+func (a *Agent) exists() bool { return a.Outage() == "" || a.Outage() == history.Pause }
+
+// Stop ends the agent gracefully. Its tasks run on.
+func (a *Agent) Stop(ctx context.Context) error { return a.end(ctx, history.Stop, syscall.SIGINT) }
+
+// Kill ends the agent at once. Its tasks run on.
+func (a *Agent) Kill(ctx context.Context) error { return a.end(ctx, history.Kill, syscall.SIGKILL) }
+
+func (a *Agent) end(ctx context.Context, kind history.FaultKind, signal syscall.Signal) error {
+	if !a.exists() {
+		return fmt.Errorf("the agent %s is not running", a.Name)
+	}
+	a.setOutage(kind)
+	p := a.current()
+	p.dismissed.Store(true)
+	if err := p.cmd.Process.Signal(signal); err != nil {
+		return err
+	}
+	_ = p.cmd.Process.Signal(syscall.SIGCONT) // in case it is paused and not yet gone
+	select {
+	case <-p.exited:
+		return nil
+	case <-time.After(bootTimeout):
+		return fmt.Errorf("the agent %s has not ended %s after the signal %q", a.Name, bootTimeout, signal)
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// Start starts an agent that was stopped or killed, with the data that it had.
+func (a *Agent) Start(ctx context.Context, binary release.Binary) error {
+	if a.exists() {
+		return fmt.Errorf("the agent %s is already running", a.Name)
+	}
+	a.mu.Lock()
+	a.binary = binary
+	a.mu.Unlock()
+	if err := a.launch(ctx); err != nil {
+		return err
+	}
+	a.setOutage("")
+	a.cluster.help(ctx, a)
+	return nil
+}
+
+// Pause freezes the agent, as a long stall would. Its tasks run on.
+func (a *Agent) Pause(ctx context.Context) error {
+	if a.Outage() != "" {
+		return fmt.Errorf("the agent %s is not running", a.Name)
+	}
+	a.setOutage(history.Pause)
+	if err := a.current().cmd.Process.Signal(syscall.SIGSTOP); err != nil {
+		return err
+	}
+	return poll(ctx, "the agent "+a.Name+" to fall silent", func(ctx context.Context) error {
+		ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+		defer cancel()
+		if a.Ping(ctx) == nil {
+			return fmt.Errorf("it still answers")
+		}
+		return nil
+	})
+}
+
+// Resume undoes Pause.
+func (a *Agent) Resume(ctx context.Context) error {
+	if a.Outage() != history.Pause {
+		return fmt.Errorf("the agent %s is not paused", a.Name)
+	}
+	if err := a.current().cmd.Process.Signal(syscall.SIGCONT); err != nil {
+		return err
+	}
+	if err := poll(ctx, "the agent "+a.Name+" to answer", a.Ping); err != nil {
+		return err
+	}
+	a.setOutage("")
+	a.cluster.help(ctx, a)
+	return nil
+}
+
+// Reboot kills the agent and all its tasks, and starts the agent again.
+func (a *Agent) Reboot(ctx context.Context) error {
+	if !a.exists() {
+		a.setOutage(history.Reboot)
+	} else if err := a.end(ctx, history.Reboot, syscall.SIGKILL); err != nil {
+		return err
+	}
+	if err := a.Host.KillAll(ctx); err != nil {
+		return err
+	}
+	return a.Start(ctx, a.Binary())
+}
+
+// Shell runs a script on the agent's host, with the agent's PID and folders in its environment.
+func (a *Agent) Shell(ctx context.Context, script string, env ...string) (string, error) {
+	env = append(env, "DATA_DIR="+host.Dir+"/data", "CONFIG_DIR="+host.Dir+"/config", "NOMAD="+a.Binary().Path)
+	if a.exists() {
+		pid, err := host.InnerPID(a.current().cmd.Process.Pid)
+		if err != nil {
+			return "", err
+		}
+		env = append(env, fmt.Sprint("AGENT_PID=", pid))
+	}
+	return a.Host.Run(ctx, script, env...)
+}

@@ -1,0 +1,194 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/nomade2e/nomad-e2e/internal/history"
+	"github.com/nomade2e/nomad-e2e/internal/host"
+)
+
+const (
+	probeTimeout = 50 * time.Millisecond
+	// Nothing listens on this port, so a probe that gets through is refused at
+	// once, whether or not the peer's agent is up, and leaves no line in its log.
+	probePort = 9
+	// helpLimit bounds the help for a client that something else still keeps away.
+	helpLimit = 10 * time.Second
+)
+
+// Direction is which packets a cut drops.
+type Direction int
+
+// The directions of a cut, as the cut-off host sees them.
+const (
+	Inbound Direction = iota
+	Outbound
+	BothWays
+)
+
+// CutSpec describes a partition.
+type CutSpec struct {
+	// Peers are the agents to cut off from. None means all the other servers.
+	Peers     []*Agent
+	Direction Direction
+	// Loss is the share of packets to drop. Zero means all.
+	Loss float64
+}
+
+// Cut is a partition in force.
+type Cut struct {
+	agent *Agent
+	drops []host.Drop
+	fault *history.Fault
+}
+
+// Partition has the agent's host drop packets, and returns once it has been seen to.
+func (a *Agent) Partition(ctx context.Context, spec CutSpec) (*Cut, error) {
+	if len(spec.Peers) == 0 {
+		spec.Peers = slices.DeleteFunc(slices.Clone(a.cluster.Servers), func(s *Agent) bool { return s == a })
+	}
+	if len(spec.Peers) == 0 {
+		spec.Peers = a.cluster.Clients // the only server has nobody else to lose
+	}
+	fault := history.Fault{Kind: history.Partition, Host: a.Name}
+	if spec.Loss > 0 {
+		fault.Kind = history.PacketLoss
+	}
+	for _, peer := range spec.Peers {
+		if peer == a {
+			return nil, fmt.Errorf("%s cannot be cut off from itself", a.Name)
+		}
+		fault.Peers = append(fault.Peers, peer.Name)
+	}
+
+	cut := &Cut{agent: a, fault: a.cluster.beginFault(fault)}
+	for _, peer := range spec.Peers {
+		drop := host.Drop{Tag: fmt.Sprint("cut", cut.fault.ID), Peer: peer.Host.IP, Share: spec.Loss}
+		if spec.Direction != Outbound {
+			cut.drops = append(cut.drops, drop)
+		}
+		if drop.Outbound = true; spec.Direction != Inbound {
+			cut.drops = append(cut.drops, drop)
+		}
+	}
+	for _, drop := range cut.drops {
+		if err := a.Host.Firewall().Add(drop); err != nil {
+			return nil, err
+		}
+	}
+	for _, drop := range cut.drops {
+		// Our probe is dropped on its way out, so it cannot test the way in.
+		if spec.Direction == BothWays && !drop.Outbound {
+			continue
+		}
+		if err := poll(ctx, "the cut to take effect", func(context.Context) error { return cut.confirm(drop) }); err != nil {
+			return nil, err
+		}
+	}
+	return cut, nil
+}
+
+// confirm goes by the rule's counter too, since a busy machine also makes a probe time out.
+func (c *Cut) confirm(drop host.Drop) error {
+	if c.reaches(drop) && drop.Share == 0 {
+		return fmt.Errorf("%s still reaches %s", c.agent.Name, drop.Peer)
+	}
+	dropped, err := c.agent.Host.Firewall().HasDropped(drop)
+	if err == nil && !dropped {
+		return fmt.Errorf("the rule on %s for %s has dropped nothing", c.agent.Name, drop.Peer)
+	}
+	return err
+}
+
+func (c *Cut) reaches(drop host.Drop) bool {
+	err := c.agent.Host.Knock(drop.Peer, probePort, probeTimeout)
+	return err == nil || errors.Is(err, syscall.ECONNREFUSED)
+}
+
+// Heal removes the rules, and returns once packets have been seen to pass.
+func (c *Cut) Heal(ctx context.Context) error {
+	if err := c.Lift(ctx); err != nil {
+		return err
+	}
+	for _, name := range append([]string{c.agent.Name}, c.fault.Peers...) {
+		if a := c.agent.cluster.Agent(name); a == c.agent || !a.Server {
+			c.agent.cluster.help(ctx, a)
+		}
+	}
+	return nil
+}
+
+// Lift is Heal with no help: open connections carry on where they were.
+func (c *Cut) Lift(ctx context.Context) error {
+	for _, drop := range c.drops {
+		if err := c.agent.Host.Firewall().Remove(drop); err != nil {
+			return err
+		}
+	}
+	c.agent.cluster.endFault(c.fault)
+	for i, drop := range c.drops {
+		if c.stillCut(c.fault.Peers[i*len(c.fault.Peers)/len(c.drops)]) {
+			continue
+		}
+		err := poll(ctx, "the cut to be gone", func(context.Context) error {
+			if !c.reaches(drop) {
+				return fmt.Errorf("%s does not reach %s", c.agent.Name, drop.Peer)
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// stillCut says whether another partition stands between the agent and a peer.
+func (c *Cut) stillCut(peer string) bool {
+	return history.Ask(c.agent.cluster.Journal, func(l *history.Log) bool {
+		return slices.ContainsFunc(l.Faults, func(o *history.Outage) bool {
+			return o.To == history.Forever && (o.Host == c.agent.Name && slices.Contains(o.Peers, peer) ||
+				o.Host == peer && slices.Contains(o.Peers, c.agent.Name))
+		})
+	})
+}
+
+// help gets a client back in touch after a fault; for a server, every client.
+// Left alone, TCP's and Nomad's back-offs take up to ten seconds more.
+func (c *Cluster) help(ctx context.Context, a *Agent) {
+	if !c.spec.HelpHeals {
+		return
+	}
+	clients := []*Agent{a}
+	if a.Server {
+		clients = c.Clients
+	}
+	for _, client := range clients {
+		if client.Faulty() {
+			continue
+		}
+		if client == a {
+			// A kernel that cannot destroy sockets only makes this slower.
+			_, _ = client.Host.Run(ctx, fmt.Sprintf("ss -K dport = :%d", rpcPort))
+		}
+		go client.nudgeUntilReady(ctx)
+	}
+}
+
+func (a *Agent) nudgeUntilReady(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, helpLimit)
+	defer cancel()
+	_ = poll(ctx, "the node to be ready", func(ctx context.Context) error {
+		a.nudge(ctx)
+		node := history.Ask(a.cluster.Journal, func(l *history.Log) *history.Node { return l.Nodes.Get(a.NodeID).Last() })
+		if !node.Ready() && !a.Faulty() {
+			return errors.New(node.Status)
+		}
+		return nil
+	})
+}

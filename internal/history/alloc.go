@@ -1,0 +1,158 @@
+package history
+
+import (
+	"slices"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+)
+
+// Alloc is one state of an allocation.
+type Alloc struct {
+	ID        string
+	Namespace string
+	Name      string
+	JobID     string
+	TaskGroup string
+	NodeID    string
+	NodeName  string
+	EvalID    string
+	// Version is not in Nomad's events, so the recorder asks for it. It is nil
+	// when the allocation had changed again, or gone, by then.
+	Version *JobVersion `json:",omitempty"`
+
+	DesiredStatus      string
+	DesiredDescription string     `json:",omitempty"`
+	DesiredTransition  Transition `json:",omitzero"`
+	ClientStatus       string
+	TaskStates         map[string]TaskState `json:",omitempty"`
+	AllocatedResources Resources            `json:",omitzero"`
+
+	DeploymentID          string `json:",omitempty"`
+	DeploymentStatus      Health `json:",omitzero"`
+	PreviousAllocation    string `json:",omitempty"`
+	NextAllocation        string `json:",omitempty"`
+	FollowupEvalID        string `json:",omitempty"`
+	PreemptedByAllocation string `json:",omitempty"`
+
+	CreateTime       int64
+	ModifyIndex      uint64
+	AllocModifyIndex uint64
+}
+
+// Transition is what the servers have marked an allocation for.
+type Transition struct {
+	Migrate         bool `json:",omitempty"`
+	Reschedule      bool `json:",omitempty"`
+	ForceReschedule bool `json:",omitempty"`
+	NoShutdownDelay bool `json:",omitempty"`
+}
+
+// Health is an allocation's standing in a deployment or a migration.
+type Health struct {
+	Healthy *bool `json:",omitempty"` // nil until it is decided
+	Canary  bool  `json:",omitempty"`
+}
+
+// TaskState is the client's report on a task. Its times are by the client's clock.
+type TaskState struct {
+	State      string
+	Failed     bool        `json:",omitempty"`
+	Restarts   int         `json:",omitempty"`
+	StartedAt  time.Time   `json:",omitzero"`
+	FinishedAt time.Time   `json:",omitzero"`
+	Events     []TaskEvent `json:",omitempty"`
+}
+
+// The states of a task.
+const (
+	TaskPending = "pending"
+	TaskRunning = "running"
+	TaskDead    = "dead"
+)
+
+// TaskEvent is one of a task's latest events.
+type TaskEvent struct {
+	Type           string
+	Time           int64
+	DisplayMessage string        `json:",omitempty"`
+	StartDelay     time.Duration `json:",omitempty"`
+}
+
+// Resources is what an allocation was given.
+type Resources struct {
+	Tasks  map[string]TaskResources `json:",omitempty"`
+	Shared struct {
+		DiskMB int64
+		Ports  []Port `json:",omitempty"`
+	}
+}
+
+// TaskResources is what one task was given.
+type TaskResources struct {
+	CPU    CPU `json:"Cpu"`
+	Memory Memory
+}
+
+// Port is a port of the host.
+type Port struct {
+	Label           string
+	Value           int
+	HostIP          string
+	IgnoreCollision bool `json:",omitempty"`
+}
+
+// Cores lists the cores that the tasks have reserved, in order.
+func (r Resources) Cores() []uint16 {
+	var cores []uint16
+	for _, task := range r.Tasks {
+		cores = append(cores, task.CPU.ReservedCores...)
+	}
+	slices.Sort(cores)
+	return cores
+}
+
+// Job names the allocation's job.
+func (a *Alloc) Job() JobKey { return JobKey{a.Namespace, a.JobID} }
+
+// Status is the desired and the client status together, such as "stop/running".
+func (a *Alloc) Status() string { return a.DesiredStatus + "/" + a.ClientStatus }
+
+// Wanted says whether the servers have not told the allocation to stop.
+func (a *Alloc) Wanted() bool { return a.DesiredStatus == api.AllocDesiredStatusRun }
+
+// Ended says whether the client status is terminal.
+func (a *Alloc) Ended() bool {
+	return a.ClientStatus == api.AllocClientStatusComplete || a.Failed() || a.Lost()
+}
+
+// Live says whether the allocation is wanted, and running or about to.
+func (a *Alloc) Live() bool { return a.Wanted() && (a.Running() || a.Pending()) }
+
+// Pending says whether the client has yet to start the allocation.
+func (a *Alloc) Pending() bool { return a.ClientStatus == api.AllocClientStatusPending }
+
+// Running says whether the client status is running.
+func (a *Alloc) Running() bool { return a.ClientStatus == api.AllocClientStatusRunning }
+
+// Unknown says whether the allocation is on a disconnected client.
+func (a *Alloc) Unknown() bool { return a.ClientStatus == api.AllocClientStatusUnknown }
+
+// Failed says whether the client status is failed.
+func (a *Alloc) Failed() bool { return a.ClientStatus == api.AllocClientStatusFailed }
+
+// Lost says whether the servers have given the allocation up.
+func (a *Alloc) Lost() bool { return a.ClientStatus == api.AllocClientStatusLost }
+
+// Succeeded says whether the allocation ran to its end by itself.
+func (a *Alloc) Succeeded() bool {
+	return a.Wanted() && a.ClientStatus == api.AllocClientStatusComplete
+}
+
+// Healthy says whether the allocation has been found healthy.
+func (a *Alloc) Healthy() bool {
+	return a.DeploymentStatus.Healthy != nil && *a.DeploymentStatus.Healthy
+}
+
+// Unhealthy says whether the allocation has been found unhealthy.
+func (a *Alloc) Unhealthy() bool { return a.DeploymentStatus.Healthy != nil && !a.Healthy() }

@@ -1,0 +1,107 @@
+package history
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"sync"
+	"time"
+)
+
+// Journal is a history being written. It streams each record to its file, and
+// keeps a Log that others can watch.
+type Journal struct {
+	started time.Time
+
+	mu       sync.RWMutex
+	log      *Log
+	file     *json.Encoder
+	err      error
+	changed  chan struct{}
+	finished bool
+}
+
+// NewJournal starts a history. Each line reaches w in one Write.
+func NewJournal(w io.Writer, header Header) *Journal {
+	header.Format, header.Started = Format, time.Now()
+	j := &Journal{started: header.Started, log: NewLog(header), file: json.NewEncoder(w), changed: make(chan struct{})}
+	j.file.SetEscapeHTML(false)
+	j.err = j.file.Encode(header)
+	return j
+}
+
+// Now is the present on the history's clock.
+func (j *Journal) Now() Time { return time.Since(j.started) }
+
+// Add writes records that happened together. Those with no time get the present, which it returns.
+func (j *Journal) Add(records ...Record) Time {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.add(records)
+}
+
+func (j *Journal) add(records []Record) Time {
+	now := j.Now()
+	if j.finished || len(records) == 0 {
+		return now
+	}
+	for _, record := range records {
+		if record.At == 0 {
+			record.At = now
+		}
+		if job := record.Job; job != nil && j.log.Spec(job.JobKey, job.JobVersion) != nil {
+			brief := *job
+			brief.Spec = nil
+			record.Job = &brief
+		}
+		j.log.Add(record)
+		if j.err == nil {
+			j.err = j.file.Encode(record)
+		}
+	}
+	close(j.changed)
+	j.changed = make(chan struct{})
+	return now
+}
+
+// Mark writes a note of the harness's own.
+func (j *Journal) Mark(kind MarkKind, format string, args ...any) {
+	j.Add(Record{Mark: &Mark{kind, fmt.Sprintf(format, args...)}})
+}
+
+// MarkIf writes a mark if ok agrees, with nothing coming between the two.
+func (j *Journal) MarkIf(kind MarkKind, ok func(*Log) bool) bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if !ok(j.log) {
+		return false
+	}
+	j.add([]Record{{Mark: &Mark{Kind: kind}}})
+	return true
+}
+
+// View calls look with the log so far, and returns a channel that is closed at the next record.
+func (j *Journal) View(look func(*Log)) <-chan struct{} {
+	j.mu.RLock()
+	defer j.mu.RUnlock()
+	look(j.log)
+	return j.changed
+}
+
+// Finish closes the history, and returns it with any error in writing it.
+func (j *Journal) Finish() (*Log, error) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.add([]Record{{Mark: &Mark{Kind: Finished}}})
+	j.finished = true
+	if j.err != nil {
+		return j.log, fmt.Errorf("writing the history: %w", j.err)
+	}
+	return j.log, nil
+}
+
+// Ask returns the answer to a question about the log so far.
+func Ask[T any](j *Journal, question func(*Log) T) (answer T) {
+	j.View(func(l *Log) { answer = question(l) })
+	return answer
+}

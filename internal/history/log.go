@@ -1,0 +1,233 @@
+package history
+
+import (
+	"slices"
+
+	"github.com/hashicorp/nomad/api"
+)
+
+// Log is a history arranged for questions. The values in it never change.
+type Log struct {
+	Header
+
+	Jobs        Table[JobKey, Job]
+	Allocs      Table[string, Alloc]
+	Evals       Table[string, Eval]
+	Deployments Table[string, Deployment]
+	Nodes       Table[string, Node]
+	Services    Table[string, Service]
+
+	Processes []*Life
+	Faults    []*Outage
+	Agents    []State[AgentEvent]
+	Marks     []State[Mark]
+
+	// End is the time of the latest record; Changed leaves out marks.
+	End, Changed Time
+
+	specs     map[specKey]*api.Job
+	byJob     map[JobKey]*Work
+	byNode    map[string][]*Series[Alloc]
+	processes map[string][]*Life
+	services  map[string][]*Series[Service]
+	alive     map[pid]*Life
+	outages   map[int]*Outage
+}
+
+// Work is all that was done for one job, oldest first.
+type Work struct {
+	Allocs      []*Series[Alloc]
+	Evals       []*Series[Eval]
+	Deployments []*Series[Deployment]
+}
+
+// Life is a process with its end. It was alive from Since to LastSeen, and
+// gone by GoneBy; both are Forever for one that was not seen to end.
+type Life struct {
+	Process
+	LastSeen, GoneBy Time
+}
+
+// AliveAt says whether the process was certainly alive at t.
+func (l *Life) AliveAt(t Time) bool { return l.Since <= t && t <= l.LastSeen }
+
+// Outage is a fault with its span. To is Forever while it lasts.
+type Outage struct {
+	Fault
+	From, To Time
+}
+
+type specKey struct {
+	JobKey
+	JobVersion
+}
+
+type pid struct {
+	host string
+	pid  int
+}
+
+// NewLog returns a log with no records.
+func NewLog(header Header) *Log {
+	return &Log{
+		Header:    header,
+		specs:     map[specKey]*api.Job{},
+		byJob:     map[JobKey]*Work{},
+		byNode:    map[string][]*Series[Alloc]{},
+		processes: map[string][]*Life{},
+		services:  map[string][]*Series[Service]{},
+		alive:     map[pid]*Life{},
+		outages:   map[int]*Outage{},
+	}
+}
+
+// Add takes in the next record.
+func (l *Log) Add(r Record) {
+	l.End = max(l.End, r.At)
+	if r.Mark == nil {
+		l.Changed = l.End
+	}
+	switch {
+	case r.Job != nil:
+		l.addJob(r.At, *r.Job)
+	case r.Alloc != nil:
+		if series, isNew := l.Allocs.add(r.Alloc.ID, r.At, r.Alloc); isNew {
+			work := l.work(r.Alloc.Job())
+			work.Allocs = append(work.Allocs, series)
+			l.byNode[r.Alloc.NodeID] = append(l.byNode[r.Alloc.NodeID], series)
+		}
+	case r.Eval != nil:
+		if series, isNew := l.Evals.add(r.Eval.ID, r.At, r.Eval); isNew {
+			work := l.work(r.Eval.Job())
+			work.Evals = append(work.Evals, series)
+		}
+	case r.Deployment != nil:
+		if series, isNew := l.Deployments.add(r.Deployment.ID, r.At, r.Deployment); isNew {
+			work := l.work(r.Deployment.Job())
+			work.Deployments = append(work.Deployments, series)
+		}
+	case r.Node != nil:
+		l.Nodes.add(r.Node.ID, r.At, r.Node)
+	case r.Service != nil:
+		if series, isNew := l.Services.add(r.Service.ID, r.At, r.Service); isNew {
+			l.services[r.Service.AllocID] = append(l.services[r.Service.AllocID], series)
+		}
+	case r.Gone != nil:
+		l.remove(r.At, *r.Gone)
+	case r.Process != nil:
+		life := &Life{*r.Process, Forever, Forever}
+		l.Processes = append(l.Processes, life)
+		l.processes[life.AllocID] = append(l.processes[life.AllocID], life)
+		l.alive[pid{life.Host, life.PID}] = life
+	case r.Exit != nil:
+		if life := l.alive[pid{r.Exit.Host, r.Exit.PID}]; life != nil {
+			life.LastSeen, life.GoneBy = r.Exit.LastSeen, r.At
+		}
+	case r.Agent != nil:
+		l.Agents = append(l.Agents, State[AgentEvent]{r.At, r.Agent})
+	case r.Fault != nil:
+		l.addFault(r.At, *r.Fault)
+	case r.Mark != nil:
+		l.Marks = append(l.Marks, State[Mark]{r.At, r.Mark})
+	}
+}
+
+func (l *Log) addJob(at Time, job Job) {
+	key := specKey{job.JobKey, job.JobVersion}
+	if l.specs[key] == nil {
+		if job.Spec == nil {
+			return
+		}
+		l.specs[key] = job.Spec
+	}
+	job.Spec = l.specs[key]
+	l.Jobs.add(job.JobKey, at, &job)
+}
+
+func (l *Log) addFault(at Time, fault Fault) {
+	if !fault.Over {
+		l.outages[fault.ID] = &Outage{fault, at, Forever}
+		l.Faults = append(l.Faults, l.outages[fault.ID])
+	} else if outage := l.outages[fault.ID]; outage != nil {
+		outage.To = at
+	}
+}
+
+func (l *Log) remove(at Time, gone Gone) {
+	switch gone.Kind {
+	case KindJob:
+		l.Jobs.add(JobKey{gone.Namespace, gone.ID}, at, nil)
+	case KindAlloc:
+		l.Allocs.add(gone.ID, at, nil)
+	case KindEval:
+		l.Evals.add(gone.ID, at, nil)
+	case KindDeployment:
+		l.Deployments.add(gone.ID, at, nil)
+	case KindNode:
+		l.Nodes.add(gone.ID, at, nil)
+	case KindService:
+		l.Services.add(gone.ID, at, nil)
+	}
+}
+
+func (l *Log) work(job JobKey) *Work {
+	if l.byJob[job] == nil {
+		l.byJob[job] = &Work{}
+	}
+	return l.byJob[job]
+}
+
+// WorkOf returns what was done for a job, under any of its versions.
+func (l *Log) WorkOf(job JobKey) Work {
+	if work := l.byJob[job]; work != nil {
+		return *work
+	}
+	return Work{}
+}
+
+// AllocsOn returns the allocations ever placed on a node.
+func (l *Log) AllocsOn(nodeID string) []*Series[Alloc] { return l.byNode[nodeID] }
+
+// ProcessesOf returns the processes ever seen for an allocation.
+func (l *Log) ProcessesOf(allocID string) []*Life { return l.processes[allocID] }
+
+// ServicesOf returns the services ever registered for an allocation.
+func (l *Log) ServicesOf(allocID string) []*Series[Service] { return l.services[allocID] }
+
+// Spec returns a version of a job, or nil if it was not recorded.
+func (l *Log) Spec(job JobKey, version JobVersion) *api.Job { return l.specs[specKey{job, version}] }
+
+// SpecOf returns the job version that an allocation runs, or nil if that is not known.
+func (l *Log) SpecOf(a *Alloc) *api.Job {
+	if a.Version == nil {
+		return nil
+	}
+	return l.Spec(a.Job(), *a.Version)
+}
+
+// GroupOf returns an allocation's group in its own job version, or nil if that is not known.
+func (l *Log) GroupOf(a *Alloc) *api.TaskGroup {
+	if spec := l.SpecOf(a); spec != nil {
+		return spec.LookupTaskGroup(a.TaskGroup)
+	}
+	return nil
+}
+
+// MarksOf returns the marks of one kind.
+func (l *Log) MarksOf(kind MarkKind) []State[Mark] {
+	return slices.DeleteFunc(slices.Clone(l.Marks), func(m State[Mark]) bool { return m.Value.Kind != kind })
+}
+
+// IsServer says whether a host runs a server.
+func (l *Log) IsServer(host string) bool {
+	return slices.Contains(l.Hosts, Host{Name: host, Server: true})
+}
+
+// Disturbed says whether, at some moment from from to to, a fault could have
+// kept a host from the servers: one on that host, or on any server. With no
+// host, it speaks of the servers alone.
+func (l *Log) Disturbed(host string, from, to Time) bool {
+	return slices.ContainsFunc(l.Faults, func(o *Outage) bool {
+		return o.From <= to && from < o.To && (o.Host == host || slices.Contains(o.Peers, host) || l.IsServer(o.Host))
+	})
+}

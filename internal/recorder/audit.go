@@ -1,0 +1,132 @@
+package recorder
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomade2e/nomad-e2e/internal/history"
+)
+
+const catchUpTimeout = 15 * time.Second
+
+// Audit compares the history with what a server lists now. It notes what has
+// been deleted, which no event tells, and marks a gap if a change never arrives.
+func (r *Recorder) Audit(ctx context.Context, server *api.Client) error {
+	defer r.Look()
+	a := audit{r.journal, server, r.journal.Now()}
+	for _, check := range []func() error{
+		func() error {
+			return compare(ctx, a, history.KindAlloc, "/v1/allocations?task_states=false",
+				func(l *history.Log) *history.Table[string, history.Alloc] { return &l.Allocs },
+				func(v *history.Alloc) entry { return entry{ID: v.ID, ModifyIndex: v.ModifyIndex} })
+		},
+		func() error {
+			return compare(ctx, a, history.KindEval, "/v1/evaluations",
+				func(l *history.Log) *history.Table[string, history.Eval] { return &l.Evals },
+				func(v *history.Eval) entry { return entry{ID: v.ID, ModifyIndex: v.ModifyIndex} })
+		},
+		func() error {
+			return compare(ctx, a, history.KindDeployment, "/v1/deployments",
+				func(l *history.Log) *history.Table[string, history.Deployment] { return &l.Deployments },
+				func(v *history.Deployment) entry { return entry{ID: v.ID, ModifyIndex: v.ModifyIndex} })
+		},
+		func() error {
+			return compare(ctx, a, history.KindNode, "/v1/nodes",
+				func(l *history.Log) *history.Table[string, history.Node] { return &l.Nodes },
+				func(v *history.Node) entry { return entry{ID: v.ID, ModifyIndex: v.ModifyIndex} })
+		},
+		func() error { return a.jobs(ctx) },
+	} {
+		if err := check(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+type audit struct {
+	journal *history.Journal
+	server  *api.Client
+	// Whatever was recorded before began and is not listed has been deleted.
+	began history.Time
+}
+
+type entry struct {
+	ID          string
+	ModifyIndex uint64
+}
+
+func (a audit) list(ctx context.Context, path string, into any) error {
+	_, err := a.server.Raw().Query(path, into, (&api.QueryOptions{Namespace: api.AllNamespacesNamespace}).WithContext(ctx))
+	return err
+}
+
+func compare[T any](ctx context.Context, a audit, kind history.Kind, path string,
+	table func(*history.Log) *history.Table[string, T], entryOf func(*T) entry,
+) error {
+	var entries []entry
+	if err := a.list(ctx, path, &entries); err != nil {
+		return fmt.Errorf("listing %ss: %w", kind, err)
+	}
+	listed := map[string]bool{}
+	deadline := time.After(catchUpTimeout)
+	for _, want := range entries {
+		listed[want.ID] = true
+		for behind := true; behind; {
+			changed := a.journal.View(func(l *history.Log) {
+				last := table(l).Get(want.ID).Last()
+				behind = last == nil || entryOf(last).ModifyIndex < want.ModifyIndex
+			})
+			if !behind {
+				break
+			}
+			select {
+			case <-changed:
+			case <-ctx.Done():
+				return context.Cause(ctx)
+			case <-deadline:
+				a.journal.Mark(history.Gap, "no event told of the change to %s %s at index %d", kind, want.ID, want.ModifyIndex)
+				return nil
+			}
+		}
+	}
+
+	var deleted []history.Record
+	a.journal.View(func(l *history.Log) {
+		for _, series := range table(l).All {
+			if v := series.At(history.Forever); v != nil && series.Born() < a.began && !listed[entryOf(v).ID] {
+				deleted = append(deleted, history.Record{Gone: &history.Gone{Kind: kind, ID: entryOf(v).ID}})
+			}
+		}
+	})
+	a.journal.Add(deleted...)
+	return nil
+}
+
+// jobs looks only for deletions: a job's index also moves for reasons that send no event.
+func (a audit) jobs(ctx context.Context) error {
+	var entries []struct {
+		ID         string
+		JobSummary struct{ Namespace string }
+	}
+	if err := a.list(ctx, "/v1/jobs", &entries); err != nil {
+		return fmt.Errorf("listing jobs: %w", err)
+	}
+	listed := map[history.JobKey]bool{}
+	for _, e := range entries {
+		listed[history.JobKey{Namespace: e.JobSummary.Namespace, ID: e.ID}] = true
+	}
+	var deleted []history.Record
+	a.journal.View(func(l *history.Log) {
+		for _, series := range l.Jobs.All {
+			if job := series.At(history.Forever); job != nil && series.Changed(history.Forever) < a.began && !listed[job.JobKey] {
+				deleted = append(deleted, history.Record{Gone: &history.Gone{Kind: history.KindJob, ID: job.ID, Namespace: job.Namespace}})
+			}
+		}
+	})
+	a.journal.Add(deleted...)
+	return nil
+}

@@ -1,0 +1,122 @@
+package recorder
+
+import (
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/nomade2e/nomad-e2e/internal/history"
+	"github.com/nomade2e/nomad-e2e/internal/host"
+)
+
+const pollInterval = 100 * time.Millisecond
+
+// ProcessLister is a host that can list its tasks.
+type ProcessLister interface {
+	Processes() ([]host.Process, error)
+}
+
+type watcher struct {
+	journal *history.Journal
+	host    string
+	lister  ProcessLister
+
+	mu     sync.Mutex
+	alive  map[int]*sighting
+	failed bool
+}
+
+type sighting struct {
+	host.Process
+	since, lastSeen history.Time
+	recorded        bool
+}
+
+func (r *Recorder) watch() {
+	ticker := time.NewTicker(pollInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-r.ctx.Done():
+			return
+		case <-ticker.C:
+			r.Look()
+		}
+	}
+}
+
+// Look brings the history's processes up to date.
+func (r *Recorder) Look() {
+	for _, w := range r.watchers {
+		w.look()
+	}
+}
+
+func (w *watcher) look() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	// Both times err towards a shorter life, so that an overlap of two is certain.
+	before := w.journal.Now()
+	processes, err := w.lister.Processes()
+	after := w.journal.Now()
+	if err != nil {
+		if !w.failed {
+			w.journal.Mark(history.Gap, "the processes on %s cannot be listed: %v", w.host, err)
+		}
+		w.failed = true
+		return
+	}
+
+	for _, p := range processes {
+		if w.alive[p.PID] == nil {
+			w.alive[p.PID] = &sighting{Process: p, since: after}
+		}
+		w.alive[p.PID].lastSeen = before
+	}
+	var records []history.Record
+	for _, pid := range slices.Sorted(maps.Keys(w.alive)) {
+		s := w.alive[pid]
+		if !s.recorded {
+			if process := history.Ask(w.journal, func(l *history.Log) *history.Process { return w.describe(l, s) }); process != nil {
+				records, s.recorded = append(records, history.Record{Process: process}), true
+			}
+		}
+		if s.lastSeen != before {
+			delete(w.alive, pid)
+			if s.recorded {
+				records = append(records, history.Record{Exit: &history.Exit{Host: w.host, PID: pid, LastSeen: s.lastSeen}})
+			}
+		}
+	}
+	w.journal.Add(records...)
+}
+
+// describe returns nil until the allocation is in the log, whose job says which variables are safe to keep.
+func (w *watcher) describe(l *history.Log, s *sighting) *history.Process {
+	alloc := l.Allocs.Get(s.AllocID).Last()
+	if alloc == nil {
+		return nil
+	}
+	p := &history.Process{
+		Host: w.host, PID: s.PID, AllocID: s.AllocID, Task: s.Task, Command: abridge(s.Command),
+		Since: s.since, Isolated: s.Isolated, Env: map[string]string{},
+	}
+	for _, state := range l.Jobs.Get(alloc.Job()).Between(0, history.Forever) {
+		if state.Value == nil {
+			continue
+		}
+		for name := range history.DeclaredEnv(state.Value.Spec, alloc.TaskGroup, s.Task) {
+			if value, ok := s.Env[name]; ok {
+				p.Env[name] = value
+			}
+		}
+	}
+	for _, path := range slices.Sorted(maps.Keys(s.ReadOnly)) {
+		p.Mounts = append(p.Mounts, history.Mount{Path: path, ReadOnly: s.ReadOnly[path]})
+	}
+	return p
+}
+
+// abridge keeps enough of a command line to tell a task from an "alloc exec" beside it.
+func abridge(command string) string { return command[:min(len(command), 60)] }

@@ -1,0 +1,48 @@
+// Package recorder fills a history from the two witnesses: the servers' event
+// streams and the hosts' process tables.
+package recorder
+
+import (
+	"context"
+	"sync"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomade2e/nomad-e2e/internal/history"
+)
+
+// Recorder writes to a journal until it is stopped.
+type Recorder struct {
+	journal *history.Journal
+	ctx     context.Context
+	cancel  context.CancelFunc
+	running sync.WaitGroup
+
+	events   merger
+	watchers []*watcher
+}
+
+// Start follows every server at once, because the stream of one that is cut
+// off goes silent with no error, and watches the processes on every client.
+func Start(journal *history.Journal, servers []*api.Client, clients map[string]ProcessLister) *Recorder {
+	r := &Recorder{journal: journal, events: merger{journal: journal}}
+	r.ctx, r.cancel = context.WithCancel(context.Background())
+	for _, server := range servers {
+		r.running.Go(func() { r.events.follow(r.ctx, server) })
+	}
+	for name, lister := range clients {
+		r.watchers = append(r.watchers, &watcher{journal: journal, host: name, lister: lister, alive: map[int]*sighting{}})
+	}
+	r.running.Go(r.watch)
+	return r
+}
+
+// Stop takes a last look at the hosts, and ends the recording.
+func (r *Recorder) Stop() {
+	r.cancel()
+	r.running.Wait()
+	r.Look()
+}
+
+// Reached says whether the change with that Raft index has been recorded.
+func (r *Recorder) Reached(index uint64) bool { return r.events.index.Load() >= index }

@@ -1,0 +1,102 @@
+package recorder
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomade2e/nomad-e2e/internal/history"
+)
+
+const lookupTimeout = 3 * time.Second
+
+// translate goes by the payload: Type names the Raft message, and tells only deletions apart.
+func (m *merger) translate(ctx context.Context, server *api.Client, e event) []history.Record {
+	gone := func(kind history.Kind) []history.Record {
+		return []history.Record{{Gone: &history.Gone{Kind: kind, ID: e.Key, Namespace: e.Namespace}}}
+	}
+	switch p := e.Payload; {
+	case p.Job != nil && p.Deleted:
+		return gone(history.KindJob)
+	case p.Job != nil:
+		return []history.Record{{Job: jobState(p.Job)}}
+	case p.Allocation != nil:
+		p.Allocation.Version = m.versionOf(ctx, server, p.Allocation)
+		return []history.Record{{Alloc: p.Allocation}}
+	case p.Evaluation != nil:
+		return []history.Record{{Eval: p.Evaluation}}
+	case p.Deployment != nil:
+		return []history.Record{{Deployment: p.Deployment}}
+	case p.Node != nil && e.Type == "NodeDeregistration":
+		return gone(history.KindNode)
+	case p.Node != nil:
+		return []history.Record{{Node: p.Node}}
+	case p.Service != nil && e.Type == "ServiceRegistration":
+		return []history.Record{{Service: p.Service}}
+	case p.Service != nil:
+		return gone(history.KindService)
+	}
+	return nil
+}
+
+func jobState(job *api.Job) *history.Job {
+	return &history.Job{
+		JobKey:     history.JobKey{Namespace: *job.Namespace, ID: *job.ID},
+		JobVersion: history.JobVersion{CreateIndex: *job.CreateIndex, Version: *job.Version},
+		Stop:       *job.Stop, Status: *job.Status, Spec: job,
+	}
+}
+
+// versionOf finds the job version of an allocation, which its events leave out.
+func (m *merger) versionOf(ctx context.Context, server *api.Client, alloc *history.Alloc) *history.JobVersion {
+	var before *history.Alloc
+	var only *history.JobVersion
+	m.journal.View(func(l *history.Log) {
+		before = l.Allocs.Get(alloc.ID).Last()
+		if job := l.Jobs.Get(alloc.Job()); job != nil && job.First().JobVersion == job.Last().JobVersion {
+			only = &job.First().JobVersion
+		}
+	})
+	// Only the scheduler changes the version, and not when it stops an allocation.
+	if before != nil && before.Version != nil && (before.AllocModifyIndex == alloc.AllocModifyIndex || !alloc.Wanted()) {
+		return before.Version
+	}
+	if only != nil {
+		return only
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
+	defer cancel()
+	var now struct {
+		EvalID string
+		Job    *history.JobVersion
+	}
+	_, err := server.Raw().Query("/v1/allocation/"+alloc.ID, &now, (&api.QueryOptions{Namespace: alloc.Namespace, AllowStale: true}).WithContext(ctx))
+	if err != nil || now.EvalID != alloc.EvalID {
+		return nil
+	}
+	return now.Job
+}
+
+// silentPurges finds the purges among the records of one batch. Older releases
+// send no event for one: a job is deregistered, yet not marked as stopped.
+func (m *merger) silentPurges(records []history.Record) []history.Record {
+	var purges []history.Record
+	m.journal.View(func(l *history.Log) {
+		for _, r := range records {
+			if r.Eval == nil || r.Eval.TriggeredBy != "job-deregister" || l.Evals.Get(r.Eval.ID) != nil {
+				continue
+			}
+			key := r.Eval.Job()
+			told := slices.ContainsFunc(records, func(other history.Record) bool {
+				return other.Job != nil && other.Job.JobKey == key || other.Gone != nil && other.Gone.ID == key.ID
+			})
+			if job := l.Jobs.Get(key).At(history.Forever); !told && job != nil && !job.Stop {
+				purges = append(purges, history.Record{Gone: &history.Gone{Kind: history.KindJob, ID: key.ID, Namespace: key.Namespace}})
+			}
+		}
+	})
+	return purges
+}

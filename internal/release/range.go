@@ -1,0 +1,37 @@
+package release
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/go-version"
+)
+
+// Range is a set of versions, such as ">= 1.3, < 1.4 || >= 1.7". The zero
+// Range holds every version.
+type Range struct {
+	text         string
+	alternatives []version.Constraints
+}
+
+// ParseRange reads constraints that are joined by "," (and) and "||" (or).
+func ParseRange(text string) (Range, error) {
+	r := Range{text: strings.TrimSpace(text)}
+	for alternative := range strings.SplitSeq(text, "||") {
+		constraints, err := version.NewConstraint(alternative)
+		if err != nil {
+			return Range{}, fmt.Errorf("%q is not a range of versions, such as \">= 1.7, < 1.11\"", text)
+		}
+		r.alternatives = append(r.alternatives, constraints)
+	}
+	return r, nil
+}
+
+// Contains says whether the core of a version is in the range.
+func (r Range) Contains(v Version) bool {
+	core := v.core()
+	return r.text == "" || slices.ContainsFunc(r.alternatives, func(c version.Constraints) bool { return c.Check(core) })
+}
+
+func (r Range) String() string { return r.text }

@@ -1,0 +1,96 @@
+package sandbox
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"net/rpc"
+	"os"
+	"runtime"
+	"syscall"
+
+	"github.com/vishvananda/netlink"
+)
+
+// roleVariable carries a role, as JSON, to the next copy of this executable.
+const roleVariable = "_NOMAD_E2E_ROLE"
+
+// The files that the reaper and the inner process inherit.
+const (
+	rpcFD      = 3
+	lifelineFD = 4
+)
+
+type role struct {
+	Reaper, Inner *layout
+	Cell          *cellSetup
+}
+
+// layout is what the outer process has prepared on the machine.
+type layout struct {
+	Dir     string
+	OnDisk  bool
+	Cgroups []cgroup
+}
+
+func (r role) environ() []string {
+	text, _ := json.Marshal(r) // of strings alone, so it cannot fail
+	return append(os.Environ(), roleVariable+"="+string(text))
+}
+
+var inside *layout
+
+func init() {
+	// /proc/self speaks of the main thread, so Cell.Do must never be handed that one.
+	runtime.LockOSThread()
+}
+
+// Init takes over if this process is one of the sandbox's own helpers. It must
+// be the first thing that main or TestMain calls.
+func Init() {
+	text, ok := os.LookupEnv(roleVariable)
+	if !ok {
+		return
+	}
+	var r role
+	err := errors.Join(os.Unsetenv(roleVariable), json.Unmarshal([]byte(text), &r))
+	switch {
+	case err != nil:
+	case r.Inner != nil:
+		inside = r.Inner
+		return
+	case os.Getpid() != 1:
+		err = errors.New(roleVariable + " is set outside a sandbox")
+	case r.Reaper != nil:
+		err = reap(r.Reaper)
+	case r.Cell != nil:
+		err = r.Cell.become()
+	}
+	fmt.Fprintln(os.Stderr, "nomad-e2e:", err)
+	os.Exit(2)
+}
+
+// Enter runs the program again, from the start, in a new sandbox, and exits
+// with its status. In that second run it returns the sandbox.
+func Enter(opts Options) (*Sandbox, error) {
+	if inside == nil {
+		status, err := supervise(opts)
+		if err != nil {
+			return nil, err
+		}
+		os.Exit(status)
+	}
+
+	links, err := netlink.LinkList()
+	if err != nil {
+		return nil, err
+	}
+	for _, link := range links {
+		if attrs := link.Attrs(); os.Getppid() != 1 || attrs.Flags&net.FlagUp != 0 && attrs.Flags&net.FlagLoopback == 0 {
+			return nil, errors.New(roleVariable + " is set outside a sandbox")
+		}
+	}
+	syscall.CloseOnExec(rpcFD)
+	return &Sandbox{Dir: inside.Dir, Outside: rpc.NewClient(os.NewFile(rpcFD, "outside")), cgroups: inside.Cgroups}, nil
+}

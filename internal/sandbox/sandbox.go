@@ -1,0 +1,54 @@
+// Package sandbox runs the rest of a program in Linux namespaces of its own,
+// from which the machine's network, firewall and processes cannot be reached.
+// However the program ends, the kernel then removes all that it started.
+//
+// It takes three processes, all of the same executable. The outer one stays on
+// the machine, answers calls from inside, and clears up. The reaper is PID 1 of
+// the sandbox, and ends it when the outer one goes. The inner one does the work.
+package sandbox
+
+import (
+	"net/rpc"
+)
+
+// Busybox is the shell and toolbox of every task.
+const Busybox = "/bin/busybox"
+
+// Options says how to set a sandbox up.
+type Options struct {
+	// Outside is served with net/rpc, under that name, by the process that has a network.
+	Outside any
+	// Keep puts Dir on disk and leaves it there.
+	Keep bool
+	// DieWithParent ends the run when whatever started it is gone.
+	DieWithParent bool
+}
+
+// Sandbox is the proof that the program runs inside one.
+type Sandbox struct {
+	// Dir is an empty folder for the hosts' files.
+	Dir string
+	// Outside calls the methods of Options.Outside.
+	Outside *rpc.Client
+
+	cgroups []cgroup
+}
+
+// cgroup is our own subtree in the hierarchy that is mounted at Mount.
+type cgroup struct {
+	Mount, Path string
+}
+
+// CellSpec describes the namespaces of one host.
+type CellSpec struct {
+	Hostname string
+	// Dir appears at CellDir.
+	Dir string
+}
+
+// CellDir is where every cell sees its own folder. It is short because the
+// paths of Unix sockets have to be.
+const CellDir = "/run/nomad"
+
+// Interface is the name of every cell's network interface.
+const Interface = "eth0"

@@ -1,0 +1,46 @@
+//go:build !linux
+
+package sandbox
+
+import (
+	"errors"
+	"net"
+	"os"
+	"runtime"
+)
+
+var errNotLinux = errors.New("local clusters need Linux namespaces, which " + runtime.GOOS +
+	" lacks: run this in a Linux virtual machine")
+
+// Init does nothing on this system.
+func Init() {}
+
+// Enter fails on this system.
+func Enter(Options) (*Sandbox, error) { return nil, errNotLinux }
+
+// Cell cannot exist on this system.
+type Cell struct{}
+
+// NewCell fails on this system.
+func (*Sandbox) NewCell(CellSpec) (*Cell, error) { return nil, errNotLinux }
+
+// PID is never called on this system.
+func (*Cell) PID() int { return os.Getpid() }
+
+// Do fails on this system.
+func (*Cell) Do(func() error) error { return errNotLinux }
+
+// Close fails on this system.
+func (*Cell) Close() error { return errNotLinux }
+
+// Switch cannot exist on this system.
+type Switch struct{}
+
+// NewSwitch fails on this system.
+func (*Sandbox) NewSwitch() (*Switch, error) { return nil, errNotLinux }
+
+// Plug fails on this system.
+func (*Switch) Plug(*Cell) (net.IP, error) { return nil, errNotLinux }
+
+// Close fails on this system.
+func (*Switch) Close() error { return errNotLinux }
