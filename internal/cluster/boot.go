@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
@@ -106,7 +107,10 @@ func (c *Cluster) watchNodes(ctx context.Context, booted history.Time) {
 				}
 				missed := series.Since(l.End, func(n *history.Node) bool { return !n.Ready() })
 				readySince := series.Since(missed-1, (*history.Node).Ready)
-				if missed > booted && series.At(l.End) != nil && !l.Disturbed(node.Name, max(readySince, missed-aftermath), l.End) {
+				explained := slices.ContainsFunc(l.Faults, func(o *history.Outage) bool {
+					return o.To > max(readySince, missed-aftermath) && l.Affects(o, node.Name)
+				})
+				if missed > booted && series.At(l.End) != nil && !explained {
 					err = fmt.Errorf("%s missed its heartbeat with no fault injected: %w", node.Name, ErrUnsteady)
 				}
 			}
@@ -154,4 +158,19 @@ func (c *Cluster) AwaitLeader(ctx context.Context) (leader *Agent, err error) {
 		return err
 	})
 	return leader, err
+}
+
+// AwaitRejoined waits until a server follows the leader, or a client's node is ready and shows its version.
+func (a *Agent) AwaitRejoined(ctx context.Context) error {
+	if a.Server {
+		_, err := a.cluster.AwaitLeader(ctx)
+		return err
+	}
+	return poll(ctx, a.Name+" to register again", func(context.Context) error {
+		node := history.Ask(a.cluster.Journal, func(l *history.Log) *history.Node { return l.Nodes.Get(a.NodeID).Last() })
+		if version := release.Version(node.Attributes["nomad.version"]); !node.Ready() || version.Compare(a.Binary().Version) != 0 {
+			return fmt.Errorf("it is %s, on %s", node.Status, version)
+		}
+		return nil
+	})
 }

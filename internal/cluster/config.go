@@ -34,7 +34,7 @@ var (
 	// is all the slack that a client on a busy machine gets.
 	Short = Heartbeats{TTL: 300 * time.Millisecond, Grace: 1200 * time.Millisecond}
 	// Long never misses a client, for scenarios in which none is meant to go down.
-	Long = Heartbeats{TTL: 10 * time.Second, Grace: 5 * time.Minute}
+	Long = Heartbeats{TTL: time.Second, Grace: 5 * time.Minute}
 	// Stock is Nomad's own.
 	Stock = Heartbeats{}
 )

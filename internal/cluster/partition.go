@@ -125,10 +125,8 @@ func (c *Cut) Heal(ctx context.Context) error {
 
 // Lift is Heal with no help: open connections carry on where they were.
 func (c *Cut) Lift(ctx context.Context) error {
-	for _, drop := range c.drops {
-		if err := c.agent.Host.Firewall().Remove(drop); err != nil {
-			return err
-		}
+	if err := c.agent.Host.Firewall().Remove(c.drops); err != nil {
+		return err
 	}
 	c.agent.cluster.endFault(c.fault)
 	for i, drop := range c.drops {

@@ -88,16 +88,16 @@ func (j *Journal) View(look func(*Log)) <-chan struct{} {
 	return j.changed
 }
 
-// Finish closes the history, and returns it with any error in writing it.
-func (j *Journal) Finish() (*Log, error) {
+// Finish closes the history, and returns any error in writing it.
+func (j *Journal) Finish() error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.add([]Record{{Mark: &Mark{Kind: Finished}}})
 	j.finished = true
 	if j.err != nil {
-		return j.log, fmt.Errorf("writing the history: %w", j.err)
+		return fmt.Errorf("writing the history: %w", j.err)
 	}
-	return j.log, nil
+	return nil
 }
 
 // Ask returns the answer to a question about the log so far.

@@ -17,13 +17,17 @@ type Log struct {
 	Nodes       Table[string, Node]
 	Services    Table[string, Service]
 
+	Scheduler Series[Scheduler]
+
 	Processes []*Life
 	Faults    []*Outage
 	Agents    []State[AgentEvent]
 	Marks     []State[Mark]
 
-	// End is the time of the latest record; Changed leaves out marks.
-	End, Changed Time
+	// End is the time of the latest record.
+	End Time
+	// Records counts them.
+	Records int
 
 	specs     map[specKey]*api.Job
 	byJob     map[JobKey]*Work
@@ -83,10 +87,7 @@ func NewLog(header Header) *Log {
 
 // Add takes in the next record.
 func (l *Log) Add(r Record) {
-	l.End = max(l.End, r.At)
-	if r.Mark == nil {
-		l.Changed = l.End
-	}
+	l.End, l.Records = max(l.End, r.At), l.Records+1
 	switch {
 	case r.Job != nil:
 		l.addJob(r.At, *r.Job)
@@ -112,6 +113,8 @@ func (l *Log) Add(r Record) {
 		if series, isNew := l.Services.add(r.Service.ID, r.At, r.Service); isNew {
 			l.services[r.Service.AllocID] = append(l.services[r.Service.AllocID], series)
 		}
+	case r.Scheduler != nil:
+		l.Scheduler.add(r.At, r.Scheduler)
 	case r.Gone != nil:
 		l.remove(r.At, *r.Gone)
 	case r.Process != nil:
@@ -223,11 +226,8 @@ func (l *Log) IsServer(host string) bool {
 	return slices.Contains(l.Hosts, Host{Name: host, Server: true})
 }
 
-// Disturbed says whether, at some moment from from to to, a fault could have
-// kept a host from the servers: one on that host, or on any server. With no
-// host, it speaks of the servers alone.
-func (l *Log) Disturbed(host string, from, to Time) bool {
-	return slices.ContainsFunc(l.Faults, func(o *Outage) bool {
-		return o.From <= to && from < o.To && (o.Host == host || slices.Contains(o.Peers, host) || l.IsServer(o.Host))
-	})
+// Affects says whether a fault could keep a host from the servers: one on that
+// host, or on any server.
+func (l *Log) Affects(o *Outage, host string) bool {
+	return o.Host == host || slices.Contains(o.Peers, host) || l.IsServer(o.Host)
 }

@@ -27,6 +27,9 @@ type Job struct {
 	Spec *api.Job `json:",omitempty"`
 }
 
+// Type is service, batch, system or sysbatch.
+func (j *Job) Type() string { return Value(j.Spec.Type) }
+
 // Eval is one state of an evaluation.
 type Eval struct {
 	ID                string
@@ -124,7 +127,7 @@ type Node struct {
 	Drivers               map[string]Driver     `json:",omitempty"`
 	HostVolumes           map[string]HostVolume `json:",omitempty"`
 	NodeResources         NodeResources         `json:",omitzero"`
-	ReservedResources     NodeResources         `json:",omitzero"`
+	ReservedResources     Reserved              `json:",omitzero"`
 	NodeMaxAllocs         int                   `json:",omitempty"`
 	ModifyIndex           uint64
 }
@@ -159,11 +162,24 @@ type HostVolume struct {
 	ReadOnly bool   `json:",omitempty"`
 }
 
-// NodeResources is what a node has, or keeps for itself.
+// Capacity is an amount of a node.
+type Capacity struct {
+	CPU    CPU                    `json:"Cpu,omitzero"`
+	Memory Memory                 `json:",omitzero"`
+	Disk   struct{ DiskMB int64 } `json:",omitzero"`
+}
+
+// NodeResources is what a node has.
 type NodeResources struct {
-	CPU    CPU    `json:"Cpu"`
-	Memory Memory `json:",omitzero"`
-	Disk   struct{ DiskMB int64 }
+	Capacity
+	MinDynamicPort int `json:",omitempty"`
+	MaxDynamicPort int `json:",omitempty"`
+}
+
+// Reserved is what a node keeps for itself.
+type Reserved struct {
+	Capacity
+	Networks struct{ ReservedHostPorts string } `json:",omitzero"`
 }
 
 // CPU is an amount of processor: MHz, and the cores that a task has reserved
@@ -176,6 +192,9 @@ type CPU struct {
 
 // Memory is an amount of memory.
 type Memory struct{ MemoryMB int64 }
+
+// Scheduler is the part of the schedulers' configuration that excuses a delay.
+type Scheduler struct{ PauseEvalBroker bool }
 
 // Service is a registration in Nomad's own service catalogue.
 type Service struct {

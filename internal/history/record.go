@@ -47,6 +47,7 @@ type Record struct {
 	Deployment *Deployment `json:",omitempty"`
 	Node       *Node       `json:",omitempty"`
 	Service    *Service    `json:",omitempty"`
+	Scheduler  *Scheduler  `json:",omitempty"`
 	Gone       *Gone       `json:",omitempty"`
 
 	Process *Process    `json:",omitempty"`
@@ -157,6 +158,8 @@ const (
 	Step MarkKind = "step"
 	// Settled is a moment at which the cluster had had all the time it needs.
 	Settled MarkKind = "settled"
+	// Restless is a moment at which the harness gave up waiting for that.
+	Restless MarkKind = "restless"
 	// Gap says that changes were missed, so that no verdict can rest on this history.
 	Gap MarkKind = "gap"
 	// Finished closes a history. One without it was cut short.

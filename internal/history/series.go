@@ -14,7 +14,7 @@ type State[T any] struct {
 	Value *T
 }
 
-// Series is the life of one object. It has at least one state, and the first is not nil.
+// Series is the life of one object. One that is in a Table has at least one state, and the first is not nil.
 type Series[T any] struct {
 	States []State[T]
 }

@@ -1,7 +1,9 @@
 package history
 
 import (
+	"cmp"
 	"maps"
+	"time"
 
 	"github.com/hashicorp/nomad/api"
 )
@@ -33,4 +35,33 @@ func DeclaredEnv(spec *api.Job, group, task string) map[string]string {
 	}
 	maps.Copy(env, t.Env)
 	return env
+}
+
+// Value reads an optional field of a jobspec.
+func Value[T any](field *T) (value T) {
+	if field != nil {
+		value = *field
+	}
+	return value
+}
+
+// Disconnect is a group's policy for a client that is out of touch, whichever
+// release's fields it is written in.
+type Disconnect struct {
+	LostAfter, StopAfter time.Duration
+	Replace              bool
+	Reconcile            api.ReconcileOption
+}
+
+// DisconnectOf reads a group's policy.
+//
+//nolint:staticcheck // releases before 1.8 have only the deprecated fields
+func DisconnectOf(group *api.TaskGroup) Disconnect {
+	block := Value(group.Disconnect)
+	return Disconnect{
+		LostAfter: cmp.Or(Value(block.LostAfter), Value(group.MaxClientDisconnect)),
+		StopAfter: cmp.Or(Value(block.StopOnClientAfter), Value(group.StopAfterClientDisconnect)),
+		Replace:   (block.Replace == nil || *block.Replace) && !Value(group.PreventRescheduleOnLost),
+		Reconcile: Value(block.Reconcile),
+	}
 }

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/coreos/go-iptables/iptables"
 )
@@ -25,6 +26,7 @@ type Firewall struct {
 
 	mu     sync.Mutex
 	tables *iptables.IPTables
+	log    string
 }
 
 // Drop is a rule that drops the packets from a peer, or those to it.
@@ -87,12 +89,18 @@ func (f *Firewall) Add(d Drop) error {
 }
 
 // Remove stops dropping.
-func (f *Firewall) Remove(d Drop) error {
+func (f *Firewall) Remove(drops []Drop) error {
 	tables, err := f.open()
 	if err != nil {
 		return err
 	}
-	return tables.Delete(table, chain, d.rule()...)
+	f.note("before a heal at " + time.Now().UTC().Format(time.RFC3339Nano))
+	for _, d := range drops {
+		if err := tables.Delete(table, chain, d.rule()...); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // HasDropped says whether a rule has dropped a packet yet.
@@ -113,13 +121,23 @@ func (f *Firewall) HasDropped(d Drop) (bool, error) {
 	return false, fmt.Errorf("the firewall has lost the rule %s", strings.Join(d.rule(), " "))
 }
 
-// Rules prints our chain with its counters.
-func (f *Firewall) Rules() (string, error) {
+// Log shows our chain, with its counters, before each removal and as it is now.
+func (f *Firewall) Log() string {
+	f.note("at the end")
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.log
+}
+
+func (f *Firewall) note(when string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.tables == nil {
-		return "", nil
+		return
 	}
 	rules, err := f.tables.ListWithCounters(table, chain)
-	return strings.Join(rules, "\n") + "\n", err
+	if err != nil {
+		rules = []string{err.Error()}
+	}
+	f.log += fmt.Sprintf("# table %s, %s\n%s\n", table, when, strings.Join(rules, "\n"))
 }

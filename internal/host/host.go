@@ -148,7 +148,7 @@ func (h *Host) Firewall() *Firewall { return &h.firewall }
 // go-iptables handle knows nothing of namespaces; through this it cannot
 // reach any firewall but the host's.
 func (h *Host) iptablesWrapper() (string, error) {
-	nsenter, err := sandbox.Tool("nsenter")
+	entrance, err := h.Entrance()
 	if err != nil {
 		return "", err
 	}
@@ -157,7 +157,7 @@ func (h *Host) iptablesWrapper() (string, error) {
 		return "", err
 	}
 	path := filepath.Join(h.dir, "iptables")
-	script := fmt.Sprintf("#!/bin/sh\nexec %s --target %d --net --mount %s \"$@\"\n", Quote(nsenter), h.cell.PID(), Quote(iptables))
+	script := fmt.Sprintf("#!/bin/sh\nexec %s %s \"$@\"\n", entrance, Quote(iptables))
 	// A fork that inherited the open file would make it "text file busy".
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
@@ -173,3 +173,9 @@ func Quote(text string) string {
 }
 
 var plainWord = regexp.MustCompile(`^[\w./:,+-]+$`)
+
+// Entrance is the start of a shell command that runs the rest of its line on the host.
+func (h *Host) Entrance() (string, error) {
+	nsenter, err := sandbox.Tool("nsenter")
+	return fmt.Sprintf("%s --target %d --net --mount --pid --uts --ipc", Quote(nsenter), h.cell.PID()), err
+}

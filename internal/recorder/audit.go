@@ -39,6 +39,7 @@ func (r *Recorder) Audit(ctx context.Context, server *api.Client) error {
 				func(v *history.Node) entry { return entry{ID: v.ID, ModifyIndex: v.ModifyIndex} })
 		},
 		func() error { return a.jobs(ctx) },
+		func() error { return a.scheduler(ctx) },
 	} {
 		if err := check(); err != nil {
 			return err
@@ -128,5 +129,18 @@ func (a audit) jobs(ctx context.Context) error {
 		}
 	})
 	a.journal.Add(deleted...)
+	return nil
+}
+
+// scheduler notes whether somebody has paused the broker, which sends no event either.
+func (a audit) scheduler(ctx context.Context) error {
+	var reply struct{ SchedulerConfig history.Scheduler }
+	if err := a.list(ctx, "/v1/operator/scheduler/configuration", &reply); err != nil {
+		return fmt.Errorf("reading the scheduler's configuration: %w", err)
+	}
+	last := history.Ask(a.journal, func(l *history.Log) *history.Scheduler { return l.Scheduler.Last() })
+	if now := reply.SchedulerConfig; last == nil && now.PauseEvalBroker || last != nil && *last != now {
+		a.journal.Add(history.Record{Scheduler: &now})
+	}
 	return nil
 }

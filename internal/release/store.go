@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -20,17 +21,28 @@ type Store struct {
 	Progress io.Writer
 }
 
-// UserStore returns the store in the user's cache folder.
-func UserStore(source string, progress io.Writer) (Store, error) {
+// Get resolves a version or a path through the store in the user's cache folder.
+func Get(ctx context.Context, source, versionOrPath string) (Binary, error) {
 	from, err := SourceNamed(source)
 	if err != nil {
-		return Store{}, err
+		return Binary{}, err
 	}
 	cache, err := os.UserCacheDir()
-	if err != nil {
-		return Store{}, err
+	if err != nil && IsVersion(versionOrPath) {
+		return Binary{}, err
 	}
-	return Store{filepath.Join(cache, "nomad-e2e"), from, progress}, nil
+	return Store{filepath.Join(cache, "nomad-e2e"), from, os.Stderr}.Resolve(ctx, versionOrPath)
+}
+
+// SplitList splits a comma-separated list as people type it.
+func SplitList(list string) []string {
+	var items []string
+	for item := range strings.SplitSeq(list, ",") {
+		if item = strings.TrimSpace(item); item != "" {
+			items = append(items, item)
+		}
+	}
+	return items
 }
 
 var versionLike = regexp.MustCompile(`^v?\d+(\.\d+)+([-+][\w.+-]+)?$`)

@@ -1,0 +1,100 @@
+// Command nomad-e2e checks that a Nomad build keeps its promises.
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+
+	"github.com/nomade2e/nomad-e2e/e2e"
+	"github.com/nomade2e/nomad-e2e/e2eutil"
+	"github.com/nomade2e/nomad-e2e/internal/runner"
+	"github.com/nomade2e/nomad-e2e/internal/sandbox"
+	"github.com/nomade2e/nomad-e2e/internal/verdict"
+)
+
+// version is set by make dist.
+var version string
+
+// app is what the commands share.
+type app struct {
+	config    runner.Config
+	catalogue []runner.Case
+	profile   string
+	// expected is the gate's --nomad, which has no default release.
+	expected string
+	status   int
+}
+
+func main() {
+	sandbox.Init()
+	a := &app{catalogue: e2eutil.Cases(e2e.Families()...)}
+	if err := a.execute(); err != nil {
+		fmt.Fprintln(os.Stderr, "nomad-e2e:", err)
+		os.Exit(2)
+	}
+	os.Exit(a.status)
+}
+
+func (a *app) execute() (err error) {
+	if a.config, err = runner.FromEnv(); err != nil {
+		return err
+	}
+	if a.config.Base, err = os.Getwd(); err != nil {
+		return err
+	}
+	root := &cobra.Command{
+		Use:           "nomad-e2e",
+		Short:         "Check that a Nomad build keeps its promises about placement, partitions, drains, updates and volumes",
+		Version:       cmp.Or(version, buildVersion()),
+		SilenceUsage:  true,
+		SilenceErrors: true,
+		// With no command nothing was judged, which must not look like success.
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			a.status = 2
+			return cmd.Help()
+		},
+	}
+	root.AddCommand(a.runCommand(), a.listCommand(), a.gateCommand(), a.checkCommand(), a.reportCommand(), a.upCommand())
+	return root.Execute()
+}
+
+func buildVersion() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "(devel)" {
+		return cmp.Or(info.Main.Version, "devel")
+	}
+	return "devel"
+}
+
+// Each flag's default is its NOMAD_E2E variable.
+
+func (a *app) releaseFlags(cmd *cobra.Command, usage string) {
+	cmd.Flags().StringVar(&a.config.Releases, "nomad", a.config.Releases, usage)
+	a.sourceFlag(cmd)
+}
+
+func (a *app) sourceFlag(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&a.config.Source, "source", a.config.Source, "where versions come from: conda or hashicorp (default conda if micromamba is on PATH)")
+}
+
+func (a *app) clusterFlags(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&a.config.Out, "out", a.config.Out, "the results folder (default a new one under ./results)")
+	cmd.Flags().StringVar(&a.config.Timers, "timers", a.config.Timers, "fast, or stock for Nomad's own heartbeats and heals with no help")
+	cmd.Flags().BoolVar(&a.config.Keep, "keep", a.config.Keep, "leave the hosts' data folders in place")
+}
+
+func (a *app) verdictFlags(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&a.config.Strict, "strict", a.config.Strict, "count known defects as failures")
+	cmd.Flags().StringVar(&a.config.Known, "known", a.config.Known, "your own known-defects file, added to ours")
+}
+
+func (a *app) profileFlag(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&a.profile, "profile", runner.FullProfile, "full or core")
+}
+
+func (a *app) defects() (verdict.Defects, error) {
+	return verdict.LoadDefects(a.config.Known, runner.Names(a.catalogue))
+}

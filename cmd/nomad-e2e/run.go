@@ -1,0 +1,93 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"sync"
+
+	"github.com/spf13/cobra"
+
+	"github.com/nomade2e/nomad-e2e/internal/report"
+	"github.com/nomade2e/nomad-e2e/internal/runner"
+)
+
+func (a *app) runCommand() *cobra.Command {
+	var pattern string
+	var count int
+	cmd := &cobra.Command{
+		Use:     "run",
+		Short:   "Run scenarios on real clusters",
+		Long:    "Run scenarios on real clusters. Exits 1 if Nomad broke a rule; else 2 for an error or if nothing was judged; else 0.",
+		Example: "  nomad-e2e run --profile core\n  nomad-e2e run --nomad 1.9.7,1.11.3,./my-build --run '^Drain/'",
+		Args:    cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			if count < 1 {
+				return errors.New("--count must be at least 1")
+			}
+			cases, err := a.selected(pattern)
+			if err != nil {
+				return err
+			}
+			session, err := runner.Open(a.config, runner.Names(a.catalogue), os.Stdout)
+			if err != nil {
+				return err
+			}
+			runAll(session, cases, count)
+			a.status = session.Close()
+			return nil
+		},
+	}
+	a.releaseFlags(cmd, "versions or paths of binaries, separated by commas")
+	a.clusterFlags(cmd)
+	a.verdictFlags(cmd)
+	a.profileFlag(cmd)
+	cmd.Flags().StringVar(&a.config.UpgradeFrom, "upgrade-from", a.config.UpgradeFrom, "the release that upgrades start from (default the newest older minor that we track)")
+	cmd.Flags().StringVar(&pattern, "run", "", "only scenarios whose Family/name matches this regular expression")
+	cmd.Flags().IntVar(&count, "count", 1, "run each scenario this many times")
+	return cmd
+}
+
+func (a *app) selected(pattern string) ([]runner.Case, error) {
+	cases, err := runner.InProfile(a.catalogue, a.profile)
+	if err != nil {
+		return nil, err
+	}
+	match, err := regexp.Compile(pattern)
+	if err != nil {
+		return nil, fmt.Errorf("--run: %w", err)
+	}
+	if cases = slices.DeleteFunc(cases, func(c runner.Case) bool { return !match.MatchString(c.Name) }); len(cases) == 0 {
+		return nil, fmt.Errorf("no scenario of the profile %s matches %q (nomad-e2e list shows them)", a.profile, pattern)
+	}
+	return cases, nil
+}
+
+// runAll starts each scenario as soon as the runner admits it.
+func runAll(session *runner.Session, cases []runner.Case, count int) {
+	progress := report.NewProgress(os.Stdout, len(session.Runs)*len(cases)*count, len(session.Runs) > 1)
+	defer progress.Close()
+	var running sync.WaitGroup
+	defer running.Wait()
+	for _, run := range session.Runs {
+		for range count {
+			for _, c := range cases {
+				if session.Context().Err() != nil {
+					return
+				}
+				admitted := make(chan struct{})
+				next := sync.OnceFunc(func() { close(admitted) })
+				running.Go(func() {
+					defer next()
+					progress.Done(run, session.Run(run, c, func() {
+						progress.Started(c.Name)
+						next()
+					}))
+				})
+				<-admitted
+			}
+		}
+	}
+}

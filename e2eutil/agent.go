@@ -1,0 +1,145 @@
+package e2eutil
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomade2e/nomad-e2e/internal/cluster"
+	"github.com/nomade2e/nomad-e2e/internal/history"
+)
+
+// Agent is a server or a client, with its host.
+type Agent struct {
+	// Name is s1.. or c1.., and is a client's node name too.
+	Name string
+	// NodeID is empty for a server.
+	NodeID string
+
+	c     *Cluster
+	agent *cluster.Agent
+}
+
+// NodeState is what the servers say of a node.
+type NodeState = history.Node
+
+// State is what the servers last said of the client's node.
+func (a *Agent) State() NodeState {
+	return history.Value(ask(a.c, func(l *history.Log) *history.Node { return l.Nodes.Get(a.NodeID).Last() }))
+}
+
+func (a *Agent) is(want string, match func(*history.Node) bool) Condition {
+	return That(a.Name+" "+want, func() (bool, string) {
+		node := a.State()
+		return match(&node), node.String()
+	})
+}
+
+// Is says that the node has one of some statuses, such as "ready".
+func (a *Agent) Is(statuses ...string) Condition {
+	return a.is(fmt.Sprintf("to be %s", or(statuses)), func(n *history.Node) bool { return slices.Contains(statuses, n.Status) })
+}
+
+// Await waits until the node has one of some statuses.
+func (a *Agent) Await(statuses ...string) { a.c.Await(a.Is(statuses...)) }
+
+// IsEligible says whether new work may go to the node.
+func (a *Agent) IsEligible(eligible bool) Condition {
+	return a.is(fmt.Sprint("to have the eligibility ", eligible), func(n *history.Node) bool { return n.Eligible() == eligible })
+}
+
+// IsDraining says that a drain is under way.
+func (a *Agent) IsDraining() Condition {
+	return a.is("to be draining", func(n *history.Node) bool { return n.DrainStrategy != nil })
+}
+
+// IsDrained says that the node's latest drain is complete.
+func (a *Agent) IsDrained() Condition {
+	return a.is("to have finished draining", func(n *history.Node) bool {
+		return n.DrainStrategy == nil && history.Value(n.LastDrain).Status == api.DrainStatusComplete
+	})
+}
+
+// SetEligible lets new work go to the node, or not.
+func (a *Agent) SetEligible(eligible bool) {
+	a.c.change(func() error {
+		_, err := a.c.API().Nodes().ToggleEligibility(a.NodeID, eligible, nil)
+		return err
+	}, "mark %s %s", a.Name, map[bool]string{true: "eligible", false: "ineligible"}[eligible])
+}
+
+// DrainOption changes a drain, whose deadline is otherwise an hour away.
+type DrainOption func(*api.DrainSpec)
+
+// Deadline is when a drain stops all that is left.
+func Deadline(d time.Duration) DrainOption { return func(s *api.DrainSpec) { s.Deadline = d } }
+
+// Forced stops everything at once.
+func Forced() DrainOption { return Deadline(-time.Second) }
+
+// IgnoreSystem leaves system jobs running.
+func IgnoreSystem() DrainOption { return func(s *api.DrainSpec) { s.IgnoreSystemJobs = true } }
+
+// Drain begins a drain of the node.
+func (a *Agent) Drain(options ...DrainOption) { a.c.Drain([]*Agent{a}, options...) }
+
+// Drain begins to drain several nodes, with no gap between them.
+func (c *Cluster) Drain(nodes []*Agent, options ...DrainOption) {
+	spec := &api.DrainSpec{Deadline: time.Hour}
+	for _, option := range options {
+		option(spec)
+	}
+	how := "with a deadline of " + spec.Deadline.String()
+	if spec.Deadline < 0 {
+		how = "by force"
+	}
+	c.change(func() error {
+		for _, node := range nodes {
+			if _, err := c.API().Nodes().UpdateDrain(node.NodeID, spec, false, nil); err != nil {
+				return err
+			}
+		}
+		return nil
+	}, "drain %s %s", and(names(nodes)), how)
+}
+
+// CancelDrain ends a drain, and leaves the node eligible or not.
+func (a *Agent) CancelDrain(eligible bool) {
+	a.c.change(func() error {
+		_, err := a.c.API().Nodes().UpdateDrain(a.NodeID, nil, eligible, nil)
+		return err
+	}, "cancel the drain of %s", a.Name)
+}
+
+// Listens says whether a port of the host takes connections.
+func (a *Agent) Listens(port int, open bool) Condition {
+	words := map[bool]string{true: "open", false: "closed"}
+	return That(fmt.Sprintf("port %d of %s to be %s", port, a.Name, words[open]), func() (bool, string) {
+		conn, err := net.DialTimeout("tcp", net.JoinHostPort(a.agent.Host.IP.String(), strconv.Itoa(port)), 5*time.Second)
+		if err == nil {
+			defer conn.Close()
+		} else if !errors.Is(err, syscall.ECONNREFUSED) {
+			a.c.t.Fatalf("probing port %d of %s: %w", port, a.Name, err)
+		}
+		return err == nil == open, "it " + words[err == nil]
+	})
+}
+
+func names(agents []*Agent) []string {
+	names := []string{}
+	for _, a := range agents {
+		names = append(names, a.Name)
+	}
+	return names
+}
+
+func and(words []string) string { return cmp.Or(strings.Join(words, " and "), "nothing") }
+func or(words []string) string  { return strings.Join(words, " or ") }

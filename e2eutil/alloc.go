@@ -1,0 +1,140 @@
+package e2eutil
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomade2e/nomad-e2e/internal/history"
+)
+
+// Alloc is an allocation.
+type Alloc struct {
+	ID string
+	c  *Cluster
+}
+
+// AllocState is what the servers say of an allocation.
+type AllocState = history.Alloc
+
+// IDs returns the allocations' IDs.
+func IDs(allocs []*Alloc) []string {
+	var ids []string
+	for _, a := range allocs {
+		ids = append(ids, a.ID)
+	}
+	return ids
+}
+
+func describe(allocs []*Alloc) string {
+	var rows []string
+	for _, a := range allocs {
+		rows = append(rows, new(a.State()).String())
+	}
+	if len(rows) == 0 {
+		return "no allocation"
+	}
+	return strings.Join(rows, "; ")
+}
+
+// State is what the servers last said of the allocation.
+func (a *Alloc) State() AllocState {
+	return *ask(a.c, func(l *history.Log) *history.Alloc { return l.Allocs.Get(a.ID).Last() })
+}
+
+// Node is the client that the allocation is on.
+func (a *Alloc) Node() *Agent { return a.c.agent(a.State().NodeID) }
+
+func (a *Alloc) handle() *api.Allocation {
+	return &api.Allocation{ID: a.ID, NodeID: a.State().NodeID, Namespace: a.State().Namespace}
+}
+
+func hasStatus(a *AllocState, status string) bool {
+	return status == a.Status() || status == a.ClientStatus || status == a.DesiredStatus
+}
+
+func (a *Alloc) is(want string, probe func() (bool, string)) Condition {
+	return Condition{want: new(a.State()).Label() + " " + want, probe: probe, about: func() []*Alloc { return []*Alloc{a} }}
+}
+
+// Satisfies says something of the allocation's state. want completes "expected the allocation ...".
+func (a *Alloc) Satisfies(want string, match func(AllocState) bool) Condition {
+	return a.is(want, func() (bool, string) {
+		state := a.State()
+		return match(state), state.String()
+	})
+}
+
+// Is says that the allocation has one of some statuses: a client status such as
+// "running", a desired status such as "stop", or both, as in "stop/running".
+func (a *Alloc) Is(statuses ...string) Condition {
+	return a.Satisfies("to be "+or(statuses), func(state AllocState) bool {
+		return slices.ContainsFunc(statuses, func(status string) bool { return hasStatus(&state, status) })
+	})
+}
+
+// Await waits until the allocation has one of some statuses.
+func (a *Alloc) Await(statuses ...string) { a.c.Await(a.Is(statuses...)) }
+
+// IsAtVersion says that the allocation runs at a job version.
+func (a *Alloc) IsAtVersion(version uint64) Condition {
+	return a.Satisfies(fmt.Sprint("to run at version ", version), func(state AllocState) bool {
+		return state.Wanted() && state.Running() && state.Version != nil && state.Version.Version == version
+	})
+}
+
+// Replacement returns the allocation that names this one as its predecessor, or nil.
+func (a *Alloc) Replacement() *Alloc {
+	job := new(a.State()).Job()
+	return ask(a.c, func(l *history.Log) *Alloc {
+		for _, s := range slices.Backward(l.WorkOf(job).Allocs) {
+			if s.First().PreviousAllocation == a.ID {
+				return &Alloc{ID: s.First().ID, c: a.c}
+			}
+		}
+		return nil
+	})
+}
+
+// IsReplaced says that the allocation has a replacement with a status.
+func (a *Alloc) IsReplaced(status string) Condition {
+	return a.is("to have a replacement that is "+status, func() (bool, string) {
+		next := a.Replacement()
+		if next == nil {
+			return false, "none, with " + describe([]*Alloc{a})
+		}
+		return hasStatus(new(next.State()), status), describe([]*Alloc{next})
+	})
+}
+
+// AwaitReplacement waits until the allocation has a replacement with a status, and returns it.
+func (a *Alloc) AwaitReplacement(status string) *Alloc {
+	a.c.Await(a.IsReplaced(status))
+	return a.Replacement()
+}
+
+// Stop is "nomad alloc stop".
+func (a *Alloc) Stop() {
+	a.c.change(func() error {
+		_, err := a.c.API().Allocations().Stop(a.handle(), nil)
+		return err
+	}, "stop the allocation %s", history.Short(a.ID))
+}
+
+// ChecksPass says that the allocation has Nomad service checks, and that all succeed.
+func (a *Alloc) ChecksPass() Condition {
+	return a.is("to pass its checks", func() (bool, string) {
+		checks, err := a.c.API().Allocations().Checks(a.ID, nil)
+		if err != nil {
+			a.c.t.Fatalf("reading the checks of %s: %w", a.ID, err)
+		}
+		for _, check := range checks {
+			if check.Status != "success" {
+				return false, fmt.Sprintf("%s: %s, HTTP status %d", check.Check, check.Status, check.StatusCode)
+			}
+		}
+		return len(checks) > 0, "no check"
+	})
+}

@@ -1,0 +1,102 @@
+package e2eutil
+
+import (
+	"fmt"
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/nomade2e/nomad-e2e/internal/runner"
+)
+
+// T is a running scenario. What fails through T itself is a set-up step, and
+// makes the verdict error. What fails through a [Check] is Nomad's doing.
+type T struct{ trial *runner.Trial }
+
+// Helper does nothing; with Fatalf it lets the must package take a T.
+func (*T) Helper() {}
+
+// Fatalf ends the scenario with no verdict.
+func (t *T) Fatalf(format string, args ...any) { t.trial.Fatal(fmt.Errorf(format, args...)) }
+
+// Logf notes a step in the history.
+func (t *T) Logf(format string, args ...any) { t.trial.Step(format, args...) }
+
+// Has says whether the release under test has a feature. Use it to choose
+// among documented rules or ways to say a thing, never to choose an outcome.
+func (t *T) Has(feature Feature) bool { return t.trial.Nomad.Version.Has(feature) }
+
+// do takes a step, and ends the scenario if it fails.
+func (t *T) do(action func() error, format string, args ...any) {
+	step := fmt.Sprintf(format, args...)
+	t.Logf("%s", step)
+	if err := action(); err != nil {
+		t.Fatalf("%s: %w", step, err)
+	}
+}
+
+// Check is one of a scenario's own checks. The must and test packages take it
+// in place of a *testing.T.
+type Check struct {
+	t    *T
+	name string
+}
+
+// Check begins a check. Its name is stable, since known defects are listed by it.
+func (t *T) Check(name string) *Check {
+	t.trial.Made(name)
+	return &Check{t, name}
+}
+
+// Helper does nothing.
+func (*Check) Helper() {}
+
+// Errorf says that the check is broken.
+func (c *Check) Errorf(format string, args ...any) {
+	c.t.trial.Broke(c.name, strings.TrimSpace(fmt.Sprintf(format, args...)))
+}
+
+// Fatalf says that the check is broken, and ends the scenario.
+func (c *Check) Fatalf(format string, args ...any) {
+	c.Errorf(format, args...)
+	runtime.Goexit()
+}
+
+// Holds checks conditions now. To show that something has not happened, call [Cluster.Settle] first.
+func (c *Check) Holds(conditions ...Condition) bool {
+	c.t.trial.Cluster.Recorder.Look()
+	held := true
+	for _, condition := range conditions {
+		if met, seen := condition.probe(); !met {
+			c.t.trial.Broke(c.name, fmt.Sprintf("expected %s; saw %s", condition.want, seen), condition.allocs()...)
+			held = false
+		}
+	}
+	return held
+}
+
+// Eventually waits for conditions to hold together. The check is broken if the cluster runs out of things to do first.
+func (c *Check) Eventually(conditions ...Condition) bool { return c.Within(0, conditions...) }
+
+// Within is Eventually for what hangs on a timer that the servers know nothing of.
+func (c *Check) Within(timer time.Duration, conditions ...Condition) bool {
+	return c.t.wait(timer+runner.Timeouts.Patience, conditions) || c.Holds(conditions...)
+}
+
+func (t *T) wait(patience time.Duration, conditions []Condition) bool {
+	met, err := t.trial.Await(conditions[0].want, patience, func() bool { return unmet(conditions) == "" })
+	if err != nil {
+		t.trial.Fatal(err)
+	}
+	return met
+}
+
+// await waits for what a set-up step needs.
+func (t *T) await(conditions ...Condition) {
+	if t.wait(runner.Timeouts.SetUp, conditions) {
+		return
+	}
+	if complaint := unmet(conditions); complaint != "" {
+		t.Fatalf("the cluster fell silent while we waited for %s", complaint)
+	}
+}

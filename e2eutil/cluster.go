@@ -1,0 +1,106 @@
+package e2eutil
+
+import (
+	"fmt"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomade2e/nomad-e2e/internal/history"
+	"github.com/nomade2e/nomad-e2e/internal/runner"
+)
+
+// Cluster is a scenario's cluster. Its methods, and those of what they return,
+// end the scenario with the verdict error if they fail.
+type Cluster struct {
+	t     *T
+	trial *runner.Trial
+	jobs  map[string]int // how many were named after each jobspec
+}
+
+// API returns a client of a server that is free of faults, if there is one.
+func (c *Cluster) API() *api.Client { return c.trial.Cluster.API() }
+
+// Client returns the client c1, c2...
+func (c *Cluster) Client(n int) *Agent { return c.agent(fmt.Sprint("c", n)) }
+
+// Server returns the server s1, s2...
+func (c *Cluster) Server(n int) *Agent { return c.agent(fmt.Sprint("s", n)) }
+
+// Agents returns the servers, then the clients.
+func (c *Cluster) Agents() []*Agent {
+	var agents []*Agent
+	for _, a := range c.trial.Cluster.Agents() {
+		agents = append(agents, c.agent(a.Name))
+	}
+	return agents
+}
+
+func (c *Cluster) agent(nameOrID string) *Agent {
+	a := c.trial.Cluster.Agent(nameOrID)
+	if a == nil {
+		c.t.Fatalf("the scenario's needs do not include %s", nameOrID)
+	}
+	return &Agent{Name: a.Name, NodeID: a.NodeID, c: c, agent: a}
+}
+
+// Leader waits until the servers that are free of faults have a leader, and returns it.
+func (c *Cluster) Leader() *Agent {
+	leader, err := c.trial.Cluster.AwaitLeader(c.trial.Context())
+	if err != nil {
+		c.trial.Fatal(err)
+	}
+	return c.agent(leader.Name)
+}
+
+// Await waits for what the next step needs.
+func (c *Cluster) Await(conditions ...Condition) { c.t.await(conditions...) }
+
+// Settle waits until nothing more is due, and has the invariants judge that
+// moment. Waiting for room, a promotion, a cut-off node or a timer that is over
+// a minute away counts as settled. Every scenario ends with one.
+func (c *Cluster) Settle() {
+	if err := c.trial.Settle(); err != nil {
+		c.trial.Fatal(err)
+	}
+}
+
+// CollectGarbage forces the servers' garbage collection.
+func (c *Cluster) CollectGarbage() {
+	c.change(func() error { return c.API().System().GarbageCollect() }, "force a garbage collection")
+}
+
+// CreateNodePool makes a node pool.
+func (c *Cluster) CreateNodePool(name string) {
+	c.change(func() error {
+		_, err := c.API().NodePools().Register(&api.NodePool{Name: name}, nil)
+		return err
+	}, "create the node pool %s", name)
+}
+
+// AllowPreemption lets service jobs evict those of a lower priority.
+func (c *Cluster) AllowPreemption() {
+	c.change(func() error {
+		reply, _, err := c.API().Operator().SchedulerGetConfiguration(nil)
+		if err != nil {
+			return err
+		}
+		reply.SchedulerConfig.PreemptionConfig.ServiceSchedulerEnabled = true
+		_, _, err = c.API().Operator().SchedulerSetConfiguration(reply.SchedulerConfig, nil)
+		return err
+	}, "allow service jobs to preempt")
+}
+
+// change takes a step, and waits until the history has caught up with it, so
+// that no later condition can be met by how things stood before.
+func (c *Cluster) change(action func() error, format string, args ...any) {
+	c.t.do(func() error {
+		if err := action(); err != nil {
+			return err
+		}
+		return c.trial.Audit()
+	}, format, args...)
+}
+
+func ask[R any](c *Cluster, question func(*history.Log) R) R {
+	return history.Ask(c.trial.Journal, question)
+}

@@ -1,0 +1,42 @@
+package e2eutil
+
+import "fmt"
+
+// Condition is something that is or is not so about a cluster, and can say what it sees instead.
+type Condition struct {
+	want  string
+	probe func() (met bool, seen string)
+	about func() []*Alloc
+}
+
+// That makes a condition. want completes "expected ...", and what probe has seen completes "saw ...".
+func That(want string, probe func() (met bool, seen string)) Condition {
+	return Condition{want: want, probe: probe}
+}
+
+// allocs are those that a report picks out if the condition is not met.
+func (c Condition) allocs() []string {
+	if c.about == nil {
+		return nil
+	}
+	return IDs(c.about())
+}
+
+// unmet describes the first condition that is not met, if any.
+func unmet(conditions []Condition) string {
+	for _, c := range conditions {
+		if met, seen := c.probe(); !met {
+			return fmt.Sprintf("%s; saw %s", c.want, seen)
+		}
+	}
+	return ""
+}
+
+// Each makes a condition for each of some things, such as Each(allocs, (*Alloc).Undisturbed).
+func Each[E any](things []E, condition func(E) Condition) []Condition {
+	var conditions []Condition
+	for _, thing := range things {
+		conditions = append(conditions, condition(thing))
+	}
+	return conditions
+}

@@ -1,0 +1,57 @@
+package e2eutil
+
+import (
+	"fmt"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomade2e/nomad-e2e/internal/history"
+)
+
+// EvalState is what the servers say of an evaluation.
+type EvalState = history.Eval
+
+// Eval returns the evaluation that the scenario's latest step on the job made.
+func (j *Job) Eval() EvalState {
+	return history.Value(ask(j.c, func(l *history.Log) *history.Eval { return l.Evals.Get(j.evalID).Last() }))
+}
+
+// EvalIs says something of [Job.Eval], once the scheduler is done with it.
+func (j *Job) EvalIs(want string, match func(EvalState) bool) Condition {
+	return Condition{want: fmt.Sprintf("the evaluation of %s %s", j.ID, want), about: j.Allocs, probe: func() (bool, string) {
+		e := j.Eval()
+		return e.ID != "" && e.Status != api.EvalStatusPending && match(e), e.String() + ", with " + describe(j.Allocs())
+	}}
+}
+
+// IsEvaluated says that the scheduler is done with [Job.Eval].
+func (j *Job) IsEvaluated() Condition {
+	return j.EvalIs("to be done", func(EvalState) bool { return true })
+}
+
+// AwaitEvaluated waits for that.
+func (j *Job) AwaitEvaluated() { j.c.Await(j.IsEvaluated()) }
+
+// IsBlocked says that [Job.Eval] could not place everything, and left a blocked evaluation.
+func (j *Job) IsBlocked() Condition {
+	return j.EvalIs("to leave a blocked evaluation", func(e EvalState) bool { return e.BlockedEval != "" })
+}
+
+// PlacedAll says that [Job.Eval] is complete, with no placement failure.
+func (j *Job) PlacedAll() Condition {
+	return j.EvalIs("to be complete with no placement failure", func(e EvalState) bool {
+		return e.Status == api.EvalStatusComplete && len(e.FailedTGAllocs) == 0
+	})
+}
+
+// IsWaiting says that the job has a blocked evaluation.
+func (j *Job) IsWaiting() Condition {
+	return That(j.ID+" to have a blocked evaluation", func() (waiting bool, seen string) {
+		j.c.trial.Journal.View(func(l *history.Log) {
+			for _, s := range l.WorkOf(j.key()).Evals {
+				waiting, seen = waiting || s.Last().Status == api.EvalStatusBlocked, "none, the latest being "+s.Last().String()
+			}
+		})
+		return waiting, seen
+	})
+}

@@ -1,0 +1,178 @@
+package e2eutil
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"strings"
+
+	"github.com/hashicorp/nomad/api"
+
+	nomade2e "github.com/nomade2e/nomad-e2e"
+	"github.com/nomade2e/nomad-e2e/internal/history"
+	"github.com/nomade2e/nomad-e2e/internal/jobspec"
+)
+
+// Job is a job of the scenario's.
+type Job struct {
+	ID string
+
+	c *Cluster
+	// spec is what is registered next; sent is what was, by version.
+	spec   *api.Job
+	sent   map[uint64]*api.Job
+	evalID string
+}
+
+// Run registers one of the jobspecs in testdata/jobs, by its name: service,
+// batch, system, sysbatch, mounts or proxy.
+func (c *Cluster) Run(name string, options ...Option) *Job {
+	job := c.Prepare(name, options...)
+	job.Update()
+	return job
+}
+
+// Prepare is Run without the registration.
+func (c *Cluster) Prepare(name string, options ...Option) *Job {
+	jobs, _ := fs.Sub(nomade2e.Jobs, "testdata/jobs") // it fails only for an invalid path
+	return c.PrepareFrom(jobs, name+".nomad.hcl", options...)
+}
+
+// PrepareFrom is Prepare for a jobspec of your own. [Job.Update] registers it.
+func (c *Cluster) PrepareFrom(files fs.FS, name string, options ...Option) *Job {
+	spec, err := jobspec.Parse(c.API(), path.Base(name), func(file string) ([]byte, error) {
+		return fs.ReadFile(files, path.Join(path.Dir(name), file))
+	})
+	if err != nil {
+		c.trial.Fatal(err)
+	}
+	job := &Job{c: c, spec: spec, sent: map[uint64]*api.Job{}}
+	job.apply(options)
+
+	if c.jobs == nil {
+		c.jobs = map[string]int{}
+	}
+	job.ID = *job.spec.ID
+	if c.jobs[job.ID]++; c.jobs[job.ID] > 1 {
+		job.ID = fmt.Sprint(job.ID, "-", c.jobs[job.ID])
+	}
+	job.spec.ID, job.spec.Name = new(job.ID), new(job.ID)
+	return job
+}
+
+func (j *Job) apply(options []Option) {
+	next, err := jobspec.Clone(j.spec)
+	if err != nil {
+		j.c.trial.Fatal(err)
+	}
+	for _, option := range options {
+		option(Spec{next, j.c.trial.Cluster.Servers[0].Binary().Version})
+	}
+	j.spec = next
+}
+
+func (j *Job) key() history.JobKey {
+	return history.JobKey{Namespace: api.DefaultNamespace, ID: j.ID}
+}
+
+// Update registers the job, with some changes.
+func (j *Job) Update(options ...Option) {
+	if err := j.TryUpdate(options...); err != nil {
+		j.c.t.Fatalf("registering %s: %w", j.ID, err)
+	}
+}
+
+// TryUpdate is Update for a job that the server may refuse.
+func (j *Job) TryUpdate(options ...Option) (refusal error) {
+	j.apply(options)
+	j.c.change(func() error {
+		reply, _, err := j.c.API().Jobs().Register(j.spec, nil)
+		if isRefusal(err) {
+			refusal = err
+			return nil
+		} else if err != nil {
+			return err
+		}
+		j.evalID = reply.EvalID
+		kept, _, err := j.c.API().Jobs().Info(j.ID, nil)
+		if err != nil {
+			return err
+		}
+		j.sent[*kept.Version] = j.spec
+		if dropped := jobspec.Dropped(j.spec, kept); len(dropped) > 0 {
+			return fmt.Errorf("the server silently dropped %s", strings.Join(dropped, ", "))
+		}
+		return nil
+	}, "%s %s", map[bool]string{true: "run", false: "update"}[len(j.sent) == 0], j.ID)
+	return refusal
+}
+
+// isRefusal tells a server's answer from a failure to reach one.
+func isRefusal(err error) bool { return errors.As(err, new(api.UnexpectedResponseError)) }
+
+// Plan has the scheduler try the job, and returns whether all of it would be placed, or the server's refusal.
+func (j *Job) Plan() (fits bool, refusal error) {
+	plan, _, err := j.c.API().Jobs().Plan(j.spec, false, nil)
+	if err != nil && !isRefusal(err) {
+		j.c.t.Fatalf("planning %s: %w", j.ID, err)
+	}
+	return err == nil && len(plan.FailedTGAllocs) == 0, err
+}
+
+// trigger takes a step that makes an evaluation.
+func (j *Job) trigger(step string, action func(*api.Jobs) (string, error)) {
+	j.c.change(func() (err error) {
+		j.evalID, err = action(j.c.API().Jobs())
+		return err
+	}, "%s", step)
+}
+
+// Stop stops the job.
+func (j *Job) Stop() { j.deregister("stop", false) }
+
+// Purge stops the job, and has the servers forget it.
+func (j *Job) Purge() {
+	j.deregister("purge", true)
+	clear(j.sent)
+}
+
+func (j *Job) deregister(verb string, purge bool) {
+	j.trigger(verb+" "+j.ID, func(jobs *api.Jobs) (string, error) {
+		evalID, _, err := jobs.Deregister(j.ID, purge, nil)
+		return evalID, err
+	})
+}
+
+// Revert goes back to an earlier version.
+func (j *Job) Revert(version uint64) {
+	j.trigger(fmt.Sprintf("revert %s to version %d", j.ID, version), func(jobs *api.Jobs) (string, error) {
+		reply, _, err := jobs.Revert(j.ID, version, nil, nil, "", "")
+		j.spec = j.sent[version]
+		return history.Value(reply).EvalID, err
+	})
+}
+
+// Scale sets the count of the job's group.
+func (j *Job) Scale(count int) {
+	j.apply([]Option{Count(count)})
+	j.trigger(fmt.Sprintf("scale %s to %d", j.ID, count), func(jobs *api.Jobs) (string, error) {
+		reply, _, err := jobs.Scale(j.ID, *j.spec.TaskGroups[0].Name, &count, "", false, nil, nil)
+		return history.Value(reply).EvalID, err
+	})
+}
+
+// Evaluate has the scheduler look at the job again.
+func (j *Job) Evaluate() { j.evaluate("evaluate", api.EvalOptions{}) }
+
+// ForceReschedule has failed allocations replaced now, whatever the reschedule block says.
+func (j *Job) ForceReschedule() {
+	j.evaluate("force a reschedule of", api.EvalOptions{ForceReschedule: true})
+}
+
+func (j *Job) evaluate(verb string, options api.EvalOptions) {
+	j.trigger(verb+" "+j.ID, func(jobs *api.Jobs) (string, error) {
+		evalID, _, err := jobs.EvaluateWithOpts(j.ID, options, nil)
+		return evalID, err
+	})
+}

@@ -1,0 +1,124 @@
+package e2eutil
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/nomade2e/nomad-e2e/internal/history"
+)
+
+// Allocs returns the job's allocations, oldest first, leaving out those from before a purge.
+func (j *Job) Allocs() []*Alloc {
+	return ask(j.c, func(l *history.Log) (allocs []*Alloc) {
+		current := l.Jobs.Get(j.key()).Last()
+		for _, s := range l.WorkOf(j.key()).Allocs {
+			if a := s.Last(); a.Version == nil || a.Version.CreateIndex == current.CreateIndex {
+				allocs = append(allocs, &Alloc{ID: a.ID, c: j.c})
+			}
+		}
+		return allocs
+	})
+}
+
+// AllocsEverPlaced returns the IDs of Allocs.
+func (j *Job) AllocsEverPlaced() []string { return IDs(j.Allocs()) }
+
+// With returns the allocations that have a status, as [Alloc.Is] takes it.
+func (j *Job) With(status string) []*Alloc {
+	return j.where(func(a *AllocState) bool { return hasStatus(a, status) })
+}
+
+// Live returns the allocations that are wanted, and running or about to.
+func (j *Job) Live() []*Alloc { return j.where((*AllocState).Live) }
+
+// Canaries returns the live canaries that are not yet promoted.
+func (j *Job) Canaries() []*Alloc {
+	return j.where(func(a *AllocState) bool { return a.Live() && a.DeploymentStatus.Canary })
+}
+
+func (j *Job) where(match func(*AllocState) bool) []*Alloc {
+	return slices.DeleteFunc(j.Allocs(), func(a *Alloc) bool { return !match(new(a.State())) })
+}
+
+// is makes a condition that shows all the job's allocations when it is not met.
+func (j *Job) is(met func() bool, format string, args ...any) Condition {
+	return Condition{
+		want:  j.ID + " " + fmt.Sprintf(format, args...),
+		probe: func() (bool, string) { return met(), describe(j.Allocs()) },
+		about: j.Allocs,
+	}
+}
+
+// Has says that exactly n allocations have a status.
+func (j *Job) Has(n int, status string) Condition {
+	return j.is(func() bool { return len(j.With(status)) == n }, "to have %d %s", n, status)
+}
+
+// HasPlaced says that exactly n allocations were ever created.
+func (j *Job) HasPlaced(n int) Condition {
+	return j.is(func() bool { return len(j.Allocs()) == n }, "to have had %d allocations in all", n)
+}
+
+// runs says whether the live allocations all run, and agree with same.
+func (j *Job) runs(same func(live []*Alloc) bool) func() bool {
+	return func() bool {
+		live := j.Live()
+		return same(live) && !slices.ContainsFunc(live, func(a *Alloc) bool { return !hasStatus(new(a.State()), "run/running") })
+	}
+}
+
+// Runs says that n allocations run, and no other is live.
+func (j *Job) Runs(n int) Condition {
+	return j.is(j.runs(func(live []*Alloc) bool { return len(live) == n }), "to run %d allocations", n)
+}
+
+// RunsOnly says that these allocations run, and no other is live.
+func (j *Job) RunsOnly(allocs ...*Alloc) Condition {
+	want := slices.Sorted(slices.Values(IDs(allocs)))
+	var short []string
+	for _, id := range want {
+		short = append(short, history.Short(id))
+	}
+	return j.is(j.runs(func(live []*Alloc) bool { return slices.Equal(want, slices.Sorted(slices.Values(IDs(live)))) }),
+		"to run %s and no other", and(short))
+}
+
+// RunsOn says that an allocation runs on each of these nodes, and no other is live.
+func (j *Job) RunsOn(nodes ...*Agent) Condition {
+	want := slices.Sorted(slices.Values(names(nodes)))
+	return j.is(j.runs(func(live []*Alloc) bool {
+		var have []string
+		for _, a := range live {
+			have = append(have, a.State().NodeName)
+		}
+		return slices.Equal(want, slices.Sorted(slices.Values(have)))
+	}), "to run on exactly %s", and(want))
+}
+
+// RunsVersion says that exactly n allocations of a job version run, whatever else does.
+func (j *Job) RunsVersion(version uint64, n int) Condition {
+	return j.is(func() bool {
+		return n == len(j.where(func(a *AllocState) bool {
+			return a.Wanted() && a.Running() && a.Version != nil && a.Version.Version == version
+		}))
+	}, "to run %d allocations of version %d", n, version)
+}
+
+// AwaitRunning waits until n allocations run, with their tasks ready, and returns them.
+func (j *Job) AwaitRunning(n int) []*Alloc {
+	j.c.Await(j.Runs(n))
+	live := j.Live()
+	for _, a := range live {
+		a.awaitReady()
+	}
+	return live
+}
+
+// On returns the job's latest allocation on a node.
+func (j *Job) On(node *Agent) *Alloc {
+	allocs := j.where(func(a *AllocState) bool { return a.NodeID == node.NodeID })
+	if len(allocs) == 0 {
+		j.c.t.Fatalf("%s has no allocation on %s, only %s", j.ID, node.Name, describe(j.Allocs()))
+	}
+	return allocs[len(allocs)-1]
+}

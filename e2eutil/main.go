@@ -1,0 +1,110 @@
+package e2eutil
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/nomade2e/nomad-e2e/internal/report"
+	"github.com/nomade2e/nomad-e2e/internal/runner"
+	"github.com/nomade2e/nomad-e2e/internal/sandbox"
+	"github.com/nomade2e/nomad-e2e/internal/verdict"
+)
+
+var session *runner.Session
+
+// Main runs a package's tests in a sandbox that has no route out, and exits.
+// Call it first thing in TestMain: the test binary starts again inside.
+// With families, a known-defects file may name only their scenarios.
+func Main(m *testing.M, families ...Family) {
+	sandbox.Init()
+	flag.Parse()
+	if flag.Lookup("test.list").Value.String() != "" {
+		os.Exit(m.Run())
+	}
+	var err error
+	if session, err = open(families); err != nil {
+		fmt.Fprintln(os.Stderr, "nomad-e2e:", err)
+		os.Exit(2)
+	}
+	status := m.Run()
+	// A run in which every scenario is unsupported is skipped, as go test sees it.
+	if session.Close(); status == 0 && session.Broken() {
+		status = 2
+	}
+	os.Exit(status)
+}
+
+func open(families []Family) (*runner.Session, error) {
+	config, err := runner.FromEnv()
+	if err != nil {
+		return nil, err
+	}
+	if config.Base, config.Package, err = moduleRoot(); err != nil {
+		return nil, err
+	}
+	// The go command caches a pass only if it finds this log of the test's inputs, and a cluster is not among them.
+	if err := flag.Set("test.testlogfile", ""); err != nil {
+		return nil, err
+	}
+	// The runner admits clusters by what the machine can carry, which is far more than one for each core.
+	chosen := false
+	flag.Visit(func(f *flag.Flag) { chosen = chosen || f.Name == "test.parallel" })
+	if !chosen {
+		if err := flag.Set("test.parallel", "10000"); err != nil {
+			return nil, err
+		}
+	}
+	return runner.Open(config, runner.Names(Cases(families...)), os.Stdout)
+}
+
+// moduleRoot returns the folder of go.mod, and the way from there to the package under test.
+func moduleRoot() (root, pkg string, err error) {
+	dir, err := os.Getwd()
+	if err != nil {
+		return "", "", err
+	}
+	for root = dir; root != filepath.Dir(root); root = filepath.Dir(root) {
+		if _, err := os.Stat(filepath.Join(root, "go.mod")); err == nil {
+			pkg, err = filepath.Rel(root, dir)
+			return root, "./" + pkg, err
+		}
+	}
+	return dir, ".", nil // a test binary that was copied elsewhere
+}
+
+func currentSession(t *testing.T) *runner.Session {
+	t.Helper()
+	if session == nil {
+		t.Fatal("this package needs: func TestMain(m *testing.M) { e2eutil.Main(m) }")
+	}
+	return session
+}
+
+// Run runs a family's scenarios as parallel subtests, each on a cluster of its
+// own. Name the test after the family, such as TestDrain, for the rerun command to be right.
+func Run(t *testing.T, family Family) {
+	t.Helper()
+	s := currentSession(t)
+	t.Parallel()
+	for i, c := range Cases(family) {
+		if testing.Short() && !c.Core {
+			continue
+		}
+		t.Run(family.Scenarios[i].Name, func(t *testing.T) {
+			t.Parallel()
+			switch result := s.Run(s.Runs[0], c, nil); result.Verdict {
+			case verdict.Fail, verdict.Error:
+				fmt.Fprint(t.Output(), report.Explain(s.Runs[0], result))
+				t.Fail()
+			case verdict.Unsupported:
+				t.Skip("unsupported: " + result.Reason)
+			case verdict.Known, verdict.Fixed:
+				fmt.Fprintln(t.Output(), report.Line(result))
+			case verdict.Pass:
+			}
+		})
+	}
+}

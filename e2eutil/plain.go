@@ -1,0 +1,164 @@
+package e2eutil
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomade2e/nomad-e2e/internal/history"
+	"github.com/nomade2e/nomad-e2e/internal/jobspec"
+	"github.com/nomade2e/nomad-e2e/internal/runner"
+)
+
+// This file serves plain Go tests, in the style of Nomad's own suite.
+
+const (
+	plainTimeout  = time.Minute
+	plainInterval = 50 * time.Millisecond
+)
+
+// plainTrials holds the cluster of each test that has one, by the test's name.
+var plainTrials sync.Map
+
+type plainTrial = func() (*runner.Trial, error)
+
+// trialOf returns the cluster of a test or of its nearest parent, if there is one.
+func trialOf(t *testing.T) (plainTrial, bool) {
+	for name := t.Name(); name != "." && name != "/"; name = path.Dir(name) {
+		if trial, ok := plainTrials.Load(name); ok {
+			return trial.(plainTrial), true
+		}
+	}
+	return nil, false
+}
+
+// NomadClient returns a client of a cluster with one server and two clients.
+// The first call in a test starts it, later calls and subtests share it, and it
+// ends with the test. If the test fails, its history and logs are kept.
+func NomadClient(t *testing.T) *api.Client {
+	t.Helper()
+	s := currentSession(t)
+	start, ok := trialOf(t)
+	if !ok {
+		stored, _ := plainTrials.LoadOrStore(t.Name(), plainTrial(sync.OnceValues(func() (*runner.Trial, error) {
+			trial, end, err := s.Lend(t.Name(), Needs{Clients: 2})
+			t.Cleanup(func() {
+				plainTrials.Delete(t.Name())
+				if err := end(t.Failed()); err != nil {
+					t.Error(err)
+				}
+				if t.Failed() && trial != nil {
+					t.Log("The cluster's history and debug logs are in", trial.Dir())
+				}
+			})
+			return trial, err
+		})))
+		start = stored.(plainTrial)
+	}
+	trial, err := start()
+	if err != nil {
+		t.Fatal("starting a cluster: ", err)
+	}
+	return trial.Cluster.API()
+}
+
+// Wait calls done until it returns true, and fails the test with its last error if that takes a minute.
+func Wait(t *testing.T, done func() (bool, error)) {
+	t.Helper()
+	ended := t.Context()
+	if session != nil {
+		ended = session.Context()
+	}
+	if start, ok := trialOf(t); ok {
+		if trial, err := start(); err == nil {
+			ended = trial.Context()
+		}
+	}
+	for deadline := time.Now().Add(plainTimeout); ; time.Sleep(plainInterval) {
+		met, err := done()
+		switch {
+		case met:
+			return
+		case ended.Err() != nil:
+			t.Fatalf("%v; the last error while waiting: %v", context.Cause(ended), err)
+		case time.Now().After(deadline):
+			t.Fatalf("still waiting after %s; the last error: %v", plainTimeout, err)
+		}
+	}
+}
+
+// WaitForLeader waits until the cluster has a leader.
+func WaitForLeader(t *testing.T, client *api.Client) {
+	t.Helper()
+	Wait(t, func() (bool, error) {
+		leader, err := client.Status().Leader()
+		return leader != "", cmp.Or(err, errors.New("there is no leader"))
+	})
+}
+
+// WaitForJobStopped stops a job, and waits until all its allocations have ended on their clients.
+func WaitForJobStopped(t *testing.T, client *api.Client, jobID string) {
+	t.Helper()
+	// Without a purge the allocations stay listed until they have really ended.
+	if _, _, err := client.Jobs().Deregister(jobID, false, nil); err != nil {
+		t.Fatalf("stopping %s: %v", jobID, err)
+	}
+	Wait(t, func() (bool, error) {
+		allocs, _, err := client.Jobs().Allocations(jobID, true, nil)
+		for _, a := range allocs {
+			if state := (history.Alloc{ClientStatus: a.ClientStatus}); !state.Ended() {
+				return false, fmt.Errorf("the allocation %s is %s/%s", a.ID, a.DesiredStatus, a.ClientStatus)
+			}
+		}
+		return err == nil, err
+	})
+}
+
+// Parse2 parses an HCL2 jobspec on the test's cluster, which it starts if need be.
+func Parse2(t *testing.T, path string) (*api.Job, error) {
+	t.Helper()
+	if _, err := os.Stat(path); err != nil {
+		return nil, err
+	}
+	return jobspec.Parse(NomadClient(t), path, func(name string) ([]byte, error) {
+		if name != path && !filepath.IsAbs(name) {
+			name = filepath.Join(filepath.Dir(path), name)
+		}
+		return os.ReadFile(name)
+	})
+}
+
+// DumpEvals describes a job's evaluations with their placement failures, oldest first, for a failure message.
+func DumpEvals(client *api.Client, jobID string) string {
+	var evals []*history.Eval
+	if _, err := client.Raw().Query("/v1/job/"+url.PathEscape(jobID)+"/evaluations", &evals, nil); err != nil {
+		return fmt.Sprintf("the evaluations of %s cannot be listed: %v", jobID, err)
+	}
+	slices.SortStableFunc(evals, func(a, b *history.Eval) int { return cmp.Compare(a.CreateTime, b.CreateTime) })
+	lines := []string{fmt.Sprintf("%s has %d evaluations", jobID, len(evals))}
+	for _, e := range evals {
+		lines = append(lines, "  "+e.String())
+	}
+	return strings.Join(lines, "\n")
+}
+
+// ShortID returns eight random hex digits, for a job's name.
+func ShortID() string {
+	id := make([]byte, 4)
+	_, _ = rand.Read(id) // it never fails
+	return hex.EncodeToString(id)
+}

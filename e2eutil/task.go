@@ -1,0 +1,178 @@
+package e2eutil
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/nomade2e/nomad-e2e/internal/history"
+)
+
+// mainTask is the name of the task in every jobspec of ours.
+const mainTask = "main"
+
+// Report is a line that testdata/jobs/task.sh printed.
+type Report struct {
+	// Uptime is in seconds, so it compares across the tasks of one host.
+	Uptime float64
+	// Text is such as "start 12", "mount /mnt/aaa aaa writable", "ready" or "stop 0".
+	Text string
+}
+
+func (a *Alloc) reports(task string) ([]Report, error) {
+	file, err := a.c.API().AllocFS().Cat(a.handle(), "alloc/logs/"+task+".stdout.0", nil)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	output, err := io.ReadAll(file)
+	var reports []Report
+	for line := range strings.Lines(string(output)) {
+		when, text, _ := strings.Cut(strings.TrimSpace(line), " ")
+		if uptime, err := strconv.ParseFloat(when, 64); err == nil {
+			reports = append(reports, Report{uptime, text})
+		}
+	}
+	return reports, err
+}
+
+// Reports returns what the task has reported that begins with some words.
+func (a *Alloc) Reports(prefix string) []Report {
+	reports, err := a.reports(mainTask)
+	if err != nil {
+		a.c.t.Fatalf("reading the log of %s: %w", a.ID, err)
+	}
+	return slices.DeleteFunc(reports, func(r Report) bool { return !strings.HasPrefix(r.Text, prefix) })
+}
+
+// TaskStarts is how often the task says that it has started.
+func (a *Alloc) TaskStarts() int { return len(a.Reports("start")) }
+
+func (a *Alloc) reported(task, want string, match func(texts []string) bool) Condition {
+	return a.is(want, func() (bool, string) {
+		reports, err := a.reports(task)
+		if err != nil {
+			return false, "no log: " + err.Error()
+		}
+		var texts []string
+		for _, r := range reports {
+			texts = append(texts, r.Text)
+		}
+		return match(texts), fmt.Sprintf("the reports %q", texts)
+	})
+}
+
+// Reported says that the task has reported a line.
+func (a *Alloc) Reported(text string) Condition {
+	return a.reported(mainTask, fmt.Sprintf("to report %q", text), func(texts []string) bool { return slices.Contains(texts, text) })
+}
+
+// Mounts says that the task, once ready, found exactly these volumes under /mnt,
+// each as "/mnt/aaa aaa writable": the place, the content of its file "name", and "writable" or "read-only".
+func (a *Alloc) Mounts(mounts ...string) Condition {
+	return a.reported(mainTask, fmt.Sprintf("to see the mounts %q", mounts), func(texts []string) bool {
+		var seen []string
+		for _, text := range texts {
+			if mount, ok := strings.CutPrefix(text, "mount "); ok {
+				seen = append(seen, mount)
+			}
+		}
+		return slices.Contains(texts, "ready") && slices.Equal(seen, mounts)
+	})
+}
+
+// awaitReady waits until our own task has set its traps. Others have no way to say so.
+func (a *Alloc) awaitReady() {
+	ours := ask(a.c, func(l *history.Log) bool {
+		spec := l.SpecOf(l.Allocs.Get(a.ID).Last())
+		return spec == nil || history.DeclaredEnv(spec, l.Allocs.Get(a.ID).Last().TaskGroup, mainTask)["NODE"] != ""
+	})
+	if ours {
+		a.c.Await(a.Reported("ready"))
+	}
+}
+
+// Exit has the task exit with the status 0 or 1, also in the middle of its shutdown delay.
+func (a *Alloc) Exit(status int) { a.ExitTask(mainTask, status) }
+
+// ExitTask is Exit for a task that [Prestart] added.
+func (a *Alloc) ExitTask(task string, status int) {
+	a.c.Await(a.reported(task, "to be ready", func(texts []string) bool { return len(texts) > 0 && texts[len(texts)-1] == "ready" }))
+	signal := map[bool]string{true: "SIGUSR2", false: "SIGUSR1"}[status == 0]
+	a.c.t.do(func() error { return a.c.API().Allocations().Signal(a.handle(), nil, task, signal) },
+		"have the task %s of %s exit %d", task, history.Short(a.ID), status)
+}
+
+// Crash kills the task's process on its host, behind Nomad's back.
+func (a *Alloc) Crash() {
+	for _, p := range a.processes() {
+		if p.GoneBy == history.Forever {
+			a.c.t.do(func() error {
+				_, err := a.Node().agent.Host.Run(a.c.trial.Context(), fmt.Sprint("kill -9 ", p.PID))
+				return err
+			}, "kill the process of %s", history.Short(a.ID))
+		}
+	}
+}
+
+func (a *Alloc) processes() []history.Life {
+	a.c.trial.Cluster.Recorder.Look()
+	return ask(a.c, func(l *history.Log) (lives []history.Life) {
+		for _, p := range l.ProcessesOf(a.ID) {
+			if p.Task == mainTask {
+				lives = append(lives, *p)
+			}
+		}
+		return lives
+	})
+}
+
+func (a *Alloc) onHost(want string, match func(ever, alive int) bool) Condition {
+	return a.is(want, func() (bool, string) {
+		lives := a.processes()
+		alive := len(slices.DeleteFunc(slices.Clone(lives), func(p history.Life) bool { return p.GoneBy != history.Forever }))
+		return match(len(lives), alive), fmt.Sprintf("%d alive of the %d that it has had, with %s", alive, len(lives), describe([]*Alloc{a}))
+	})
+}
+
+// HasNoProcess says that the host has no process of the task.
+func (a *Alloc) HasNoProcess() Condition {
+	return a.onHost("to have no process", func(_, alive int) bool { return alive == 0 })
+}
+
+// KeptItsProcess says that the host has the task's first process, and never had another.
+func (a *Alloc) KeptItsProcess() Condition {
+	return a.onHost("to keep its first process", func(ever, alive int) bool { return ever == 1 && alive == 1 })
+}
+
+// Undisturbed says that the allocation is wanted and running, with its first process.
+func (a *Alloc) Undisturbed() Condition {
+	return a.onHost("to run on with its first process", func(ever, alive int) bool {
+		return ever == 1 && alive == 1 && hasStatus(new(a.State()), "run/running")
+	})
+}
+
+// StartedAfter says that the task has started, and only after another on the same host had stopped.
+func (a *Alloc) StartedAfter(other *Alloc) Condition {
+	return a.is("to start after "+history.Short(other.ID)+" has stopped", func() (bool, string) {
+		mine, _ := a.reports(mainTask) // there is no log before the start
+		stops := other.Reports("stop")
+		switch {
+		case len(mine) == 0:
+			return false, "no start"
+		case len(stops) == 0:
+			return false, "a start while the other still runs"
+		}
+		return mine[0].Uptime >= stops[0].Uptime, fmt.Sprintf("a start %.2fs before the other's stop", stops[0].Uptime-mine[0].Uptime)
+	})
+}
+
+// HasNotStarted says that no task of the allocation has ever started.
+func (a *Alloc) HasNotStarted() Condition {
+	return a.Satisfies("not to have started", func(state AllocState) bool { return state.TaskStates[mainTask].StartedAt.IsZero() })
+}
+
+// Task is the client's last report on the task.
+func (a *Alloc) Task() history.TaskState { return a.State().TaskStates[mainTask] }

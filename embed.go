@@ -1,0 +1,14 @@
+// Package nomade2e holds the files of testdata/ that the command needs without a checkout.
+package nomade2e
+
+import "embed"
+
+// Jobs holds the jobspecs, under testdata/jobs.
+//
+//go:embed testdata/jobs
+var Jobs embed.FS
+
+// KnownDefects is testdata/known-defects.yaml.
+//
+//go:embed testdata/known-defects.yaml
+var KnownDefects []byte

@@ -1,0 +1,136 @@
+package invariant
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	goversion "github.com/hashicorp/go-version"
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomade2e/nomad-e2e/internal/history"
+)
+
+// answer is a truth that may be out of reach.
+type answer int
+
+const (
+	yes answer = iota
+	maybe
+	no
+)
+
+func answerOf(truth bool) answer {
+	if truth {
+		return yes
+	}
+	return no
+}
+
+// satisfies evaluates a constraint on a node's attributes.
+func satisfies(node *history.Node, c *api.Constraint) answer {
+	left, leftSet, leftKnown := resolve(node, c.LTarget)
+	right, rightSet, rightKnown := resolve(node, c.RTarget)
+	if !leftKnown || !rightKnown {
+		return maybe
+	}
+	switch c.Operand {
+	case api.ConstraintAttributeIsSet:
+		return answerOf(leftSet)
+	case api.ConstraintAttributeIsNotSet:
+		return answerOf(!leftSet)
+	case "!=", "not":
+		if !leftSet && !rightSet {
+			return maybe
+		}
+		return answerOf(leftSet != rightSet || left != right)
+	}
+	truth := compare(c.Operand, left, right)
+	if truth != maybe && (!leftSet || !rightSet) {
+		return no
+	}
+	return truth
+}
+
+func compare(operator, left, right string) answer {
+	switch operator {
+	case "=", "==", "is":
+		return answerOf(left == right)
+	case "<", "<=", ">", ">=":
+		return ordered(operator, left, right)
+	case api.ConstraintRegex:
+		matched, err := regexp.MatchString(right, left)
+		return answerOf(err == nil && matched)
+	case api.ConstraintSetContains, api.ConstraintSetContainsAll:
+		return answerOf(shared(left, right) == len(items(right)))
+	case api.ConstraintSetContainsAny:
+		return answerOf(shared(left, right) > 0)
+	case api.ConstraintVersion, api.ConstraintSemver:
+		have, err := goversion.NewVersion(left)
+		want, wantErr := goversion.NewConstraint(right)
+		// The two operators differ on pre-releases and on "~>".
+		if err != nil || wantErr != nil || have.Prerelease() != "" ||
+			operator == api.ConstraintSemver && strings.Contains(right, "~>") {
+			return maybe
+		}
+		return answerOf(want.Check(have))
+	}
+	return maybe
+}
+
+// ordered decides only where releases that compare numbers as text agree with those that do not.
+func ordered(operator, left, right string) answer {
+	order := cmp.Compare(left, right)
+	l, leftErr := strconv.ParseFloat(left, 64)
+	r, rightErr := strconv.ParseFloat(right, 64)
+	if leftErr == nil && rightErr == nil && cmp.Compare(l, r) != order {
+		return maybe
+	}
+	if order == 0 {
+		return answerOf(strings.HasSuffix(operator, "="))
+	}
+	return answerOf(order < 0 == strings.HasPrefix(operator, "<"))
+}
+
+func items(list string) []string {
+	parts := strings.Split(list, ",")
+	for i := range parts {
+		parts[i] = strings.TrimSpace(parts[i])
+	}
+	return parts
+}
+
+func shared(have, want string) int {
+	return count(items(want), func(item string) bool { return slices.Contains(items(have), item) })
+}
+
+func resolve(node *history.Node, target string) (value string, set, known bool) {
+	name, isVariable := strings.CutPrefix(target, "${")
+	if !isVariable {
+		return target, true, true
+	}
+	name = strings.TrimSuffix(name, "}")
+	if key, ok := strings.CutPrefix(name, "attr."); ok {
+		value, set = node.Attributes[key]
+		return value, set, true
+	}
+	if key, ok := strings.CutPrefix(name, "meta."); ok {
+		value, set = node.Meta[key]
+		return value, set, true
+	}
+	switch name {
+	case "node.unique.id":
+		return node.ID, true, true
+	case "node.unique.name":
+		return node.Name, true, true
+	case "node.datacenter":
+		return node.Datacenter, true, true
+	case "node.class":
+		return node.NodeClass, true, true
+	case "node.pool":
+		return node.NodePool, true, node.NodePool != ""
+	}
+	return "", false, false
+}

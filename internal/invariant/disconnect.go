@@ -1,0 +1,71 @@
+package invariant
+
+import (
+	"time"
+
+	"github.com/nomade2e/nomad-e2e/internal/history"
+	"github.com/nomade2e/nomad-e2e/internal/release"
+)
+
+var disconnectPaced = Invariant{
+	Check: "disconnect-paced",
+	Rule:  "An allocation on a client that is out of touch is replaced only if, and no sooner than, its disconnect and reschedule blocks allow.",
+	always: func(j *judge) {
+		for _, s := range j.Allocs.All {
+			a, t := s.First(), s.Born()
+			v, ok := j.versionOf(a)
+			if !ok || v.perNode() || a.DeploymentStatus.Canary {
+				continue
+			}
+			if absent := j.absentee(s); absent != nil && sameVersion(a, absent.At(t)) {
+				j.judgeReplacement(s, absent, v)
+			}
+		}
+	},
+}
+
+// absentee returns the allocation, on a node that is away, whose place this one takes.
+func (j *judge) absentee(s *allocSeries) *allocSeries {
+	a, t := s.First(), s.Born()
+	candidates := []*allocSeries{j.Allocs.Get(a.PreviousAllocation)}
+	if a.PreviousAllocation == "" {
+		candidates = j.groupAllocs[groupOf(a)].during(t, t)
+	}
+	for _, other := range candidates {
+		b := other.At(t)
+		if b == nil || b.Name != a.Name || !b.Unknown() && !b.Lost() || b.DesiredTransition != (history.Transition{}) ||
+			b.NextAllocation != "" && b.NextAllocation != a.ID {
+			continue
+		}
+		if node := j.Nodes.Get(b.NodeID).At(t); node != nil && !node.Ready() {
+			return other
+		}
+	}
+	return nil
+}
+
+func (j *judge) judgeReplacement(s, absent *allocSeries, v version) {
+	a, t := s.First(), s.Born()
+	b := absent.At(t)
+	window, reschedule := history.DisconnectOf(v.group), policyOf(v.group)
+	away := t - j.Nodes.Get(b.NodeID).Since(t, func(n *history.Node) bool { return !n.Ready() })
+	tooSoon := func(what string, wait time.Duration) {
+		j.violate(t, involving(a, b), "%s replaced %s %s after its node was missed, though %s is %s",
+			a.Label(), b.Label(), history.Seconds(away), what, wait)
+	}
+	// Our times of arrival can lag by as much as the recorder does.
+	leeway := j.leeway(b, t) + time.Second
+
+	switch {
+	case b.Lost() && away < window.StopAfter-leeway:
+		tooSoon("stop_on_client_after", window.StopAfter)
+	case b.Lost() || !b.Wanted():
+	case !window.Replace && (window.LostAfter > 0 || j.promises(release.NoReplaceAlone, t)):
+		j.violate(t, involving(a, b), "%s replaced the unknown %s in spite of replace = false", a.Label(), b.Label())
+	case !j.promises(release.DisconnectReschedules, t):
+	case reschedule.off():
+		j.violate(t, involving(a, b), "%s replaced the unknown %s, though rescheduling is off", a.Label(), b.Label())
+	case away < reschedule.delay-leeway:
+		tooSoon("the reschedule delay", reschedule.delay)
+	}
+}

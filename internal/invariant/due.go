@@ -1,0 +1,179 @@
+package invariant
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomade2e/nomad-e2e/internal/history"
+)
+
+// lastFault returns when a fault last stood between a host and the servers, up to t.
+func (ix *index) lastFault(host string, t history.Time) (last history.Time) {
+	for _, fault := range ix.faults.during(t-2*horizon, t) {
+		if ix.Affects(fault, host) {
+			// The rest of the servers carry on through a fault on one that lasts.
+			last = max(last, fault.From)
+			if fault.To <= t {
+				last = max(last, fault.To)
+			}
+		}
+	}
+	return last
+}
+
+func (ix *index) dueEvals(t history.Time) []Pending {
+	if !ix.scheduling(t) {
+		return nil
+	}
+	var due []Pending
+	for _, s := range ix.evals.during(t, t) {
+		e := s.At(t)
+		if e == nil || !isPending(e) {
+			continue
+		}
+		// A new leader starts a plain wait all over again.
+		at := max(s.Born()+e.Delay(), s.Changed(t), ix.lastFault("", t)+e.Wait)
+		if len(ix.Scheduler.States) > 0 {
+			at = max(at, min(t, ix.Scheduler.Changed(t)))
+		}
+		if at <= t+horizon {
+			due = append(due, Pending{What: "the evaluation " + e.String(), By: at + grace, owed: true})
+		}
+	}
+	return due
+}
+
+func (ix *index) dueNodes(t history.Time) []Pending {
+	if !ix.hasQuorum(t, t) {
+		return nil
+	}
+	var due []Pending
+	for _, s := range ix.Nodes.All {
+		node := s.At(t)
+		if node == nil {
+			continue
+		}
+		faults := slices.DeleteFunc(ix.faults.during(t, t), func(o *history.Outage) bool {
+			return o.Host != node.Name && !slices.Contains(o.Peers, node.Name)
+		})
+		if len(faults) == 0 && !node.Ready() {
+			// The client's back-off grows with the heartbeat's length.
+			by := max(ix.lastFault(node.Name, t), s.Changed(t)) + startGrace + min(ix.Heartbeat, horizon)
+			due = append(due, Pending{What: node.Name + " to be ready again", By: by, owed: true})
+		}
+		for _, fault := range faults {
+			if node.Ready() && ix.silences(fault) && ix.Heartbeat <= horizon {
+				due = append(due, Pending{What: "the servers to miss " + node.Name, By: fault.From + ix.Heartbeat + grace})
+			}
+		}
+	}
+	return due
+}
+
+// silences says whether a fault keeps all of a client's heartbeats from the servers.
+func (ix *index) silences(fault *history.Outage) bool {
+	if fault.Kind != history.Partition {
+		return fault.Kind != history.PacketLoss
+	}
+	return !slices.ContainsFunc(ix.Hosts, func(h history.Host) bool {
+		return h.Server && h.Name != fault.Host && !slices.Contains(fault.Peers, h.Name)
+	})
+}
+
+func (ix *index) dueDeployments(t history.Time) []Pending {
+	if !ix.scheduling(t) {
+		return nil
+	}
+	var due []Pending
+	for _, d := range ix.activeDeployments(t) {
+		job := ix.Jobs.Get(d.Job()).At(t)
+		if d.Status != api.DeploymentStatusRunning {
+			continue
+		}
+		changed := max(ix.Deployments.Get(d.ID).Changed(t), ix.lastFault("", t))
+		name := fmt.Sprintf("the deployment %s of %s", history.Short(d.ID), d.JobID)
+		allHealthy, toPromote, byHand := !ix.willLookAgain(d.Job(), t) && !ix.hasEval(d.Job(), t, isBlocked), false, false
+		for _, group := range job.Spec.TaskGroups {
+			rollout, update := d.TaskGroups[*group.Name], history.Value(group.Update)
+			if rollout == nil {
+				continue
+			}
+			want := rollout.DesiredTotal
+			if rollout.AwaitsPromotion() {
+				want, toPromote, byHand = rollout.DesiredCanaries, true, byHand || !history.Value(update.AutoPromote)
+			}
+			open := statesAt(ix.groupAllocs[groupKey{d.Job(), *group.Name}].during(t, t), t, (*history.Alloc).Wanted)
+			healthy := count(open, func(a *history.Alloc) bool { return a.DeploymentID == d.ID && a.Running() && a.Healthy() })
+			groupHealthy := healthy >= want && rollout.HealthyAllocs >= want && !slices.ContainsFunc(open, func(a *history.Alloc) bool { return !a.Live() })
+			allHealthy = allHealthy && groupHealthy
+			if limit := history.Value(update.ProgressDeadline); !groupHealthy && limit > 0 && changed+limit <= t+horizon {
+				due = append(due, Pending{What: "the progress deadline of " + name, By: changed + limit + grace})
+			}
+		}
+		if allHealthy && !byHand {
+			next := map[bool]string{true: " to promote its healthy canaries", false: " to end, all its allocations being healthy"}[toPromote]
+			due = append(due, Pending{What: name + next, By: max(changed, ix.lastAllocChange(d.Job(), job.Spec, t)) + grace, owed: true})
+		}
+	}
+	return due
+}
+
+func (ix *index) lastAllocChange(key history.JobKey, spec *api.Job, t history.Time) (last history.Time) {
+	for _, group := range spec.TaskGroups {
+		for _, s := range ix.groupAllocs[groupKey{key, *group.Name}].during(t-grace, t) {
+			last = max(last, s.Changed(t))
+		}
+	}
+	return last
+}
+
+func (ix *index) dueDrains(t history.Time) []Pending {
+	if !ix.hasQuorum(t, t) {
+		return nil
+	}
+	var due []Pending
+	for _, s := range ix.Nodes.All {
+		node := s.At(t)
+		if node == nil || !isDraining(node) {
+			continue
+		}
+		changed := max(s.Changed(t), ix.lastFault("", t))
+		if deadline, _ := ix.drainDeadline(node.ID, t); deadline <= t+horizon {
+			due = append(due, Pending{What: "the drain of " + node.Name + " to end at its deadline", By: max(deadline, changed) + grace, owed: true})
+		}
+		for _, alloc := range ix.nodeAllocs[node.ID].during(t-grace, t) {
+			changed = max(changed, alloc.Changed(t))
+		}
+		// A drain may wait for a node that is out of touch.
+		owed, empty := ix.connected(node.ID, t, t), true
+		for _, a := range ix.neighbours(node.ID, t) {
+			if v, ok := ix.versionOf(a); ok && v.kind() == api.JobTypeSystem {
+				continue
+			}
+			empty = false
+			if spec := ix.movable(a, t); spec != nil {
+				by := max(changed, ix.lastAllocChange(a.Job(), spec, t)) + grace
+				due = append(due, Pending{What: "the drain to move " + a.Label(), By: by, owed: owed, involved: involving(a)})
+			}
+		}
+		if empty && owed {
+			due = append(due, Pending{What: "the drain of " + node.Name + " to end, the node being empty", By: changed + grace, owed: true})
+		}
+	}
+	return due
+}
+
+// movable returns the allocation's job if its migrate block would let a drain move it now.
+func (ix *index) movable(a *history.Alloc, t history.Time) *api.Job {
+	versions := ix.jobVersions(groupOf(a), t, t)
+	if !a.Wanted() || isMigrating(a) || len(versions) != 1 {
+		return nil
+	}
+	v := versions[0]
+	if v.group == nil || v.kind() != api.JobTypeService || len(statesAt(ix.groupAllocs[groupOf(a)].during(t, t), t, countsForDrainer)) <= v.floor() {
+		return nil
+	}
+	return v.job
+}

@@ -1,0 +1,180 @@
+package invariant
+
+import (
+	"slices"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomade2e/nomad-e2e/internal/history"
+)
+
+// maxKillTimeout is where a client's default configuration cuts a kill_timeout off.
+const maxKillTimeout = 30 * time.Second
+
+// healthLag is how long after min_healthy_time the servers should have heard.
+const healthLag = 3 * time.Second
+
+func (ix *index) dueAllocs(t history.Time) []Pending {
+	var due []Pending
+	add := func(a *history.Alloc, p Pending) {
+		if p.What != "" {
+			p.What, p.involved = a.Label()+" "+p.What, involving(a)
+			due = append(due, p)
+		}
+	}
+	for _, s := range ix.allocs.during(t, t) {
+		a := s.At(t)
+		if a == nil || a.Ended() || !ix.connected(a.NodeID, t, t) {
+			continue
+		}
+		v, known := ix.versionOf(a)
+		switch since := max(s.Changed(t), ix.inTouchSince(a.NodeID, t)); {
+		case !known:
+		case a.Unknown():
+			add(a, Pending{What: "to be reported on by its client, which is back", By: since + startGrace, owed: true})
+		case !a.Wanted():
+			add(a, ix.dueStop(s, t))
+		default:
+			add(a, ix.dueStart(a, v, since, t))
+			add(a, ix.dueHealth(a, v, since, t))
+		}
+	}
+	// The servers have no more to say about these, but the host has.
+	for _, p := range ix.processes.during(t, t) {
+		s := ix.Allocs.Get(p.AllocID)
+		if a := s.Known(t); a != nil && (s.At(t) == nil || a.Lost()) && ix.connected(a.NodeID, t, t) {
+			stop := ix.dueStop(s, t)
+			stop.owed, stop.By = false, stop.By-grace // processesMatch takes it from there
+			add(a, stop)
+		}
+	}
+	return due
+}
+
+func (ix *index) inTouchSince(nodeID string, t history.Time) history.Time {
+	node := ix.Nodes.Get(nodeID)
+	return max(node.Since(t, (*history.Node).Ready), ix.lastFault(node.First().Name, t))
+}
+
+// stopPlan is the timetable of an allocation that is to stop.
+type stopPlan struct {
+	signalAt, killBy history.Time
+	// exact says that no client's max_kill_timeout can change killBy.
+	exact, hasPoststop bool
+}
+
+func (ix *index) stopping(s *allocSeries, t history.Time) (plan stopPlan, known bool) {
+	a := s.Known(t)
+	v, known := ix.versionOf(a)
+	if !known {
+		return plan, false
+	}
+	told, marked := s.When(func(a *history.Alloc) bool { return !a.Wanted() })
+	if !marked || told > t {
+		told = s.Changed(t)
+	}
+	delay, timeout := history.Value(v.group.ShutdownDelay), time.Duration(0)
+	// Leaders, main tasks and sidecars are stopped in turn.
+	for _, task := range v.group.Tasks {
+		delay, timeout = delay+task.ShutdownDelay, timeout+history.Value(task.KillTimeout)
+		plan.hasPoststop = plan.hasPoststop || history.Value(task.Lifecycle).Hook == api.TaskLifecycleHookPoststop
+	}
+	if a.DesiredTransition.NoShutdownDelay {
+		delay = 0
+	}
+	plan.signalAt = max(told, ix.inTouchSince(a.NodeID, t)) + delay
+	plan.killBy, plan.exact = plan.signalAt+timeout, timeout <= maxKillTimeout
+	return plan, true
+}
+
+func (ix *index) dueStop(s *allocSeries, t history.Time) Pending {
+	plan, known := ix.stopping(s, t)
+	if !known || plan.signalAt > t+horizon {
+		return Pending{}
+	}
+	return Pending{What: "to stop", By: min(plan.killBy, plan.signalAt+maxKillTimeout) + grace, owed: plan.exact && !plan.hasPoststop}
+}
+
+func (ix *index) dueStart(a *history.Alloc, v version, since, t history.Time) Pending {
+	for name, task := range a.TaskStates {
+		if n := len(task.Events); task.State == history.TaskPending && n > 0 && task.Events[n-1].Type == api.TaskRestarting {
+			if at := since + task.Events[n-1].StartDelay; at <= t+horizon {
+				return Pending{What: "to restart its task " + name, By: at + grace}
+			}
+			return Pending{}
+		}
+	}
+	if !a.Pending() {
+		// The main tasks wait for those that come before them, which may take any time.
+		starting := slices.ContainsFunc(v.group.Tasks, func(task *api.Task) bool {
+			return a.TaskStates[task.Name].State == history.TaskPending && history.Value(task.Lifecycle).Hook != api.TaskLifecycleHookPoststop
+		})
+		if starting {
+			return Pending{What: "to start all its tasks", By: since + grace}
+		}
+		return Pending{}
+	}
+
+	// A client holds an allocation back for those whose place it takes.
+	for _, s := range ix.nodeAllocs[a.NodeID].during(since, t) {
+		if other := s.Known(t); !other.Wanted() && other.ID != a.ID {
+			if !other.Ended() && s.At(t) != nil {
+				return Pending{}
+			}
+			since = max(since, s.Changed(t))
+		}
+	}
+	if previous := ix.Allocs.Get(a.PreviousAllocation); previous.At(t) != nil {
+		disk := history.Value(v.group.EphemeralDisk)
+		if !previous.At(t).Ended() && (history.Value(disk.Migrate) || history.Value(disk.Sticky)) {
+			return Pending{}
+		}
+		since = max(since, previous.Changed(t))
+	}
+	// Once a client has begun, a template or a download can keep a task waiting for ever.
+	return Pending{What: "to start", By: since + startGrace, owed: len(a.TaskStates) == 0 && a.PreviousAllocation == ""}
+}
+
+// dueHealth waits for an allocation's health where a deployment or a drain does.
+func (ix *index) dueHealth(a *history.Alloc, v version, since, t history.Time) Pending {
+	if !a.Running() || a.DeploymentStatus.Healthy != nil {
+		return Pending{}
+	}
+	var minHealthy, deadline time.Duration
+	if d := ix.Deployments.Get(a.DeploymentID).At(t); d != nil && d.Active() {
+		update := history.Value(v.group.Update)
+		if history.Value(update.HealthCheck) == "manual" {
+			return Pending{}
+		}
+		minHealthy, deadline = history.Value(update.MinHealthyTime), history.Value(update.HealthyDeadline)
+	} else if v.kind() == api.JobTypeService && slices.ContainsFunc(ix.Nodes.All, func(n *history.Series[history.Node]) bool { return n.Ever(t, t, isDraining) }) {
+		migrate := history.Value(v.group.Migrate)
+		minHealthy, deadline = history.Value(migrate.MinHealthyTime), history.Value(migrate.HealthyDeadline)
+	} else {
+		return Pending{}
+	}
+
+	wait := minHealthy + slowestCheck(v.group)
+	if deadline <= horizon {
+		wait = deadline
+	}
+	if since+wait > t+horizon || wait >= horizon {
+		return Pending{}
+	}
+	return Pending{What: "to be found healthy", By: since + wait + healthLag}
+}
+
+// slowestCheck allows for a check that runs first before the task listens.
+func slowestCheck(group *api.TaskGroup) (interval time.Duration) {
+	services := group.Services
+	for _, task := range group.Tasks {
+		services = slices.Concat(services, task.Services)
+	}
+	for _, service := range services {
+		for _, check := range service.Checks {
+			interval = max(interval, check.Interval)
+		}
+	}
+	return interval
+}

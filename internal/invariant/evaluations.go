@@ -1,0 +1,31 @@
+package invariant
+
+import (
+	"slices"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomade2e/nomad-e2e/internal/history"
+)
+
+var evaluationsFinish = Invariant{
+	Check: "evaluations-finish",
+	Rule:  "No evaluation stays pending past its time while the broker runs, or fails with no follow-up.",
+	settled: func(j *judge, t history.Time) {
+		j.reportOverdue(j.dueEvals(t), t)
+	},
+	always: func(j *judge) {
+		settled := j.MarksOf(history.Settled)
+		for _, s := range j.Evals.All {
+			failedAt, failed := s.When(func(e *history.Eval) bool { return e.Status == api.EvalStatusFailed })
+			if !failed || len(settled) == 0 || settled[len(settled)-1].At < failedAt {
+				continue
+			}
+			e := s.Last()
+			followed := slices.ContainsFunc(j.openEvals[e.Job()].during(failedAt, history.Forever), func(other *evalSeries) bool { return other != s })
+			if job := j.Jobs.Get(e.Job()).At(failedAt); !followed && job != nil && !job.Stop {
+				j.violate(failedAt, nil, "no evaluation followed %s", e)
+			}
+		}
+	},
+}

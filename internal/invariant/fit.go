@@ -1,0 +1,176 @@
+package invariant
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomade2e/nomad-e2e/internal/history"
+)
+
+// finding is an answer with the reason for anything but yes.
+type finding struct {
+	answer
+	reason string
+}
+
+// lower keeps the first reason for the worst answer.
+func (f *finding) lower(to answer, format string, args ...any) {
+	if to > f.answer {
+		*f = finding{to, fmt.Sprintf(format, args...)}
+	}
+}
+
+// inScope says whether a node is in a job's datacenters and pool.
+func inScope(node *history.Node, job *api.Job) (f finding) {
+	inDatacenter := slices.ContainsFunc(job.Datacenters, func(pattern string) bool {
+		matched, _ := path.Match(pattern, node.Datacenter)
+		return matched || pattern == "*" || pattern == node.Datacenter
+	})
+	if !inDatacenter {
+		f.lower(no, "its datacenter %s is not among %v", node.Datacenter, job.Datacenters)
+	}
+	want, have := cmp.Or(history.Value(job.NodePool), api.NodePoolDefault), cmp.Or(node.NodePool, api.NodePoolDefault)
+	if want != api.NodePoolAll && want != have {
+		f.lower(no, "it is in the pool %s, not %s", have, want)
+	}
+	return f
+}
+
+func (v version) constraints() []*api.Constraint {
+	all := slices.Concat(v.job.Constraints, v.group.Constraints)
+	for _, task := range v.group.Tasks {
+		all = append(all, task.Constraints...)
+	}
+	return all
+}
+
+// fits says whether a node is the kind that a group asks for, however full it
+// is. allocName, which per_alloc volumes go by, may be empty.
+func fits(node *history.Node, v version, allocName string) finding {
+	f := inScope(node, v.job)
+	for _, c := range v.constraints() {
+		if c.Operand == api.ConstraintDistinctHosts {
+			continue // it is about the node's allocations: see rivals
+		}
+		if truth := satisfies(node, c); truth == no {
+			f.lower(no, "it does not meet the constraint %q", c.LTarget+" "+c.Operand+" "+c.RTarget)
+		} else {
+			f.lower(truth, "the constraint %q cannot be evaluated", c.LTarget+" "+c.Operand+" "+c.RTarget)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(v.group.Volumes)) {
+		request := v.group.Volumes[name]
+		source := request.Source
+		if i := strings.LastIndexByte(allocName, '['); request.PerAlloc && i >= 0 {
+			source += allocName[i:]
+		}
+		switch volume, has := node.HostVolumes[source]; {
+		case request.Type != "host" || request.PerAlloc && allocName == "":
+			f.lower(maybe, "the volume %s cannot be followed", source)
+		case !has:
+			f.lower(no, "it lacks the volume %s", source)
+		case volume.ID == "" && volume.ReadOnly && !request.ReadOnly:
+			f.lower(no, "its volume %s is read-only", source)
+		}
+	}
+	for _, task := range v.group.Tasks {
+		if driver := node.Drivers[task.Driver]; !driver.Detected || !driver.Healthy {
+			f.lower(no, "it has no healthy %s driver", task.Driver)
+		}
+	}
+	return f
+}
+
+// rivals returns the allocations that distinct_hosts keeps a group away from.
+func rivals(v version, neighbours []*history.Alloc) []*history.Alloc {
+	distinct := func(c *api.Constraint) bool { return c.Operand == api.ConstraintDistinctHosts && c.RTarget != "false" }
+	wholeJob := slices.ContainsFunc(v.job.Constraints, distinct)
+	if !wholeJob && !slices.ContainsFunc(v.group.Constraints, distinct) {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(neighbours), func(a *history.Alloc) bool {
+		return a.JobID != *v.job.ID || a.Namespace != *v.job.Namespace || !wholeJob && a.TaskGroup != *v.group.Name
+	})
+}
+
+// amount is CPU in MHz, and memory and disk in MB.
+type amount struct{ cpu, memory, disk int64 }
+
+func (a *amount) addTask(task history.TaskResources) {
+	a.cpu, a.memory = a.cpu+task.CPU.Shares, a.memory+task.Memory.MemoryMB
+}
+
+func capacityOf(node *history.Node) amount {
+	has, keeps := node.NodeResources, node.ReservedResources
+	return amount{has.CPU.Shares - keeps.CPU.Shares, has.Memory.MemoryMB - keeps.Memory.MemoryMB, has.Disk.DiskMB - keeps.Disk.DiskMB}
+}
+
+// fewPorts is a range of dynamic ports so small that it may be used up.
+const fewPorts = 1000
+
+// hasRoom says whether a node fits one more allocation of a group beside its
+// neighbours. Only its yes is exact: it adds up tasks that never run together.
+func hasRoom(node *history.Node, v version, neighbours []*history.Alloc) finding {
+	f := fits(node, v, "")
+	if len(rivals(v, neighbours)) > 0 {
+		f.lower(no, "distinct_hosts rules it out")
+	}
+	if node.NodeMaxAllocs > 0 && len(neighbours) >= node.NodeMaxAllocs {
+		f.lower(no, "it takes no more allocations")
+	}
+	for _, request := range v.group.Volumes {
+		if request.Sticky || node.HostVolumes[request.Source].ID != "" {
+			f.lower(maybe, "claims on dynamic volumes are not recorded")
+		}
+	}
+
+	need := amount{disk: int64(history.Value(history.Value(v.group.EphemeralDisk).SizeMB))}
+	networks := v.group.Networks
+	for _, task := range v.group.Tasks {
+		r := history.Value(task.Resources)
+		need.cpu += int64(history.Value(r.CPU))
+		need.memory += int64(history.Value(r.MemoryMB) + history.Value(r.SecretsMB))
+		if history.Value(r.Cores) > 0 || len(r.Devices) > 0 || len(r.Networks) > 0 {
+			f.lower(maybe, "free cores, devices and task networks are not worked out")
+		}
+	}
+	taken := map[int]bool{}
+	for _, a := range neighbours {
+		need.disk += a.AllocatedResources.Shared.DiskMB
+		for _, task := range a.AllocatedResources.Tasks {
+			need.addTask(task)
+		}
+		for _, port := range a.AllocatedResources.Shared.Ports {
+			taken[port.Value] = true
+		}
+	}
+	if has := capacityOf(node); need.cpu > has.cpu || need.memory > has.memory || need.disk > has.disk {
+		f.lower(no, "it is full")
+	}
+
+	for _, network := range networks {
+		ports := slices.Concat(network.ReservedPorts, network.DynamicPorts)
+		span := node.NodeResources.MaxDynamicPort - node.NodeResources.MinDynamicPort
+		if network.Mode != "" && network.Mode != "host" || history.Value(network.MBits) > 0 || //nolint:staticcheck // old releases count it
+			slices.ContainsFunc(ports, func(p api.Port) bool { return p.HostNetwork != "" && p.HostNetwork != "default" }) ||
+			len(ports) > 0 && node.ReservedResources.Networks.ReservedHostPorts != "" ||
+			len(network.DynamicPorts) > 0 && node.NodeResources.MaxDynamicPort > 0 && span < fewPorts {
+			f.lower(maybe, "its networks are not worked out")
+		}
+		if slices.ContainsFunc(network.ReservedPorts, func(p api.Port) bool { return taken[p.Value] }) {
+			f.lower(no, "a static port is taken")
+		}
+	}
+	return f
+}
+
+// neighbours returns the allocations that hold resources on a node at t.
+func (ix *index) neighbours(nodeID string, t history.Time) []*history.Alloc {
+	return statesAt(ix.nodeAllocs[nodeID].during(t, t), t, func(a *history.Alloc) bool { return !a.Ended() })
+}

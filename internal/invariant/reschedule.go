@@ -1,0 +1,147 @@
+package invariant
+
+import (
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomade2e/nomad-e2e/internal/history"
+)
+
+const (
+	// The scheduler takes a delay that has under a second to go as over.
+	earlyBy = time.Second + 250*time.Millisecond
+	// It gives allocations that are due within five seconds of each other one evaluation.
+	batchedEarlyBy = 5 * time.Second
+)
+
+var reschedulePaced = Invariant{
+	Check: "reschedule-paced",
+	Rule:  "A failed allocation is replaced no sooner and no oftener than its reschedule block allows.",
+	always: func(j *judge) {
+		for _, s := range j.Allocs.All {
+			if failed := j.rescheduled(s); failed != nil {
+				j.judgeReschedule(s, failed)
+			}
+		}
+	},
+}
+
+// rescheduled returns the failed allocation that this one replaced under the reschedule block, or nil.
+func (ix *index) rescheduled(s *allocSeries) *history.Alloc {
+	a := s.First()
+	previous := ix.Allocs.Get(a.PreviousAllocation)
+	p := previous.Known(s.Born())
+	if p == nil || !p.Failed() || !sameVersion(a, p) || p.DesiredTransition.ForceReschedule || isMigrating(p) {
+		return nil
+	}
+	// The scheduler may have been replacing one that it took for lost or unknown.
+	from := ix.decidedFrom(a.Job(), s.Born())
+	away := !ix.Nodes.Get(p.NodeID).Always(from, s.Born(), (*history.Node).Ready) && !previous.Ever(from, from, (*history.Alloc).Failed)
+	if v, ok := ix.versionOf(p); !ok || v.perNode() || away || previous.Ever(from, s.Born(), (*history.Alloc).Unknown) {
+		return nil
+	}
+	return p
+}
+
+func (j *judge) judgeReschedule(s *allocSeries, failed *history.Alloc) {
+	a := s.First()
+	policy := policyOf(j.GroupOf(failed))
+	failedAt := finishedAt(failed)
+	earlier := j.reschedulesBefore(failed)
+	if policy.exhausted(earlier, failedAt) {
+		j.violate(s.Born(), involving(a, failed), "%s replaced %s, though the reschedule block allows %d attempts in %s and %d had been made",
+			a.Label(), failed.Label(), policy.attempts, policy.interval, len(earlier))
+		return
+	}
+	if failedAt.IsZero() {
+		return
+	}
+	// A chain that began with a loss or an update may carry a back-off that we cannot see.
+	delay := policy.delay
+	if n := len(earlier); n > 0 && j.Allocs.Get(earlier[n-1].PreviousAllocation).First().PreviousAllocation == "" {
+		delay = policy.delayAfter(n)
+	}
+	// Nomad itself holds the server's clock against the client's here.
+	if waited := time.Unix(0, a.CreateTime).Sub(failedAt); waited < delay-j.leeway(failed, s.Born()) {
+		j.violate(s.Born(), involving(a, failed), "%s replaced %s %s after it failed, though the reschedule delay is %s",
+			a.Label(), failed.Label(), history.Seconds(waited), delay)
+	}
+}
+
+// leeway is how early the scheduler may rightly replace an allocation.
+func (ix *index) leeway(a *history.Alloc, t history.Time) time.Duration {
+	for _, other := range ix.groupAllocs[groupOf(a)].during(t-1, t) {
+		if b := other.Known(t); b.ID != a.ID && b.FollowupEvalID != "" && b.FollowupEvalID == a.FollowupEvalID {
+			return earlyBy + batchedEarlyBy
+		}
+	}
+	return earlyBy
+}
+
+// longestChain bounds the look back, far beyond any limit on attempts or back-off.
+const longestChain = 64
+
+// reschedulesBefore returns the unbroken run of reschedules that led to an allocation, latest first.
+func (ix *index) reschedulesBefore(a *history.Alloc) []*history.Alloc {
+	var chain []*history.Alloc
+	for len(chain) < longestChain {
+		previous := ix.rescheduled(ix.Allocs.Get(a.ID))
+		if previous == nil {
+			break
+		}
+		chain, a = append(chain, a), previous
+	}
+	return chain
+}
+
+func finishedAt(a *history.Alloc) (last time.Time) {
+	for _, task := range a.TaskStates {
+		if task.FinishedAt.After(last) {
+			last = task.FinishedAt
+		}
+	}
+	return last
+}
+
+type policy struct {
+	attempts                  int
+	unlimited                 bool
+	interval, delay, maxDelay time.Duration
+	function                  string
+}
+
+func policyOf(group *api.TaskGroup) policy {
+	block := history.Value(group.ReschedulePolicy)
+	return policy{
+		history.Value(block.Attempts), history.Value(block.Unlimited),
+		history.Value(block.Interval), history.Value(block.Delay), history.Value(block.MaxDelay), history.Value(block.DelayFunction),
+	}
+}
+
+func (p policy) off() bool { return !p.unlimited && p.attempts == 0 }
+
+func (p policy) exhausted(earlier []*history.Alloc, failedAt time.Time) bool {
+	recent := count(earlier, func(a *history.Alloc) bool {
+		return !failedAt.IsZero() && failedAt.Sub(time.Unix(0, a.CreateTime)) < p.interval-earlyBy
+	})
+	return !p.unlimited && recent >= p.attempts
+}
+
+// delayAfter is the least delay after n reschedules. Once the back-off passes
+// its ceiling it can start over, so from there on only the first delay is certain.
+func (p policy) delayAfter(n int) time.Duration {
+	previous, delay := time.Duration(0), p.delay
+	for range n {
+		switch {
+		case p.function == "exponential":
+			delay *= 2
+		case p.function == "fibonacci" && p.unlimited:
+			previous, delay = delay, previous+delay
+		}
+		if delay > p.maxDelay {
+			return p.delay
+		}
+	}
+	return delay
+}

@@ -1,0 +1,197 @@
+package invariant
+
+import (
+	"slices"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomade2e/nomad-e2e/internal/history"
+)
+
+var serviceConverges = Invariant{
+	Check: "service-converges",
+	Rule: "Once settled, a service group has live what its job and deployment want, at the latest version that may be rolled out, " +
+		"unless its own policy withholds a replacement, or there is no room and an evaluation is waiting.",
+	settled: func(j *judge, t history.Time) {
+		if !j.scheduling(t) {
+			return
+		}
+		for _, a := range statesAt(j.allocs.during(t, t), t, (*history.Alloc).Live) {
+			if versions := j.jobVersions(groupOf(a), t, t); len(versions) == 1 && versions[0].group == nil && !j.willLookAgain(a.Job(), t) {
+				j.violate(t, involving(a), "%s is still wanted, though its job is stopped or no longer has the group", a.Label())
+			}
+		}
+		for _, job := range j.runningJobs(api.JobTypeService, t) {
+			for _, group := range job.Spec.TaskGroups {
+				j.groupAt(job, group, t).judge()
+			}
+		}
+	},
+}
+
+// runningJobs returns the jobs of a type that the scheduler has had its last word on at t.
+func (ix *index) runningJobs(kind string, t history.Time) []*history.Job {
+	var jobs []*history.Job
+	for _, s := range ix.jobs.during(t, t) {
+		job := s.At(t)
+		if job != nil && !job.Stop && job.Type() == kind && !job.Spec.IsPeriodic() && !job.Spec.IsParameterized() &&
+			!ix.willLookAgain(job.JobKey, t) {
+			jobs = append(jobs, job)
+		}
+	}
+	return jobs
+}
+
+// serviceGroup is one group of a service job at a settled moment.
+type serviceGroup struct {
+	j   *judge
+	t   history.Time
+	job *history.Job
+	version
+	deployment *history.Deployment // of the current version, or nil
+	// open holds the allocations that are wanted; live leaves out the canaries.
+	open, live []*history.Alloc
+}
+
+func (j *judge) groupAt(job *history.Job, group *api.TaskGroup, t history.Time) serviceGroup {
+	g := serviceGroup{j: j, t: t, job: job, version: version{job.Spec, group}, deployment: j.deploymentOf(job, t)}
+	g.open = statesAt(j.groupAllocs[groupKey{job.JobKey, *group.Name}].during(t, t), t, (*history.Alloc).Wanted)
+	for _, a := range g.open {
+		if a.Live() && !a.DeploymentStatus.Canary {
+			g.live = append(g.live, a)
+		}
+	}
+	return g
+}
+
+func (g serviceGroup) name() string { return "the group " + *g.group.Name + " of " + g.job.ID }
+
+func (g serviceGroup) status() string { return history.Value(g.deployment).Status }
+
+func (g serviceGroup) rollout() *history.Rollout {
+	return history.Value(g.deployment).TaskGroups[*g.group.Name]
+}
+
+func (g serviceGroup) judge() {
+	present := count(g.live, func(a *history.Alloc) bool {
+		return history.Value(g.j.Nodes.Get(a.NodeID).At(g.t)).Status == api.NodeStatusReady
+	})
+	if present > g.count() {
+		g.j.violate(g.t, g.live, "%s wants %d, and has %d live: %s", g.name(), g.count(), present, list(g.live))
+	}
+	if g.deployment != nil && g.deployment.Active() && g.status() != api.DeploymentStatusRunning {
+		return // paused
+	}
+	if missing, v := g.missing(); missing > 0 {
+		g.judgeShortfall(v)
+	} else if !g.j.hasEval(g.job.JobKey, g.t, isBlocked) {
+		g.judgeVersions()
+	}
+}
+
+// missing returns how many allocations Nomad owes the group, and of which version.
+func (g serviceGroup) missing() (int, version) {
+	missing := g.count() - len(g.live) - count(g.open, g.withheld)
+	if g.status() != api.DeploymentStatusFailed && !g.rollout().AwaitsPromotion() {
+		return missing, g.version
+	}
+
+	// While the new version is held back, only what there was is owed again.
+	began := g.j.Deployments.Get(g.deployment.ID).Born()
+	vacant := map[string]*history.Alloc{}
+	for _, s := range g.j.groupAllocs[groupKey{g.job.JobKey, *g.group.Name}].during(began, g.t) {
+		a := s.Known(g.t)
+		gone := a.Lost() || a.Wanted() && (a.Unknown() || a.Failed()) && !g.withheld(a)
+		if gone && a.NextAllocation == "" && !a.DeploymentStatus.Canary && !g.j.purged(a, g.t) {
+			vacant[a.Name] = a
+		}
+	}
+	for _, a := range g.live {
+		delete(vacant, a.Name)
+	}
+	v := g.version
+	for _, a := range vacant {
+		if own, ok := g.j.versionOf(a); ok && *own.job.Version < *v.job.Version {
+			v = own
+		}
+	}
+	return min(missing, len(vacant)), v
+}
+
+// withheld says whether an allocation that is not live holds its place all the same.
+func (g serviceGroup) withheld(a *history.Alloc) bool {
+	if a.Live() || a.DeploymentStatus.Canary || a.NextAllocation != "" && !a.Unknown() {
+		return false
+	}
+	own, known := g.j.versionOf(a)
+	if !known || a.Succeeded() {
+		return true
+	}
+	if a.Unknown() && a.NextAllocation != "" {
+		return false
+	}
+	if a.Unknown() && !history.DisconnectOf(own.group).Replace {
+		return true
+	}
+	// A deployment decides for itself when its failures are replaced, and a failed one never does.
+	if g.deployment != nil && a.DeploymentID == g.deployment.ID &&
+		(g.status() == api.DeploymentStatusFailed || g.deployment.Active() && !a.DesiredTransition.Reschedule) {
+		return true
+	}
+	policy := policyOf(own.group)
+	if policy.unlimited {
+		return false
+	}
+	// A back-off that outgrows the interval ends the attempts too.
+	attempts := 0
+	for p := a; p != nil && p.PreviousAllocation != ""; p = g.j.Allocs.Get(p.PreviousAllocation).Last() {
+		attempts++
+	}
+	return attempts >= policy.attempts || attempts > 0 && policy.function != "constant"
+}
+
+func (g serviceGroup) judgeShortfall(v version) {
+	const shortfall = "%s wants %d and has %d live (%s), "
+	if !g.j.hasEval(g.job.JobKey, g.t, isBlocked) {
+		g.j.violate(g.t, g.open, shortfall+"and no evaluation is waiting", g.name(), g.count(), len(g.live), list(g.open))
+		return
+	}
+	for _, s := range g.j.Nodes.All {
+		node := s.At(g.t)
+		if node == nil || !node.Eligible() {
+			continue
+		}
+		neighbours := g.j.neighbours(node.ID, g.t)
+		room := hasRoom(node, v, neighbours)
+		// The scheduler tries the current version before it falls back on the old one.
+		if room.answer == yes && hasRoom(node, g.version, neighbours).answer == yes {
+			g.j.violate(g.t, g.open, shortfall+"though %s has room", g.name(), g.count(), len(g.live), list(g.open), node.Name)
+			return
+		}
+		if room.answer == maybe {
+			g.j.unchecked("whether there is room for %s: %s", g.name(), room.reason)
+		}
+	}
+}
+
+func (g serviceGroup) judgeVersions() {
+	if g.status() == api.DeploymentStatusFailed || g.rolloutWaits() {
+		return
+	}
+	stale := slices.DeleteFunc(slices.Clone(g.live), func(a *history.Alloc) bool {
+		return a.Version == nil || *a.Version == g.job.JobVersion || !g.j.connected(a.NodeID, g.t, g.t)
+	})
+	if len(stale) > 0 {
+		g.j.violate(g.t, stale, "%s is at version %d, and nothing is updating %s", g.name(), g.job.Version, list(stale))
+	}
+}
+
+// rolloutWaits says whether an active deployment is waiting for a promotion or for an allocation's health.
+func (g serviceGroup) rolloutWaits() bool {
+	if g.deployment == nil || !g.deployment.Active() {
+		return false
+	}
+	return g.rollout().AwaitsPromotion() || slices.ContainsFunc(g.open, func(a *history.Alloc) bool {
+		return !a.Live() || a.DeploymentID == g.deployment.ID && !a.Healthy()
+	})
+}

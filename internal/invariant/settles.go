@@ -1,0 +1,105 @@
+package invariant
+
+import (
+	"slices"
+	"time"
+
+	"github.com/nomade2e/nomad-e2e/internal/history"
+)
+
+const (
+	// horizon is how far away a timer has to be for the cluster to count as settled before it.
+	horizon = time.Minute
+	// grace is how long Nomad gets for what should take a moment, on a machine that may be busy.
+	grace = 10 * time.Second
+	// startGrace is the same for a client to start tasks or get back in touch.
+	startGrace = 30 * time.Second
+)
+
+// Pending is something that has yet to happen.
+type Pending struct {
+	What string
+	// By is when it should have happened.
+	By history.Time
+
+	// owed says that Nomad is at fault once By has passed. Otherwise there is just no more point in waiting.
+	owed     bool
+	involved []*history.Alloc
+}
+
+// Outlook says how far a cluster is from having settled.
+type Outlook struct {
+	// Due is what is still to come within the horizon.
+	Due []Pending
+	// Wrong is what would be reported if the cluster were taken to have settled.
+	Wrong []Violation
+}
+
+// Look returns the outlook at a moment at or after the end of a log.
+func Look(log *history.Log, now history.Time) Outlook {
+	j := newJudge(log)
+	due := slices.Concat(j.dueEvals(now), j.dueWork(now))
+	if due = slices.DeleteFunc(due, func(p Pending) bool { return p.By <= now }); len(due) > 0 {
+		return Outlook{Due: due}
+	}
+	for _, j.invariant = range All() {
+		if j.invariant.settled != nil {
+			j.invariant.settled(j, now)
+		}
+	}
+	return Outlook{Wrong: j.Violations}
+}
+
+func (ix *index) dueWork(t history.Time) []Pending {
+	return slices.Concat(ix.dueNodes(t), ix.dueAllocs(t), ix.dueDeployments(t), ix.dueDrains(t))
+}
+
+func (j *judge) reportOverdue(pending []Pending, t history.Time) {
+	for _, p := range pending {
+		if p.owed && p.By <= t {
+			j.violate(t, p.involved, "the cluster fell silent while waiting for %s", p.What)
+		}
+	}
+}
+
+const (
+	churnWindow = 30 * time.Second
+	churnCount  = 10
+)
+
+var settles = Invariant{
+	Check:   "settles",
+	Rule:    "Left alone, a cluster finishes the work that it owes, and comes to rest.",
+	settled: func(j *judge, t history.Time) { j.reportOverdue(j.dueWork(t), t) },
+	always: func(j *judge) {
+		for _, mark := range j.MarksOf(history.Restless) {
+			from := mark.At - churnWindow
+			if len(j.faults.during(from, mark.At)) > 0 {
+				continue
+			}
+			for _, s := range j.Jobs.All {
+				j.judgeChurn(s, from, mark.At)
+			}
+		}
+	},
+}
+
+func (j *judge) judgeChurn(s *jobSeries, from, to history.Time) {
+	job := s.At(to)
+	if job == nil || s.At(from) == nil || s.At(from).JobVersion != job.JobVersion {
+		return
+	}
+	work := j.WorkOf(job.JobKey)
+	// Failing tasks and a rollout that gets somewhere are reasons to be busy.
+	for _, alloc := range work.Allocs {
+		if a := alloc.Last(); alloc.Changed(to) > from && (a.Failed() || a.Succeeded() || a.Wanted() && a.Healthy() && alloc.Born() > from) {
+			return
+		}
+	}
+	if n := count(work.Evals, func(e *evalSeries) bool { return from < e.Born() && e.Born() <= to }); n >= churnCount {
+		j.violate(to, nil, "the job %s had %d evaluations in %s with no fault, failure or progress", job.ID, n, churnWindow)
+	}
+}
+
+// HasQuorum says whether most of the servers are free of faults at a moment.
+func HasQuorum(log *history.Log, t history.Time) bool { return newIndex(log).hasQuorum(t, t) }

@@ -1,0 +1,84 @@
+package invariant
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/nomade2e/nomad-e2e/internal/history"
+)
+
+// spans finds the things that matter during some time without visiting the
+// rest, which keeps judging a long history linear.
+type spans[T any] struct {
+	items []span[T]
+	// reach[i] is the latest end in the part of items that i is the middle of.
+	reach []history.Time
+}
+
+type span[T any] struct {
+	from, to history.Time
+	value    T
+}
+
+func (s *spans[T]) add(from, to history.Time, value T) {
+	s.items, s.reach = append(s.items, span[T]{from, to, value}), nil
+}
+
+// during returns the values whose span meets from..to, in the order of their beginnings.
+func (s *spans[T]) during(from, to history.Time) []T {
+	if s == nil {
+		return nil
+	}
+	if s.reach == nil {
+		slices.SortStableFunc(s.items, func(a, b span[T]) int { return cmp.Compare(a.from, b.from) })
+		s.reach = make([]history.Time, len(s.items))
+		s.build(0, len(s.items))
+	}
+	return s.collect(nil, 0, len(s.items), from, to)
+}
+
+func (s *spans[T]) build(lo, hi int) history.Time {
+	if lo == hi {
+		return 0
+	}
+	mid := (lo + hi) / 2
+	s.reach[mid] = max(s.items[mid].to, s.build(lo, mid), s.build(mid+1, hi))
+	return s.reach[mid]
+}
+
+func (s *spans[T]) collect(found []T, lo, hi int, from, to history.Time) []T {
+	mid := (lo + hi) / 2
+	if lo == hi || s.reach[mid] < from {
+		return found
+	}
+	found = s.collect(found, lo, mid, from, to)
+	if item := s.items[mid]; item.from <= to {
+		if item.to >= from {
+			found = append(found, item.value)
+		}
+		found = s.collect(found, mid+1, hi, from, to)
+	}
+	return found
+}
+
+// spansBy keeps spans apart by a key.
+type spansBy[K comparable, T any] map[K]*spans[T]
+
+func (m spansBy[K, T]) add(key K, from, to history.Time, value T) {
+	if m[key] == nil {
+		m[key] = &spans[T]{}
+	}
+	m[key].add(from, to, value)
+}
+
+// until returns the moment from which an object never matches again.
+func until[T any](series *history.Series[T], match func(*T) bool) history.Time {
+	end := history.Forever
+	for _, state := range slices.Backward(series.States) {
+		if state.Value != nil && match(state.Value) {
+			break
+		}
+		end = state.At
+	}
+	return end
+}

@@ -1,0 +1,141 @@
+package invariant
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomade2e/nomad-e2e/internal/history"
+)
+
+// preemptionMargin is how much higher a job's priority must be for it to evict another.
+const preemptionMargin = 10
+
+var stopHasCause = Invariant{
+	Check: "stop-has-cause",
+	Rule:  "A healthy allocation is stopped only for a cause: an old version runs until promotion, and a change that needs no restart causes none.",
+	always: func(j *judge) {
+		for _, s := range j.Allocs.All {
+			t, stopped := s.When(func(a *history.Alloc) bool { return !a.Wanted() })
+			if !stopped {
+				continue
+			}
+			a := s.At(t)
+			from := j.decidedFrom(a.Job(), t)
+			healthy := func(a *history.Alloc) bool {
+				return a.Running() && !a.Unhealthy() && a.DesiredTransition == history.Transition{}
+			}
+			if !s.Always(from, t-1, healthy) || !j.Nodes.Get(a.NodeID).Always(from, t, (*history.Node).Ready) {
+				continue
+			}
+			if v, ok := j.specOf(a); ok {
+				if complaint := j.whyNotStop(s, v, from, t); complaint != "" {
+					j.violate(t, involving(a), "%s was healthy, and was stopped %s", a.Label(), complaint)
+				}
+			}
+		}
+	},
+}
+
+// whyNotStop returns nothing if any state that the scheduler can have seen gives a cause.
+func (j *judge) whyNotStop(s *allocSeries, own version, from, t history.Time) (complaint string) {
+	a := s.At(t)
+	if a.DesiredStatus == api.AllocDesiredStatusEvict {
+		return j.whyNotEvict(a, own)
+	}
+	if d := j.Deployments.Get(a.DeploymentID).Known(t); s.At(from).DeploymentStatus.Canary && (d == nil || !d.Active()) {
+		return ""
+	}
+	reconnected := s.Ever(0, t, (*history.Alloc).Unknown)
+	if reconnected && a.NextAllocation != "" && history.DisconnectOf(own.group).Reconcile == api.ReconcileOptionKeepReplacement {
+		return ""
+	}
+
+	for _, current := range j.jobVersions(groupOf(a), from, t) {
+		switch {
+		case current.group == nil || *current.job.CreateIndex != *own.job.CreateIndex || j.surplus(s, current, from, t):
+			return ""
+		case current.job != own.job && reconnected:
+			return "" // Nomad does not update an allocation that was away
+		case current.job != own.job:
+			complaint = j.whyNotUpdate(a, own, current, from, t)
+		case own.perNode() && !j.Nodes.Get(a.NodeID).Always(from, t, func(n *history.Node) bool { return fits(n, own, a.Name).answer == yes }):
+			return ""
+		default:
+			complaint = "with no cause"
+		}
+		if complaint == "" {
+			return ""
+		}
+	}
+	return complaint
+}
+
+func (j *judge) whyNotEvict(a *history.Alloc, own version) string {
+	by := j.Allocs.Get(a.PreemptedByAllocation)
+	if by == nil {
+		return "by an eviction for no allocation"
+	}
+	if v, ok := j.versionOf(by.First()); ok && *v.job.Priority < *own.job.Priority+preemptionMargin {
+		// The priority may have changed since the allocation's version.
+		if job := j.Jobs.Get(a.Job()).At(by.Born()); job != nil && *v.job.Priority < *job.Spec.Priority+preemptionMargin {
+			return fmt.Sprintf("for %s, whose priority is only %d against %d", by.First().Label(), *v.job.Priority, *own.job.Priority)
+		}
+	}
+	return ""
+}
+
+// surplus says whether the group has all that it wants without this allocation.
+func (j *judge) surplus(s *allocSeries, v version, from, t history.Time) bool {
+	a := s.At(t)
+	others := 0
+	for _, other := range j.groupAllocs[groupOf(a)].during(from, t) {
+		b := other.Known(t)
+		if other == s || other.Born() == t || v.perNode() && b.NodeID != a.NodeID {
+			continue
+		}
+		// A failed allocation holds its place until it is rescheduled, but not against the one that it was to replace.
+		held := other.Ever(from, t-1, func(b *history.Alloc) bool {
+			return b.Wanted() && !b.DeploymentStatus.Canary && (!b.Failed() || !j.descends(b, a))
+		})
+		droppedToo := !b.Wanted() && other.Ever(t-1, t-1, (*history.Alloc).Wanted) && b.NextAllocation == "" && !isMigrating(b)
+		if held && !droppedToo {
+			others++
+		}
+	}
+	return others >= v.count()
+}
+
+// descends says whether an allocation is among the replacements of another.
+func (ix *index) descends(a, ancestor *history.Alloc) bool {
+	for ; a != nil; a = ix.Allocs.Get(a.PreviousAllocation).Last() {
+		if a.PreviousAllocation == ancestor.ID {
+			return true
+		}
+	}
+	return false
+}
+
+func (j *judge) whyNotUpdate(a *history.Alloc, own, current version, from, t history.Time) string {
+	node := j.Nodes.Get(a.NodeID)
+	staysPut := node.Always(from, t, func(n *history.Node) bool {
+		// A system job's new version leaves an ineligible node.
+		return fits(n, current, a.Name).answer == yes && (n.Eligible() || !current.perNode())
+	})
+	neighbours := slices.DeleteFunc(j.neighbours(a.NodeID, from), func(b *history.Alloc) bool { return b.ID == a.ID })
+	if staysPut && len(rivals(current, neighbours)) == 0 && j.needsNoRestart(own, current) && !a.DeploymentStatus.Canary {
+		return fmt.Sprintf("for job version %d, which needs no restart", *current.job.Version)
+	}
+
+	if current.kind() != api.JobTypeService || a.DeploymentStatus.Canary {
+		return ""
+	}
+	for _, s := range j.deployments[a.Job()].during(t, t) {
+		unpromoted := func(d *history.Deployment) bool { return d.TaskGroups[a.TaskGroup].AwaitsPromotion() }
+		if s.First().JobVersion == *current.job.Version && s.Always(max(from, s.Born()), t, unpromoted) {
+			return fmt.Sprintf("before the canaries of job version %d were promoted", *current.job.Version)
+		}
+	}
+	return ""
+}

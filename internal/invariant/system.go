@@ -1,0 +1,78 @@
+package invariant
+
+import (
+	"slices"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomade2e/nomad-e2e/internal/history"
+)
+
+var systemConverges = Invariant{
+	Check: "system-converges",
+	Rule: "Once settled, a system job runs at its latest version on every ready, eligible, fitting node where it has not failed, " +
+		"and on none outside its datacenters or pool.",
+	settled: func(j *judge, t history.Time) {
+		if !j.scheduling(t) {
+			return
+		}
+		for _, job := range j.runningJobs(api.JobTypeSystem, t) {
+			for _, group := range job.Spec.TaskGroups {
+				wanted := statesAt(j.groupAllocs[groupKey{job.JobKey, *group.Name}].during(t, t), t, (*history.Alloc).Wanted)
+				for _, s := range j.Nodes.All {
+					if node := s.At(t); node != nil && node.Ready() && !isDraining(node) {
+						here := slices.DeleteFunc(slices.Clone(wanted), func(a *history.Alloc) bool { return a.NodeID != node.ID })
+						j.judgeSystemNode(job, version{job.Spec, group}, node, here, t)
+					}
+				}
+			}
+		}
+	},
+}
+
+func (j *judge) judgeSystemNode(job *history.Job, v version, node *history.Node, wanted []*history.Alloc, t history.Time) {
+	live := slices.DeleteFunc(slices.Clone(wanted), func(a *history.Alloc) bool { return !a.Live() })
+	if scope := inScope(node, v.job); scope.answer == no {
+		if len(live) > 0 {
+			j.violate(t, live, "%s still runs on a node that job version %d has left: %s", live[0].Label(), job.Version, scope.reason)
+		}
+		return
+	}
+	if len(live) > 1 {
+		j.violate(t, live, "the system job %s runs more than once on %s: %s", job.ID, node.Name, list(live))
+	}
+
+	deployment := j.deploymentOf(job, t)
+	heldBack := deployment != nil && (deployment.Active() || deployment.Status == api.DeploymentStatusFailed)
+	others := slices.DeleteFunc(j.neighbours(node.ID, t), func(a *history.Alloc) bool { return slices.Contains(live, a) })
+	room := hasRoom(node, v, others)
+	if !node.Eligible() || v.count() == 0 || room.answer == no {
+		return
+	}
+	if len(live) > 0 {
+		if a := live[0]; !heldBack && room.answer == yes && a.Version != nil && *a.Version != job.JobVersion {
+			j.violate(t, live, "the system job %s is at version %d, and nothing is updating %s", job.ID, job.Version, list(live))
+		}
+		return
+	}
+	// What is wanted but not live has failed or is unknown.
+	if len(wanted) > 0 || heldBack && deployment.Status != api.DeploymentStatusRunning || j.stoppedByUser(job, *v.group.Name, node, t) {
+		return
+	}
+	if room.answer == maybe {
+		j.unchecked("whether %s fits on %s: %s", job.ID, node.Name, room.reason)
+		return
+	}
+	j.violate(t, nil, "the group %s of the system job %s does not run on %s, which is eligible and has room", *v.group.Name, job.ID, node.Name)
+}
+
+// stoppedByUser says whether the group's latest allocation on a node was ended
+// by "alloc stop" or a failure, neither of which a system job makes up for.
+func (j *judge) stoppedByUser(job *history.Job, group string, node *history.Node, t history.Time) bool {
+	for _, s := range slices.Backward(j.AllocsOn(node.ID)) {
+		if a := s.Known(t); a != nil && groupOf(a) == (groupKey{job.JobKey, group}) {
+			return a.Failed() || isMigrating(a) && !j.drained(s, t)
+		}
+	}
+	return false
+}

@@ -1,0 +1,105 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/nomade2e/nomad-e2e/internal/verdict"
+)
+
+// Closing is what a run prints last.
+func Closing(runs []*verdict.Run, out string) string {
+	text := "\nReport: " + filepath.Join(out, HTMLName) + "\n"
+	if len(runs) > 1 {
+		text += "\n" + NewMatrix(runs).String() + "\n"
+	}
+	for _, run := range runs {
+		text += Summary(run)
+	}
+	return text
+}
+
+// Matrix is each scenario's verdict on each release, oldest first.
+type Matrix struct {
+	Releases []string
+	Rows     []MatrixRow
+}
+
+// MatrixRow is one scenario across the releases.
+type MatrixRow struct {
+	Name string
+	// Verdicts has the gravest verdict on each release, or "" where the scenario did not run.
+	Verdicts []verdict.Verdict
+	// Changes says at which releases Nomad began or ceased to break a rule.
+	Changes []Change
+}
+
+// Change is a release at which a scenario's outcome differs from that of the last one judged.
+type Change struct {
+	Release string
+	Broke   bool
+}
+
+func (c Change) String() string {
+	if c.Broke {
+		return "breaks at " + c.Release
+	}
+	return "holds from " + c.Release
+}
+
+// NewMatrix arranges the results of several releases.
+func NewMatrix(runs []*verdict.Run) Matrix {
+	runs = slices.Clone(runs)
+	slices.SortStableFunc(runs, func(a, b *verdict.Run) int { return a.Nomad.Version.Compare(b.Nomad.Version) })
+	var m Matrix
+	var names []string
+	for _, run := range runs {
+		m.Releases = append(m.Releases, run.Label())
+		for _, r := range run.Results {
+			names = append(names, r.Name)
+		}
+	}
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		row := MatrixRow{Name: name}
+		var was *bool
+		for _, run := range runs {
+			v := verdict.Worst(run.Of(name))
+			row.Verdicts = append(row.Verdicts, v)
+			if v == "" || !v.Judged() {
+				continue
+			}
+			broke := slices.ContainsFunc(run.Of(name), verdict.Result.Broke)
+			if was != nil && *was != broke {
+				row.Changes = append(row.Changes, Change{run.Label(), broke})
+			}
+			was = &broke
+		}
+		m.Rows = append(m.Rows, row)
+	}
+	return m
+}
+
+func (m Matrix) String() string {
+	var text strings.Builder
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	lines := []string{"SCENARIO\t" + strings.Join(m.Releases, "\t") + "\tCHANGES"}
+	for _, row := range m.Rows {
+		cells := []string{printable(row.Name)}
+		for _, v := range row.Verdicts {
+			cells = append(cells, cmp.Or(string(v), "-"))
+		}
+		var changes []string
+		for _, change := range row.Changes {
+			changes = append(changes, change.String())
+		}
+		lines = append(lines, strings.Join(append(cells, strings.Join(changes, ", ")), "\t"))
+	}
+	fmt.Fprintln(table, strings.Join(lines, "\n"))
+	_ = table.Flush() // into memory
+	return text.String()
+}

@@ -1,0 +1,69 @@
+package report
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/nomade2e/nomad-e2e/internal/verdict"
+)
+
+// mostRemarks keeps the gate's answer in the terminal to a few lines; the Markdown has them all.
+const mostRemarks = 8
+
+func gateHeadline(d verdict.Decision) string {
+	text := [...]string{"SHIP", "DO NOT SHIP", "NO VERDICT"}[d.ExitStatus()]
+	for _, run := range d.Candidates {
+		text += fmt.Sprintf(": Nomad %s, sha256 %.12s (%s)", run.Label(), run.Nomad.SHA256, Tally(run.Results))
+	}
+	if d.Baseline != nil {
+		text += ", against " + d.Baseline.Label()
+	}
+	return text
+}
+
+func remarkText(d verdict.Decision, r verdict.Remark) string {
+	subject := r.Scenario
+	if len(d.Candidates) > 1 {
+		subject = strings.TrimSpace(r.Release + " " + subject)
+	}
+	return strings.TrimPrefix(subject+": "+strings.Join(strings.Fields(r.Text), " "), ": ")
+}
+
+// GateText is the gate's answer for a terminal.
+func GateText(d verdict.Decision) string {
+	text := gateHeadline(d) + "\n"
+	for _, topic := range verdict.Topics {
+		remarks := d.About(topic)
+		if len(remarks) == 0 {
+			continue
+		}
+		text += fmt.Sprintf("%s (%d)\n", topic, len(remarks))
+		if topic == verdict.Same || topic == verdict.Tolerated && len(remarks) > mostRemarks {
+			continue
+		}
+		for i, r := range remarks {
+			// Whatever stops a release, or was waved through, is always named.
+			if i == mostRemarks && (topic == verdict.Unjudged || topic == verdict.Noted) {
+				text += fmt.Sprintf("  and %d more\n", len(remarks)-i)
+				break
+			}
+			text += fmt.Sprintf("  %.240s\n", remarkText(d, r))
+		}
+	}
+	return printable(text)
+}
+
+// GateMarkdown is the gate's answer for a CI summary.
+func GateMarkdown(d verdict.Decision) string {
+	text := "## " + markdownText(gateHeadline(d)) + "\n"
+	for _, topic := range verdict.Topics {
+		remarks := d.About(topic)
+		if len(remarks) > 0 {
+			text += fmt.Sprintf("\n### %s (%d)\n\n", topic, len(remarks))
+		}
+		for _, r := range remarks {
+			text += "- " + markdownText(remarkText(d, r)) + "\n"
+		}
+	}
+	return text
+}

@@ -1,0 +1,187 @@
+// Package report shows results to people and to CI systems. It reads nothing
+// but the results folder.
+package report
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/nomade2e/nomad-e2e/internal/history"
+	"github.com/nomade2e/nomad-e2e/internal/verdict"
+)
+
+// mostRows bounds each table of an explanation; the history has the rest.
+const mostRows = 20
+
+// Line is a result in one line.
+func Line(r verdict.Result) string {
+	line := fmt.Sprintf("%-11s %s (%.1fs)", r.Verdict, r.Name, r.Seconds)
+	if why := Headline(r); why != "" {
+		line += ": " + why
+	}
+	return line
+}
+
+// Headline is the main reason for a verdict, in one line. A pass has none.
+func Headline(r verdict.Result) string {
+	text := r.Reason
+	switch r.Verdict {
+	case verdict.Fail:
+		text = "Nomad broke a rule"
+		if len(r.Violations) > 0 {
+			v := r.Violations[max(0, slices.IndexFunc(r.Violations, func(v verdict.Violation) bool { return v.Known == nil }))]
+			text = v.Check + ": " + v.Message
+		}
+	case verdict.Known:
+		var notes []string
+		for _, v := range r.Violations {
+			if v.Known != nil && !slices.Contains(notes, v.Known.String()) {
+				notes = append(notes, v.Known.String())
+			}
+		}
+		text = strings.Join(notes, "; ")
+	case verdict.Fixed:
+		if len(r.Fixed) > 0 {
+			text = "this listed defect did not show: " + r.Fixed[0].String()
+		}
+	case verdict.Pass, verdict.Error, verdict.Unsupported:
+	}
+	return printable(strings.Join(strings.Fields(text), " "))
+}
+
+// printable keeps a job's name or a log line from driving the terminal.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) && r != '\n' && r != '\t' {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, text)
+}
+
+// Explain tells the whole story of a result that did not pass.
+func Explain(run *verdict.Run, r verdict.Result) string {
+	var text strings.Builder
+	line := func(format string, args ...any) { fmt.Fprintf(&text, format+"\n", args...) }
+	line("%s: %s on Nomad %s", strings.ToUpper(string(r.Verdict)), r.Name, run.Label())
+	if r.Rule != "" {
+		line("Rule: %s", r.Rule)
+	}
+	if r.Reason != "" {
+		line("Could not go on: %s", indent(r.Reason))
+	}
+	if r.Untrusted && len(r.Violations) > 0 {
+		line("What follows is not held against Nomad.")
+	}
+	var stated []string
+	for _, v := range r.Violations[:min(len(r.Violations), mostRows)] {
+		line("Broken at %s: %s: %s", history.Seconds(v.At), v.Check, indent(v.Message))
+		if !v.Own() && !slices.Contains(stated, v.Check) {
+			line("  Invariant: %s", v.Rule)
+			stated = append(stated, v.Check)
+		}
+		if v.Known != nil {
+			line("  Known defect: %s", v.Known)
+		}
+	}
+	for _, note := range r.Fixed {
+		line("Listed, but did not show: %s", note)
+	}
+	if r.Folder != "" {
+		if log, err := history.ReadFile(filepath.Join(run.Path(r), history.FileName)); err == nil {
+			text.WriteString(state(log))
+		}
+		if _, err := os.Stat(filepath.Join(run.Path(r), "hosts")); err == nil {
+			line("Debug logs: %s", filepath.Join(run.Path(r), "hosts", "*", "agent.log"))
+		}
+	}
+	if r.Rerun != "" {
+		line("Rerun: %s", r.Rerun)
+	}
+	return printable(text.String())
+}
+
+func indent(text string) string { return strings.ReplaceAll(strings.TrimSpace(text), "\n", "\n    ") }
+
+// state lists the steps, and what the servers last said.
+func state(log *history.Log) string {
+	var steps []string
+	for _, step := range log.MarksOf(history.Step) {
+		steps = append(steps, fmt.Sprintf("%6s %s", history.Seconds(step.At), step.Value.Text))
+	}
+	return table("Steps", steps) + table("Nodes", rows(log.Nodes.All)) + table("Allocations", rows(log.Allocs.All)) +
+		table("Deployments", rows(log.Deployments.All)) + table("Evaluations", rows(log.Evals.All))
+}
+
+func rows[T any](all []*history.Series[T]) []string {
+	var lines []string
+	for _, series := range all {
+		line := fmt.Sprintf("%6s %v", history.Seconds(series.Born()), series.Last())
+		if series.At(history.Forever) == nil {
+			line += " [deleted]"
+		}
+		lines = append(lines, line)
+	}
+	return lines
+}
+
+func table(title string, lines []string) string {
+	if len(lines) == 0 {
+		return ""
+	}
+	if len(lines) > mostRows {
+		title += fmt.Sprintf(" (the last %d of %d)", mostRows, len(lines))
+		lines = lines[len(lines)-mostRows:]
+	}
+	return title + ":\n  " + strings.Join(lines, "\n  ") + "\n"
+}
+
+// Tally counts results by verdict, such as "5 pass, 1 known".
+func Tally(results []verdict.Result) string {
+	counts := map[verdict.Verdict]int{}
+	for _, r := range results {
+		counts[r.Verdict]++
+	}
+	var parts []string
+	for _, v := range verdict.All {
+		if counts[v] > 0 {
+			parts = append(parts, fmt.Sprint(counts[v], " ", v))
+		}
+	}
+	if len(parts) == 0 {
+		return "nothing ran"
+	}
+	return strings.Join(parts, ", ")
+}
+
+// Summary is the last lines of a run: all that did not pass, and what the target kept from being tested.
+func Summary(run *verdict.Run) string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "Nomad %s: %s\n", run.Label(), Tally(run.Results))
+	results := slices.Clone(run.Results)
+	slices.SortStableFunc(results, func(a, b verdict.Result) int { return strings.Compare(a.Name, b.Name) })
+	untested := map[string][]string{}
+	for _, v := range verdict.All {
+		for _, r := range results {
+			switch {
+			case r.Verdict != v || v == verdict.Pass:
+			case r.Lacks == verdict.TargetLacks:
+				untested[r.Reason] = append(untested[r.Reason], r.Name)
+			default:
+				fmt.Fprintf(&text, "  %s\n", Line(r))
+			}
+		}
+	}
+	for _, reason := range slices.Sorted(maps.Keys(untested)) {
+		fmt.Fprintf(&text, "  NOT TESTED, since %s: %s\n", reason, strings.Join(slices.Compact(untested[reason]), ", "))
+	}
+	if run.Interrupted {
+		text.WriteString("  The run was interrupted.\n")
+	}
+	return text.String()
+}

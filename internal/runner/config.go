@@ -1,0 +1,99 @@
+// Package runner runs scenarios and judges them, for go test and for the command alike.
+package runner
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/nomade2e/nomad-e2e/internal/release"
+)
+
+// The kinds of timers.
+const (
+	FastTimers  = "fast"
+	StockTimers = "stock"
+)
+
+// Config is what the user chooses for a run.
+type Config struct {
+	// Releases is a comma-separated list of versions and paths.
+	Releases    string
+	Source      string
+	UpgradeFrom string
+	Out         string
+	Known       string
+	Timers      string
+	Strict      bool
+	Keep        bool
+
+	// Base is the folder that relative paths start from.
+	Base string
+	// Package is set under go test, to the package's path from Base.
+	Package string
+}
+
+// FromEnv reads the NOMAD_E2E variables.
+func FromEnv() (Config, error) {
+	text := func(name string) string { return strings.TrimSpace(os.Getenv(name)) }
+	var errs error
+	flag := func(name string) bool {
+		on, err := strconv.ParseBool(cmp.Or(text(name), "0"))
+		if err != nil {
+			errs = errors.Join(errs, fmt.Errorf("%s is %q: use 1 or 0", name, text(name)))
+		}
+		return on
+	}
+	c := Config{
+		Releases:    cmp.Or(text("NOMAD_E2E_RELEASE"), release.Default),
+		Source:      text("NOMAD_E2E_SOURCE"),
+		UpgradeFrom: text("NOMAD_E2E_UPGRADE_FROM"),
+		Out:         text("NOMAD_E2E_OUT"),
+		Known:       text("NOMAD_E2E_KNOWN"),
+		Timers:      cmp.Or(text("NOMAD_E2E_TIMERS"), FastTimers),
+		Strict:      flag("NOMAD_E2E_STRICT"),
+		Keep:        flag("NOMAD_TEST_SKIPCLEANUP"),
+	}
+	// Whoever sets these means another cluster, and must not take a local run for it.
+	if flag("NOMAD_E2E") || text("NOMAD_E2E_INVENTORY") != "" {
+		errs = errors.Join(errs, errors.New("NOMAD_E2E or NOMAD_E2E_INVENTORY is set, but only local clusters are supported: unset it"))
+	}
+	return c, errs
+}
+
+func (c Config) validate() error {
+	if c.Timers != FastTimers && c.Timers != StockTimers {
+		return fmt.Errorf("unknown timers %q: use fast or stock", c.Timers)
+	}
+	if n := len(c.releases()); n == 0 {
+		return errors.New("no release is named")
+	} else if n > 1 && c.Package != "" {
+		return errors.New("go test takes one release; nomad-e2e run --nomad takes a list")
+	}
+	_, err := release.SourceNamed(c.Source)
+	return err
+}
+
+func (c Config) releases() []string { return release.SplitList(c.Releases) }
+
+// Path makes a path that the user gave absolute.
+func (c Config) Path(path string) string {
+	if path == "" || filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(c.Base, path)
+}
+
+// forgetAmbientCluster hides NOMAD_ADDR, NOMAD_TOKEN and the like from all that runs: they may be somebody's production.
+func forgetAmbientCluster() {
+	for _, pair := range os.Environ() {
+		name, _, _ := strings.Cut(pair, "=")
+		if strings.HasPrefix(name, "NOMAD_") && !strings.HasPrefix(name, "NOMAD_E2E") && !strings.HasPrefix(name, "NOMAD_TEST") {
+			_ = os.Unsetenv(name) // it fails only for a name that cannot be set
+		}
+	}
+}

@@ -1,0 +1,36 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+)
+
+// Lend starts a cluster that is recorded but not judged, for a plain test or a
+// person. end is due whatever the error: it keeps the evidence if asked to, and
+// returns whatever went wrong with the cluster meanwhile.
+func (s *Session) Lend(name string, needs Needs) (t *Trial, end func(keepEvidence bool) error, err error) {
+	leave, err := s.capacity.admit(s.ctx, needs.agents())
+	if err != nil {
+		return nil, func(bool) error { return nil }, err
+	}
+	t = s.NewTrial(s.Runs[0], Case{Name: name, Needs: needs})
+	err = t.Start()
+	return t, func(keepEvidence bool) error {
+		defer leave()
+		var trouble error
+		if err == nil {
+			trouble = context.Cause(t.ctx)
+		}
+		t.Finish()
+		closeErr := t.Close(keepEvidence || trouble != nil)
+		if !keepEvidence && trouble == nil && t.file != nil {
+			// Folders go only if nothing else is in them.
+			for path := t.file.Name(); path != t.run.Dir && os.Remove(path) == nil; {
+				path = filepath.Dir(path)
+			}
+		}
+		return errors.Join(trouble, closeErr)
+	}, err
+}

@@ -1,0 +1,202 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+
+	"github.com/nomade2e/nomad-e2e/internal/release"
+	"github.com/nomade2e/nomad-e2e/internal/report"
+	"github.com/nomade2e/nomad-e2e/internal/sandbox"
+	"github.com/nomade2e/nomad-e2e/internal/verdict"
+)
+
+// ErrInterrupted is why a run ends on Ctrl-C.
+var ErrInterrupted = errors.New("the run was interrupted")
+
+// Session is one run of the harness: a sandbox, the binaries under test, and a results folder.
+type Session struct {
+	Config
+	// Runs has the results for each binary.
+	Runs []*verdict.Run
+
+	ctx      context.Context
+	box      *sandbox.Sandbox
+	judge    verdict.Judge
+	out      *folder
+	capacity *capacity
+	stalls   *stallMeter
+	console  io.Writer
+
+	mu       sync.Mutex
+	resolved map[string]func() (release.Binary, error)
+	errs     error
+}
+
+// Open checks all that the user gave, and prints what will be tested. As it
+// enters the sandbox, the program runs again from its start: see sandbox.Enter.
+// scenarios are the names that a known-defects file may use.
+func Open(config Config, scenarios []string, console io.Writer) (*Session, error) {
+	if err := config.validate(); err != nil {
+		return nil, err
+	}
+	defects, err := verdict.LoadDefects(config.Path(config.Known), scenarios)
+	if err != nil {
+		return nil, err
+	}
+	box, err := sandbox.Enter(sandbox.Options{Outside: &Downloader{config.Source}, Keep: config.Keep, DieWithParent: config.Package != ""})
+	if err != nil {
+		return nil, err
+	}
+	forgetAmbientCluster()
+
+	s := &Session{
+		Config: config, ctx: interruptible(), box: box, console: console,
+		judge:    verdict.Judge{Defects: defects, Strict: config.Strict},
+		capacity: newCapacity(), stalls: newStallMeter(),
+		resolved: map[string]func() (release.Binary, error){},
+	}
+	if s.out, err = claimFolder(config); err != nil {
+		return nil, err
+	}
+	if err := s.addRuns(); err != nil {
+		s.out.abandon(s.Runs)
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *Session) addRuns() error {
+	var binaries []release.Binary
+	for _, name := range s.releases() {
+		binary, err := s.Resolve(name)
+		if err != nil {
+			return err
+		}
+		if !slices.ContainsFunc(binaries, func(b release.Binary) bool { return b.SHA256 == binary.SHA256 }) {
+			binaries = append(binaries, binary)
+		}
+	}
+	if s.UpgradeFrom != "" {
+		if _, err := s.Resolve(s.UpgradeFrom); err != nil {
+			return fmt.Errorf("the release to upgrade from: %w", err)
+		}
+	}
+	for i, binary := range binaries {
+		label := string(binary.Version)
+		if slices.ContainsFunc(slices.Delete(slices.Clone(binaries), i, i+1), func(b release.Binary) bool { return b.Version == binary.Version }) {
+			label += "-" + binary.SHA256[:8]
+		}
+		run := &verdict.Run{Nomad: binary, Interrupted: true, Strict: s.Strict, Timers: s.Timers, Dir: filepath.Join(s.out.path, label)}
+		if err := os.Mkdir(run.Dir, 0o755); err != nil {
+			return fmt.Errorf("the results folder: %w", err)
+		}
+		s.Runs = append(s.Runs, run)
+		if err := run.Save(); err != nil {
+			return fmt.Errorf("the results folder: %w", err)
+		}
+		fmt.Fprintln(s.console, "Testing", binary)
+	}
+	return nil
+}
+
+// interruptible returns a context that ends at Ctrl-C. The terminal and the
+// outer processes each pass the signal on, so a second one means nothing more.
+func interruptible() context.Context {
+	ctx, cancel := context.WithCancelCause(context.Background())
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+	go func() {
+		<-signals
+		cancel(ErrInterrupted)
+	}()
+	return ctx
+}
+
+// Context ends when the run is interrupted.
+func (s *Session) Context() context.Context { return s.ctx }
+
+// Downloader gets releases for the sandbox, which has no network.
+type Downloader struct{ source string }
+
+// Resolve is called through net/rpc.
+func (d *Downloader) Resolve(version string, binary *release.Binary) (err error) {
+	*binary, err = release.Get(context.Background(), d.source, version)
+	return err
+}
+
+// Resolve returns the binary for a version or a path.
+func (s *Session) Resolve(name string) (release.Binary, error) {
+	if !release.IsVersion(name) {
+		name = s.Path(name)
+	}
+	s.mu.Lock()
+	if s.resolved[name] == nil {
+		s.resolved[name] = sync.OnceValues(func() (release.Binary, error) {
+			binary := new(release.Binary)
+			select {
+			case call := <-s.box.Outside.Go("Outside.Resolve", name, binary, nil).Done:
+				return *binary, call.Error
+			case <-s.ctx.Done():
+				return release.Binary{}, context.Cause(s.ctx)
+			}
+		})
+	}
+	resolve := s.resolved[name]
+	s.mu.Unlock()
+	return resolve()
+}
+
+func (s *Session) record(run *verdict.Run, result verdict.Result) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	run.Results = append(run.Results, result)
+	if err := run.Save(); err != nil && s.errs == nil {
+		s.errs = fmt.Errorf("saving the results: %w", err)
+	}
+}
+
+// Close writes the reports, prints the summary, and returns the exit status.
+func (s *Session) Close() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.Keep {
+		defer fmt.Fprintln(s.console, "The hosts' folders are kept in", s.box.Dir)
+	}
+	var results []verdict.Result
+	for _, run := range s.Runs {
+		results = append(results, run.Results...)
+	}
+	if len(results) == 0 && s.ctx.Err() == nil {
+		s.out.abandon(s.Runs)
+		return verdict.ExitStatus(nil)
+	}
+
+	for _, run := range s.Runs {
+		run.Interrupted = s.ctx.Err() != nil
+		slices.SortStableFunc(run.Results, func(a, b verdict.Result) int { return strings.Compare(a.Name, b.Name) })
+		s.errs = errors.Join(s.errs, run.Save())
+	}
+	s.errs = errors.Join(s.errs, report.Write(s.out.path))
+	fmt.Fprint(s.console, report.Closing(s.Runs, s.out.path))
+
+	status := verdict.ExitStatus(results)
+	if s.errs != nil {
+		fmt.Fprintln(s.console, "nomad-e2e:", s.errs)
+	}
+	if status == 0 && (s.errs != nil || s.ctx.Err() != nil) {
+		return 2
+	}
+	return status
+}
+
+// Broken says whether the run itself went wrong, whatever its verdicts.
+func (s *Session) Broken() bool { return s.errs != nil || s.ctx.Err() != nil }

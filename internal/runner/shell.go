@@ -1,0 +1,70 @@
+package runner
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+
+	"golang.org/x/term"
+
+	"github.com/nomade2e/nomad-e2e/internal/host"
+)
+
+// Shell runs a command, by default the user's shell, beside a new cluster, and returns its exit status.
+func (s *Session) Shell(needs Needs, command []string) (int, error) {
+	t, end, err := s.Lend("up", needs)
+	if err != nil {
+		return 0, errors.Join(err, end(true))
+	}
+	// Agents that the user has killed or cut off are no error here.
+	defer func() { _ = end(s.Out != "") }()
+	if err := t.equipShell(); err != nil {
+		return 0, err
+	}
+	if len(command) == 0 {
+		command = []string{cmp.Or(os.Getenv("SHELL"), "/bin/sh")}
+		for _, a := range t.Cluster.Agents() {
+			fmt.Fprintf(s.console, "  %-3s %-12s %s\n", a.Name, a.Host.IP, a.Datacenter)
+		}
+		fmt.Fprintf(s.console, "nomad speaks to s1. \"on HOST COMMAND\" runs a command on a host, whose agent's files are in %s:\n"+
+			"  on c1 iptables -A INPUT -s %s -j DROP\nThere is no route out. Exit the shell to end the cluster.\n", host.Dir, t.Cluster.Servers[0].Host.IP)
+	}
+
+	cmd := exec.CommandContext(s.ctx, command[0], command[1:]...)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
+	// The terminal's process group cannot be seen from the sandbox, so the shell needs its own.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Foreground: term.IsTerminal(0)}
+	if err := cmd.Run(); cmd.ProcessState == nil {
+		return 0, err
+	}
+	if status := cmd.ProcessState.ExitCode(); status >= 0 {
+		return status, nil
+	}
+	return 2, nil
+}
+
+// equipShell puts "nomad" and "on" on PATH, and sets NOMAD_ADDR.
+func (t *Trial) equipShell() error {
+	script := "#!/bin/sh\nhost=$1\n[ $# -lt 2 ] && set -- \"$host\" /bin/sh\nshift\nPATH=$PATH:/usr/sbin:/sbin\ncase $host in\n"
+	for _, a := range t.Cluster.Agents() {
+		entrance, err := a.Host.Entrance()
+		if err != nil {
+			return err
+		}
+		script += fmt.Sprintf("%s) exec %s \"$@\" ;;\n", a.Name, entrance)
+	}
+	script += "esac\necho \"on: there is no host named '$host'\" >&2\nexit 2\n"
+	bin := filepath.Join(t.Cluster.Dir, "bin")
+	return errors.Join(
+		os.Mkdir(bin, 0o755),
+		os.WriteFile(filepath.Join(bin, "on"), []byte(script), 0o755),
+		os.Symlink(t.Nomad.Path, filepath.Join(bin, "nomad")),
+		os.Setenv("PATH", bin+":"+os.Getenv("PATH")),
+		os.Setenv("NOMAD_ADDR", t.Cluster.API().Address()),
+		os.Setenv("NO_PROXY", "*"),
+	)
+}

@@ -1,0 +1,209 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/go-multierror"
+
+	"github.com/nomade2e/nomad-e2e/internal/cluster"
+	"github.com/nomade2e/nomad-e2e/internal/history"
+	"github.com/nomade2e/nomad-e2e/internal/invariant"
+	"github.com/nomade2e/nomad-e2e/internal/redact"
+	"github.com/nomade2e/nomad-e2e/internal/release"
+	"github.com/nomade2e/nomad-e2e/internal/verdict"
+)
+
+// Trial is one run of a scenario on its cluster.
+type Trial struct {
+	Cluster *cluster.Cluster
+	Journal *history.Journal
+	// Nomad is the binary under test.
+	Nomad release.Binary
+
+	session *Session
+	run     *verdict.Run
+	test    Case
+	ctx     context.Context
+	abort   context.CancelCauseFunc
+	file    *os.File
+
+	mu sync.Mutex
+	// found is what the scenario itself has to say.
+	found verdict.Result
+}
+
+// NewTrial prepares a trial. After Start, Finish and Close are due whatever it returns.
+func (s *Session) NewTrial(run *verdict.Run, c Case) *Trial {
+	t := &Trial{Nomad: run.Nomad, session: s, run: run, test: c}
+	t.ctx, t.abort = context.WithCancelCause(s.ctx)
+	return t
+}
+
+// Context ends when the trial cannot go on.
+func (t *Trial) Context() context.Context { return t.ctx }
+
+// Resolve returns the binary for a version or a path.
+func (t *Trial) Resolve(name string) (release.Binary, error) { return t.session.Resolve(name) }
+
+// Dir is the folder of the history and the evidence.
+func (t *Trial) Dir() string { return t.run.Path(t.found) }
+
+// Start boots the cluster.
+func (t *Trial) Start() error {
+	err := t.start()
+	if err != nil {
+		t.trouble(err, true)
+	}
+	return err
+}
+
+func (t *Trial) start() error {
+	spec, err := t.session.clusterSpec(t.run, t.test.Needs)
+	if err != nil {
+		return err
+	}
+	if t.found.Folder, err = makeScenarioFolder(t.run, t.test.Name); err != nil {
+		return err
+	}
+	if t.file, err = os.Create(filepath.Join(t.Dir(), history.FileName)); err != nil {
+		return err
+	}
+	t.Journal = history.NewJournal(redact.Writer(t.file), history.Header{
+		Scenario: t.test.Name, Rule: t.test.Rule, Nomad: string(t.Nomad.Version),
+		Hosts: spec.Hosts(), Witnessed: true, Heartbeat: spec.Heartbeats.Longest(),
+	})
+	if t.Cluster, err = cluster.New(t.session.box, spec, t.Journal, t.abort); err != nil {
+		return err
+	}
+	return t.Cluster.Boot(t.ctx)
+}
+
+// perform runs a scenario's steps, which end early through runtime.Goexit, and lets the cluster settle.
+func (t *Trial) perform(steps func(*Trial)) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		defer func() {
+			if p := recover(); p != nil {
+				t.trouble(fmt.Errorf("the scenario panicked: %v\n%s", p, debug.Stack()), false)
+			}
+		}()
+		steps(t)
+	}()
+	select {
+	case <-done:
+	case <-t.ctx.Done():
+	case <-time.After(Timeouts.Scenario):
+		t.abort(fmt.Errorf("the scenario has not ended after %s", Timeouts.Scenario))
+	}
+
+	err := context.Cause(t.ctx)
+	if err == nil {
+		err = t.Settle()
+	}
+	if err != nil {
+		t.trouble(err, false)
+	}
+}
+
+// trouble notes the first thing that keeps the trial from a verdict.
+func (t *Trial) trouble(err error, untrusted bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	// What was under way when the trial was aborted is only a symptom.
+	if cause := context.Cause(t.ctx); cause != nil {
+		err = cause
+	}
+	untrusted = untrusted || errors.Is(err, cluster.ErrUnsteady) || errors.Is(err, ErrInterrupted)
+	if t.found.Reason == "" || untrusted && !t.found.Untrusted {
+		t.found.Reason, t.found.Untrusted = redact.String(err.Error()), untrusted
+	}
+}
+
+// Fatal ends the scenario with no verdict.
+func (t *Trial) Fatal(err error) {
+	t.trouble(err, false)
+	runtime.Goexit()
+}
+
+// Unsupported ends the scenario as one that cannot run here.
+func (t *Trial) Unsupported(who verdict.Lack, reason string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.found.Lacks, t.found.Reason = who, reason
+	runtime.Goexit()
+}
+
+// Made notes that one of the scenario's own checks was made.
+func (t *Trial) Made(check string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !slices.Contains(t.found.Checks, check) {
+		t.found.Checks = append(t.found.Checks, check)
+	}
+}
+
+// Broke notes that one of the scenario's own checks did not hold.
+func (t *Trial) Broke(check, message string, allocs ...string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.ctx.Err() == nil {
+		v := invariant.Violation{Check: check, Message: redact.String(message), At: t.Journal.Now(), Allocs: allocs}
+		t.found.Violations = append(t.found.Violations, verdict.Violation{Violation: v})
+	}
+}
+
+// Step notes something that the scenario does.
+func (t *Trial) Step(format string, args ...any) { t.Journal.Mark(history.Step, format, args...) }
+
+// Finish ends the recording, and returns the history, or nil if none was begun.
+// It is read back from its file, so that judging it again later cannot differ.
+func (t *Trial) Finish() *history.Log {
+	if t.Journal == nil {
+		return nil
+	}
+	t.Cluster.StopRecording()
+	err := errors.Join(t.Journal.Finish(), t.file.Close())
+	var log *history.Log
+	if err == nil {
+		log, err = history.ReadFile(t.file.Name())
+	}
+	if err != nil {
+		t.trouble(err, true)
+	}
+	return log
+}
+
+func (t *Trial) complete(r verdict.Result) verdict.Result {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	found := t.found
+	found.Name, found.Rule, found.Rerun = r.Name, r.Rule, r.Rerun
+	return found
+}
+
+// Close removes the cluster, after saving the evidence if asked to.
+func (t *Trial) Close(withEvidence bool) error {
+	t.abort(errors.New("the trial is over"))
+	if t.Cluster == nil {
+		return nil
+	}
+	var errs *multierror.Error
+	if withEvidence {
+		errs = multierror.Append(errs, t.saveEvidence())
+	}
+	errs = multierror.Append(errs, t.Cluster.Close())
+	if !t.session.Keep && t.Cluster.Dir != "" {
+		errs = multierror.Append(errs, os.RemoveAll(t.Cluster.Dir))
+	}
+	return errs.ErrorOrNil()
+}

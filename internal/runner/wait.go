@@ -1,0 +1,162 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/nomade2e/nomad-e2e/internal/cluster"
+	"github.com/nomade2e/nomad-e2e/internal/history"
+	"github.com/nomade2e/nomad-e2e/internal/invariant"
+)
+
+// Timeouts bounds every wait. None of them is sat out when all is well, Calm aside.
+var Timeouts = struct {
+	// Calm is how long a cluster with nothing due must be silent to have settled.
+	// It covers the client's and the deployment watcher's batching.
+	Calm time.Duration
+	// Patience is the same when Nomad is then going to be blamed.
+	Patience time.Duration
+	// SetUp is the same for a step that only prepares a check.
+	SetUp time.Duration
+	// Resync is how long after a fault a client may need to catch up, beyond two heartbeats.
+	Resync time.Duration
+	// Wait and Scenario are for a cluster that never falls silent.
+	Wait, Scenario time.Duration
+}{
+	Calm: 500 * time.Millisecond, Patience: 4 * time.Second, SetUp: 15 * time.Second, Resync: 5 * time.Second,
+	Wait: 3 * time.Minute, Scenario: 20 * time.Minute,
+}
+
+const tick = 100 * time.Millisecond
+
+// stillness is how the cluster stands at one moment.
+type stillness struct {
+	invariant.Outlook
+	silent, sinceFault time.Duration
+	heartbeat          time.Duration
+	records            int
+	settled            bool // and nothing has happened since
+}
+
+func (t *Trial) stillness(atLeast time.Duration) (s stillness) {
+	t.Journal.View(func(l *history.Log) {
+		now := t.Journal.Now()
+		s.silent, s.records, s.sinceFault, s.heartbeat = now-l.End, l.Records, history.Forever, l.Heartbeat
+		if n := len(l.Marks); n > 0 {
+			s.settled = l.Marks[n-1].Value.Kind == history.Settled && l.Marks[n-1].At == l.End
+		}
+		for _, fault := range l.Faults {
+			if fault.To <= now {
+				s.sinceFault = min(s.sinceFault, now-fault.To)
+			}
+		}
+		if s.silent >= atLeast {
+			s.Outlook = invariant.Look(l, now)
+		}
+	})
+	return s
+}
+
+// hadItsChance says whether nothing is due, and the cluster has been silent for long enough to be blamed.
+func (t *Trial) hadItsChance(s stillness, patience time.Duration) bool {
+	resync := Timeouts.Resync
+	if t.session.Timers == StockTimers {
+		resync += 2 * min(s.heartbeat, 30*time.Second)
+	}
+	return len(s.Due) == 0 && min(s.silent, t.session.stalls.smoothFor()) >= patience && s.sinceFault >= resync
+}
+
+// Settle waits until nothing more is due, and marks the moment for the
+// invariants. While one of them would object, Nomad gets more time.
+func (t *Trial) Settle() error {
+	deadline := time.Now().Add(Timeouts.Wait)
+	for {
+		s := t.stillness(Timeouts.Calm)
+		if s.settled || s.silent >= Timeouts.Calm && len(s.Due) == 0 && (len(s.Wrong) == 0 || t.hadItsChance(s, Timeouts.Patience)) {
+			// The audit also brings in whatever the stream has yet to deliver.
+			if err := t.Audit(); err != nil {
+				return err
+			}
+			unchanged := func(l *history.Log) bool { return l.Records == s.records }
+			if s.settled && history.Ask(t.Journal, unchanged) || t.Journal.MarkIf(history.Settled, unchanged) {
+				return nil
+			}
+		}
+		if time.Now().After(deadline) {
+			return t.restless("the cluster to settle")
+		}
+		if err := t.pause(nil); err != nil {
+			return err
+		}
+	}
+}
+
+// Audit brings the history up to date with the servers and the hosts.
+func (t *Trial) Audit() error {
+	if !history.Ask(t.Journal, func(l *history.Log) bool { return invariant.HasQuorum(l, t.Journal.Now()) }) {
+		t.Cluster.Recorder.Look()
+		return nil
+	}
+	leader, err := t.Cluster.AwaitLeader(t.ctx)
+	if err != nil {
+		return err
+	}
+	for _, client := range t.Cluster.Clients {
+		if client.Outage() == "" {
+			if err := client.Ping(t.ctx); err != nil {
+				return fmt.Errorf("%w: %w", cluster.ErrUnsteady, err)
+			}
+		}
+	}
+	return t.Cluster.Recorder.Audit(t.ctx, leader.API)
+}
+
+// Await waits until met says yes. It gives up, and returns false, once the
+// cluster has nothing more due and has been silent for the given time.
+func (t *Trial) Await(what string, patience time.Duration, met func() bool) (bool, error) {
+	began := time.Now()
+	for {
+		changed := t.Journal.View(func(*history.Log) {})
+		if met() {
+			return true, nil
+		}
+		if s := t.stillness(patience); time.Since(began) >= patience && t.hadItsChance(s, patience) {
+			if err := t.Audit(); err != nil {
+				return false, err
+			}
+			if t.stillness(history.Forever).records == s.records {
+				return met(), nil
+			}
+		}
+		if time.Since(began) > Timeouts.Wait+patience {
+			return false, t.restless(what)
+		}
+		if err := t.pause(changed); err != nil {
+			return false, err
+		}
+	}
+}
+
+func (t *Trial) pause(changed <-chan struct{}) error {
+	select {
+	case <-changed:
+	case <-time.After(tick):
+	case <-t.ctx.Done():
+	}
+	return context.Cause(t.ctx)
+}
+
+// restless ends the trial of a cluster that does not come to rest. The invariants say whether that is Nomad's fault.
+func (t *Trial) restless(what string) error {
+	var due []string
+	for _, p := range t.stillness(0).Due {
+		due = append(due, p.What)
+	}
+	t.Journal.Mark(history.Restless, "%s", what)
+	err := fmt.Errorf("waited %s for %s, and the cluster is still busy; due: %s", Timeouts.Wait, what, cmp.Or(strings.Join(due, "; "), "nothing"))
+	t.abort(err)
+	return err
+}

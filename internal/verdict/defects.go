@@ -1,0 +1,199 @@
+package verdict
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+
+	nomade2e "github.com/nomade2e/nomad-e2e"
+	"github.com/nomade2e/nomad-e2e/internal/release"
+)
+
+// AnyScenario stands for all scenarios, for a defect that an invariant can meet in any of them.
+const AnyScenario = "*"
+
+// Defect is an entry of a known-defects file.
+type Defect struct {
+	Scenario string
+	// Checks is empty for an entry that accepts whatever happens in the scenario.
+	Checks   []string
+	Releases release.Range
+	Note
+	// Intermittent says that the defect does not show every time.
+	Intermittent bool
+	// Expires is the last day on which the entry counts.
+	Expires time.Time
+	// Users says that the entry is from the user's own file.
+	Users bool
+}
+
+// Defects is a list of entries.
+type Defects []Defect
+
+// LoadDefects returns our own list, and the user's file if path names one.
+// scenarios are the names that the user's may use; nil allows any.
+func LoadDefects(path string, scenarios []string) (Defects, error) {
+	ours, err := ParseDefects(nomade2e.KnownDefects, nil)
+	if err != nil {
+		return nil, fmt.Errorf("testdata/known-defects.yaml: %w", err)
+	}
+	if path == "" {
+		return ours, nil
+	}
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("the known-defects file: %w", err)
+	}
+	users, err := ParseDefects(text, scenarios)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	for i := range users {
+		users[i].Users = true
+	}
+	return append(users, ours...), nil
+}
+
+// Expired says whether the entry's last day is over.
+func (d Defect) Expired() bool {
+	return !d.Expires.IsZero() && time.Now().After(d.Expires.AddDate(0, 0, 1))
+}
+
+// For returns the entries in force for a scenario on a release.
+func (ds Defects) For(scenario string, v release.Version) Defects {
+	return slices.DeleteFunc(slices.Clone(ds), func(d Defect) bool {
+		return d.Scenario != scenario && d.Scenario != AnyScenario || !d.Releases.Contains(v) || d.Expired()
+	})
+}
+
+func (d Defect) covers(check string) bool {
+	return len(d.Checks) == 0 || slices.Contains(d.Checks, check)
+}
+
+func (ds Defects) covering(check string) *Defect {
+	if i := slices.IndexFunc(ds, func(d Defect) bool { return d.covers(check) }); i >= 0 {
+		return &ds[i]
+	}
+	return nil
+}
+
+// ParseDefects reads a known-defects file. Every error names its line.
+func ParseDefects(text []byte, scenarios []string) (Defects, error) {
+	var document yaml.Node
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	if extra := new(yaml.Node); !errors.Is(decoder.Decode(extra), io.EOF) && (len(extra.Content) == 0 || extra.Content[0].Tag != "!!null") {
+		return nil, fmt.Errorf("line %d: the file must hold one YAML document", extra.Line)
+	}
+	top, err := fieldsOf(document.Content[0], "format", "defects")
+	if err != nil {
+		return nil, err
+	}
+	if format := top["format"]; format != nil && format.Value != "1" {
+		return nil, atLine(format, "the format is %q, and this nomad-e2e reads format 1", format.Value)
+	}
+	list := top["defects"]
+	if list == nil {
+		return nil, nil
+	}
+	if list.Kind != yaml.SequenceNode {
+		return nil, atLine(list, "defects must be a list, with \"- \" before each entry")
+	}
+	var defects Defects
+	for _, entry := range list.Content {
+		defect, err := parseDefect(entry, scenarios)
+		if err != nil {
+			return nil, err
+		}
+		defects = append(defects, defect)
+	}
+	return defects, nil
+}
+
+func parseDefect(entry *yaml.Node, scenarios []string) (d Defect, err error) {
+	fields, err := fieldsOf(entry, "scenario", "check", "releases", "reason", "upstream", "intermittent", "expires")
+	if err != nil {
+		return d, err
+	}
+	for _, required := range []string{"scenario", "reason"} {
+		if fields[required] == nil {
+			return d, atLine(entry, "the entry has no %s", required)
+		}
+	}
+	for key, node := range fields {
+		value := strings.TrimSpace(node.Value)
+		switch {
+		case key == "check" && node.Kind == yaml.SequenceNode:
+			err = node.Decode(&d.Checks)
+		case value == "":
+			err = errors.New("it must be text")
+		case key == "scenario":
+			if d.Scenario = value; scenarios != nil && value != AnyScenario && !slices.Contains(scenarios, value) {
+				err = fmt.Errorf("there is none named %q (nomad-e2e list shows them)", value)
+			}
+		case key == "check":
+			d.Checks = []string{value}
+		case key == "releases":
+			d.Releases, err = release.ParseRange(value)
+		case key == "reason":
+			d.Reason = value
+		case key == "upstream":
+			d.Upstream = value
+		case key == "intermittent":
+			if node.Decode(&d.Intermittent) != nil {
+				err = fmt.Errorf("%q is neither true nor false", value)
+			}
+		case key == "expires":
+			if d.Expires, err = time.Parse(time.DateOnly, value); err != nil {
+				err = fmt.Errorf("%q is not a date of the form 2027-03-31", value)
+			}
+		}
+		if err != nil {
+			return d, atLine(node, "%s: %v", key, err)
+		}
+	}
+	if d.Scenario == AnyScenario && len(d.Checks) == 0 {
+		return d, atLine(entry, "an entry for every scenario must name a check")
+	}
+	// Neither can be expected to show in any one run.
+	d.Intermittent = d.Intermittent || d.Scenario == AnyScenario || len(d.Checks) == 0
+	return d, nil
+}
+
+// fieldsOf returns a mapping's values that are not empty, by key.
+func fieldsOf(mapping *yaml.Node, allowed ...string) (map[string]*yaml.Node, error) {
+	if mapping.Kind != yaml.MappingNode {
+		return nil, atLine(mapping, "expected the keys %s", strings.Join(allowed, ", "))
+	}
+	fields := map[string]*yaml.Node{}
+	for pair := range slices.Chunk(mapping.Content, 2) {
+		key, value := pair[0], pair[1]
+		if value.Alias != nil {
+			value = value.Alias
+		}
+		switch {
+		case !slices.Contains(allowed, key.Value):
+			return nil, atLine(key, "unknown key %q: the keys are %s", key.Value, strings.Join(allowed, ", "))
+		case fields[key.Value] != nil:
+			return nil, atLine(key, "%s is given twice", key.Value)
+		case value.Tag != "!!null":
+			fields[key.Value] = value
+		}
+	}
+	return fields, nil
+}
+
+func atLine(node *yaml.Node, format string, args ...any) error {
+	return fmt.Errorf("line %d: %s", node.Line, fmt.Sprintf(format, args...))
+}

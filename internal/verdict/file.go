@@ -1,0 +1,130 @@
+package verdict
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/nomade2e/nomad-e2e/internal/release"
+)
+
+// Format is the version of results.json. docs/results.md describes it.
+const Format = 1
+
+// FileName is the name of the results in a release's folder.
+const FileName = "results.json"
+
+// Run is the results for one binary.
+type Run struct {
+	Format int            `json:"format"`
+	Nomad  release.Binary `json:"nomad"`
+	// Interrupted is set until the run ends in good order.
+	Interrupted bool     `json:"interrupted,omitempty"`
+	Strict      bool     `json:"strict,omitempty"`
+	Timers      string   `json:"timers,omitempty"`
+	Results     []Result `json:"results"`
+
+	// Dir is the folder of results.json. Its name labels the binary.
+	Dir string `json:"-"`
+}
+
+// Label is the version, with a suffix if another build of it ran too.
+func (r *Run) Label() string { return filepath.Base(r.Dir) }
+
+// Path returns where a result's history and evidence are.
+func (r *Run) Path(result Result) string {
+	return filepath.Join(r.Dir, filepath.FromSlash(result.Folder))
+}
+
+// Of returns the runs of one scenario.
+func (r *Run) Of(name string) []Result {
+	return slices.DeleteFunc(slices.Clone(r.Results), func(result Result) bool { return result.Name != name })
+}
+
+// Save replaces results.json in one step.
+func (r *Run) Save() error {
+	r.Format = Format
+	if r.Results == nil {
+		r.Results = []Result{}
+	}
+	text, err := json.MarshalIndent(r, "", "  ")
+	if err != nil {
+		return err
+	}
+	path := filepath.Join(r.Dir, FileName)
+	if err := os.WriteFile(path+".new", append(text, '\n'), 0o644); err != nil {
+		return err
+	}
+	return os.Rename(path+".new", path)
+}
+
+// ErrNoResults says that a folder holds no results.
+var ErrNoResults = errors.New("holds no results")
+
+// Load reads the results of every binary in a results folder, oldest version
+// first. The folder of one release will do too.
+func Load(out string) ([]*Run, error) {
+	out, err := filepath.Abs(out)
+	if err != nil {
+		return nil, err
+	}
+	entries, err := os.ReadDir(out)
+	if err != nil {
+		return nil, err
+	}
+	dirs := []string{out}
+	for _, entry := range entries {
+		dirs = append(dirs, filepath.Join(out, entry.Name()))
+	}
+	var runs []*Run
+	var errs error
+	for i, dir := range dirs {
+		if _, err := os.Stat(filepath.Join(dir, FileName)); err != nil {
+			if i > 0 && entries[i-1].IsDir() && release.IsVersion(entries[i-1].Name()) {
+				errs = errors.Join(errs, fmt.Errorf("%s has no %s", dir, FileName))
+			}
+			continue
+		}
+		if run, err := loadRun(dir); err != nil {
+			errs = errors.Join(errs, fmt.Errorf("%s: %w", filepath.Join(dir, FileName), err))
+		} else {
+			runs = append(runs, run)
+		}
+	}
+	if len(runs) == 0 && errs == nil {
+		return nil, fmt.Errorf("%s %w", out, ErrNoResults)
+	}
+	slices.SortStableFunc(runs, func(a, b *Run) int { return a.Nomad.Version.Compare(b.Nomad.Version) })
+	// What could be read is returned too: a failure in it outranks the rest's being unreadable.
+	return runs, errs
+}
+
+func loadRun(dir string) (*Run, error) {
+	text, err := os.ReadFile(filepath.Join(dir, FileName))
+	if err != nil {
+		return nil, err
+	}
+	run := &Run{Dir: dir}
+	if err := json.Unmarshal(text, run); err != nil {
+		return nil, fmt.Errorf("it is truncated or damaged: %w", err)
+	}
+	if run.Format != Format {
+		return nil, fmt.Errorf("it has format %d, and this nomad-e2e reads format %d", run.Format, Format)
+	}
+	if _, err := release.ParseVersion(string(run.Nomad.Version)); err != nil || run.Nomad.SHA256 == "" {
+		return nil, errors.New("it does not say which Nomad was tested")
+	}
+	for _, r := range run.Results {
+		if !slices.Contains(All, r.Verdict) {
+			return nil, fmt.Errorf("%s has the unknown verdict %q", cmp.Or(r.Name, "an entry"), r.Verdict)
+		}
+		if r.Folder != "" && !filepath.IsLocal(r.Folder) {
+			return nil, fmt.Errorf("the folder of %s lies outside the results", r.Name)
+		}
+	}
+	return run, nil
+}

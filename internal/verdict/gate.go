@@ -1,0 +1,155 @@
+package verdict
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/nomade2e/nomad-e2e/internal/release"
+)
+
+// Gate decides whether binaries may ship.
+type Gate struct {
+	// Required names the scenarios that must have a verdict.
+	Required []string
+	// Defects holds ours and the user's. Only the user's can accept anything here.
+	Defects Defects
+	Strict  bool
+	// Expected, if not empty, are the binaries that the results must be of.
+	Expected []release.Binary
+	// Baseline, if not empty, is the results of the binary to compare with.
+	Baseline []*Run
+}
+
+// Topic is what a remark of the gate's is about.
+type Topic string
+
+// The topics. The first two forbid shipping, and the third leaves no verdict.
+const (
+	Failed    Topic = "Failed"
+	Regressed Topic = "Regressed"
+	Unjudged  Topic = "No verdict"
+	Accepted  Topic = "Accepted"
+	Tolerated Topic = "Known defects"
+	Mended    Topic = "Fixed"
+	Same      Topic = "Same as the baseline"
+	Noted     Topic = "Notes"
+)
+
+// Topics lists them, gravest first.
+var Topics = []Topic{Failed, Regressed, Unjudged, Accepted, Mended, Tolerated, Noted, Same}
+
+// Remark is one of the gate's reasons.
+type Remark struct {
+	Topic Topic
+	// Release and Scenario are empty where the remark is about more than one.
+	Release, Scenario, Text string
+}
+
+// Decision is the gate's answer.
+type Decision struct {
+	// Candidates are the binaries that were judged, each with all its results.
+	Candidates []*Run
+	Baseline   *Run
+	Remarks    []Remark
+}
+
+// About returns the remarks on one topic.
+func (d Decision) About(topic Topic) []Remark {
+	return slices.DeleteFunc(slices.Clone(d.Remarks), func(r Remark) bool { return r.Topic != topic })
+}
+
+// ExitStatus is 0 for ship, 1 if Nomad broke a rule, and 2 for no verdict.
+func (d Decision) ExitStatus() int {
+	switch {
+	case len(d.About(Failed))+len(d.About(Regressed)) > 0:
+		return 1
+	case len(d.About(Unjudged)) > 0 || len(d.Candidates) == 0:
+		return 2
+	}
+	return 0
+}
+
+// Decide judges results. unreadable is what went wrong in loading them, if anything.
+func (g Gate) Decide(runs []*Run, unreadable error) Decision {
+	d := Decision{Candidates: mergeByBinary(runs)}
+	general := func(topic Topic, format string, args ...any) {
+		d.Remarks = append(d.Remarks, Remark{Topic: topic, Text: fmt.Sprintf(format, args...)})
+	}
+	if unreadable != nil {
+		for line := range strings.Lines(unreadable.Error()) {
+			general(Unjudged, "%s", strings.TrimSpace(line))
+		}
+	}
+	for _, run := range slices.Concat(runs, g.Baseline) {
+		if run.Interrupted {
+			general(Unjudged, "the run in %s was interrupted", run.Dir)
+		} else if len(run.Results) == 0 {
+			general(Unjudged, "the run in %s has no results", run.Dir)
+		}
+	}
+	if baselines := mergeByBinary(g.Baseline); len(baselines) == 1 {
+		d.Baseline = baselines[0]
+	} else if len(baselines) > 1 {
+		general(Unjudged, "the baseline holds %d binaries: name the folder of one, such as %s", len(baselines), baselines[0].Dir)
+	}
+	for _, want := range g.Expected {
+		if !slices.ContainsFunc(d.Candidates, func(run *Run) bool { return run.Nomad.SHA256 == want.SHA256 }) {
+			general(Unjudged, "there are no results for %s", want)
+		}
+	}
+	for _, defect := range g.Defects {
+		if defect.Users && defect.Expired() {
+			general(Noted, "your entry for %s expired on %s, and accepts nothing", defect.Scenario, defect.Expires.Format("2006-01-02"))
+		}
+	}
+
+	for _, run := range d.Candidates {
+		if len(g.Expected) > 0 && !slices.ContainsFunc(g.Expected, func(b release.Binary) bool { return b.SHA256 == run.Nomad.SHA256 }) {
+			general(Unjudged, "the results in %s are of another binary (sha256 %s)", run.Dir, run.Nomad.SHA256)
+		}
+		d.Remarks = append(d.Remarks, g.review(run, d.Baseline)...)
+	}
+	return d
+}
+
+// mergeByBinary puts together the runs of one binary, such as on two targets.
+func mergeByBinary(runs []*Run) []*Run {
+	var merged []*Run
+	for _, run := range runs {
+		if i := slices.IndexFunc(merged, func(m *Run) bool { return m.Nomad.SHA256 == run.Nomad.SHA256 }); i >= 0 {
+			merged[i].Results = slices.Concat(merged[i].Results, run.Results)
+		} else {
+			merged = append(merged, new(*run))
+		}
+	}
+	return merged
+}
+
+func (g Gate) review(run, baseline *Run) []Remark {
+	names := map[string]bool{}
+	for _, name := range g.Required {
+		names[name] = true
+	}
+	for _, r := range run.Results {
+		names[r.Name] = true
+	}
+	var remarks []Remark
+	for _, name := range slices.Sorted(maps.Keys(names)) {
+		s := scenarioReview{gate: g, name: name, run: run, results: run.Of(name)}
+		s.users = slices.DeleteFunc(g.Defects.For(name, run.Nomad.Version), func(d Defect) bool { return !d.Users })
+		s.judgeFailures()
+		if slices.Contains(g.Required, name) {
+			s.judgeCoverage()
+		}
+		if baseline != nil {
+			s.compare(baseline)
+		}
+		remarks = append(remarks, s.remarks...)
+	}
+	if !slices.ContainsFunc(run.Results, func(r Result) bool { return r.Verdict.Judged() }) {
+		remarks = append(remarks, Remark{Topic: Unjudged, Release: run.Label(), Text: "no scenario was judged"})
+	}
+	return remarks
+}

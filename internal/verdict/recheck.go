@@ -1,0 +1,68 @@
+package verdict
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+
+	"github.com/nomade2e/nomad-e2e/internal/history"
+	"github.com/nomade2e/nomad-e2e/internal/release"
+)
+
+// Recheck judges the histories at a path again, and changes nothing there. The
+// path is a results folder, any folder with histories, or one history. Where
+// there is a results.json, the scenarios' own checks count as they did.
+func (j Judge) Recheck(path string) ([]*Run, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	var files []string
+	err = filepath.WalkDir(path, func(file string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() && (file == path || filepath.Ext(file) == ".jsonl") {
+			files = append(files, file)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	var runs []*Run
+	if !slices.Contains(files, path) {
+		if runs, err = Load(path); err != nil && !errors.Is(err, ErrNoResults) {
+			return nil, err
+		}
+	}
+
+	for _, run := range runs {
+		for i, r := range run.Results {
+			var log *history.Log
+			if file := filepath.Join(run.Path(r), history.FileName); r.Folder != "" || r.Verdict.Judged() {
+				files = slices.DeleteFunc(files, func(f string) bool { return f == file })
+				if log, err = history.ReadFile(file); err != nil {
+					r.Reason, r.Untrusted = err.Error(), true
+				}
+			}
+			run.Results[i] = j.Decide(r, run.Nomad.Version, log)
+		}
+	}
+	// What is left belongs to no result: a run that crashed, or histories kept by themselves.
+	for _, file := range files {
+		log, err := history.ReadFile(file)
+		if err != nil {
+			return nil, err
+		}
+		version := release.Version(log.Nomad)
+		i := slices.IndexFunc(runs, func(run *Run) bool { return run.Nomad.Version == version })
+		if i < 0 {
+			i, runs = len(runs), append(runs, &Run{Nomad: release.Binary{Version: version}, Dir: log.Nomad})
+		}
+		runs[i].Results = append(runs[i].Results, j.Decide(Result{Name: log.Scenario, Rule: log.Rule, Seconds: log.End.Seconds()}, version, log))
+	}
+	if len(runs) == 0 {
+		return nil, fmt.Errorf("%s holds no histories", path)
+	}
+	return runs, nil
+}

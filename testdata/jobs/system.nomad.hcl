@@ -1,0 +1,35 @@
+# A system job whose task runs until it is told to exit, and is never restarted.
+job "system" {
+  type        = "system"
+  datacenters = ["dc1"]
+
+  update {
+    max_parallel     = 10
+    min_healthy_time = "100ms"
+  }
+
+  group "app" {
+    restart {
+      attempts = 0
+      mode     = "fail"
+    }
+
+    task "main" {
+      driver = "raw_exec"
+
+      config {
+        command = "/bin/busybox"
+        args    = ["sh", "-c", file("task.sh")]
+      }
+
+      env {
+        NODE = "${node.unique.name}"
+      }
+
+      resources {
+        cpu    = 20
+        memory = 32
+      }
+    }
+  }
+}
