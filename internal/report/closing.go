@@ -38,6 +38,15 @@ type MatrixRow struct {
 	Changes []Change
 }
 
+// Story lists the changes, such as "holds from 1.6.3, breaks at 1.9.7".
+func (r MatrixRow) Story() string {
+	var changes []string
+	for _, change := range r.Changes {
+		changes = append(changes, change.String())
+	}
+	return strings.Join(changes, ", ")
+}
+
 // Change is a release at which a scenario's outcome differs from that of the last one judged.
 type Change struct {
 	Release string
@@ -93,13 +102,9 @@ func (m Matrix) String() string {
 		for _, v := range row.Verdicts {
 			cells = append(cells, cmp.Or(string(v), "-"))
 		}
-		var changes []string
-		for _, change := range row.Changes {
-			changes = append(changes, change.String())
-		}
-		lines = append(lines, strings.Join(append(cells, strings.Join(changes, ", ")), "\t"))
+		lines = append(lines, strings.Join(append(cells, row.Story()), "\t"))
 	}
-	fmt.Fprintln(table, strings.Join(lines, "\n"))
+	_, _ = fmt.Fprintln(table, strings.Join(lines, "\n"))
 	_ = table.Flush() // into memory
 	return text.String()
 }

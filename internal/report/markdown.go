@@ -1,8 +1,13 @@
 package report
 
 import (
+	"cmp"
+	"fmt"
 	"regexp"
+	"slices"
 	"strings"
+
+	"github.com/nomade2e/nomad-e2e/internal/verdict"
 )
 
 var markdownSyntax = regexp.MustCompile("[\\\\`*\\[\\]<>|&~$!#@]|\\b_|_\\b")
@@ -10,4 +15,85 @@ var markdownSyntax = regexp.MustCompile("[\\\\`*\\[\\]<>|&~$!#@]|\\b_|_\\b")
 // markdownText keeps users' text as text, on one line.
 func markdownText(text string) string {
 	return markdownSyntax.ReplaceAllString(printable(strings.Join(strings.Fields(text), " ")), `\$0`)
+}
+
+// markdownSummary is a run's summary for a CI system.
+func markdownSummary(runs []*verdict.Run, unread error) string {
+	var sections []string
+	if unread != nil {
+		sections = append(sections, "**Some results cannot be read:** "+markdownText(unread.Error())+"\n")
+	}
+	if len(runs) > 1 {
+		sections = append(sections, markdownMatrix(NewMatrix(runs)))
+	}
+	for _, run := range runs {
+		sections = append(sections, markdownRun(run))
+	}
+	return strings.Join(append(sections, "Timelines and evidence are in `"+HTMLName+"`.\n"), "\n")
+}
+
+func markdownRun(run *verdict.Run) string {
+	text := fmt.Sprintf("## Nomad %s: %s\n", markdownText(run.Label()), Tally(run.Results))
+	if run.Interrupted {
+		text += "\n**The run was interrupted.**\n"
+	}
+	for _, v := range verdict.All {
+		var lines []string
+		for _, r := range slices.Concat(families(run.Results)...) {
+			if r.Verdict == v && v != verdict.Pass {
+				lines = append(lines, fmt.Sprintf("- **%s** %s\n", v, markdownText(r.Name+": "+clip(Headline(r), 300))))
+			}
+		}
+		if lines = slices.Compact(lines); len(lines) > mostRows {
+			lines = append(lines[:mostRows], fmt.Sprintf("- and %d more\n", len(lines)-mostRows))
+		}
+		list := strings.Join(lines, "")
+		switch {
+		case list == "":
+		case v == verdict.Known || v == verdict.Unsupported: // expected, so folded away
+			text += fmt.Sprintf("\n<details><summary>%s</summary>\n\n%s\n</details>\n", v, list)
+		default:
+			text += "\n" + list
+		}
+	}
+	return text
+}
+
+// markdownMatrix leaves out the scenarios that passed everywhere.
+func markdownMatrix(m Matrix) string {
+	line := func(cells ...string) string {
+		for i := range cells {
+			cells[i] = markdownText(cells[i])
+		}
+		return "| " + strings.Join(cells, " | ") + " |\n"
+	}
+	rows, passed := "", 0
+	for _, row := range m.Rows {
+		if !slices.ContainsFunc(row.Verdicts, func(v verdict.Verdict) bool { return v != verdict.Pass }) {
+			passed++
+			continue
+		}
+		cells := []string{row.Name}
+		for _, v := range row.Verdicts {
+			cells = append(cells, cmp.Or(string(v), "-"))
+		}
+		rows += line(append(cells, row.Story())...)
+	}
+	text := "## Releases compared\n"
+	if rows != "" {
+		text += "\n" + line(slices.Concat([]string{"Scenario"}, m.Releases, []string{"Changes"})...) +
+			strings.Repeat("|---", len(m.Releases)+2) + "|\n" + rows
+	}
+	if passed > 0 {
+		text += fmt.Sprintf("\nScenarios that passed on every release: %d.\n", passed)
+	}
+	return text
+}
+
+// clip shortens a text to at most so many characters.
+func clip(text string, most int) string {
+	if runes := []rune(text); len(runes) > most {
+		return string(runes[:most-1]) + "…"
+	}
+	return text
 }

@@ -20,7 +20,7 @@ const mostRows = 20
 
 // Line is a result in one line.
 func Line(r verdict.Result) string {
-	line := fmt.Sprintf("%-11s %s (%.1fs)", r.Verdict, r.Name, r.Seconds)
+	line := fmt.Sprintf("%-11s %s (%.1fs)", r.Verdict, printable(r.Name), r.Seconds)
 	if why := Headline(r); why != "" {
 		line += ": " + why
 	}
@@ -183,5 +183,5 @@ func Summary(run *verdict.Run) string {
 	if run.Interrupted {
 		text.WriteString("  The run was interrupted.\n")
 	}
-	return text.String()
+	return printable(text.String())
 }

@@ -1,0 +1,26 @@
+package report
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/nomade2e/nomad-e2e/internal/verdict"
+)
+
+// families groups results by family. Families and scenarios are in order of name, and repeats stay in theirs.
+func families(results []verdict.Result) [][]verdict.Result {
+	byName := map[string][]verdict.Result{}
+	for _, r := range results {
+		byName[r.Family()] = append(byName[r.Family()], r)
+	}
+	var groups [][]verdict.Result
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		slices.SortStableFunc(byName[name], func(a, b verdict.Result) int { return strings.Compare(a.Name, b.Name) })
+		groups = append(groups, byName[name])
+	}
+	return groups
+}
+
+// gravity is lower for graver verdicts.
+func gravity(v verdict.Verdict) int { return slices.Index(verdict.All, v) }

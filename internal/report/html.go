@@ -1,0 +1,141 @@
+package report
+
+import (
+	"bytes"
+	"crypto/sha256"
+	_ "embed"
+	"encoding/base64"
+	"fmt"
+	"html/template"
+	"regexp"
+	"slices"
+
+	"github.com/nomade2e/nomad-e2e/internal/history"
+	"github.com/nomade2e/nomad-e2e/internal/verdict"
+)
+
+var (
+	//go:embed page.html
+	pageHTML string
+	//go:embed page.css
+	pageCSS string
+	//go:embed page.js
+	pageJS string
+)
+
+// These keep the page quick, however much ran. The gravest results are served first.
+const (
+	mostOpen   = 20
+	mostPieces = 120_000 // of about 150 bytes each
+)
+
+type page struct {
+	Releases []*releaseView
+	Matrix   []matrixView
+	Tally    string
+	Unread   error
+	// First is the scenario at which the page opens, if Nomad broke a rule.
+	First *scenarioView
+}
+
+type releaseView struct {
+	*verdict.Run
+	Families []familyView
+}
+
+type familyView struct {
+	Name, Tally string
+	Scenarios   []*scenarioView
+}
+
+type matrixView struct {
+	MatrixRow
+	Cells []matrixCell
+}
+
+type matrixCell struct {
+	// Scenario is the gravest run on the release, or nil.
+	Scenario *scenarioView
+	Changed  bool
+}
+
+func htmlReport(out string, runs []*verdict.Run, unread error) ([]byte, error) {
+	hash := sha256.Sum256([]byte(pageJS))
+	tmpl, err := template.New("page").Funcs(template.FuncMap{
+		"css":      func() template.CSS { return template.CSS(pageCSS) },
+		"js":       func() template.JS { return template.JS(pageJS) },
+		"jsHash":   func() string { return base64.StdEncoding.EncodeToString(hash[:]) },
+		"headline": Headline,
+		"tally":    Tally,
+		"seconds":  history.Seconds,
+		"clip":     clip,
+	}).Parse(lineBreaks.ReplaceAllString(pageHTML, ""))
+	if err != nil {
+		return nil, err
+	}
+	var text bytes.Buffer
+	err = tmpl.Execute(&text, newPage(out, runs, unread))
+	// Browsers forgive bad UTF-8, but other readers of the file do not.
+	return bytes.ToValidUTF8(text.Bytes(), []byte("\uFFFD")), err
+}
+
+var (
+	// lineBreaks only lay the template out, and would be repeated for every bar.
+	lineBreaks = regexp.MustCompile(`\n\s*`)
+	notInID    = regexp.MustCompile(`[^\w./-]+`)
+)
+
+func newPage(out string, runs []*verdict.Run, unread error) *page {
+	p := &page{Unread: unread}
+	var scenarios []*scenarioView
+	var results []verdict.Result
+	ids := map[string]int{}
+	for _, run := range runs {
+		release := &releaseView{Run: run}
+		for _, group := range families(run.Results) {
+			family := familyView{Name: group[0].Family(), Tally: Tally(group)}
+			for _, r := range group {
+				id := notInID.ReplaceAllString(run.Label()+"/"+r.Name, "_")
+				if ids[id]++; ids[id] > 1 {
+					id += fmt.Sprint("~", ids[id])
+				}
+				family.Scenarios = append(family.Scenarios, newScenarioView(id, run, r))
+			}
+			release.Families, scenarios = append(release.Families, family), append(scenarios, family.Scenarios...)
+		}
+		p.Releases, results = append(p.Releases, release), append(results, run.Results...)
+	}
+	p.Tally = Tally(results)
+
+	slices.SortStableFunc(scenarios, func(a, b *scenarioView) int { return gravity(a.Verdict) - gravity(b.Verdict) })
+	room := mostPieces
+	for i, s := range scenarios {
+		if p.First == nil && s.Broke() {
+			p.First = s
+		}
+		s.Open = s == p.First || i < mostOpen && (s.Verdict == verdict.Fail || s.Verdict == verdict.Error)
+		room -= s.readFolder(out, room > 0)
+	}
+	if len(runs) > 1 {
+		p.Matrix = newMatrixViews(NewMatrix(runs), scenarios)
+	}
+	return p
+}
+
+// newMatrixViews links a matrix to scenarios, which come gravest first.
+func newMatrixViews(m Matrix, scenarios []*scenarioView) []matrixView {
+	gravest := map[[2]string]*scenarioView{}
+	for _, s := range slices.Backward(scenarios) {
+		gravest[[2]string{s.Run.Label(), s.Name}] = s
+	}
+	var views []matrixView
+	for _, row := range m.Rows {
+		view := matrixView{MatrixRow: row}
+		for _, release := range m.Releases {
+			changed := slices.ContainsFunc(row.Changes, func(c Change) bool { return c.Release == release })
+			view.Cells = append(view.Cells, matrixCell{gravest[[2]string{release, row.Name}], changed})
+		}
+		views = append(views, view)
+	}
+	return views
+}
