@@ -15,3 +15,6 @@ func TestReconnect(t *testing.T)   { e2eutil.Run(t, Reconnect) }
 func TestDrain(t *testing.T)       { e2eutil.Run(t, Drain) }
 func TestVolumeMount(t *testing.T) { e2eutil.Run(t, VolumeMount) }
 func TestSystemDC(t *testing.T)    { e2eutil.Run(t, SystemDC) }
+func TestUpdate(t *testing.T)      { e2eutil.Run(t, Update) }
+func TestFailover(t *testing.T)    { e2eutil.Run(t, Failover) }
+func TestUpgrade(t *testing.T)     { e2eutil.Run(t, Upgrade) }

@@ -55,6 +55,10 @@ func hasStatus(a *AllocState, status string) bool {
 	return status == a.Status() || status == a.ClientStatus || status == a.DesiredStatus
 }
 
+func atVersion(a *AllocState, version uint64) bool {
+	return a.Version != nil && a.Version.Version == version
+}
+
 func (a *Alloc) is(want string, probe func() (bool, string)) Condition {
 	return Condition{want: new(a.State()).Label() + " " + want, probe: probe, about: func() []*Alloc { return []*Alloc{a} }}
 }
@@ -81,7 +85,7 @@ func (a *Alloc) Await(statuses ...string) { a.c.Await(a.Is(statuses...)) }
 // IsAtVersion says that the allocation runs at a job version.
 func (a *Alloc) IsAtVersion(version uint64) Condition {
 	return a.Satisfies(fmt.Sprint("to run at version ", version), func(state AllocState) bool {
-		return state.Wanted() && state.Running() && state.Version != nil && state.Version.Version == version
+		return state.Wanted() && state.Running() && atVersion(&state, version)
 	})
 }
 

@@ -2,6 +2,7 @@ package e2eutil
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/hashicorp/nomad/api"
 
@@ -25,6 +26,9 @@ func (c *Cluster) Client(n int) *Agent { return c.agent(fmt.Sprint("c", n)) }
 
 // Server returns the server s1, s2...
 func (c *Cluster) Server(n int) *Agent { return c.agent(fmt.Sprint("s", n)) }
+
+// Clients is the number of clients.
+func (c *Cluster) Clients() int { return len(c.trial.Cluster.Clients) }
 
 // Agents returns the servers, then the clients.
 func (c *Cluster) Agents() []*Agent {
@@ -55,6 +59,21 @@ func (c *Cluster) Leader() *Agent {
 // Await waits for what the next step needs.
 func (c *Cluster) Await(conditions ...Condition) { c.t.await(conditions...) }
 
+// Allow gives a condition some time to come about, and goes on either way. It is
+// for a misdeed that hangs on a timer of which the servers know nothing.
+func (c *Cluster) Allow(timer time.Duration, condition Condition) {
+	deadline := time.Now().Add(timer)
+	c.t.wait(timer, []Condition{That(condition.want, func() (bool, string) {
+		met, seen := condition.probe()
+		return met || time.Now().After(deadline), seen
+	})})
+}
+
+// Heartbeat is the longest that the servers take to miss a silent client.
+func (c *Cluster) Heartbeat() time.Duration {
+	return ask(c, func(l *history.Log) time.Duration { return l.Heartbeat })
+}
+
 // Settle waits until nothing more is due, and has the invariants judge that
 // moment. Waiting for room, a promotion, a cut-off node or a timer that is over
 // a minute away counts as settled. Every scenario ends with one.
@@ -67,14 +86,6 @@ func (c *Cluster) Settle() {
 // CollectGarbage forces the servers' garbage collection.
 func (c *Cluster) CollectGarbage() {
 	c.change(func() error { return c.API().System().GarbageCollect() }, "force a garbage collection")
-}
-
-// CreateNodePool makes a node pool.
-func (c *Cluster) CreateNodePool(name string) {
-	c.change(func() error {
-		_, err := c.API().NodePools().Register(&api.NodePool{Name: name}, nil)
-		return err
-	}, "create the node pool %s", name)
 }
 
 // AllowPreemption lets service jobs evict those of a lower priority.

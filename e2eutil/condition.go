@@ -14,6 +14,14 @@ func That(want string, probe func() (met bool, seen string)) Condition {
 	return Condition{want: want, probe: probe}
 }
 
+// Not is the opposite of a condition.
+func Not(c Condition) Condition {
+	return Condition{want: "not: " + c.want, about: c.about, probe: func() (bool, string) {
+		met, seen := c.probe()
+		return !met, seen
+	}}
+}
+
 // allocs are those that a report picks out if the condition is not met.
 func (c Condition) allocs() []string {
 	if c.about == nil {

@@ -78,6 +78,12 @@ func (a *Agent) Resume() { a.fault("resume", a.agent.Resume) }
 // Reboot kills the agent and all its tasks, and starts the agent again.
 func (a *Agent) Reboot() { a.fault("reboot", a.agent.Reboot) }
 
+// Join starts one of the [Needs.LateClients], and waits until its node is ready.
+func (a *Agent) Join() {
+	a.fault("start", a.agent.Join)
+	a.NodeID = a.agent.NodeID
+}
+
 // Start starts an agent that was stopped or killed.
 func (a *Agent) Start() {
 	a.fault("start", func(ctx context.Context) error { return a.agent.Start(ctx, a.agent.Binary()) })

@@ -1,17 +1,20 @@
 package e2eutil
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"path"
 	"strings"
+	"time"
 
 	"github.com/hashicorp/nomad/api"
 
 	nomade2e "github.com/nomade2e/nomad-e2e"
 	"github.com/nomade2e/nomad-e2e/internal/history"
 	"github.com/nomade2e/nomad-e2e/internal/jobspec"
+	"github.com/nomade2e/nomad-e2e/internal/runner"
 )
 
 // Job is a job of the scenario's.
@@ -164,6 +167,21 @@ func (j *Job) Scale(count int) {
 
 // Evaluate has the scheduler look at the job again.
 func (j *Job) Evaluate() { j.evaluate("evaluate", api.EvalOptions{}) }
+
+// EvaluateUntil keeps the scheduler busy with the job until a condition holds.
+func (j *Job) EvaluateUntil(condition Condition) {
+	j.c.t.do(func() error {
+		for deadline := time.Now().Add(runner.Timeouts.SetUp); ; {
+			complaint := unmet([]Condition{condition})
+			if complaint == "" {
+				return nil
+			}
+			if _, _, err := j.c.API().Jobs().ForceEvaluate(j.ID, nil); err != nil || time.Now().After(deadline) {
+				return cmp.Or(err, errors.New("gave up waiting for "+complaint))
+			}
+		}
+	}, "evaluate %s again and again", j.ID)
+}
 
 // ForceReschedule has failed allocations replaced now, whatever the reschedule block says.
 func (j *Job) ForceReschedule() {

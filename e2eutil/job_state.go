@@ -99,9 +99,27 @@ func (j *Job) RunsOn(nodes ...*Agent) Condition {
 func (j *Job) RunsVersion(version uint64, n int) Condition {
 	return j.is(func() bool {
 		return n == len(j.where(func(a *AllocState) bool {
-			return a.Wanted() && a.Running() && a.Version != nil && a.Version.Version == version
+			return a.Wanted() && a.Running() && atVersion(a, version)
 		}))
 	}, "to run %d allocations of version %d", n, version)
+}
+
+// HasHealthy says that exactly n live allocations of a job version are healthy.
+func (j *Job) HasHealthy(version uint64, n int) Condition {
+	return j.is(func() bool {
+		return n == len(j.where(func(a *AllocState) bool { return a.Live() && a.Healthy() && atVersion(a, version) }))
+	}, "to have %d healthy allocations of version %d", n, version)
+}
+
+// HasProcesses says that the hosts have exactly n processes of the job's task.
+func (j *Job) HasProcesses(n int) Condition {
+	return j.is(func() bool {
+		total := 0
+		for _, a := range j.Allocs() {
+			total += len(a.aliveProcesses())
+		}
+		return total == n
+	}, "to have %d processes", n)
 }
 
 // AwaitRunning waits until n allocations run, with their tasks ready, and returns them.

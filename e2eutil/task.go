@@ -22,7 +22,8 @@ type Report struct {
 }
 
 func (a *Alloc) reports(task string) ([]Report, error) {
-	file, err := a.c.API().AllocFS().Cat(a.handle(), "alloc/logs/"+task+".stdout.0", nil)
+	// AllocFS would dial the client afresh each time, and soon reach its limit of connections.
+	file, err := a.c.API().Raw().Response("/v1/client/fs/cat/"+a.ID+"?path=alloc/logs/"+task+".stdout.0", nil)
 	if err != nil {
 		return nil, err
 	}
@@ -86,8 +87,13 @@ func (a *Alloc) Mounts(mounts ...string) Condition {
 // awaitReady waits until our own task has set its traps. Others have no way to say so.
 func (a *Alloc) awaitReady() {
 	ours := ask(a.c, func(l *history.Log) bool {
-		spec := l.SpecOf(l.Allocs.Get(a.ID).Last())
-		return spec == nil || history.DeclaredEnv(spec, l.Allocs.Get(a.ID).Last().TaskGroup, mainTask)["NODE"] != ""
+		state := l.Allocs.Get(a.ID).Last()
+		spec := l.SpecOf(state)
+		if spec == nil {
+			return false
+		}
+		task := history.Value(history.TaskOf(spec, state.TaskGroup, mainTask))
+		return task.Env["NODE"] != "" && !history.Value(history.Value(task.LogConfig).Disabled)
 	})
 	if ours {
 		a.c.Await(a.Reported("ready"))
@@ -107,14 +113,16 @@ func (a *Alloc) ExitTask(task string, status int) {
 
 // Crash kills the task's process on its host, behind Nomad's back.
 func (a *Alloc) Crash() {
-	for _, p := range a.processes() {
-		if p.GoneBy == history.Forever {
-			a.c.t.do(func() error {
-				_, err := a.Node().agent.Host.Run(a.c.trial.Context(), fmt.Sprint("kill -9 ", p.PID))
-				return err
-			}, "kill the process of %s", history.Short(a.ID))
-		}
+	for _, p := range a.aliveProcesses() {
+		a.c.t.do(func() error {
+			_, err := a.Node().agent.Host.Run(a.c.trial.Context(), fmt.Sprint("kill -9 ", p.PID))
+			return err
+		}, "kill the process of %s", history.Short(a.ID))
 	}
+}
+
+func (a *Alloc) aliveProcesses() []history.Life {
+	return slices.DeleteFunc(a.processes(), func(p history.Life) bool { return p.GoneBy != history.Forever })
 }
 
 func (a *Alloc) processes() []history.Life {
@@ -131,9 +139,8 @@ func (a *Alloc) processes() []history.Life {
 
 func (a *Alloc) onHost(want string, match func(ever, alive int) bool) Condition {
 	return a.is(want, func() (bool, string) {
-		lives := a.processes()
-		alive := len(slices.DeleteFunc(slices.Clone(lives), func(p history.Life) bool { return p.GoneBy != history.Forever }))
-		return match(len(lives), alive), fmt.Sprintf("%d alive of the %d that it has had, with %s", alive, len(lives), describe([]*Alloc{a}))
+		alive, ever := len(a.aliveProcesses()), len(a.processes())
+		return match(ever, alive), fmt.Sprintf("%d alive of the %d that it has had, with %s", alive, ever, describe([]*Alloc{a}))
 	})
 }
 
@@ -169,10 +176,10 @@ func (a *Alloc) StartedAfter(other *Alloc) Condition {
 	})
 }
 
-// HasNotStarted says that no task of the allocation has ever started.
-func (a *Alloc) HasNotStarted() Condition {
-	return a.Satisfies("not to have started", func(state AllocState) bool { return state.TaskStates[mainTask].StartedAt.IsZero() })
+// HasRestarts says how often the client has restarted the task.
+func (a *Alloc) HasRestarts(n int) Condition {
+	return a.is(fmt.Sprintf("to have had %d restarts", n), func() (bool, string) {
+		restarts := a.State().TaskStates[mainTask].Restarts
+		return restarts == n, fmt.Sprint(restarts)
+	})
 }
-
-// Task is the client's last report on the task.
-func (a *Alloc) Task() history.TaskState { return a.State().TaskStates[mainTask] }

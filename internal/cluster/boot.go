@@ -39,19 +39,34 @@ func (c *Cluster) Boot(ctx context.Context) error {
 	for _, a := range c.Clients {
 		hosts[a.Name] = a.Host
 	}
-	c.Recorder = recorder.Start(c.Journal, servers, hosts)
+	namespace := api.DefaultNamespace
+	if c.spec.ServerBinary.Version.Has(release.AllNamespaces) {
+		namespace = api.AllNamespacesNamespace
+	}
+	c.Recorder = recorder.Start(c.Journal, namespace, servers, hosts)
 
-	if err := each(c.Clients, func(a *Agent) error { return a.launch(ctx) }); err != nil {
+	if err := join(ctx, c.Clients[:len(c.Clients)-c.spec.LateClients]); err != nil {
 		return err
 	}
-	err := poll(ctx, "the clients to be ready", func(ctx context.Context) error {
-		return each(c.Clients, func(a *Agent) error { return a.nodeReady(ctx) })
-	})
-	if err != nil {
-		return err
-	}
-	go c.watchNodes(ctx, c.Journal.Now())
+	go c.watch(ctx, c.Journal.Now())
 	return nil
+}
+
+// Join starts a client that Boot left out.
+func (a *Agent) Join(ctx context.Context) error {
+	if a.current() != nil {
+		return fmt.Errorf("%s has already joined", a.Name)
+	}
+	return join(ctx, []*Agent{a})
+}
+
+func join(ctx context.Context, clients []*Agent) error {
+	if err := each(clients, func(a *Agent) error { return a.launch(ctx) }); err != nil {
+		return err
+	}
+	return poll(ctx, "the clients to be ready", func(ctx context.Context) error {
+		return each(clients, func(a *Agent) error { return a.nodeReady(ctx) })
+	})
 }
 
 func (c *Cluster) serversReady(ctx context.Context) error {
@@ -93,13 +108,14 @@ func (a *Agent) nodeReady(ctx context.Context) error {
 // ErrUnsteady says that the machine, and not a fault of ours, kept a client from the servers.
 var ErrUnsteady = errors.New("the machine is too busy or the agent hangs")
 
-// watchNodes aborts the run when a node goes down with no fault to explain it.
-func (c *Cluster) watchNodes(ctx context.Context, booted history.Time) {
+// watch aborts the run when the history has a gap, or a node goes down with no fault to explain it.
+func (c *Cluster) watch(ctx context.Context, booted history.Time) {
 	// A client can still be in TCP's back-off this long after a heal.
 	aftermath := c.spec.Heartbeats.Longest() + 15*time.Second
 	for {
 		var err error
 		changed := c.Journal.View(func(l *history.Log) {
+			err = l.Gap
 			for _, series := range l.Nodes.All {
 				node := series.Last()
 				if node.Status != api.NodeStatusDown && node.Status != api.NodeStatusDisconnected {

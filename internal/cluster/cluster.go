@@ -27,6 +27,8 @@ type Spec struct {
 	Servers int
 	// Datacenters has an entry for each client.
 	Datacenters []string
+	// LateClients is how many of the last clients wait for Join.
+	LateClients int
 	// Config is more HCL for some agents, by name. @DIR@ in it is an empty folder on the host.
 	Config                     map[string]string
 	Heartbeats                 Heartbeats

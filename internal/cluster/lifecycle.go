@@ -47,7 +47,10 @@ func (a *Agent) Outage() history.FaultKind {
 	return a.outage.Kind
 }
 
-func (a *Agent) exists() bool { return a.Outage() == "" || a.Outage() == history.Pause }
+// Running says whether the agent has been started, and is neither stopped nor paused.
+func (a *Agent) Running() bool { return a.current() != nil && a.Outage() == "" }
+
+func (a *Agent) exists() bool { return a.Running() || a.Outage() == history.Pause }
 
 // Stop ends the agent gracefully. Its tasks run on.
 func (a *Agent) Stop(ctx context.Context) error { return a.end(ctx, history.Stop, syscall.SIGINT) }
@@ -94,7 +97,7 @@ func (a *Agent) Start(ctx context.Context, binary release.Binary) error {
 
 // Pause freezes the agent, as a long stall would. Its tasks run on.
 func (a *Agent) Pause(ctx context.Context) error {
-	if a.Outage() != "" {
+	if !a.Running() {
 		return fmt.Errorf("the agent %s is not running", a.Name)
 	}
 	a.setOutage(history.Pause)

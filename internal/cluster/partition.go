@@ -167,7 +167,7 @@ func (c *Cluster) help(ctx context.Context, a *Agent) {
 		clients = c.Clients
 	}
 	for _, client := range clients {
-		if client.Faulty() {
+		if client.Faulty() || !client.Running() {
 			continue
 		}
 		if client == a {

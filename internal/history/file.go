@@ -53,8 +53,8 @@ func Read(r io.Reader) (*Log, error) {
 
 // Incomplete says why the log is not the whole story, or returns nil.
 func (l *Log) Incomplete() error {
-	if gaps := l.MarksOf(Gap); len(gaps) > 0 {
-		return fmt.Errorf("the history has a gap: %s", gaps[0].Value.Text)
+	if l.Gap != nil {
+		return l.Gap
 	}
 	if len(l.MarksOf(Finished)) == 0 {
 		return errors.New("the history was cut short")

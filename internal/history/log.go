@@ -1,6 +1,7 @@
 package history
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/hashicorp/nomad/api"
@@ -28,6 +29,8 @@ type Log struct {
 	End Time
 	// Records counts them.
 	Records int
+	// Gap tells of the first gap, if there is one.
+	Gap error
 
 	specs     map[specKey]*api.Job
 	byJob     map[JobKey]*Work
@@ -132,6 +135,9 @@ func (l *Log) Add(r Record) {
 		l.addFault(r.At, *r.Fault)
 	case r.Mark != nil:
 		l.Marks = append(l.Marks, State[Mark]{r.At, r.Mark})
+		if r.Mark.Kind == Gap && l.Gap == nil {
+			l.Gap = errors.New("the history has a gap: " + r.Mark.Text)
+		}
 	}
 }
 

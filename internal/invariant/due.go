@@ -3,11 +3,15 @@ package invariant
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomade2e/nomad-e2e/internal/history"
 )
+
+// drainerLag covers the drainer's batching of a second.
+const drainerLag = 1500 * time.Millisecond
 
 // lastFault returns when a fault last stood between a host and the servers, up to t.
 func (ix *index) lastFault(host string, t history.Time) (last history.Time) {
@@ -146,6 +150,7 @@ func (ix *index) dueDrains(t history.Time) []Pending {
 		for _, alloc := range ix.nodeAllocs[node.ID].during(t-grace, t) {
 			changed = max(changed, alloc.Changed(t))
 		}
+		due = append(due, Pending{What: "the drainer's next look at " + node.Name, By: changed + drainerLag})
 		// A drain may wait for a node that is out of touch.
 		owed, empty := ix.connected(node.ID, t, t), true
 		for _, a := range ix.neighbours(node.ID, t) {

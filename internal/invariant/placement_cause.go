@@ -35,6 +35,11 @@ func (j *judge) judgeVacancy(s *allocSeries, v version) {
 		}
 	}
 
+	// A node that can take an allocation is back, so what was unknown there needs no stand-in.
+	fills := func(b *history.Alloc) bool {
+		back := b.Wanted() && b.Unknown() && b.NodeID == a.NodeID && !isMigrating(b)
+		return b.Live() || back && (b.NextAllocation == "" || b.NextAllocation == a.ID)
+	}
 	var fillers []*history.Alloc
 	switch {
 	case !exists:
@@ -48,9 +53,9 @@ func (j *judge) judgeVacancy(s *allocSeries, v version) {
 			return b.Live() && b.DeploymentStatus.Canary && b.DeploymentID == a.DeploymentID
 		})
 	case v.kind() == api.JobTypeBatch:
-		fillers = append(j.fillers(s, from, (*history.Alloc).Live), j.finishedWork(s, from)...)
+		fillers = append(j.fillers(s, from, fills), j.finishedWork(s, from)...)
 	default:
-		fillers = j.fillers(s, from, func(b *history.Alloc) bool { return b.Live() && !b.DeploymentStatus.Canary })
+		fillers = j.fillers(s, from, func(b *history.Alloc) bool { return fills(b) && !b.DeploymentStatus.Canary })
 	}
 	if len(fillers) >= wanted {
 		j.violate(t, append(involving(a), fillers...), "%s was created though the job wants %d and has %s", a.Label(), wanted, list(fillers))

@@ -2,6 +2,7 @@ package recorder
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -16,7 +17,7 @@ const catchUpTimeout = 15 * time.Second
 // been deleted, which no event tells, and marks a gap if a change never arrives.
 func (r *Recorder) Audit(ctx context.Context, server *api.Client) error {
 	defer r.Look()
-	a := audit{r.journal, server, r.journal.Now()}
+	a := audit{r.journal, server, r.events.namespace, r.journal.Now()}
 	for _, check := range []func() error{
 		func() error {
 			return compare(ctx, a, history.KindAlloc, "/v1/allocations?task_states=false",
@@ -49,8 +50,9 @@ func (r *Recorder) Audit(ctx context.Context, server *api.Client) error {
 }
 
 type audit struct {
-	journal *history.Journal
-	server  *api.Client
+	journal   *history.Journal
+	server    *api.Client
+	namespace string
 	// Whatever was recorded before began and is not listed has been deleted.
 	began history.Time
 }
@@ -61,7 +63,7 @@ type entry struct {
 }
 
 func (a audit) list(ctx context.Context, path string, into any) error {
-	_, err := a.server.Raw().Query(path, into, (&api.QueryOptions{Namespace: api.AllNamespacesNamespace}).WithContext(ctx))
+	_, err := a.server.Raw().Query(path, into, (&api.QueryOptions{Namespace: a.namespace}).WithContext(ctx))
 	return err
 }
 
@@ -90,7 +92,7 @@ func compare[T any](ctx context.Context, a audit, kind history.Kind, path string
 				return context.Cause(ctx)
 			case <-deadline:
 				a.journal.Mark(history.Gap, "no event told of the change to %s %s at index %d", kind, want.ID, want.ModifyIndex)
-				return nil
+				return errors.New("the history has a gap")
 			}
 		}
 	}

@@ -24,8 +24,8 @@ type Recorder struct {
 
 // Start follows every server at once, because the stream of one that is cut
 // off goes silent with no error, and watches the processes on every client.
-func Start(journal *history.Journal, servers []*api.Client, clients map[string]ProcessLister) *Recorder {
-	r := &Recorder{journal: journal, events: merger{journal: journal}}
+func Start(journal *history.Journal, namespace string, servers []*api.Client, clients map[string]ProcessLister) *Recorder {
+	r := &Recorder{journal: journal, events: merger{journal: journal, namespace: namespace}}
 	r.ctx, r.cancel = context.WithCancel(context.Background())
 	for _, server := range servers {
 		r.running.Go(func() { r.events.follow(r.ctx, server) })
@@ -43,6 +43,3 @@ func (r *Recorder) Stop() {
 	r.running.Wait()
 	r.Look()
 }
-
-// Reached says whether the change with that Raft index has been recorded.
-func (r *Recorder) Reached(index uint64) bool { return r.events.index.Load() >= index }

@@ -51,8 +51,9 @@ type eventID struct {
 // merger makes one record out of the streams of several servers. Each stream
 // has every change in order, so whichever is ahead supplies the next.
 type merger struct {
-	journal *history.Journal
-	index   atomic.Uint64
+	journal   *history.Journal
+	namespace string
+	index     atomic.Uint64
 
 	mu sync.Mutex
 	// These are of the latest index, which can come in several batches.
@@ -83,7 +84,7 @@ func (m *merger) follow(ctx context.Context, server *api.Client) {
 // our record may have skipped something: read gives it up as stranded, or, if
 // forced, marks the gap and goes on.
 func (m *merger) read(ctx context.Context, server *api.Client, from uint64, forced bool) (stranded bool) {
-	query := &api.QueryOptions{Namespace: api.AllNamespacesNamespace, Params: map[string]string{"index": strconv.FormatUint(from, 10)}}
+	query := &api.QueryOptions{Namespace: m.namespace, Params: map[string]string{"index": strconv.FormatUint(from, 10)}}
 	body, err := server.Raw().Response("/v1/event/stream", query.WithContext(ctx))
 	if err != nil {
 		return false
@@ -136,7 +137,6 @@ func (m *merger) take(ctx context.Context, server *api.Client, next batch) {
 	for i := range records {
 		records[i].At, records[i].Index = m.at, next.Index
 	}
-	// Whoever wakes at the new records must find the index reached.
 	m.index.Store(next.Index)
 	if now := m.journal.Add(records...); m.at == 0 {
 		m.at = now

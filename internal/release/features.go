@@ -13,6 +13,7 @@ type Feature struct {
 var (
 	Sysbatch           = feature("sysbatch jobs", ">= 1.2")
 	DynamicPortRange   = feature("a configurable range of dynamic ports", ">= 1.2")
+	AllNamespaces      = feature("lists and events across namespaces", ">= 1.2.4")
 	Disconnects        = feature("disconnected clients", ">= 1.3")
 	Services           = feature("Nomad's service catalogue", ">= 1.3")
 	ServiceChecks      = feature("Nomad service checks", ">= 1.4")

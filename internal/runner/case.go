@@ -25,6 +25,8 @@ type Needs struct {
 	Servers, Clients int
 	// Datacenters, instead of Clients, gives a datacenter for each client.
 	Datacenters []string
+	// LateClients is how many of the last clients start only when the scenario has them join.
+	LateClients int
 	// Partitions says that the scenario cuts hosts off, and Restarts that it
 	// stops, kills or pauses agents. With either, the servers miss a client within seconds.
 	Partitions, Restarts bool
@@ -71,7 +73,7 @@ func (n Needs) List() []string {
 		is   bool
 		text string
 	}{
-		{n.Partitions, "partitions"}, {n.Restarts, "agent restarts"}, {n.Exec, "the exec driver"},
+		{n.Partitions, "partitions"}, {n.Restarts || n.LateClients > 0, "agent restarts"}, {n.Exec, "the exec driver"},
 		{n.Cores > 0, plural(n.Cores, "reservable core")}, {n.upgrades(), "an older release"}, {len(n.Config) > 0, "agent settings"},
 	} {
 		if need.is {

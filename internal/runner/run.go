@@ -79,7 +79,7 @@ func (s *Session) lacks(v release.Version, needs Needs) (verdict.Lack, string) {
 
 func (s *Session) clusterSpec(run *verdict.Run, needs Needs) (cluster.Spec, error) {
 	spec := cluster.Spec{
-		Servers: needs.servers(), Datacenters: needs.datacenters(), Config: needs.Config,
+		Servers: needs.servers(), Datacenters: needs.datacenters(), LateClients: needs.LateClients, Config: needs.Config,
 		ServerBinary: run.Nomad, ClientBinary: run.Nomad, HelpHeals: s.Timers == FastTimers,
 	}
 	switch {

@@ -105,7 +105,7 @@ func (t *Trial) Audit() error {
 		return err
 	}
 	for _, client := range t.Cluster.Clients {
-		if client.Outage() == "" {
+		if client.Running() {
 			if err := client.Ping(t.ctx); err != nil {
 				return fmt.Errorf("%w: %w", cluster.ErrUnsteady, err)
 			}
