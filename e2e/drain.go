@@ -59,7 +59,7 @@ var drainCompleteEarly = Scenario{
 	Run: func(t *T, c *Cluster) {
 		alloc := c.Run("service", Lingers()).AwaitDeployed()[0]
 		c.Client(1).Drain()
-		alloc.Await("stop/running")
+		c.Await(alloc.IsStopping())
 		c.Settle()
 		t.Check("waits-for-tasks").Holds(c.Client(1).IsDraining())
 		alloc.Exit(0)
@@ -198,7 +198,7 @@ var systemOutlivesDrainedService = Scenario{
 	Run: func(t *T, c *Cluster) {
 		system, service := c.Run("system").AwaitRunning(1)[0], c.Run("service", Lingers()).AwaitDeployed()[0]
 		c.Client(1).Drain()
-		service.Await("stop/running")
+		c.Await(service.IsStopping())
 		c.Settle()
 		t.Check("system-stops-last").Holds(system.Undisturbed())
 		service.Exit(0)
@@ -263,7 +263,7 @@ var batchDrainReenable = Scenario{
 		job := c.Run("batch", Lingers())
 		alloc := job.AwaitRunning(1)[0]
 		c.Client(1).Drain(Deadline(time.Second))
-		c.Await(alloc.Is("stop/running"), c.Client(1).IsDrained())
+		c.Await(alloc.IsStopping(), c.Client(1).IsDrained())
 		c.Client(1).SetEligible(true)
 		c.Settle()
 		t.Check("not-replaced").Holds(job.HasPlaced(1))

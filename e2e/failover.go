@@ -55,9 +55,9 @@ func midDrain(loss leaderLoss) Scenario {
 		Rule:  "A drain completes, moving each allocation once, when " + loss.words + " in the middle of it.",
 		Needs: threeServers,
 		Run: func(t *T, c *Cluster) {
-			job, originals := deployOnFirst(c, Count(2), Migrating(1, time.Second))
+			job, _ := deployOnFirst(c, Count(2), Migrating(1, time.Second))
 			c.Client(1).Drain()
-			c.Await(Not(job.RunsOnly(originals...)))
+			c.Await(Not(job.RunsOn(c.Client(1), c.Client(1))), job.Runs(2))
 			loss.strike(c)
 			t.Check("completes").Eventually(c.Client(1).IsDrained(), job.RunsOn(c.Client(2), c.Client(2)))
 			t.Check("no-extra-allocation").Holds(job.HasPlaced(4))

@@ -24,11 +24,11 @@ func takeOver(t *T, c *Cluster, resource Option) {
 	holder := c.Run("service", Named("holder"), resource, Lingers())
 	first := holder.AwaitRunning(1)[0]
 	holder.Stop()
-	first.Await("stop/running")
+	c.Await(first.IsStopping())
 
 	taker := c.Run("service", Named("taker"), resource, RescheduleAttempts(0))
 	taker.AwaitEvaluated()
-	blocked := t.Check("blocked-while-held").Holds(taker.IsBlocked())
+	blocked := t.Check("blocked-while-held").Holds(taker.IsBlocked().About(first))
 	c.Settle()
 
 	first.Exit(0)
@@ -79,7 +79,7 @@ func handOver(t *T, c *Cluster, change Option) {
 	job := c.Run("service", StaticPort(port), Lingers(), RescheduleAttempts(0))
 	old := job.AwaitDeployed()[0]
 	job.Update(change)
-	old.Await("stop/running")
+	c.Await(old.IsStopping())
 	c.Settle()
 
 	old.Exit(0)
@@ -112,7 +112,7 @@ var portAfterPurge = Scenario{
 
 		taker := c.Run("service", Named("taker"), StaticPort(port), RescheduleAttempts(0))
 		taker.AwaitEvaluated()
-		if t.Check("blocked-while-held").Holds(taker.IsBlocked()) {
+		if t.Check("blocked-while-held").Holds(taker.IsBlocked().About(first)) {
 			first.Crash()
 			t.Check("runs-once-free").Eventually(taker.Runs(1))
 		}
@@ -128,7 +128,7 @@ var preemption = Scenario{
 		evicted := low.AwaitDeployed()[0]
 
 		high := c.Run("service", Named("high"), Priority(80), Memory(1500))
-		if !t.Check("evicts").Eventually(evicted.Is("evict/running"), high.HasPlaced(1)) {
+		if !t.Check("evicts").Eventually(evicted.Is("evict"), evicted.IsStopping(), high.HasPlaced(1)) {
 			return
 		}
 		c.Settle()
@@ -146,7 +146,7 @@ var systemPortBlocksOthers = Scenario{
 		system, service := c.Run("system", StaticPort(port), Lingers()), c.Run("service")
 		old, bystander := system.AwaitRunning(1)[0], service.AwaitDeployed()[0]
 		system.Update(Revision(1))
-		old.Await("stop/running")
+		c.Await(old.IsStopping())
 
 		service.Update(Datacenters("dc1", "dc2"))
 		service.AwaitEvaluated()

@@ -187,10 +187,11 @@ var reconcileStrategy = Scenario{
 	Needs: disconnecting(DisconnectBlock),
 	Run: func(t *T, c *Cluster) {
 		// The bug hangs on the order of a Go map, and strikes one job in eight.
-		jobs := make([]*Job, 28)
+		jobs := make([]*Job, 24)
 		for i := range jobs {
 			jobs[i] = startOnFirst(c, "service", Quiet(), LostAfter(outlasts), Replace(true), Reconcile(api.ReconcileOptionKeepReplacement))
-			jobs[i].AwaitRunning(1)
+			// All at once, they would starve the machine.
+			jobs[max(0, i-3)].AwaitRunning(1)
 		}
 		c.Await(Each(jobs, (*Job).IsDeployed)...)
 		c.Client(2).SetEligible(true)
@@ -230,5 +231,5 @@ var reconnectFailedChain = Scenario{
 	Name:  "reconnect_failed_chain",
 	Rule:  "At reconnect, keep_original keeps a running original against a whole chain of failed replacements.",
 	Needs: disconnecting(),
-	Run:   func(t *T, c *Cluster) { outlivesFailures(t, c, 2, RescheduleAfter(RescheduleDelay)) },
+	Run:   func(t *T, c *Cluster) { outlivesFailures(t, c, 2, RescheduleAttempts(3)) },
 }

@@ -152,7 +152,7 @@ var stickyVolumeDrain = Scenario{
 		job := c.Run("service", Wants(api.VolumeRequest{Source: "data", Sticky: true}), Lingers())
 		alloc := job.AwaitDeployed()[0]
 		alloc.Node().Drain()
-		alloc.Await("stop/running")
+		c.Await(alloc.IsStopping())
 		job.Evaluate()
 		c.Settle()
 		t.Check("waits-for-its-volume").Holds(job.HasPlaced(1))
@@ -223,7 +223,7 @@ var singleWriterCrash = Scenario{
 		unrelated := c.Run("service", Named("unrelated"), Lingers())
 		old := unrelated.AwaitDeployed()[0]
 		unrelated.Update(GroupNamed("renamed"))
-		old.Await("stop/running")
+		c.Await(old.IsStopping())
 
 		job := c.Prepare("service", wantsAlone("data"))
 		if _, refusal := job.Plan(); refusal != nil {

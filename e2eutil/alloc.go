@@ -82,6 +82,16 @@ func (a *Alloc) Is(statuses ...string) Condition {
 // Await waits until the allocation has one of some statuses.
 func (a *Alloc) Await(statuses ...string) { a.c.Await(a.Is(statuses...)) }
 
+// IsStopping says that the allocation was told to stop while it ran, and has yet to end.
+// That is stop/running, which from 1.11 turns into stop/pending during a shutdown delay.
+func (a *Alloc) IsStopping() Condition {
+	return a.Satisfies("to have been seen at stop/running, and not to have ended", func(state AllocState) bool {
+		return !state.Ended() && ask(a.c, func(l *history.Log) bool {
+			return l.Allocs.Get(a.ID).Ever(0, history.Forever, func(s *AllocState) bool { return !s.Wanted() && s.Running() })
+		})
+	})
+}
+
 // IsAtVersion says that the allocation runs at a job version.
 func (a *Alloc) IsAtVersion(version uint64) Condition {
 	return a.Satisfies(fmt.Sprint("to run at version ", version), func(state AllocState) bool {

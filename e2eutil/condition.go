@@ -22,6 +22,18 @@ func Not(c Condition) Condition {
 	}}
 }
 
+// About names more allocations for a report to pick out if the condition is not met.
+func (c Condition) About(allocs ...*Alloc) Condition {
+	own := c.about
+	c.about = func() []*Alloc {
+		if own == nil {
+			return allocs
+		}
+		return append(own(), allocs...)
+	}
+	return c
+}
+
 // allocs are those that a report picks out if the condition is not met.
 func (c Condition) allocs() []string {
 	if c.about == nil {

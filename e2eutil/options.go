@@ -128,7 +128,7 @@ func Revision(n int) Option { return Env("REVISION", strconv.Itoa(n)) }
 func KillTimeout(d time.Duration) Option { return func(s Spec) { s.Task().KillTimeout = &d } }
 
 // Lingers gives the task a shutdown delay that outlasts the scenario. Once told
-// to stop, its allocation stays at stop/running until [Alloc.Exit], so no check races a timer.
+// to stop, its allocation [Alloc.IsStopping] until [Alloc.Exit], so no check races a timer.
 func Lingers() Option {
 	return func(s Spec) {
 		s.Task().ShutdownDelay = 10 * time.Minute

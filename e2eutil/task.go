@@ -173,7 +173,7 @@ func (a *Alloc) StartedAfter(other *Alloc) Condition {
 			return false, "a start while the other still runs"
 		}
 		return mine[0].Uptime >= stops[0].Uptime, fmt.Sprintf("a start %.2fs before the other's stop", stops[0].Uptime-mine[0].Uptime)
-	})
+	}).About(other)
 }
 
 // HasRestarts says how often the client has restarted the task.

@@ -62,7 +62,7 @@ func (j *judge) judgeDesired(d *history.Deployment, group string, t history.Time
 			return a.Wanted() && (!a.Live() || isMigrating(a) || a.Version == nil || *a.Version == d.Version() ||
 				!j.Nodes.Get(a.NodeID).Always(from, t, (*history.Node).Ready))
 		}
-		if s.Ever(from, t-1, irregular) {
+		if desired < want && s.Ever(from, t-1, irregular) {
 			return
 		}
 		involved = append(involved, s.Known(t))

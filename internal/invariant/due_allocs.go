@@ -131,6 +131,10 @@ func (ix *index) dueStart(a *history.Alloc, v version, since, t history.Time) Pe
 			return Pending{}
 		}
 		since = max(since, previous.Changed(t))
+		// A client that fails to read the previous allocation tries again within a minute.
+		if fault := ix.lastFault(a.NodeName, t); fault > previous.Born() {
+			since = max(since, fault+time.Minute-startGrace+grace)
+		}
 	}
 	// Once a client has begun, a template or a download can keep a task waiting for ever.
 	return Pending{What: "to start", By: since + startGrace, owed: len(a.TaskStates) == 0 && a.PreviousAllocation == ""}

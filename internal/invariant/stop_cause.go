@@ -23,10 +23,11 @@ var stopHasCause = Invariant{
 			}
 			a := s.At(t)
 			from := j.decidedFrom(a.Job(), t)
-			healthy := func(a *history.Alloc) bool {
-				return a.Running() && !a.Unhealthy() && a.DesiredTransition == history.Transition{}
+			// Having been unknown a moment ago is no cause, where having been lost is.
+			sound := func(a *history.Alloc) bool {
+				return (a.Running() || a.Unknown()) && !a.Unhealthy() && a.DesiredTransition == history.Transition{}
 			}
-			if !s.Always(from, t-1, healthy) || !j.Nodes.Get(a.NodeID).Always(from, t, (*history.Node).Ready) {
+			if !s.Always(from, t-1, sound) || !s.At(t-1).Running() || a.Lost() || !j.Nodes.Get(a.NodeID).Ever(t, t, (*history.Node).Ready) {
 				continue
 			}
 			if v, ok := j.specOf(a); ok {

@@ -17,7 +17,7 @@ const catchUpTimeout = 15 * time.Second
 // been deleted, which no event tells, and marks a gap if a change never arrives.
 func (r *Recorder) Audit(ctx context.Context, server *api.Client) error {
 	defer r.Look()
-	a := audit{r.journal, server, r.events.namespace, r.journal.Now()}
+	a := audit{&r.events, server, r.journal.Now()}
 	for _, check := range []func() error{
 		func() error {
 			return compare(ctx, a, history.KindAlloc, "/v1/allocations?task_states=false",
@@ -50,9 +50,8 @@ func (r *Recorder) Audit(ctx context.Context, server *api.Client) error {
 }
 
 type audit struct {
-	journal   *history.Journal
-	server    *api.Client
-	namespace string
+	*merger
+	server *api.Client
 	// Whatever was recorded before began and is not listed has been deleted.
 	began history.Time
 }
@@ -81,13 +80,16 @@ func compare[T any](ctx context.Context, a audit, kind history.Kind, path string
 		for behind := true; behind; {
 			changed := a.journal.View(func(l *history.Log) {
 				last := table(l).Get(want.ID).Last()
-				behind = last == nil || entryOf(last).ModifyIndex < want.ModifyIndex
+				// Not every change to a node is recorded, so for those the stream need only have got that far.
+				passed := kind == history.KindNode && a.index.Load() >= want.ModifyIndex
+				behind = last == nil || entryOf(last).ModifyIndex < want.ModifyIndex && !passed
 			})
 			if !behind {
 				break
 			}
 			select {
 			case <-changed:
+			case <-time.After(redialInterval):
 			case <-ctx.Done():
 				return context.Cause(ctx)
 			case <-deadline:

@@ -137,8 +137,8 @@ func (m *merger) take(ctx context.Context, server *api.Client, next batch) {
 	for i := range records {
 		records[i].At, records[i].Index = m.at, next.Index
 	}
-	m.index.Store(next.Index)
 	if now := m.journal.Add(records...); m.at == 0 {
 		m.at = now
 	}
+	m.index.Store(next.Index)
 }

@@ -2,6 +2,7 @@ package recorder
 
 import (
 	"context"
+	"reflect"
 	"slices"
 	"time"
 
@@ -31,7 +32,7 @@ func (m *merger) translate(ctx context.Context, server *api.Client, e event) []h
 		return []history.Record{{Deployment: p.Deployment}}
 	case p.Node != nil && e.Type == "NodeDeregistration":
 		return gone(history.KindNode)
-	case p.Node != nil:
+	case p.Node != nil && m.isNews(*p.Node):
 		return []history.Record{{Node: p.Node}}
 	case p.Service != nil && e.Type == "ServiceRegistration":
 		return []history.Record{{Service: p.Service}}
@@ -39,6 +40,17 @@ func (m *merger) translate(ctx context.Context, server *api.Client, e event) []h
 		return gone(history.KindService)
 	}
 	return nil
+}
+
+// isNews says whether anything that we keep of a node has changed. The servers
+// announce a disconnected node anew at every heartbeat that it misses.
+func (m *merger) isNews(node history.Node) bool {
+	last := history.Ask(m.journal, func(l *history.Log) *history.Node { return l.Nodes.Get(node.ID).At(history.Forever) })
+	if last == nil {
+		return true
+	}
+	node.ModifyIndex = last.ModifyIndex
+	return !reflect.DeepEqual(node, *last)
 }
 
 func jobState(job *api.Job) *history.Job {
