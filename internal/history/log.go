@@ -237,3 +237,20 @@ func (l *Log) IsServer(host string) bool {
 func (l *Log) Affects(o *Outage, host string) bool {
 	return o.Host == host || slices.Contains(o.Peers, host) || l.IsServer(o.Host)
 }
+
+// ClockOffset is what to add to a client's Unix nanoseconds to get a time of the
+// history's. It goes by the quickest report that the client ever made, so the
+// result is late by that report's delay and never early, however wrong the client's clock is.
+func (l *Log) ClockOffset(nodeID string) Time {
+	offset := Forever
+	for _, s := range l.AllocsOn(nodeID) {
+		for _, state := range s.States {
+			for _, task := range Value(state.Value).TaskStates {
+				if n := len(task.Events); n > 0 {
+					offset = min(offset, state.At-Time(task.Events[n-1].Time))
+				}
+			}
+		}
+	}
+	return offset
+}

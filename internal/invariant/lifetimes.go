@@ -25,7 +25,8 @@ type lifetime struct {
 // as after a purge or a reboot.
 func (ix *index) lifetimes(nodeID string) []lifetime {
 	allocs := ix.AllocsOn(nodeID)
-	onOurClock := clockOf(allocs)
+	offset := ix.ClockOffset(nodeID)
+	onOurClock := func(t time.Time) history.Time { return history.Time(t.UnixNano()) + offset }
 	var lives []lifetime
 	for _, s := range allocs {
 		byTask := map[string]lifetime{}
@@ -70,21 +71,4 @@ func (ix *index) lifetimes(nodeID string) []lifetime {
 	}
 	slices.SortStableFunc(lives, func(a, b lifetime) int { return cmp.Compare(a.from, b.from) })
 	return lives
-}
-
-// clockOf converts a client's times to the history's, by the quickest report
-// that the client ever made. The result is late by that report's delay and never
-// early, however wrong the client's clock is.
-func clockOf(allocs []*allocSeries) func(time.Time) history.Time {
-	offset := history.Forever
-	for _, s := range allocs {
-		for _, state := range s.States {
-			for _, task := range history.Value(state.Value).TaskStates {
-				if n := len(task.Events); n > 0 {
-					offset = min(offset, state.At-history.Time(task.Events[n-1].Time))
-				}
-			}
-		}
-	}
-	return func(t time.Time) history.Time { return history.Time(t.UnixNano()) + offset }
 }

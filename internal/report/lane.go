@@ -66,7 +66,7 @@ func newLanes(log *history.Log, findings []*finding) []*lane {
 	for _, s := range log.Allocs.All {
 		a := s.First()
 		if _, ok := offsets[a.NodeID]; !ok {
-			offsets[a.NodeID] = clockOffset(log.AllocsOn(a.NodeID))
+			offsets[a.NodeID] = log.ClockOffset(a.NodeID)
 		}
 		if byNode[a.NodeID] == nil {
 			byNode[a.NodeID] = host(cmp.Or(a.NodeName, history.Short(a.NodeID)))

@@ -66,19 +66,3 @@ func reportedRuns(s *allocSeries, task string, clockOffset history.Time) []*piec
 	}
 	return runs
 }
-
-// clockOffset converts a client's times to the history's, by the quickest report that
-// it ever made. The invariants do the same, so their violations line up with the bars.
-func clockOffset(allocs []*allocSeries) history.Time {
-	offset := history.Forever
-	for _, s := range allocs {
-		for _, state := range s.States {
-			for _, task := range history.Value(state.Value).TaskStates {
-				if n := len(task.Events); n > 0 {
-					offset = min(offset, state.At-history.Time(task.Events[n-1].Time))
-				}
-			}
-		}
-	}
-	return offset
-}
