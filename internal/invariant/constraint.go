@@ -42,10 +42,8 @@ func satisfies(node *history.Node, c *api.Constraint) answer {
 	case api.ConstraintAttributeIsNotSet:
 		return answerOf(!leftSet)
 	case "!=", "not":
-		if !leftSet && !rightSet {
-			return maybe
-		}
-		return answerOf(leftSet != rightSet || left != right)
+		// Only here does an attribute that is not set count as an empty one.
+		return answerOf(left != right)
 	}
 	truth := compare(c.Operand, left, right)
 	if truth != maybe && (!leftSet || !rightSet) {
