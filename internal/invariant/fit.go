@@ -91,7 +91,8 @@ func fits(node *history.Node, v version, allocName string) finding {
 func rivals(v version, neighbours []*history.Alloc) []*history.Alloc {
 	distinct := func(c *api.Constraint) bool { return c.Operand == api.ConstraintDistinctHosts && c.RTarget != "false" }
 	wholeJob := slices.ContainsFunc(v.job.Constraints, distinct)
-	if !wholeJob && !slices.ContainsFunc(v.group.Constraints, distinct) {
+	// The system scheduler pays it no heed, and runs every group on every node.
+	if v.perNode() || !wholeJob && !slices.ContainsFunc(v.group.Constraints, distinct) {
 		return nil
 	}
 	return slices.DeleteFunc(slices.Clone(neighbours), func(a *history.Alloc) bool {
