@@ -14,10 +14,14 @@ var resourcesExclusive = Invariant{
 		for _, node := range j.Nodes.All {
 			var alive []lifetime
 			for _, life := range j.lifetimes(node.First().ID) {
-				alive = slices.DeleteFunc(alive, func(other lifetime) bool {
-					// The servers have given a lost allocation's share away, and the client cannot know in time.
-					return other.to <= life.from || other.alloc.Known(life.from) != nil && other.alloc.Known(life.from).Lost()
-				})
+				// The servers have given a lost allocation's share away, and the client cannot know in time.
+				if lostAt, lost := life.alloc.When((*history.Alloc).Lost); lost {
+					if lostAt <= life.from {
+						continue
+					}
+					life.to = min(life.to, lostAt)
+				}
+				alive = slices.DeleteFunc(alive, func(other lifetime) bool { return other.to <= life.from })
 				j.judgeStart(node, life, alive)
 				alive = append(alive, life)
 			}
