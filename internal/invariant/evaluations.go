@@ -2,6 +2,7 @@ package invariant
 
 import (
 	"slices"
+	"sort"
 
 	"github.com/hashicorp/nomad/api"
 
@@ -18,11 +19,16 @@ var evaluationsFinish = Invariant{
 		settled := j.MarksOf(history.Settled)
 		for _, s := range j.Evals.All {
 			failedAt, failed := s.When(func(e *history.Eval) bool { return e.Status == api.EvalStatusFailed })
-			if !failed || len(settled) == 0 || settled[len(settled)-1].At < failedAt {
+			if !failed {
+				continue
+			}
+			// What comes after the cluster has settled is no follow-up.
+			next := sort.Search(len(settled), func(i int) bool { return settled[i].At >= failedAt })
+			if next == len(settled) {
 				continue
 			}
 			e := s.Last()
-			followed := slices.ContainsFunc(j.openEvals[e.Job()].during(failedAt, history.Forever), func(other *evalSeries) bool { return other != s })
+			followed := slices.ContainsFunc(j.openEvals[e.Job()].during(failedAt, settled[next].At), func(other *evalSeries) bool { return other != s })
 			if job := j.Jobs.Get(e.Job()).At(failedAt); !followed && job != nil && !job.Stop {
 				j.violate(failedAt, nil, "no evaluation followed %s", e)
 			}
