@@ -143,11 +143,24 @@ func (g serviceGroup) withheld(a *history.Alloc) bool {
 		return false
 	}
 	// A back-off that outgrows the interval ends the attempts too.
-	attempts := 0
-	for p := a; p != nil && p.PreviousAllocation != ""; p = g.j.Allocs.Get(p.PreviousAllocation).Last() {
-		attempts++
-	}
+	attempts := g.j.attemptsBefore(a, policy.attempts)
 	return attempts >= policy.attempts || attempts > 0 && policy.function != "constant"
+}
+
+// attemptsBefore counts, up to limit, the replacements leading to an allocation that
+// Nomad may have charged to the reschedule block. An update or a drain starts the count again.
+func (ix *index) attemptsBefore(a *history.Alloc, limit int) (n int) {
+	for ; n < limit && a.PreviousAllocation != ""; n++ {
+		previous := ix.Allocs.Get(a.PreviousAllocation)
+		if previous == nil {
+			return limit
+		}
+		if _, charged := previous.When(func(p *history.Alloc) bool { return p.Failed() || p.Unknown() || p.Lost() }); !charged {
+			break
+		}
+		a = previous.First()
+	}
+	return n
 }
 
 func (g serviceGroup) judgeShortfall(v version) {
