@@ -62,6 +62,12 @@ func (j *judge) judgeReschedule(s *allocSeries, failed *history.Alloc) {
 	if n := len(earlier); n > 0 && j.Allocs.Get(earlier[n-1].PreviousAllocation).First().PreviousAllocation == "" {
 		delay = policy.delayAfter(n)
 	}
+	// A back-off grows from the last delay, which an update in place leaves as it was.
+	for _, link := range earlier {
+		if v, ok := j.versionOf(j.Allocs.Get(link.ID).First()); ok && policy.function != "constant" && v.group != j.GroupOf(failed) {
+			delay = min(delay, policy.delay, policyOf(v.group).delay)
+		}
+	}
 	// Nomad itself holds the server's clock against the client's here.
 	if waited := time.Unix(0, a.CreateTime).Sub(failedAt); waited < delay-j.leeway(failed, s.Born()) {
 		j.violate(s.Born(), involving(a, failed), "%s replaced %s %s after it failed, though the reschedule delay is %s",
