@@ -1,12 +1,11 @@
 package e2e
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/shoenig/test/must"
 
 	. "github.com/nomade2e/nomad-e2e/e2eutil"
 )
@@ -202,7 +201,8 @@ var coresAfterUpdate = Scenario{
 		job.Update(KillTimeout(7 * time.Second))
 		c.Await(alloc.IsAtVersion(1))
 		third := c.Run("service", Named("third"), Cores(1)).AwaitRunning(1)[0]
-		must.Eq(t.Check("keeps-its-cores"), mine, alloc.State().AllocatedResources.Cores())
-		must.NotEq(t.Check("keeps-its-cores"), mine, third.State().AllocatedResources.Cores())
+		hasMine := func(a AllocState) bool { return slices.Equal(mine, a.AllocatedResources.Cores()) }
+		want := fmt.Sprint("to have the cores ", mine)
+		t.Check("keeps-its-cores").Holds(alloc.Satisfies(want, hasMine), Not(third.Satisfies(want, hasMine)))
 	},
 }

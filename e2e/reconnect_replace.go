@@ -212,7 +212,9 @@ var reconcileStrategy = Scenario{
 func outlivesFailures(t *T, c *Cluster, failures int, policy Option) {
 	job, originals := deployOnFirst(c, FailsExceptOn(c.Client(1)), LostAfter(outlasts), Reconcile(api.ReconcileOptionKeepOriginal), policy)
 	cut := cutOff(c, originals[0])
-	c.Await(job.Has(failures, "failed"))
+	if !t.Check("failures-rescheduled").Eventually(job.Has(failures, "failed")) {
+		return
+	}
 	cut.Heal()
 	c.Settle()
 	t.Check("original-kept").Holds(job.RunsOnly(originals[0]), originals[0].KeptItsProcess())

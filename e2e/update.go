@@ -94,8 +94,10 @@ var checkAfterUpdate = Scenario{
 	Needs: Needs{Features: []Feature{ServiceChecks}},
 	Run: func(t *T, c *Cluster) {
 		job := c.Run("service", DynamicPort(), HTTPCheck("/${NOMAD_JOB_NAME}"))
-		alloc := job.AwaitDeployed()[0]
-		c.Await(alloc.ChecksPass())
+		alloc := job.AwaitRunning(1)[0]
+		if !t.Check("check-passes-at-first").Eventually(alloc.ChecksPass(), job.IsDeployed()) {
+			return
+		}
 		job.Update(KillTimeout(7 * time.Second))
 		c.Allow(3*CheckInterval, Not(alloc.ChecksPass()))
 		t.Check("check-passes").Eventually(alloc.ChecksPass(), job.IsDeployed())
@@ -177,9 +179,10 @@ var autoPromote = Scenario{
 // broken is a version whose task fails, and whose deployment fails with it.
 func broken(s Spec) {
 	Fails()(s)
+	RescheduleAttempts(0)(s)
 	// A task that is given no time can count as healthy before its exit is reported.
-	HealthyAfter(outlasts)(s)
-	s.Group().Update.ProgressDeadline = new(time.Duration(0))
+	HealthyAfter(3 * time.Second)(s)
+	s.Group().Update.HealthyDeadline, s.Group().Update.ProgressDeadline = new(4*time.Second), new(5*time.Second)
 }
 
 var failedCanary = Scenario{

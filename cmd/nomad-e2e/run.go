@@ -6,11 +6,9 @@ import (
 	"os"
 	"regexp"
 	"slices"
-	"sync"
 
 	"github.com/spf13/cobra"
 
-	"github.com/nomade2e/nomad-e2e/internal/report"
 	"github.com/nomade2e/nomad-e2e/internal/runner"
 )
 
@@ -35,7 +33,7 @@ func (a *app) runCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			runAll(session, cases, count)
+			session.RunAll(session.Everywhere(cases, count), os.Stdout)
 			a.status = session.Close()
 			return nil
 		},
@@ -65,29 +63,3 @@ func (a *app) selected(pattern string) ([]runner.Case, error) {
 	return cases, nil
 }
 
-// runAll starts each scenario as soon as the runner admits it.
-func runAll(session *runner.Session, cases []runner.Case, count int) {
-	progress := report.NewProgress(os.Stdout, len(session.Runs)*len(cases)*count, len(session.Runs) > 1)
-	defer progress.Close()
-	var running sync.WaitGroup
-	defer running.Wait()
-	for _, run := range session.Runs {
-		for range count {
-			for _, c := range cases {
-				if session.Context().Err() != nil {
-					return
-				}
-				admitted := make(chan struct{})
-				next := sync.OnceFunc(func() { close(admitted) })
-				running.Go(func() {
-					defer next()
-					progress.Done(run, session.Run(run, c, func() {
-						progress.Started(c.Name)
-						next()
-					}))
-				})
-				<-admitted
-			}
-		}
-	}
-}

@@ -26,6 +26,12 @@ func (a *Alloc) String() string {
 	if a.DeploymentStatus.Canary {
 		text += ", canary"
 	}
+	if cores := a.AllocatedResources.Cores(); len(cores) > 0 {
+		text += fmt.Sprint(", cores ", cores)
+	}
+	if a.DesiredTransition.Migrate {
+		text += ", marked to migrate"
+	}
 	if a.PreviousAllocation != "" {
 		text += ", replaces " + Short(a.PreviousAllocation)
 	}

@@ -166,7 +166,11 @@ func (ix *index) dueHealth(a *history.Alloc, v version, since, t history.Time) P
 	if since+wait > t+horizon || wait >= horizon {
 		return Pending{}
 	}
-	return Pending{What: "to be found healthy", By: since + wait + healthLag}
+	by := since + wait + healthLag
+	if fault := ix.lastFault(a.NodeName, t); fault > 0 {
+		by = max(by, fault+Resync)
+	}
+	return Pending{What: "to be found healthy", By: by}
 }
 
 // slowestCheck allows for a check that runs first before the task listens.

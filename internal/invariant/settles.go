@@ -14,6 +14,9 @@ const (
 	grace = 10 * time.Second
 	// startGrace is the same for a client to start tasks or get back in touch.
 	startGrace = 30 * time.Second
+	// Resync is how long after a fault a client may need to say what it knows: a
+	// call can be held for 5 s by servers with no leader, and is tried again within 10 s.
+	Resync = 20 * time.Second
 )
 
 // Pending is something that has yet to happen.

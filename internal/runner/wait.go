@@ -21,12 +21,10 @@ var Timeouts = struct {
 	Patience time.Duration
 	// SetUp is the same for a step that only prepares a check.
 	SetUp time.Duration
-	// Resync is how long after a fault a client may need to catch up, beyond two heartbeats.
-	Resync time.Duration
 	// Wait and Scenario are for a cluster that never falls silent.
 	Wait, Scenario time.Duration
 }{
-	Calm: 500 * time.Millisecond, Patience: 4 * time.Second, SetUp: 15 * time.Second, Resync: 5 * time.Second,
+	Calm: 500 * time.Millisecond, Patience: 4 * time.Second, SetUp: 15 * time.Second,
 	Wait: 3 * time.Minute, Scenario: 20 * time.Minute,
 }
 
@@ -51,6 +49,9 @@ func (t *Trial) stillness(atLeast time.Duration) (s stillness) {
 		for _, fault := range l.Faults {
 			if fault.To <= now {
 				s.sinceFault = min(s.sinceFault, now-fault.To)
+			} else if l.IsServer(fault.Host) {
+				// The other servers carry on, and the clients have to find them.
+				s.sinceFault = min(s.sinceFault, now-fault.From)
 			}
 		}
 		if s.silent >= atLeast {
@@ -62,7 +63,7 @@ func (t *Trial) stillness(atLeast time.Duration) (s stillness) {
 
 // hadItsChance says whether nothing is due, and the cluster has been silent for long enough to be blamed.
 func (t *Trial) hadItsChance(s stillness, patience time.Duration) bool {
-	resync := Timeouts.Resync
+	resync := invariant.Resync
 	if t.session.Timers == StockTimers {
 		resync += 2 * min(s.heartbeat, 30*time.Second)
 	}

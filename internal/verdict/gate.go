@@ -73,7 +73,7 @@ func (d Decision) ExitStatus() int {
 
 // Decide judges results. unreadable is what went wrong in loading them, if anything.
 func (g Gate) Decide(runs []*Run, unreadable error) Decision {
-	d := Decision{Candidates: mergeByBinary(runs)}
+	d := Decision{Candidates: MergeByBinary(runs)}
 	general := func(topic Topic, format string, args ...any) {
 		d.Remarks = append(d.Remarks, Remark{Topic: topic, Text: fmt.Sprintf(format, args...)})
 	}
@@ -89,7 +89,7 @@ func (g Gate) Decide(runs []*Run, unreadable error) Decision {
 			general(Unjudged, "the run in %s has no results", run.Dir)
 		}
 	}
-	if baselines := mergeByBinary(g.Baseline); len(baselines) == 1 {
+	if baselines := MergeByBinary(g.Baseline); len(baselines) == 1 {
 		d.Baseline = baselines[0]
 	} else if len(baselines) > 1 {
 		general(Unjudged, "the baseline holds %d binaries: name the folder of one, such as %s", len(baselines), baselines[0].Dir)
@@ -114,8 +114,8 @@ func (g Gate) Decide(runs []*Run, unreadable error) Decision {
 	return d
 }
 
-// mergeByBinary puts together the runs of one binary, such as on two targets.
-func mergeByBinary(runs []*Run) []*Run {
+// MergeByBinary puts together the runs of one binary, such as on two targets.
+func MergeByBinary(runs []*Run) []*Run {
 	var merged []*Run
 	for _, run := range runs {
 		if i := slices.IndexFunc(merged, func(m *Run) bool { return m.Nomad.SHA256 == run.Nomad.SHA256 }); i >= 0 {

@@ -1,0 +1,51 @@
+package runner
+
+import (
+	"os"
+	"sync"
+
+	"github.com/nomade2e/nomad-e2e/internal/report"
+	"github.com/nomade2e/nomad-e2e/internal/verdict"
+)
+
+// Item is one scenario on one binary.
+type Item struct {
+	Run  *verdict.Run
+	Case Case
+}
+
+// Everywhere pairs each case with each of the session's binaries, count times.
+func (s *Session) Everywhere(cases []Case, count int) []Item {
+	var items []Item
+	for _, run := range s.Runs {
+		for range count {
+			for _, c := range cases {
+				items = append(items, Item{run, c})
+			}
+		}
+	}
+	return items
+}
+
+// RunAll starts the items in order, each as soon as it is admitted, and prints their progress.
+func (s *Session) RunAll(items []Item, out *os.File) {
+	progress := report.NewProgress(out, len(items), len(s.Runs) > 1)
+	defer progress.Close()
+	var running sync.WaitGroup
+	defer running.Wait()
+	for _, item := range items {
+		if s.ctx.Err() != nil {
+			return
+		}
+		admitted := make(chan struct{})
+		next := sync.OnceFunc(func() { close(admitted) })
+		running.Go(func() {
+			defer next()
+			progress.Done(item.Run, s.Run(item.Run, item.Case, func() {
+				progress.Started(item.Case.Name)
+				next()
+			}))
+		})
+		<-admitted
+	}
+}
