@@ -15,6 +15,9 @@ const maxKillTimeout = 30 * time.Second
 // healthLag is how long after min_healthy_time the servers should have heard.
 const healthLag = 3 * time.Second
 
+// holdBackLag is how long a client gets to show that it is not holding an allocation back.
+const holdBackLag = 2 * time.Second
+
 func (ix *index) dueAllocs(t history.Time) []Pending {
 	var due []Pending
 	add := func(a *history.Alloc, p Pending) {
@@ -116,11 +119,15 @@ func (ix *index) dueStart(a *history.Alloc, v version, since, t history.Time) Pe
 		return Pending{}
 	}
 
-	// A client holds an allocation back for those whose place it takes.
+	// A client may hold an allocation back for those whose place it takes. If not, it soon begins on a task.
+	begun := false
+	for _, task := range a.TaskStates {
+		begun = begun || slices.ContainsFunc(task.Events, func(e history.TaskEvent) bool { return e.Type != api.TaskReceived })
+	}
 	for _, s := range ix.nodeAllocs[a.NodeID].during(since, t) {
 		if other := s.Known(t); !other.Wanted() && other.ID != a.ID {
-			if !other.Ended() && s.At(t) != nil {
-				return Pending{}
+			if !other.Ended() && s.At(t) != nil && !begun {
+				return Pending{What: "to start, unless it is held back", By: since + holdBackLag}
 			}
 			since = max(since, s.Changed(t))
 		}
