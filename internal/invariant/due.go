@@ -13,6 +13,9 @@ import (
 // drainerLag covers the drainer's batching of a second.
 const drainerLag = 1500 * time.Millisecond
 
+// nackTimeout is how long the broker waits for a worker to answer.
+const nackTimeout = time.Minute
+
 // lastFault returns when a fault last stood between a host and the servers, up to t.
 func (ix *index) lastFault(host string, t history.Time) (last history.Time) {
 	for _, fault := range ix.faults.during(t-2*horizon, t) {
@@ -43,6 +46,10 @@ func (ix *index) dueEvals(t history.Time) []Pending {
 			at = max(at, min(t, ix.Scheduler.Changed(t)))
 		}
 		if at <= t+horizon {
+			// One that went to a worker on a server that we took away comes back only by a time-out.
+			if fault := ix.lastFault("", t); fault > 0 {
+				at = max(at, fault+nackTimeout)
+			}
 			due = append(due, Pending{What: "the evaluation " + e.String(), By: at + grace, owed: true})
 		}
 	}
