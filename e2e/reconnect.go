@@ -116,13 +116,15 @@ var cutFromLeader = Scenario{
 
 var systemReconnect = Scenario{
 	Name:  "system_reconnect",
-	Rule:  "A system allocation with a disconnect window resumes when its client returns.",
+	Rule:  "A system allocation with a disconnect window is unknown while its client is away, and resumes when it returns.",
 	Needs: disconnecting(),
 	Run: func(t *T, c *Cluster) {
 		job := c.Run("system", LostAfter(outlasts))
 		allocs := job.AwaitRunning(2)
 		c.Settle()
-		cutOff(c, allocs[0]).Heal()
+		cut := c.Partition(allocs[0].Node())
+		t.Check("becomes-unknown").Eventually(allocs[0].Is("unknown"))
+		cut.Heal()
 		c.Settle()
 		t.Check("same-process").Holds(Each(allocs, (*Alloc).Undisturbed)...)
 		t.Check("no-extra-allocation").Holds(job.HasPlaced(2))

@@ -1,6 +1,394 @@
+# The defects of Nomad that the suite knows of. docs/gate.md describes the format.
+# A range with no upper bound has no known fix. References are to hashicorp/nomad.
 format: 1
 defects:
+  # Overlap
+
+  - scenario: Overlap/static_port
+    check: [blocked-while-held, never-together, resources-exclusive]
+    releases: "< 1.4"
+    upstream: "#10446"
+    reason: The scheduler gives resources away as soon as their allocation is told to stop.
+
+  - scenario: Overlap/memory_held
+    check: [blocked-while-held, never-together, resources-exclusive]
+    releases: "< 1.4"
+    upstream: "#10446"
+    reason: The scheduler gives resources away as soon as their allocation is told to stop.
+
+  - scenario: Overlap/cpu_held
+    check: [blocked-while-held, never-together, resources-exclusive]
+    releases: "< 1.4"
+    upstream: "#10446"
+    reason: The scheduler gives resources away as soon as their allocation is told to stop.
+
+  - scenario: Overlap/cores_held
+    check: [blocked-while-held, never-together, resources-exclusive]
+    releases: "< 1.4"
+    upstream: "#10446"
+    reason: The scheduler gives resources away as soon as their allocation is told to stop.
+
+  - scenario: Overlap/port_between_groups
+    check: [never-together, resources-exclusive]
+    upstream: "#24904"
+    reason: A client makes a new allocation wait only for its own predecessor, and a renamed group has none.
+
+  - scenario: Overlap/port_after_purge
+    check: [blocked-while-held, resources-exclusive]
+    releases: "< 1.4 || >= 1.7.7"
+    reason: A purged job's port is given away while its task still runs.
+
+  - scenario: Overlap/system_port_blocks_others
+    check: others-updated-in-place
+    releases: ">= 1.4"
+    upstream: "#18509"
+    reason: A system job's old and new allocation collide on its port, which keeps other jobs off the node.
+
+  - scenario: Overlap/port_collision_reason
+    check: collision-named
+    releases: "< 1.5.15 || >= 1.6, < 1.6.8 || >= 1.7, < 1.7.5"
+    upstream: "#19827, #19933"
+    reason: A port collision that preemption cannot solve is left out of the metrics.
+
+  - scenario: Overlap/one_dynamic_port
+    check: [runs, no-panic, evaluations-finish]
+    releases: "< 1.4.11 || >= 1.5, < 1.5.7"
+    upstream: "#17619"
+    reason: The scheduler panics on a dynamic range of one port.
+
+  - scenario: Overlap/cores_after_update
+    check: [keeps-its-cores, resources-stable, resources-exclusive]
+    releases: "< 1.10.1"
+    upstream: "#18549, #25705"
+    reason: An in-place update chooses an allocation's cores afresh.
+
+  # Reconnect
+
+  - scenario: Reconnect/pinned_job
+    check: [no-extra-allocation, placement-has-cause]
+    releases: ">= 1.3, < 1.3.8 || >= 1.4, < 1.4.3"
+    upstream: "#15068"
+    reason: A returning node is given a replacement before it has reported on its unknown allocation.
+
+  - scenario: Reconnect/purge_while_cut_off
+    check: [purged-tasks-stop, processes-match]
+    releases: ">= 1.7.7, < 2.0.5"
+    upstream: "#28242, #28394"
+    reason: A client can miss that an allocation was deleted, and runs its task on.
+
+  - scenario: Reconnect/reconnect_failed_replacement
+    check: [original-kept, stop-has-cause]
+    releases: ">= 1.3, < 1.3.14 || >= 1.4, < 1.4.9 || >= 1.5, < 1.5.4"
+    upstream: "#15483, #16609"
+    reason: At reconnect a running original is stopped in favour of a failed replacement.
+
+  - scenario: Reconnect/reconnect_failed_replacement
+    check: [original-kept, stop-has-cause]
+    releases: ">= 1.7, < 1.9.1"
+    upstream: "#24165"
+    reason: At reconnect a running original is stopped in favour of a failed replacement.
+
+  - scenario: Reconnect/reconnect_failed_chain
+    check: [original-kept, stop-has-cause]
+    releases: ">= 1.5, < 1.5.4 || >= 1.7, < 1.9.1 || >= 1.11"
+    upstream: "#24165"
+    reason: At reconnect a running original is stopped in favour of a chain of failed replacements.
+
+  - scenario: Reconnect/reconnect_failed_chain
+    check: [failures-rescheduled, service-converges]
+    releases: ">= 1.6.3, < 1.7"
+    reason: The failed replacement of an unknown allocation is not rescheduled.
+
+  - scenario: Reconnect/fail_after_reconnect
+    check: [rescheduled, service-converges]
+    releases: "< 1.10.2"
+    upstream: "#12809, #25923"
+    reason: A reconnected allocation that fails is not rescheduled.
+
+  - scenario: Reconnect/reconcile_strategy
+    check: replacement-kept
+    releases: "< 1.10.2"
+    intermittent: true
+    upstream: "#25799"
+    reason: One time in eight an original is not linked to its replacement, and the reconcile strategy is then ignored.
+
+  - scenario: Reconnect/keep_original
+    check: right-one-kept
+    releases: "< 1.10.2"
+    intermittent: true
+    upstream: "#25799"
+    reason: One time in eight an original is not linked to its replacement, and the reconcile strategy is then ignored.
+
+  - scenario: Reconnect/keep_replacement
+    check: right-one-kept
+    releases: "< 1.10.2"
+    intermittent: true
+    upstream: "#25799"
+    reason: One time in eight an original is not linked to its replacement, and the reconcile strategy is then ignored.
+
+  - scenario: Reconnect/best_score
+    check: right-one-kept
+    releases: "< 1.10.2"
+    intermittent: true
+    upstream: "#25799"
+    reason: One time in eight an original is not linked to its replacement, and the reconcile strategy is then ignored.
+
+  - scenario: Reconnect/longest_running
+    check: right-one-kept
+    releases: "< 1.10.2"
+    intermittent: true
+    upstream: "#25799"
+    reason: One time in eight an original is not linked to its replacement, and the reconcile strategy is then ignored.
+
+  - scenario: Reconnect/disconnect_no_reschedule
+    check: obeys-reschedule
+    releases: "< 1.6.3 || >= 1.8, < 1.11.2"
+    upstream: "#16515, #18701, #27053"
+    reason: An unknown allocation is replaced at once, whatever its reschedule block says.
+
+  - scenario: Reconnect/replace_false_alone
+    check: [not-replaced, disconnect-paced]
+    releases: ">= 1.8, < 1.11.2"
+    upstream: "#27028"
+    reason: Without lost_after, replace = false is ignored.
+
+  - scenario: Reconnect/disconnect_no_room
+    check: [placed-once-there-is-room, service-converges]
+    upstream: "#26523"
+    reason: An unknown allocation's replacement that finds no room is never placed.
+
+  - scenario: Reconnect/disconnect_during_canary
+    check: [old-version-replaced, service-converges]
+    releases: "< 1.6.3 || >= 1.7"
+    upstream: "#16644"
+    reason: During a canary, an unknown allocation's replacement that finds no room is never placed.
+
+  - scenario: Reconnect/stop_after_many
+    check: client-stops-tasks
+    releases: "< 1.10.2"
+    upstream: "#24679, #25946"
+    reason: With more than one allocation, a cut-off client never gets round to stopping them.
+
+  - scenario: Reconnect/restart_while_cut_off
+    check: [same-process, processes-match]
+    upstream: "#26079, #24461"
+    reason: An agent that starts while cut off fails the running allocations that have a Nomad service.
+
+  - scenario: Reconnect/stop_during_cut
+    check: [task-stops, settles]
+    releases: ">= 1.7.7, < 1.11.2"
+    reason: A client takes the stop of an unknown allocation for a reconnect, and runs its task on.
+
+  - scenario: Reconnect/update_during_cut
+    check: [deployment-counts, placement-has-cause]
+    releases: ">= 1.6.3"
+    reason: An update counts an unknown allocation as well as its replacement, so it wants, and can place, one too many.
+
+  - scenario: Reconnect/system_reconnect
+    check: becomes-unknown
+    releases: "= 1.11.2"
+    upstream: "#27495, #27499"
+    reason: A node's change of status makes no evaluation for its system jobs.
+
+  # Drain
+
+  - scenario: Drain/disconnected_node
+    check: [deployment-wants-count, deployment-counts]
+    releases: ">= 1.3.14, < 1.7"
+    upstream: "#12469"
+    reason: A purged job's unknown allocation counts as a migration, so the next deployment wants one too few.
+
   - scenario: Drain/disconnected_node_migrate_flag
     check: unknown-not-marked
-    releases: ">= 1.3"
+    upstream: "#12469"
     reason: The drainer marks unknown allocations for migration; upstream chose to ignore the mark in the reconciler.
+
+  - scenario: Drain/drain_complete_early
+    check: waits-for-tasks
+    releases: "< 1.3.14 || >= 1.4, < 1.4.9 || >= 1.5, < 1.5.4"
+    upstream: "#14293, #14348"
+    reason: A drain takes an allocation for gone as soon as it is told to stop.
+
+  - scenario: Drain/system_outlives_drained_service
+    check: system-stops-last
+    releases: "< 1.3.14 || >= 1.4, < 1.4.9 || >= 1.5, < 1.5.4"
+    upstream: "#14348"
+    reason: A drain takes an allocation for gone as soon as it is told to stop.
+
+  - scenario: "*"
+    check: drain-waits
+    releases: "< 1.3.14 || >= 1.4, < 1.4.9 || >= 1.5, < 1.5.4"
+    upstream: "#14293, #14348"
+    reason: A drain takes an allocation for gone as soon as it is told to stop.
+
+  - scenario: Drain/drain_max_parallel
+    check: [one-at-a-time, migration-paced]
+    releases: "< 1.10.3"
+    intermittent: true
+    upstream: "#25979, #26175"
+    reason: The drainer counts allocations that it has already marked as healthy, and moves too many.
+
+  - scenario: Drain/drain_max_parallel
+    check: settles
+    releases: "< 1.10.3"
+    intermittent: true
+    reason: The drainer overlooks allocations that end while it marks others, and the empty node drains until its deadline.
+
+  - scenario: Drain/system_after_drain
+    check: [system-returns, system-converges]
+    releases: "= 1.11.2"
+    upstream: "#27495, #27499"
+    reason: A node that becomes eligible makes no evaluation for system jobs.
+
+  - scenario: Drain/batch_drain_replaced
+    check: not-replaced
+    releases: "< 1.11"
+    upstream: "#26929, #26961"
+    reason: Drained batch work is replaced, against the docs.
+
+  - scenario: Drain/batch_drain_reenable
+    check: [not-replaced, placement-has-cause]
+    releases: "< 2.0.4"
+    upstream: "#28008, #28018"
+    reason: Drained batch work is replaced when its node becomes eligible again.
+
+  # VolumeMount
+
+  - scenario: VolumeMount/add_and_revert
+    check: [replaced, mount-added, task-sees-job]
+    releases: "< 1.1.15 || >= 1.2, < 1.2.9 || >= 1.3, < 1.3.2"
+    upstream: "#13008"
+    reason: A change of volume mounts is made in place, so the task never sees it.
+
+  - scenario: VolumeMount/remove_mount
+    check: [mounts-follow-job, task-sees-job]
+    releases: "< 1.1.15 || >= 1.2, < 1.2.9 || >= 1.3, < 1.3.2"
+    upstream: "#13008"
+    reason: A change of volume mounts is made in place, so the task never sees it.
+
+  - scenario: VolumeMount/change_destination
+    check: [mounts-follow-job, task-sees-job]
+    releases: "< 1.1.15 || >= 1.2, < 1.2.9 || >= 1.3, < 1.3.2"
+    upstream: "#13008"
+    reason: A change of volume mounts is made in place, so the task never sees it.
+
+  - scenario: VolumeMount/read_only
+    check: [mounts-follow-job, task-sees-job]
+    releases: "< 1.1.15 || >= 1.2, < 1.2.9 || >= 1.3, < 1.3.2"
+    upstream: "#13008"
+    reason: A change of volume mounts is made in place, so the task never sees it.
+
+  - scenario: VolumeMount/sticky_volume_drain
+    check: waits-for-its-volume
+    releases: "< 1.11.3"
+    upstream: "#27613"
+    reason: A replacement can be placed on another node's volume, in spite of sticky.
+
+  - scenario: VolumeMount/sticky_hides_missing_volume
+    check: no-plan-fits
+    releases: "< 2.0.4"
+    upstream: "#28097"
+    reason: Once a sticky volume fits, the volumes after it are not looked at.
+
+  - scenario: VolumeMount/sticky_static_volume
+    check: [refused-or-evaluated, evaluations-finish]
+    releases: "< 2.0.4"
+    upstream: "#27153, #28097"
+    reason: Sticky on a static volume makes a plan that cannot be applied.
+
+  - scenario: VolumeMount/delete_volume_in_use
+    check: [user-listed, delete-refused]
+    releases: "< 2.0.4"
+    upstream: "#27896, #28198"
+    reason: A per_alloc request does not count as a use of its volume.
+
+  - scenario: VolumeMount/single_writer_crash
+    check: [scheduler-answers, no-panic, evaluations-finish]
+    upstream: "#28301, #28305"
+    reason: The scheduler panics on a neighbour whose group is no longer in its job.
+
+  # SystemDC
+
+  - scenario: SystemDC/remove_datacenter
+    check: [stops-outside, system-converges]
+    releases: "< 1.2"
+    upstream: "#11391"
+    reason: A system job runs on in a datacenter that was taken off its list.
+
+  - scenario: SystemDC/wildcard_datacenter
+    check: [in-place, stop-has-cause]
+    releases: "< 1.5.1"
+    upstream: "#16362"
+    reason: Every update of a job with a wildcard datacenter is destructive.
+
+  - scenario: SystemDC/canary_datacenter
+    check: [old-datacenter, placement-fits]
+    releases: "< 1.5.7"
+    upstream: "#17652"
+    reason: During a canary, an old version's replacement goes to the new version's datacenters.
+
+  - scenario: SystemDC/system_resubmit
+    check: no-placement-failure
+    releases: "< 1.10.2"
+    upstream: "#12748, #13455, #25850"
+    reason: Nodes that a constraint excludes count as failures when nothing else is to be placed.
+
+  - scenario: SystemDC/system_health_lost
+    check: [all-counted, deployment-counts]
+    releases: "< 1.11.3"
+    intermittent: true
+    upstream: "#27382, #27497"
+    reason: A plan can overwrite a system deployment's count of healthy allocations.
+
+  - scenario: SystemDC/sysbatch_after_gc
+    check: [runs-once, placement-has-cause]
+    upstream: "#17397"
+    reason: Once its allocation is collected, a sysbatch task that has succeeded runs again.
+
+  # Update
+
+  - scenario: Update/affinity_update
+    check: [in-place, stop-has-cause]
+    releases: "< 1.10"
+    upstream: "#25070, #25109"
+    reason: A change of an affinity or a spread is destructive.
+
+  - scenario: Update/check_after_update
+    check: check-passes-at-first
+    releases: "< 1.4.14 || >= 1.5, < 1.5.10 || >= 1.6, < 1.6.3"
+    upstream: "#18584"
+    reason: Nomad service checks are not interpolated.
+
+  - scenario: Update/check_after_update
+    check: check-passes
+    releases: ">= 1.4.14, < 1.5 || >= 1.5.10, < 1.6 || >= 1.6.3, < 1.10"
+    upstream: "#25269, #25373"
+    reason: An in-place update leaves a Nomad service check uninterpolated.
+
+  - scenario: Update/restart_policy_update
+    check: new-policy-applies
+    upstream: "#20011, #8350"
+    reason: A new restart policy is taken in place, and not applied.
+
+  - scenario: Update/lifecycle_update
+    check: clean-exit-is-final
+    upstream: "#9542"
+    reason: A new lifecycle block is taken in place, and not applied.
+
+  - scenario: Update/lost_during_canary
+    check: [lost-replaced, service-converges]
+    upstream: "#8671"
+    reason: During a canary, lost allocations that find no room at once are never replaced.
+
+  - scenario: Update/lost_after_failed_deployment
+    check: [lost-replaced, service-converges]
+    upstream: "#3093, #2961"
+    reason: After a failed deployment, lost allocations that find no room at once are never replaced.
+
+  # Upgrade
+
+  - scenario: Upgrade/system_old_clients
+    check: [update-finishes, system-converges]
+    releases: ">= 1.11"
+    upstream: "#27382, #27605"
+    reason: With clients older than 1.11 a system job's update stalls, also after the fix in 1.11.3.

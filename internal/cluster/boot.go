@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -123,6 +124,10 @@ func (c *Cluster) watch(ctx context.Context, booted history.Time) {
 				}
 				missed := series.Since(l.End, func(n *history.Node) bool { return !n.Ready() })
 				readySince := series.Since(missed-1, (*history.Node).Ready)
+				// A returning client's registration can race its heartbeat, and put the old status back for a moment.
+				if missed-readySince < cmp.Or(c.spec.Heartbeats.Grace, time.Second) {
+					readySince = 0
+				}
 				explained := slices.ContainsFunc(l.Faults, func(o *history.Outage) bool {
 					return o.To > max(readySince, missed-aftermath) && l.Affects(o, node.Name)
 				})
