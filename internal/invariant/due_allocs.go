@@ -100,13 +100,19 @@ func (ix *index) dueStop(s *allocSeries, t history.Time) Pending {
 }
 
 func (ix *index) dueStart(a *history.Alloc, v version, since, t history.Time) Pending {
-	for name, task := range a.TaskStates {
-		if n := len(task.Events); task.State == history.TaskPending && n > 0 && task.Events[n-1].Type == api.TaskRestarting {
-			if at := since + task.Events[n-1].StartDelay; at <= t+horizon {
-				return Pending{What: "to restart its task " + name, By: at + grace}
+	var restart Pending
+	restarting := false
+	for _, task := range v.group.Tasks {
+		state := a.TaskStates[task.Name]
+		if n := len(state.Events); state.State == history.TaskPending && n > 0 && state.Events[n-1].Type == api.TaskRestarting {
+			restarting = true
+			if at := since + state.Events[n-1].StartDelay; at <= t+horizon && at+grace > restart.By {
+				restart = Pending{What: "to restart its task " + task.Name, By: at + grace}
 			}
-			return Pending{}
 		}
+	}
+	if restarting {
+		return restart
 	}
 	if !a.Pending() {
 		// The main tasks wait for those that come before them, which may take any time.
