@@ -92,14 +92,15 @@ func (j *judge) judgeChurn(s *jobSeries, from, to history.Time) {
 	if job == nil || s.At(from) == nil || s.At(from).JobVersion != job.JobVersion {
 		return
 	}
-	work := j.WorkOf(job.JobKey)
 	// Failing tasks and a rollout that gets somewhere are reasons to be busy.
-	for _, alloc := range work.Allocs {
-		if a := alloc.Last(); alloc.Changed(to) > from && (a.Failed() || a.Succeeded() || a.Wanted() && a.Healthy() && alloc.Born() > from) {
-			return
+	for _, group := range job.Spec.TaskGroups {
+		for _, alloc := range j.groupAllocs[groupKey{job.JobKey, *group.Name}].during(from, to) {
+			if a := alloc.Known(to); alloc.Changed(to) > from && (a.Failed() || a.Succeeded() || a.Wanted() && a.Healthy() && alloc.Born() > from) {
+				return
+			}
 		}
 	}
-	if n := count(work.Evals, func(e *evalSeries) bool { return from < e.Born() && e.Born() <= to }); n >= churnCount {
+	if n := count(j.openEvals[job.JobKey].during(from, to), func(e *evalSeries) bool { return from < e.Born() }); n >= churnCount {
 		j.violate(to, nil, "the job %s had %d evaluations in %s with no fault, failure or progress", job.ID, n, churnWindow)
 	}
 }
