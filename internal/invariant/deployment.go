@@ -73,16 +73,17 @@ func (j *judge) judgeDesired(d *history.Deployment, group string, t history.Time
 func (j *judge) judgeCounters(d *history.Deployment, group string, t history.Time) {
 	var attached []*history.Alloc
 	healthyNow, healthyOnce := 0, 0
+	began := j.Deployments.Get(d.ID).Born()
 	for _, s := range j.attached[d.ID] {
 		mine := func(a *history.Alloc) bool { return a.DeploymentID == d.ID && a.TaskGroup == group }
-		if !s.Ever(0, t, mine) {
+		if !s.Ever(began, t, mine) {
 			continue
 		}
 		attached = append(attached, s.Known(t))
 		if mine(s.Known(t)) && s.Known(t).Healthy() {
 			healthyNow++
 		}
-		if s.Ever(0, t, func(a *history.Alloc) bool { return mine(a) && a.Healthy() }) {
+		if s.Ever(began, t, func(a *history.Alloc) bool { return mine(a) && a.Healthy() }) {
 			healthyOnce++
 		}
 	}

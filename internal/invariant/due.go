@@ -61,7 +61,7 @@ func (ix *index) dueNodes(t history.Time) []Pending {
 		return nil
 	}
 	var due []Pending
-	for _, s := range ix.Nodes.All {
+	for _, s := range ix.nodes.during(t, t) {
 		node := s.At(t)
 		if node == nil {
 			continue
@@ -145,11 +145,8 @@ func (ix *index) dueDrains(t history.Time) []Pending {
 		return nil
 	}
 	var due []Pending
-	for _, s := range ix.Nodes.All {
+	for _, s := range ix.drains.during(t, t) {
 		node := s.At(t)
-		if node == nil || !isDraining(node) {
-			continue
-		}
 		changed := max(s.Changed(t), ix.lastFault("", t))
 		if deadline, _ := ix.drainDeadline(node.ID, t); deadline <= t+horizon {
 			due = append(due, Pending{What: "the drain of " + node.Name + " to end at its deadline", By: max(deadline, changed) + grace, owed: true})

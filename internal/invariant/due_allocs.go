@@ -56,8 +56,10 @@ func (ix *index) dueAllocs(t history.Time) []Pending {
 }
 
 func (ix *index) inTouchSince(nodeID string, t history.Time) history.Time {
-	node := ix.Nodes.Get(nodeID)
-	return max(node.Since(t, (*history.Node).Ready), ix.lastFault(node.First().Name, t))
+	if ready := ix.ready[nodeID].during(t, t); len(ready) > 0 {
+		return max(ready[0], ix.lastFault(ix.Nodes.Get(nodeID).First().Name, t))
+	}
+	return t
 }
 
 // stopPlan is the timetable of an allocation that is to stop.
@@ -165,7 +167,7 @@ func (ix *index) dueHealth(a *history.Alloc, v version, since, t history.Time) P
 			return Pending{}
 		}
 		minHealthy, deadline = history.Value(update.MinHealthyTime), history.Value(update.HealthyDeadline)
-	} else if v.kind() == api.JobTypeService && slices.ContainsFunc(ix.Nodes.All, func(n *history.Series[history.Node]) bool { return n.Ever(t, t, isDraining) }) {
+	} else if v.kind() == api.JobTypeService && len(ix.drains.during(t, t)) > 0 {
 		migrate := history.Value(v.group.Migrate)
 		minHealthy, deadline = history.Value(migrate.MinHealthyTime), history.Value(migrate.HealthyDeadline)
 	} else {

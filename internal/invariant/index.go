@@ -1,6 +1,7 @@
 package invariant
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -15,6 +16,7 @@ type (
 	evalSeries       = history.Series[history.Eval]
 	deploymentSeries = history.Series[history.Deployment]
 	jobSeries        = history.Series[history.Job]
+	nodeSeries       = history.Series[history.Node]
 )
 
 // staleness is the oldest that a scheduler's view of the cluster is taken to be.
@@ -32,13 +34,21 @@ type index struct {
 	deployments spansBy[history.JobKey, *deploymentSeries]
 	allocs      spans[*allocSeries]
 	evals       spans[*evalSeries]
-	jobs        spans[*jobSeries]
+	jobs        spans[*jobSeries] // of the types that run until they are stopped
+	nodes       spans[*nodeSeries]
+	drains      spans[*nodeSeries]
+	ready       spansBy[string, history.Time] // since when each node has been
 	processes   spans[*history.Life]
 	services    spans[*history.Series[history.Service]]
 	faults      spans[*history.Outage]
 	versions    spans[release.Version] // that servers ran
 
-	attached  map[string][]*allocSeries // to each deployment
+	// An allocation that is not a service's is the latest with its name, or on its node, until the next.
+	latestNamed spansBy[groupKey, *allocSeries]
+	latestOn    spansBy[groupOnNode, *allocSeries]
+
+	migrated  map[*allocSeries]history.Time // when each was first marked
+	attached  map[string][]*allocSeries     // to each deployment
 	userStops map[userStop]bool
 	inPlace   map[[2]*api.TaskGroup]bool
 }
@@ -49,6 +59,11 @@ type groupKey struct {
 }
 
 func groupOf(a *history.Alloc) groupKey { return groupKey{a.Job(), a.TaskGroup} }
+
+type groupOnNode struct {
+	groupKey
+	node string
+}
 
 type userStop struct {
 	job history.JobKey
@@ -62,12 +77,26 @@ func newIndex(log *history.Log) *index {
 		nodeAllocs:  spansBy[string, *allocSeries]{},
 		openEvals:   spansBy[history.JobKey, *evalSeries]{},
 		deployments: spansBy[history.JobKey, *deploymentSeries]{},
+		ready:       spansBy[string, history.Time]{},
+		latestNamed: spansBy[groupKey, *allocSeries]{},
+		latestOn:    spansBy[groupOnNode, *allocSeries]{},
+		migrated:    map[*allocSeries]history.Time{},
 		attached:    map[string][]*allocSeries{},
 		userStops:   map[userStop]bool{},
 		inPlace:     map[[2]*api.TaskGroup]bool{},
 	}
 	for _, s := range log.Allocs.All {
 		ix.addAlloc(s)
+	}
+	ix.addSuccessions()
+	for _, s := range log.Nodes.All {
+		ix.nodes.add(s.Born(), until(s, func(*history.Node) bool { return true }), s)
+		for from, to := range stretches(s, isDraining) {
+			ix.drains.add(from, to, s)
+		}
+		for from, to := range stretches(s, (*history.Node).Ready) {
+			ix.ready.add(s.First().ID, from, to, from)
+		}
 	}
 	for _, s := range log.Evals.All {
 		end := until(s, func(e *history.Eval) bool { return isPending(e) || isBlocked(e) })
@@ -78,7 +107,9 @@ func newIndex(log *history.Log) *index {
 		}
 	}
 	for _, s := range log.Jobs.All {
-		ix.jobs.add(s.Born(), until(s, func(job *history.Job) bool { return !job.Stop }), s)
+		ix.jobs.add(s.Born(), until(s, func(job *history.Job) bool {
+			return !job.Stop && (job.Type() == api.JobTypeService || job.Type() == api.JobTypeSystem)
+		}), s)
 		end := history.Forever
 		for _, d := range slices.Backward(log.WorkOf(s.First().JobKey).Deployments) {
 			ix.deployments.add(s.First().JobKey, d.Born(), end, d)
@@ -115,12 +146,33 @@ func (ix *index) addAlloc(s *allocSeries) {
 	ix.groupAllocs.add(groupOf(first), s.Born(), end, s)
 	ix.nodeAllocs.add(first.NodeID, s.Born(), active, s)
 	ix.allocs.add(s.Born(), active, s)
+	if t, marked := s.When(isMigrating); marked {
+		ix.migrated[s] = t
+	}
 	deployment := ""
 	for _, state := range s.States {
 		if a := state.Value; a != nil && a.DeploymentID != "" && a.DeploymentID != deployment {
 			deployment = a.DeploymentID
 			ix.attached[deployment] = append(ix.attached[deployment], s)
 		}
+	}
+}
+
+func (ix *index) addSuccessions() {
+	type groupAndName struct {
+		groupKey
+		name string
+	}
+	nextNamed, nextOn := map[groupAndName]history.Time{}, map[groupOnNode]history.Time{}
+	for _, s := range slices.Backward(ix.Allocs.All) {
+		a := s.First()
+		if v, ok := ix.versionOf(a); ok && v.kind() == api.JobTypeService {
+			continue
+		}
+		named, on := groupAndName{groupOf(a), a.Name}, groupOnNode{groupOf(a), a.NodeID}
+		ix.latestNamed.add(groupOf(a), s.Born(), cmp.Or(nextNamed[named], history.Forever)-1, s)
+		ix.latestOn.add(on, s.Born(), cmp.Or(nextOn[on], history.Forever)-1, s)
+		nextNamed[named], nextOn[on] = s.Born(), s.Born()
 	}
 }
 
@@ -212,16 +264,11 @@ func (ix *index) byUser(a *history.Alloc, t history.Time) bool {
 
 // drained says whether a drain had marked the allocation for migration by t.
 func (ix *index) drained(s *allocSeries, t history.Time) bool {
-	marked, ok := s.When(isMigrating)
+	marked, ok := ix.migrated[s]
 	return ok && marked <= t && !ix.byUser(s.First(), marked)
 }
 
 func isMigrating(a *history.Alloc) bool { return a.DesiredTransition.Migrate }
-
-// disturbed says whether any fault from from to to could have kept a host from the servers.
-func (ix *index) disturbed(host string, from, to history.Time) bool {
-	return slices.ContainsFunc(ix.faults.during(from, to), func(o *history.Outage) bool { return ix.Affects(o, host) })
-}
 
 // connected says whether a node was ready, with no fault in its way, from from to to.
 // The loss of a minority of the servers is in nobody's way for long.

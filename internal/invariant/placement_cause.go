@@ -65,8 +65,12 @@ func (j *judge) judgeVacancy(s *allocSeries, v version) {
 // fillers returns the group's other allocations that matched for as long as the scheduler can have looked.
 func (j *judge) fillers(s *allocSeries, from history.Time, match func(*history.Alloc) bool) []*history.Alloc {
 	a, t := s.First(), s.Born()
+	candidates := j.groupAllocs[groupOf(a)]
+	if v, _ := j.versionOf(a); v.perNode() {
+		candidates = j.nodeAllocs[a.NodeID]
+	}
 	var fillers []*history.Alloc
-	for _, other := range j.groupAllocs[groupOf(a)].during(t, t) {
+	for _, other := range candidates.during(t, t) {
 		// Of several in one plan, only the later ones are too many.
 		if other.Born() == t && other.First().ID >= a.ID {
 			continue
@@ -81,26 +85,12 @@ func (j *judge) fillers(s *allocSeries, from history.Time, match func(*history.A
 // finishedWork returns an allocation for each instance of a batch job's version that is not to be run again.
 func (j *judge) finishedWork(s *allocSeries, from history.Time) []*history.Alloc {
 	a, t := s.First(), s.Born()
-	latest := map[string]*allocSeries{}
-	var names []string
-	for _, other := range j.WorkOf(a.Job()).Allocs {
-		if other.Born() >= t {
-			break
-		}
-		if b := other.Known(t); b.TaskGroup == a.TaskGroup && sameVersion(a, b) {
-			if latest[b.Name] == nil {
-				names = append(names, b.Name)
-			}
-			latest[b.Name] = other
-		}
-	}
-
 	var finished []*history.Alloc
-	for _, name := range names {
-		other := latest[name]
+	for _, other := range j.latestNamed[groupOf(a)].during(t-1, t-1) {
 		before, b := other.Known(from), other.Known(t)
-		if before == nil || b.DesiredTransition.Reschedule && !b.Failed() {
-			continue // "alloc stop" asks for another run
+		// "alloc stop" asks for another run.
+		if before == nil || !sameVersion(a, b) || b.DesiredTransition.Reschedule && !b.Failed() {
+			continue
 		}
 		gaveUp := before.Failed() && b.Wanted() && b.NextAllocation == "" && a.PreviousAllocation != b.ID
 		drained := !b.Wanted() && !b.Lost() && j.drained(other, t) && j.promises(release.DrainedBatchStays, t)
@@ -114,13 +104,13 @@ func (j *judge) finishedWork(s *allocSeries, from history.Time) []*history.Alloc
 // nodeFillers returns what stands in the way of another system or sysbatch allocation on a node.
 func (j *judge) nodeFillers(s *allocSeries, v version, from history.Time) []*history.Alloc {
 	a := s.First()
-	fillers := j.fillers(s, from, func(b *history.Alloc) bool { return b.NodeID == a.NodeID && b.Live() })
+	fillers := j.fillers(s, from, func(b *history.Alloc) bool { return groupOf(b) == groupOf(a) && b.Live() })
 	if v.kind() != api.JobTypeSysbatch {
 		return fillers
 	}
 	// Known, because the garbage collector does not undo a success.
-	for _, other := range j.WorkOf(a.Job()).Allocs {
-		if b := other.Known(from); b != nil && b.NodeID == a.NodeID && b.TaskGroup == a.TaskGroup && b.Succeeded() && sameVersion(a, b) {
+	for _, other := range j.latestOn[groupOnNode{groupOf(a), a.NodeID}].during(from, from) {
+		if b := other.Known(from); b.Succeeded() && sameVersion(a, b) {
 			fillers = append(fillers, b)
 		}
 	}

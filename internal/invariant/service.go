@@ -92,7 +92,7 @@ func (g serviceGroup) judge() {
 // missing returns how many allocations Nomad owes the group, and of which version.
 func (g serviceGroup) missing() (int, version) {
 	missing := g.count() - len(g.live) - count(g.open, g.withheld)
-	if g.status() != api.DeploymentStatusFailed && !g.rollout().AwaitsPromotion() {
+	if missing <= 0 || g.status() != api.DeploymentStatusFailed && !g.rollout().AwaitsPromotion() {
 		return missing, g.version
 	}
 
@@ -169,7 +169,7 @@ func (g serviceGroup) judgeShortfall(v version) {
 		g.j.violate(g.t, g.open, shortfall+"and no evaluation is waiting", g.name(), g.count(), len(g.live), list(g.open))
 		return
 	}
-	for _, s := range g.j.Nodes.All {
+	for _, s := range g.j.nodes.during(g.t, g.t) {
 		node := s.At(g.t)
 		if node == nil || !node.Eligible() {
 			continue

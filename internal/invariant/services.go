@@ -18,8 +18,7 @@ var servicesMatch = Invariant{
 			if service == nil || a == nil || !j.connected(a.NodeID, t, t) {
 				continue
 			}
-			running := slices.ContainsFunc(j.ProcessesOf(a.ID), func(p *history.Life) bool { return p.AliveAt(t) })
-			if (a.Ended() || alloc.At(t) == nil) && !running {
+			if (a.Ended() || alloc.At(t) == nil) && !slices.ContainsFunc(j.ProcessesOf(a.ID), func(p *history.Life) bool { return p.AliveAt(t) }) {
 				j.violate(t, involving(a), "the service %s is still registered for %s, which has ended", service.ServiceName, a.Label())
 			}
 		}

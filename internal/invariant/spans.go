@@ -2,6 +2,7 @@ package invariant
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 
 	"github.com/nomade2e/nomad-e2e/internal/history"
@@ -69,6 +70,25 @@ func (m spansBy[K, T]) add(key K, from, to history.Time, value T) {
 		m[key] = &spans[T]{}
 	}
 	m[key].add(from, to, value)
+}
+
+// stretches yields the first and the last moment of each time for which an object matched.
+func stretches[T any](series *history.Series[T], match func(*T) bool) iter.Seq2[history.Time, history.Time] {
+	return func(yield func(from, to history.Time) bool) {
+		from, matched := history.Time(0), false
+		for _, state := range series.States {
+			matches := state.Value != nil && match(state.Value)
+			if matches && !matched {
+				from = state.At
+			} else if matched && !matches && !yield(from, state.At-1) {
+				return
+			}
+			matched = matches
+		}
+		if matched {
+			yield(from, history.Forever)
+		}
+	}
 }
 
 // until returns the moment from which an object never matches again.

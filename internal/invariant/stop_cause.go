@@ -110,7 +110,8 @@ func (j *judge) surplus(s *allocSeries, v version, from, t history.Time) bool {
 
 // descends says whether an allocation is among the replacements of another.
 func (ix *index) descends(a, ancestor *history.Alloc) bool {
-	for ; a != nil; a = ix.Allocs.Get(a.PreviousAllocation).Last() {
+	born := ix.Allocs.Get(ancestor.ID).Born()
+	for ; a != nil && ix.Allocs.Get(a.ID).Born() >= born; a = ix.Allocs.Get(a.PreviousAllocation).Last() {
 		if a.PreviousAllocation == ancestor.ID {
 			return true
 		}

@@ -18,11 +18,13 @@ var systemConverges = Invariant{
 		}
 		for _, job := range j.runningJobs(api.JobTypeSystem, t) {
 			for _, group := range job.Spec.TaskGroups {
-				wanted := statesAt(j.groupAllocs[groupKey{job.JobKey, *group.Name}].during(t, t), t, (*history.Alloc).Wanted)
-				for _, s := range j.Nodes.All {
+				wanted := map[string][]*history.Alloc{}
+				for _, a := range statesAt(j.groupAllocs[groupKey{job.JobKey, *group.Name}].during(t, t), t, (*history.Alloc).Wanted) {
+					wanted[a.NodeID] = append(wanted[a.NodeID], a)
+				}
+				for _, s := range j.nodes.during(t, t) {
 					if node := s.At(t); node != nil && node.Ready() && !isDraining(node) {
-						here := slices.DeleteFunc(slices.Clone(wanted), func(a *history.Alloc) bool { return a.NodeID != node.ID })
-						j.judgeSystemNode(job, version{job.Spec, group}, node, here, t)
+						j.judgeSystemNode(job, version{job.Spec, group}, node, wanted[node.ID], t)
 					}
 				}
 			}
@@ -69,10 +71,8 @@ func (j *judge) judgeSystemNode(job *history.Job, v version, node *history.Node,
 // stoppedByUser says whether the group's latest allocation on a node was ended
 // by "alloc stop" or a failure, neither of which a system job makes up for.
 func (j *judge) stoppedByUser(job *history.Job, group string, node *history.Node, t history.Time) bool {
-	for _, s := range slices.Backward(j.AllocsOn(node.ID)) {
-		if a := s.Known(t); a != nil && groupOf(a) == (groupKey{job.JobKey, group}) {
-			return a.Failed() || isMigrating(a) && !j.drained(s, t)
-		}
-	}
-	return false
+	return slices.ContainsFunc(j.latestOn[groupOnNode{groupKey{job.JobKey, group}, node.ID}].during(t, t), func(s *allocSeries) bool {
+		a := s.Known(t)
+		return a.Failed() || isMigrating(a) && !j.drained(s, t)
+	})
 }

@@ -42,6 +42,9 @@ var taskSeesJob = Invariant{
 
 // judgeEnv blames Nomad only for a value of the earlier version, since a task and its templates can set others.
 func (j *judge) judgeEnv(p *history.Life, a *history.Alloc, began, v version, t history.Time) {
+	if began == v {
+		return
+	}
 	old, want := history.DeclaredEnv(began.job, a.TaskGroup, p.Task), history.DeclaredEnv(v.job, a.TaskGroup, p.Task)
 	names := slices.Sorted(maps.Keys(old))
 	names = append(names, slices.Sorted(maps.Keys(want))...)
