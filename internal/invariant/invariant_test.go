@@ -1,0 +1,111 @@
+package invariant
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/shoenig/test/must"
+
+	"github.com/nomade2e/nomad-e2e/internal/history"
+)
+
+// row is a story with what an invariant should make of it.
+type row struct {
+	name string
+	// violation and unchecked are part of each message of their kind, or empty if there should be none.
+	violation, unchecked string
+	tell                 func(*story)
+}
+
+func broken(name, message string, tell func(*story)) row   { return row{name, message, "", tell} }
+func undecided(name, reason string, tell func(*story)) row { return row{name, "", reason, tell} }
+func holds(name string, tell func(*story)) row             { return row{name, "", "", tell} }
+
+// told returns a story's history, which ends settled unless the story has seen to that.
+func told(tell func(*story)) *history.Log {
+	s := newStory()
+	tell(s)
+	if len(s.MarksOf(history.Settled)) == 0 && !s.neverSettles {
+		s.settle()
+	}
+	return s.Log
+}
+
+func check(t *testing.T, invariant Invariant, rows ...row) {
+	for _, r := range rows {
+		t.Run(r.name, func(t *testing.T) {
+			log := told(r.tell)
+			findings := Judge(log)
+			var violations, unchecked []string
+			for _, v := range findings.Violations {
+				if v.Check == invariant.Check {
+					violations = append(violations, v.Message)
+					must.Between(t, 1, v.At, log.End)
+				}
+			}
+			for _, u := range findings.Unchecked {
+				if u.Check == invariant.Check {
+					unchecked = append(unchecked, u.Reason)
+				}
+			}
+			mustAllSay(t, r.violation, violations)
+			mustAllSay(t, r.unchecked, unchecked)
+		})
+	}
+}
+
+func mustAllSay(t *testing.T, want string, messages []string) {
+	t.Helper()
+	must.Eq(t, want == "", len(messages) == 0, must.Sprintf("want %q, got %q", want, messages))
+	for _, message := range messages {
+		must.StrContains(t, message, want)
+	}
+}
+
+func TestAllAreNamedAndStated(t *testing.T) {
+	seen := map[string]bool{}
+	for _, invariant := range All() {
+		must.False(t, invariant.Check == "" || seen[invariant.Check], must.Sprint(invariant.Check))
+		must.StrHasSuffix(t, ".", invariant.Rule)
+		must.True(t, invariant.always != nil || invariant.settled != nil)
+		seen[invariant.Check] = true
+	}
+}
+
+func TestJudgeReportsEachBreachOnceAndInOrder(t *testing.T) {
+	var firstSettled history.Time
+	findings := Judge(told(func(s *story) {
+		s.register()
+		s.run("a", "c1")
+		s.exit("a")
+		s.settle()
+		firstSettled = s.now
+		s.agent("s1", history.AgentPanicked, "panic: oops")
+		s.settle()
+	}))
+	must.Len(t, 2, findings.Violations)
+	must.Eq(t, Violation{
+		Check: "processes-match", Rule: processesMatch.Rule, At: firstSettled, Allocs: []string{"a"},
+		Message: "the task main of a (web.app[0] on c1) is reported as running, and its process is gone",
+	}, findings.Violations[0])
+	must.Eq(t, "no-panic", findings.Violations[1].Check)
+}
+
+func TestJudgeLeavesSettledRulesUncheckedIfNeverSettled(t *testing.T) {
+	findings := Judge(told(func(s *story) { s.register(); s.neverSettles = true }))
+	must.SliceEmpty(t, findings.Violations)
+	for _, invariant := range All() {
+		must.Eq(t, invariant.settled != nil, slices.Contains(findings.Unchecked, Unchecked{invariant.Check, "the cluster never settled"}))
+	}
+}
+
+func TestNoPanic(t *testing.T) {
+	check(t, noPanic,
+		broken("only the first on a host is told", "s1 logged: panic: first", func(s *story) {
+			s.agent("s1", history.AgentPanicked, "panic: first")
+			s.agent("s1", history.AgentPanicked, "panic: second")
+		}),
+		holds("a killed agent", func(s *story) { s.agent("c1", history.AgentExited, "signal: killed") }),
+		undecided("no access to hosts", "logs are out of reach", func(s *story) { s.Witnessed = false }),
+	)
+}

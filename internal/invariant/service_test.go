@@ -1,0 +1,91 @@
+package invariant
+
+import (
+	"testing"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomade2e/nomad-e2e/internal/history"
+)
+
+func TestServiceConverges(t *testing.T) {
+	none := func(steps func(*story), edits ...specEdit) func(*story) {
+		return func(s *story) { s.register(edits...); steps(s) }
+	}
+	// rolling has a at version 0, under a deployment of version 1.
+	rolling := func(status string, rollout history.Rollout, steps func(*story)) func(*story) {
+		return withOne(func(s *story) { s.register(revision("2")); s.deployment("d", status, rollout); steps(s) })
+	}
+	failsInDeployment := func(status string, edits ...allocEdit) func(*story) {
+		return none(func(s *story) {
+			s.deployment("d", status, history.Rollout{DesiredTotal: 1})
+			s.run("a", "c1", in("d"))
+			s.set("a", append(edits, failed)...)
+		})
+	}
+	blocked := func(s *story) { s.eval("e", "blocked") }
+	fails := func(s *story) { s.end("a", failed) }
+	failsTwice := func(s *story) { fails(s); s.replace("a", "b", "c1"); s.set("b", failed) }
+	lose := func(s *story) { s.lose("a") }
+	away := func(s *story) { s.disconnect("a") }
+	plain, unpromoted := history.Rollout{DesiredTotal: 1}, history.Rollout{DesiredTotal: 1, DesiredCanaries: 1}
+	const unattended, stale = "and no evaluation is waiting", "is at version 1, and nothing is updating a "
+	check(t, serviceConverges,
+		broken("a stopped job", "is still wanted", withOne(func(s *story) { s.register(jobStopped) })),
+		broken("a dropped group", "is still wanted", withOne(func(s *story) { s.register(renamed, counting(0)) })),
+		broken("too many", "wants 1, and has 2 live", withOne(func(s *story) { s.run("b", "c2") })),
+		broken("too few", "wants 2 and has 1 live", withOne(nothing, counting(2))),
+		broken("a failure", unattended, withOne(fails)),
+		broken("a failure with attempts left", unattended, withOne(failsTwice, attempts(2))),
+		broken("an update is no attempt", unattended, withOne(func(s *story) {
+			s.register(revision("2"))
+			s.replace("a", "b", "c1")
+			s.end("a", complete)
+			s.set("b", failed)
+		}, attempts(1))),
+		broken("a failure that its deployment has released", unattended, failsInDeployment("running", reschedulable)),
+		broken("a loss, even with rescheduling off", unattended, withOne(lose, attempts(0))),
+		broken("unknown, with only the end of its window pending", unattended, withOne(func(s *story) {
+			away(s)
+			s.eval("e", "pending", triggeredBy("max-disconnect-timeout"), delayed(time.Hour))
+		}, tolerant)),
+		broken("a loss before promotion", unattended, rolling("running", unpromoted, lose)),
+		broken("a loss after a failed deployment", unattended, rolling("failed", plain, lose)),
+		broken("blocked though there is room", "though c1 has room", none(blocked)),
+		broken("an old version", stale, withOne(func(s *story) { s.register(revision("2")) })),
+		broken("an old version under an idle deployment", stale, rolling("running", plain, nothing)),
+
+		holds("all there", withOne(nothing)),
+		holds("a batch job", none(nothing, batch)),
+		holds("a stop that is yet to be evaluated", withOne(func(s *story) { s.register(jobStopped); s.eval("e", "pending") })),
+		holds("the broker is paused", none(func(s *story) { s.pauseBroker(true) })),
+		holds("no quorum", none(func(s *story) { s.fault(history.Kill, "s1") })),
+		holds("a reschedule is on its way", withOne(func(s *story) { fails(s); s.eval("e", "pending", delayed(time.Hour)) })),
+		holds("rescheduling off", withOne(fails, attempts(0))),
+		holds("attempts used up", withOne(failsTwice, attempts(1))),
+		holds("attempts that were not recorded", withOne(func(s *story) {
+			s.end("a", func(a *history.Alloc) { failed(a); a.PreviousAllocation = "collected" })
+		}, attempts(2))),
+		holds("a back-off may have outgrown the interval", withOne(failsTwice, attempts(5), backOff("exponential", 40*time.Minute))),
+		holds("replace = false", withOne(away, irreplaceable)),
+		holds("unknown beside its stand-in", withOne(func(s *story) { away(s); s.replace("a", "b", "c2") }, tolerant)),
+		holds("a failure that its deployment holds", failsInDeployment("running")),
+		holds("a failure in a failed deployment", failsInDeployment("failed", reschedulable)),
+		holds("blocked for want of room", none(blocked, needing(api.Resources{MemoryMB: new(1001)}))),
+		holds("blocked for want of an eligible node", none(func(s *story) { s.node("c1", ineligible); blocked(s) }, only("c1"))),
+		holds("a canary awaits promotion", rolling("running", unpromoted, func(s *story) { s.run("b", "c2", canary, in("d")) })),
+		holds("scaling up awaits promotion", withOne(func(s *story) { s.register(revision("2"), counting(3)); s.deployment("d", "running", unpromoted) })),
+		holds("a paused deployment", rolling("paused", plain, lose)),
+		holds("a failed deployment", rolling("failed", plain, nothing)),
+		holds("an update is blocked", rolling("running", plain, blocked)),
+		holds("an old version out of touch", rolling("running", plain, func(s *story) { s.cutOff("c1") })),
+		holds("an update waits for health", withOne(func(s *story) {
+			s.register(revision("2"), counting(2))
+			s.deployment("d", "running", plain)
+			s.place("b", "c2", in("d"))
+		})),
+
+		undecided("room cannot be worked out", "whether there is room for the group app of web", none(blocked, unfathomable)),
+	)
+}

@@ -1,0 +1,46 @@
+package invariant
+
+import (
+	"testing"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomade2e/nomad-e2e/internal/history"
+)
+
+func TestServicesMatch(t *testing.T) {
+	inGroup := func(name, provider string) specEdit {
+		return func(_ *api.Job, g *api.TaskGroup) { g.Services = []*api.Service{{Name: name, Provider: provider}} }
+	}
+	inTask := func(_ *api.Job, g *api.TaskGroup) {
+		g.Tasks[0].Services = []*api.Service{{Name: "http", Provider: "nomad"}}
+	}
+	one := func(job specEdit, steps func(*story)) func(*story) {
+		return func(s *story) { s.register(job); s.run("a", "c1"); steps(s) }
+	}
+	http := inGroup("http", "nomad")
+	registered := func(steps func(*story)) func(*story) {
+		return one(http, func(s *story) { s.service("http", "a"); steps(s) })
+	}
+	withdraw := func(s *story) { s.gone(history.KindService, "a/http") }
+	const missing, left = "its service http is not registered", "the service http is still registered for a "
+	check(t, servicesMatch,
+		broken("a group's service", missing, one(http, nothing)),
+		broken("a task's service", missing, one(inTask, nothing)),
+		broken("under another name", missing, one(http, func(s *story) { s.service("old", "a") })),
+		broken("withdrawn", missing, registered(withdraw)),
+		broken("left after the end", left, registered(func(s *story) { s.end("a", failed) })),
+		broken("left after a purge", left, registered(func(s *story) { s.gone(history.KindAlloc, "a"); s.exit("a") })),
+
+		holds("registered", registered(nothing)),
+		holds("withdrawn at the end", registered(func(s *story) { s.end("a", complete); withdraw(s) })),
+		holds("withdrawn while stopping", registered(func(s *story) { s.set("a", stopped); withdraw(s) })),
+		holds("withdrawn while restarting", registered(func(s *story) { s.set("a", restarting("main", time.Hour)); withdraw(s) })),
+		holds("withdrawn while cut off", registered(func(s *story) { s.cutOff("c1"); withdraw(s) })),
+		holds("left while cut off", registered(func(s *story) { s.lose("a"); s.exit("a") })),
+		holds("purged, and still stopping", registered(func(s *story) { s.gone(history.KindAlloc, "a") })),
+		holds("an interpolated name", one(inGroup("${NOMAD_JOB_NAME}", "nomad"), func(s *story) { s.service("web", "a") })),
+		holds("Consul's", one(inGroup("http", "consul"), nothing)),
+	)
+}
