@@ -66,7 +66,7 @@ func (ix *index) dueNodes(t history.Time) []Pending {
 		if node == nil {
 			continue
 		}
-		faults := slices.DeleteFunc(ix.faults.during(t, t), func(o *history.Outage) bool {
+		faults := slices.DeleteFunc(slices.Clone(ix.faults.during(t, t)), func(o *history.Outage) bool {
 			return o.Host != node.Name && !slices.Contains(o.Peers, node.Name)
 		})
 		if len(faults) == 0 && !node.Ready() {

@@ -62,15 +62,12 @@ func Judge(log *history.Log) Findings {
 		if j.invariant.always != nil {
 			j.invariant.always(j)
 		}
-		if j.invariant.settled == nil {
-			continue
-		}
-		if len(settled) == 0 {
+		if j.invariant.settled != nil && len(settled) == 0 {
 			j.unchecked("the cluster never settled")
 		}
-		for _, mark := range settled {
-			j.invariant.settled(j, mark.At)
-		}
+	}
+	for _, mark := range settled {
+		j.judgeSettled(mark.At)
 	}
 	slices.SortStableFunc(j.Violations, func(a, b Violation) int { return cmp.Compare(a.At, b.At) })
 	return j.Findings
@@ -86,6 +83,14 @@ type judge struct {
 
 func newJudge(log *history.Log) *judge {
 	return &judge{index: newIndex(log), reported: map[[2]string]bool{}}
+}
+
+func (j *judge) judgeSettled(t history.Time) {
+	for _, j.invariant = range All() {
+		if j.invariant.settled != nil {
+			j.invariant.settled(j, t)
+		}
+	}
 }
 
 // violate reports a breach. One that lasts through several settled moments is reported once.

@@ -19,9 +19,12 @@ var reschedulePaced = Invariant{
 	Check: "reschedule-paced",
 	Rule:  "A failed allocation is replaced no sooner and no oftener than its reschedule block allows.",
 	always: func(j *judge) {
+		// Each reschedule so far, under the ID of the allocation that it placed.
+		links := map[string]*link{}
 		for _, s := range j.Allocs.All {
 			if failed := j.rescheduled(s); failed != nil {
-				j.judgeReschedule(s, failed)
+				j.judgeReschedule(s, failed, links[failed.ID].chain())
+				links[s.First().ID] = &link{s.First(), j.GroupOf(failed), links[failed.ID]}
 			}
 		}
 	},
@@ -44,11 +47,9 @@ func (ix *index) rescheduled(s *allocSeries) *history.Alloc {
 	return p
 }
 
-func (j *judge) judgeReschedule(s *allocSeries, failed *history.Alloc) {
-	a := s.First()
-	policy := policyOf(j.GroupOf(failed))
-	failedAt := finishedAt(failed)
-	earlier := j.reschedulesBefore(failed)
+func (j *judge) judgeReschedule(s *allocSeries, failed *history.Alloc, earlier []*link) {
+	a, group := s.First(), j.GroupOf(failed)
+	policy, failedAt := policyOf(group), finishedAt(failed)
 	if policy.exhausted(earlier, failedAt) {
 		j.violate(s.Born(), involving(a, failed), "%s replaced %s, though the reschedule block allows %d attempts in %s and %d had been made",
 			a.Label(), failed.Label(), policy.attempts, policy.interval, len(earlier))
@@ -59,13 +60,13 @@ func (j *judge) judgeReschedule(s *allocSeries, failed *history.Alloc) {
 	}
 	// A chain that began with a loss or an update may carry a back-off that we cannot see.
 	delay := policy.delay
-	if n := len(earlier); n > 0 && j.Allocs.Get(earlier[n-1].PreviousAllocation).First().PreviousAllocation == "" {
+	if n := len(earlier); n > 0 && j.Allocs.Get(earlier[n-1].placed.PreviousAllocation).First().PreviousAllocation == "" {
 		delay = policy.delayAfter(n)
 	}
 	// A back-off grows from the last delay, which an update in place leaves as it was.
-	for _, link := range earlier {
-		if v, ok := j.versionOf(j.Allocs.Get(link.ID).First()); ok && policy.function != "constant" && v.group != j.GroupOf(failed) {
-			delay = min(delay, policy.delay, policyOf(v.group).delay)
+	for _, l := range earlier {
+		if l.group != group && policy.function != "constant" {
+			delay = min(delay, policy.delay, policyOf(l.group).delay)
 		}
 	}
 	// Nomad itself holds the server's clock against the client's here.
@@ -88,15 +89,18 @@ func (ix *index) leeway(a *history.Alloc, t history.Time) time.Duration {
 // longestChain bounds the look back, far beyond any limit on attempts or back-off.
 const longestChain = 64
 
-// reschedulesBefore returns the unbroken run of reschedules that led to an allocation, latest first.
-func (ix *index) reschedulesBefore(a *history.Alloc) []*history.Alloc {
-	var chain []*history.Alloc
-	for len(chain) < longestChain {
-		previous := ix.rescheduled(ix.Allocs.Get(a.ID))
-		if previous == nil {
-			break
-		}
-		chain, a = append(chain, a), previous
+// link is one reschedule, made under a version of the group.
+type link struct {
+	placed   *history.Alloc
+	group    *api.TaskGroup
+	previous *link
+}
+
+// chain returns the unbroken run of reschedules that ends with this one, latest first.
+func (l *link) chain() []*link {
+	var chain []*link
+	for ; l != nil && len(chain) < longestChain; l = l.previous {
+		chain = append(chain, l)
 	}
 	return chain
 }
@@ -127,9 +131,9 @@ func policyOf(group *api.TaskGroup) policy {
 
 func (p policy) off() bool { return !p.unlimited && p.attempts == 0 }
 
-func (p policy) exhausted(earlier []*history.Alloc, failedAt time.Time) bool {
-	recent := count(earlier, func(a *history.Alloc) bool {
-		return !failedAt.IsZero() && failedAt.Sub(time.Unix(0, a.CreateTime)) < p.interval-earlyBy
+func (p policy) exhausted(earlier []*link, failedAt time.Time) bool {
+	recent := count(earlier, func(l *link) bool {
+		return !failedAt.IsZero() && failedAt.Sub(time.Unix(0, l.placed.CreateTime)) < p.interval-earlyBy
 	})
 	return !p.unlimited && recent >= p.attempts
 }

@@ -45,11 +45,7 @@ func Look(log *history.Log, now history.Time) Outlook {
 	if due = slices.DeleteFunc(due, func(p Pending) bool { return p.By <= now }); len(due) > 0 {
 		return Outlook{Due: due}
 	}
-	for _, j.invariant = range All() {
-		if j.invariant.settled != nil {
-			j.invariant.settled(j, now)
-		}
-	}
+	j.judgeSettled(now)
 	return Outlook{Wrong: j.Violations}
 }
 

@@ -14,6 +14,8 @@ type spans[T any] struct {
 	items []span[T]
 	// reach[i] is the latest end in the part of items that i is the middle of.
 	reach []history.Time
+	// last is the latest answer, since many questions in a row are about one moment.
+	last *span[[]T]
 }
 
 type span[T any] struct {
@@ -22,10 +24,11 @@ type span[T any] struct {
 }
 
 func (s *spans[T]) add(from, to history.Time, value T) {
-	s.items, s.reach = append(s.items, span[T]{from, to, value}), nil
+	s.items, s.reach, s.last = append(s.items, span[T]{from, to, value}), nil, nil
 }
 
 // during returns the values whose span meets from..to, in the order of their beginnings.
+// The caller must not change the result.
 func (s *spans[T]) during(from, to history.Time) []T {
 	if s == nil {
 		return nil
@@ -35,7 +38,10 @@ func (s *spans[T]) during(from, to history.Time) []T {
 		s.reach = make([]history.Time, len(s.items))
 		s.build(0, len(s.items))
 	}
-	return s.collect(nil, 0, len(s.items), from, to)
+	if s.last == nil || s.last.from != from || s.last.to != to {
+		s.last = &span[[]T]{from, to, s.collect(nil, 0, len(s.items), from, to)}
+	}
+	return s.last.value
 }
 
 func (s *spans[T]) build(lo, hi int) history.Time {
