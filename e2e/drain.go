@@ -18,7 +18,7 @@ var Drain = Family{Name: "Drain", Scenarios: []Scenario{
 // drainWhileUnknown drains a node whose allocation of a spread job is unknown.
 func drainWhileUnknown(c *Cluster) (*Job, *Alloc) {
 	job := c.Run("service", Count(2), Spread(100), LostAfter(2*time.Minute), RescheduleAfter(outlasts))
-	job.AwaitDeployed()
+	c.Await(job.HasHealthy(0, 2))
 	away := job.On(c.Client(2))
 	cutOff(c, away)
 	c.Client(2).Drain()
@@ -33,7 +33,7 @@ var disconnectedNode = Scenario{
 	Run: func(t *T, c *Cluster) {
 		job, _ := drainWhileUnknown(c)
 		job.Purge()
-		c.Settle()
+		c.Await(job.IsEvaluated(), job.On(c.Client(1)).HasNoProcess())
 		job.Update()
 		c.Settle()
 		t.Check("deployment-wants-count").Holds(job.DeploymentCounts(2, 2, 2))

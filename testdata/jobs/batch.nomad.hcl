@@ -23,7 +23,7 @@ job "batch" {
 
       resources {
         cpu    = 20
-        memory = 32
+        memory = 64
       }
     }
   }

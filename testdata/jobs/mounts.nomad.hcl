@@ -41,7 +41,7 @@ job "mounts" {
 
       resources {
         cpu    = 20
-        memory = 32
+        memory = 400 # older releases copy their own binary into it as the task starts
       }
     }
   }

@@ -45,7 +45,7 @@ job "proxy" {
 
       resources {
         cpu    = 20
-        memory = 32
+        memory = 64
       }
     }
   }

@@ -36,7 +36,7 @@ job "service" {
 
       resources {
         cpu    = 20
-        memory = 32
+        memory = 64
       }
     }
   }

@@ -28,7 +28,7 @@ job "system" {
 
       resources {
         cpu    = 20
-        memory = 32
+        memory = 64
       }
     }
   }
