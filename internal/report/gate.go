@@ -12,8 +12,10 @@ const mostRemarks = 8
 
 func gateHeadline(d verdict.Decision) string {
 	text := [...]string{"SHIP", "DO NOT SHIP", "NO VERDICT"}[d.ExitStatus()]
+	separator := ":"
 	for _, run := range d.Candidates {
-		text += fmt.Sprintf(": Nomad %s, sha256 %.12s (%s)", run.Label(), run.Nomad.SHA256, Tally(run.Results))
+		text += fmt.Sprintf("%s Nomad %s, sha256 %.12s (%s)", separator, run.Label(), run.Nomad.SHA256, Tally(run.Results))
+		separator = ";"
 	}
 	if d.Baseline != nil {
 		text += ", against " + d.Baseline.Label()

@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/nomade2e/nomad-e2e/internal/history"
@@ -25,6 +26,9 @@ func (j Judge) Decide(r Result, nomad release.Version, log *history.Log) Result 
 	if r.Lacks != "" {
 		r.Verdict, r.RuleVerdict = Unsupported, Unsupported
 		return r
+	}
+	if log == nil || r.Untrusted {
+		r.Reason = cmp.Or(r.Reason, "there is no record to judge by")
 	}
 	if log != nil {
 		if err := log.Incomplete(); err != nil && !r.Untrusted {

@@ -68,9 +68,11 @@ func (d Defect) Expired() bool {
 
 // For returns the entries in force for a scenario on a release.
 func (ds Defects) For(scenario string, v release.Version) Defects {
-	return slices.DeleteFunc(slices.Clone(ds), func(d Defect) bool {
-		return d.Scenario != scenario && d.Scenario != AnyScenario || !d.Releases.Contains(v) || d.Expired()
-	})
+	return slices.DeleteFunc(slices.Clone(ds), func(d Defect) bool { return !d.isAbout(scenario, v) || d.Expired() })
+}
+
+func (d Defect) isAbout(scenario string, v release.Version) bool {
+	return (d.Scenario == scenario || d.Scenario == AnyScenario) && d.Releases.Contains(v)
 }
 
 func (d Defect) covers(check string) bool {
@@ -84,19 +86,13 @@ func (ds Defects) covering(check string) *Defect {
 	return nil
 }
 
-// ParseDefects reads a known-defects file. Every error names its line.
+// ParseDefects reads a known-defects file. Every error in what it says names its line.
 func ParseDefects(text []byte, scenarios []string) (Defects, error) {
-	var document yaml.Node
-	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-		return nil, nil
-	} else if err != nil {
+	root, err := onlyDocument(text)
+	if root == nil {
 		return nil, err
 	}
-	if extra := new(yaml.Node); !errors.Is(decoder.Decode(extra), io.EOF) && (len(extra.Content) == 0 || extra.Content[0].Tag != "!!null") {
-		return nil, fmt.Errorf("line %d: the file must hold one YAML document", extra.Line)
-	}
-	top, err := fieldsOf(document.Content[0], "format", "defects")
+	top, err := fieldsOf(root, "format", "defects")
 	if err != nil {
 		return nil, err
 	}
@@ -121,8 +117,27 @@ func ParseDefects(text []byte, scenarios []string) (Defects, error) {
 	return defects, nil
 }
 
+// onlyDocument returns the one YAML document that is not empty, or nil.
+func onlyDocument(text []byte) (root *yaml.Node, err error) {
+	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
+		var document yaml.Node
+		switch err := decoder.Decode(&document); {
+		case errors.Is(err, io.EOF):
+			return root, nil
+		case err != nil:
+			return nil, err
+		case document.Content[0].Tag == "!!null":
+		case root != nil:
+			return nil, atLine(&document, "the file must hold one YAML document")
+		default:
+			root = document.Content[0]
+		}
+	}
+}
+
 func parseDefect(entry *yaml.Node, scenarios []string) (d Defect, err error) {
-	fields, err := fieldsOf(entry, "scenario", "check", "releases", "reason", "upstream", "intermittent", "expires")
+	keys := []string{"scenario", "check", "releases", "reason", "upstream", "intermittent", "expires"}
+	fields, err := fieldsOf(entry, keys...)
 	if err != nil {
 		return d, err
 	}
@@ -131,11 +146,18 @@ func parseDefect(entry *yaml.Node, scenarios []string) (d Defect, err error) {
 			return d, atLine(entry, "the entry has no %s", required)
 		}
 	}
-	for key, node := range fields {
+	for _, key := range keys {
+		node := fields[key]
+		if node == nil {
+			continue
+		}
 		value := strings.TrimSpace(node.Value)
 		switch {
 		case key == "check" && node.Kind == yaml.SequenceNode:
-			err = node.Decode(&d.Checks)
+			// An empty list would accept every check.
+			if node.Decode(&d.Checks) != nil || len(d.Checks) == 0 || slices.Contains(d.Checks, "") {
+				err = errors.New("the list must hold the names of checks")
+			}
 		case value == "":
 			err = errors.New("it must be text")
 		case key == "scenario":
@@ -166,8 +188,8 @@ func parseDefect(entry *yaml.Node, scenarios []string) (d Defect, err error) {
 	if d.Scenario == AnyScenario && len(d.Checks) == 0 {
 		return d, atLine(entry, "an entry for every scenario must name a check")
 	}
-	// Neither can be expected to show in any one run.
-	d.Intermittent = d.Intermittent || d.Scenario == AnyScenario || len(d.Checks) == 0
+	// None of these can be expected to show in any one run.
+	d.Intermittent = d.Intermittent || d.Scenario == AnyScenario || d.covers(UnsupportedCheck)
 	return d, nil
 }
 

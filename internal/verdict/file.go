@@ -68,7 +68,7 @@ var ErrNoResults = errors.New("holds no results")
 // Load reads the results of every binary in a results folder, oldest version
 // first. The folder of one release will do too.
 func Load(out string) ([]*Run, error) {
-	out, err := filepath.Abs(out)
+	out, err := absolute(out)
 	if err != nil {
 		return nil, err
 	}
@@ -101,6 +101,14 @@ func Load(out string) ([]*Run, error) {
 	slices.SortStableFunc(runs, func(a, b *Run) int { return a.Nomad.Version.Compare(b.Nomad.Version) })
 	// What could be read is returned too: a failure in it outranks the rest's being unreadable.
 	return runs, errs
+}
+
+// absolute keeps an empty variable in a script from standing for the working folder.
+func absolute(path string) (string, error) {
+	if path == "" {
+		return "", errors.New("the name of the results folder is empty")
+	}
+	return filepath.Abs(path)
 }
 
 func loadRun(dir string) (*Run, error) {

@@ -40,6 +40,13 @@ func (s *scenarioReview) object(check string, topic Topic, format string, args .
 	s.remark(Accepted, "%s: %s%s", cmp.Or(check, "a failure"), defect.Note, until)
 }
 
+// lapsed says whether only an expired entry lists a check, which a run made before that day still calls known.
+func (s *scenarioReview) lapsed(check string) bool {
+	version := s.run.Nomad.Version
+	return s.gate.Defects.For(s.name, version).covering(check) == nil &&
+		slices.ContainsFunc(s.gate.Defects, func(d Defect) bool { return d.isAbout(s.name, version) && d.covers(check) })
+}
+
 // breaches returns a result's violations, and never none for a result that says that a rule broke.
 func breaches(r Result) []Violation {
 	if !r.Broke() {
@@ -67,7 +74,7 @@ func (s *scenarioReview) judgeFailures() {
 		// In a strict run, the known defects alone can be what failed.
 		onlyKnown := !slices.ContainsFunc(breaches(r), func(v Violation) bool { return v.Known == nil })
 		for _, v := range breaches(r) {
-			counts := s.gate.Strict || r.Verdict == Fail && (v.Known == nil || onlyKnown)
+			counts := s.gate.Strict || r.Verdict == Fail && (v.Known == nil || onlyKnown) || s.lapsed(v.Check)
 			if !counts && s.users.covering(v.Check) == nil {
 				s.remark(Tolerated, "%s", cmp.Or(v.Known, &Note{Reason: "a listed defect"}))
 			} else if !objected[v.Check] {
@@ -111,14 +118,32 @@ func brokenChecks(results []Result) []string {
 	return slices.Compact(checks)
 }
 
+// held says whether results that have a verdict show that a check held.
+func held(results []Result, check string) bool {
+	broken := brokenChecks(results)
+	if len(broken) == 0 {
+		return true
+	}
+	// A result need not name what broke.
+	if check == "" || slices.Contains(broken, "") || slices.Contains(broken, check) {
+		return false
+	}
+	// A broken check can end a scenario before this one's turn.
+	return isInvariant(check) || slices.ContainsFunc(results, func(r Result) bool {
+		return r.Verdict.Judged() && (r.RuleVerdict != Fail || len(r.Checks) == 0 || slices.Contains(r.Checks, check))
+	})
+}
+
 func (s *scenarioReview) compare(baseline *Run) {
 	before := baseline.Of(s.name)
 	was, is := brokenChecks(before), brokenChecks(s.results)
 	switch {
 	case !judged(before):
 		lacked := slices.ContainsFunc(before, func(r Result) bool { return r.Lacks == ReleaseLacks })
-		if len(is) > 0 && !lacked && slices.Contains(s.gate.Required, s.name) {
-			s.object(is[0], Unjudged, "it is broken, and the baseline has no verdict to say whether that is new")
+		if !lacked && slices.Contains(s.gate.Required, s.name) {
+			for _, check := range is {
+				s.object(check, Unjudged, "it is broken, and the baseline has no verdict to say whether that is new")
+			}
 		}
 		return
 	case !judged(s.results):
@@ -132,7 +157,11 @@ func (s *scenarioReview) compare(baseline *Run) {
 	racy := slices.DeleteFunc(s.gate.Defects.For(s.name, baseline.Nomad.Version), func(d Defect) bool { return !d.Intermittent || d.Users })
 	regressed := false
 	for _, check := range is {
-		if !slices.Contains(was, check) && racy.covering(check) == nil {
+		switch {
+		case !held(before, check):
+		case racy.covering(check) != nil:
+			s.remark(Noted, "%s held on %s, where it is listed as intermittent, and is now broken", cmp.Or(check, "the rule"), baseline.Label())
+		default:
 			regressed = true
 			s.object(check, Regressed, "%s held on %s, and is now broken", cmp.Or(check, "the rule"), baseline.Label())
 		}

@@ -15,14 +15,19 @@ import (
 // path is a results folder, any folder with histories, or one history. Where
 // there is a results.json, the scenarios' own checks count as they did.
 func (j Judge) Recheck(path string) ([]*Run, error) {
-	path, err := filepath.Abs(path)
+	path, err := absolute(path)
+	if err == nil {
+		path, err = filepath.EvalSymlinks(path)
+	}
 	if err != nil {
 		return nil, err
 	}
-	var files []string
+	var files, dirs []string
 	err = filepath.WalkDir(path, func(file string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() && (file == path || filepath.Ext(file) == ".jsonl") {
 			files = append(files, file)
+		} else if err == nil && entry.Name() == FileName {
+			dirs = append(dirs, filepath.Dir(file))
 		}
 		return err
 	})
@@ -35,9 +40,22 @@ func (j Judge) Recheck(path string) ([]*Run, error) {
 			return nil, err
 		}
 	}
+	// Results may lie deeper than Load looks, as in a folder of several runs.
+	for _, dir := range dirs {
+		if !slices.ContainsFunc(runs, func(run *Run) bool { return run.Dir == dir }) {
+			run, err := loadRun(dir)
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", filepath.Join(dir, FileName), err)
+			}
+			runs = append(runs, run)
+		}
+	}
 
 	for _, run := range runs {
 		for i, r := range run.Results {
+			if r.Verdict == Unsupported {
+				continue
+			}
 			var log *history.Log
 			if file := filepath.Join(run.Path(r), history.FileName); r.Folder != "" || r.Verdict.Judged() {
 				files = slices.DeleteFunc(files, func(f string) bool { return f == file })
@@ -49,6 +67,11 @@ func (j Judge) Recheck(path string) ([]*Run, error) {
 		}
 	}
 	// What is left belongs to no result: a run that crashed, or histories kept by themselves.
+	// A history does not hold the scenario's own checks, so it cannot show a defect in one to be fixed.
+	j.Defects = slices.Clone(j.Defects)
+	for i, d := range j.Defects {
+		j.Defects[i].Intermittent = d.Intermittent || slices.ContainsFunc(d.Checks, func(check string) bool { return !isInvariant(check) })
+	}
 	for _, file := range files {
 		log, err := history.ReadFile(file)
 		if err != nil {
