@@ -2,6 +2,7 @@ package release
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -15,12 +16,15 @@ type Range struct {
 	alternatives []version.Constraints
 }
 
+// suffix finds -beta.1 and the like, which no core version would equal. It leaves "1.7-1.9" to be refused.
+var suffix = regexp.MustCompile(`(\d)[-+][A-Za-z][\w.+-]*`)
+
 // ParseRange reads constraints that are joined by "," (and) and "||" (or).
 func ParseRange(text string) (Range, error) {
 	r := Range{text: strings.TrimSpace(text)}
 	for alternative := range strings.SplitSeq(text, "||") {
-		constraints, err := version.NewConstraint(alternative)
-		if err != nil {
+		constraints, err := version.NewConstraint(suffix.ReplaceAllString(alternative, "$1"))
+		if err != nil || slices.ContainsFunc(constraints, (*version.Constraint).Prerelease) {
 			return Range{}, fmt.Errorf("%q is not a range of versions, such as \">= 1.7, < 1.11\"", text)
 		}
 		r.alternatives = append(r.alternatives, constraints)

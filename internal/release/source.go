@@ -2,7 +2,9 @@ package release
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -77,5 +79,14 @@ func (h HashiCorp) Install(ctx context.Context, v Version, dir string) (string, 
 		Product: product.Nomad, Version: exact, InstallDir: dir, Timeout: downloadTimeout,
 		ApiBaseURL: h.BaseURL, ArmoredPublicKey: h.PublicKey,
 	}
-	return installer.Install(ctx)
+	path, err := installer.Install(ctx)
+	// hc-install loses the error of a download that it refuses, and then misses the file that it did not unpack.
+	if missed, ok := errors.AsType[*fs.PathError](err); ok && missed.Op == "chmod" && errors.Is(err, fs.ErrNotExist) {
+		return "", errors.New("the download was cut short, or does not match its signed checksum")
+	}
+	if err != nil {
+		// It can quote a whole page, such as a proxy's.
+		return "", fmt.Errorf("%.300s", strings.TrimSpace(err.Error()))
+	}
+	return path, nil
 }
