@@ -2,6 +2,7 @@ package history
 
 import (
 	"math"
+	"slices"
 	"sort"
 )
 
@@ -57,7 +58,8 @@ func (s *Series[T]) Between(from, to Time) []State[T] {
 	if s == nil {
 		return nil
 	}
-	return s.States[max(0, s.after(from)-1):s.after(to)]
+	end := s.after(to)
+	return s.States[min(max(0, s.after(from)-1), end):end]
 }
 
 // Ever says whether the object existed and matched at some moment from from to to.
@@ -72,7 +74,8 @@ func (s *Series[T]) Ever(from, to Time, match func(*T) bool) bool {
 
 // Always says whether the object existed and matched all the time from from to to.
 func (s *Series[T]) Always(from, to Time, match func(*T) bool) bool {
-	return s.At(from) != nil && s.At(to) != nil && !s.Ever(from, to, func(value *T) bool { return !match(value) })
+	return s.At(from) != nil && s.At(to) != nil &&
+		!slices.ContainsFunc(s.Between(from, to), func(state State[T]) bool { return state.Value == nil || !match(state.Value) })
 }
 
 // When returns the first moment at which the object matched.

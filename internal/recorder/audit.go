@@ -11,7 +11,7 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/history"
 )
 
-const catchUpTimeout = 15 * time.Second
+var catchUpTimeout = 15 * time.Second
 
 // Audit compares the history with what a server lists now. It notes what has
 // been deleted, which no event tells, and marks a gap if a change never arrives.

@@ -14,11 +14,10 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/history"
 )
 
-const (
-	redialInterval = 100 * time.Millisecond
-	// gapPatience is how long other servers get to supply what one has forgotten.
-	gapPatience = 3 * time.Second
-)
+const redialInterval = 100 * time.Millisecond
+
+// gapPatience is how long other servers get to supply what one has forgotten.
+var gapPatience = 3 * time.Second
 
 // batch is one line of the event stream. The api package's own reader would
 // decode every payload twice, through a map.
@@ -48,6 +47,18 @@ type eventID struct {
 	namespace, key string
 }
 
+// tally counts the events of one index, in which an object can change more than once.
+type tally struct {
+	index  uint64
+	counts map[eventID]int
+}
+
+func (t *tally) moveTo(index uint64) {
+	if index != t.index {
+		*t = tally{index, map[eventID]int{}}
+	}
+}
+
 // merger makes one record out of the streams of several servers. Each stream
 // has every change in order, so whichever is ahead supplies the next.
 type merger struct {
@@ -57,17 +68,18 @@ type merger struct {
 
 	mu sync.Mutex
 	// These are of the latest index, which can come in several batches.
-	at   history.Time
-	seen map[eventID]bool
+	at    history.Time
+	taken tally
 }
 
 func (m *merger) follow(ctx context.Context, server *api.Client) {
 	var strandedSince time.Time
-	for {
-		from := m.index.Load()
+	for from := uint64(0); ; {
+		if index := m.index.Load(); index != from {
+			from, strandedSince = index, time.Time{}
+		}
 		forced := !strandedSince.IsZero() && time.Since(strandedSince) > gapPatience
-		stranded := m.read(ctx, server, from, forced)
-		if !stranded || m.index.Load() != from {
+		if stranded := m.read(ctx, server, from, forced); !stranded {
 			strandedSince = time.Time{}
 		} else if strandedSince.IsZero() {
 			strandedSince = time.Now()
@@ -91,7 +103,8 @@ func (m *merger) read(ctx context.Context, server *api.Client, from uint64, forc
 	}
 	defer body.Close()
 
-	joined := from == 0
+	var joined bool
+	var offered tally
 	for decoder := json.NewDecoder(body); ; {
 		var next batch
 		if err := decoder.Decode(&next); err != nil {
@@ -104,18 +117,19 @@ func (m *merger) read(ctx context.Context, server *api.Client, from uint64, forc
 		if next.Index == 0 {
 			continue // a heartbeat
 		}
-		if last := m.index.Load(); !joined && next.Index > last {
+		if last := m.index.Load(); !joined && last > 0 && next.Index > last {
 			if !forced {
 				return true
 			}
 			m.journal.Mark(history.Gap, "no server still has the events between index %d and %d", last, next.Index)
 		}
 		joined = true
-		m.take(ctx, server, next)
+		m.take(ctx, server, next, &offered)
 	}
 }
 
-func (m *merger) take(ctx context.Context, server *api.Client, next batch) {
+// take records what no other stream has supplied. offered is what this one has sent before.
+func (m *merger) take(ctx context.Context, server *api.Client, next batch, offered *tally) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	last := m.index.Load()
@@ -123,13 +137,16 @@ func (m *merger) take(ctx context.Context, server *api.Client, next batch) {
 		return
 	}
 	if next.Index > last {
-		m.at, m.seen = 0, map[eventID]bool{}
+		m.at = 0
 	}
+	m.taken.moveTo(next.Index)
+	offered.moveTo(next.Index)
 
 	var records []history.Record
 	for _, e := range next.Events {
-		if id := (eventID{e.Topic, e.Namespace, e.Key}); !m.seen[id] {
-			m.seen[id] = true
+		id := eventID{e.Topic, e.Namespace, e.Key}
+		if offered.counts[id]++; offered.counts[id] > m.taken.counts[id] {
+			m.taken.counts[id]++
 			records = append(records, m.translate(ctx, server, e)...)
 		}
 	}
