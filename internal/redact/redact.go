@@ -11,23 +11,41 @@ import (
 	"regexp"
 )
 
-// In each pattern the secret is the last group. No match spans a quote that is
+// In each pattern the secret is the last group, if that matches. No match spans a quote that is
 // not escaped, so JSON stays JSON.
 var patterns = []struct {
 	hints   []string // one of them, in lower case, is in any text that matches
 	pattern *regexp.Regexp
 }{
 	{[]string{"private key"}, regexp.MustCompile(`(-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----[^"]*?-----END [A-Z ]*PRIVATE KEY[A-Z ]*-----)`)},
-	{[]string{"eyj"}, regexp.MustCompile(`\b(eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,})`)},
-	{[]string{"hvs.", "hvb.", "hvr."}, regexp.MustCompile(`\b(hv[sbr]\.[\w-]{20,})`)},
-	{secretWords, regexp.MustCompile(`(?i)` + secretName + `"\s*[:=]\s*"((?:[^"\\\n]|\\.)+)"`)},
-	{secretWords, regexp.MustCompile(`(?i)` + secretName + `\s*=\s*"((?:[^"\\\s,:}\]])(?:[^"\\\n]|\\.)*)"`)},
-	{secretWords, regexp.MustCompile(`(?i)` + secretName + `(?:\\")?\s*[:=] ?(?:\\"|')?([\w+/.~@!%^*#-]{6,}=*)`)},
+	// A key that was cut short.
+	{[]string{"private key"}, regexp.MustCompile(`(-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:(?:\s|\\[nr])*[A-Za-z0-9+/=]{16,})+)`)},
+	{[]string{"eyj"}, regexp.MustCompile(wordStart + `(eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,})`)},
+	{[]string{"hvs.", "hvb.", "hvr."}, regexp.MustCompile(wordStart + `(hv[sbr]\.[\w-]{20,})`)},
+	{[]string{"bearer "}, regexp.MustCompile(wordStart + `[Bb]earer ([\w+/.~-]{16,}=*)`)},
+	// "name": "value"
+	{secretWords, regexp.MustCompile(secretName + `"\s*[:=]\s*(?:\[\s*)?"((?:[^"\\\n]|\\.)+)"`)},
+	// name = "value", and name: "value"
+	{secretWords, regexp.MustCompile(secretName + `\s*[:=]\s*\[?"((?:[^"\\\s,:}\]]|\\.)(?:[^"\\\n]|\\.)*)"`)},
+	// Either of those inside a string.
+	{secretWords, regexp.MustCompile(secretName + `(?:\\")?\s*[:=]\s*\[?\\"((?:[^"\\\n]|\\\\\\"|\\[^"])+)\\"`)},
+	// name='value'
+	{secretWords, regexp.MustCompile(secretName + `\s*[:=] *'([^'"\\\n]+)'`)},
+	// name=value
+	{secretWords, regexp.MustCompile(secretName + `\s*= *` + bareValue)},
+	// name: value, unless what follows is the first key=value of a log line's fields.
+	{secretWords, regexp.MustCompile(secretName + `(?:: [a-z_]+=[\w"\\\[]|(?:\\")?\s*: *` + bareValue + `)`)},
+	{[]string{"-token "}, regexp.MustCompile(`\s--?(?:\w+-)?token +([\w+/.~-]{16,})`)},
 }
 
 var secretWords = []string{"token", "secret", "password", "key", "encrypt"}
 
-const secretName = `(?:token|secret|secret_?id|password|(?:api|access|private|secret)[_-]?key|\bencrypt)`
+const (
+	// wordStart also sees the start of a line inside a JSON string.
+	wordStart  = `(?:\b|\\[nrt])`
+	secretName = `(?i)(?:token|secret|secret[ _-]?id|password|(?:api|access|private|secret)[_-]?key|` + wordStart + `encrypt)`
+	bareValue  = `(?:\\"|['\[])?([\w+/.~@!%^*#-][\w+/.~@!%^*#$&?|-]{5,}=*)`
+)
 
 // key makes a stand-in the same for the same secret within a run, so that
 // values can still be compared, and useless for guessing it.
@@ -55,6 +73,9 @@ func replace(text []byte, pattern *regexp.Regexp) []byte {
 	done := 0
 	for _, match := range pattern.FindAllSubmatchIndex(text, -1) {
 		from, to := match[len(match)-2], match[len(match)-1]
+		if from < 0 || bytes.HasPrefix(text[max(0, from-1):], []byte("[redacted")) {
+			continue
+		}
 		// What Nomad interpolates is a reference, and not itself secret.
 		if secret := text[from:to]; !bytes.HasPrefix(secret, []byte("[redacted")) && !bytes.HasPrefix(secret, []byte("${")) {
 			mac := hmac.New(sha256.New, key)
