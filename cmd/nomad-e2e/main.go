@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"runtime/debug"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -33,10 +34,15 @@ func main() {
 	sandbox.Init()
 	a := &app{catalogue: e2eutil.Cases(e2e.Families()...)}
 	if err := a.execute(); err != nil {
-		fmt.Fprintln(os.Stderr, "nomad-e2e:", err)
+		fmt.Fprintln(os.Stderr, "nomad-e2e:", oneLine(err))
 		os.Exit(2)
 	}
 	os.Exit(a.status)
+}
+
+// oneLine puts joined errors, and cobra's suggestions, in a row.
+func oneLine(err error) string {
+	return strings.NewReplacer("\n\n", "; ", "\n\t", " ", "\n", "; ").Replace(strings.TrimSpace(err.Error()))
 }
 
 func (a *app) execute() (err error) {

@@ -62,4 +62,3 @@ func (a *app) selected(pattern string) ([]runner.Case, error) {
 	}
 	return cases, nil
 }
-
