@@ -48,9 +48,9 @@ func distinctHosts(j *api.Job, _ *api.TaskGroup) {
 	j.Constraints = append(j.Constraints, &api.Constraint{Operand: api.ConstraintDistinctHosts})
 }
 
-func counting(n int) specEdit { return func(_ *api.Job, g *api.TaskGroup) { g.Count = &n } }
-func priority(n int) specEdit { return func(j *api.Job, _ *api.TaskGroup) { j.Priority = &n } }
-func canaries(n int) specEdit { return func(_ *api.Job, g *api.TaskGroup) { g.Update.Canary = &n } }
+func counting(n int) specEdit                { return func(_ *api.Job, g *api.TaskGroup) { g.Count = &n } }
+func priority(n int) specEdit                { return func(j *api.Job, _ *api.TaskGroup) { j.Priority = &n } }
+func oneCanary(_ *api.Job, g *api.TaskGroup) { g.Update.Canary = new(1) }
 
 func maxParallel(n int) specEdit {
 	return func(_ *api.Job, g *api.TaskGroup) { g.Update.MaxParallel, g.Migrate.MaxParallel = &n, &n }

@@ -158,7 +158,7 @@ func hasRoom(node *history.Node, v version, neighbours []*history.Alloc) finding
 	for _, network := range networks {
 		ports := slices.Concat(network.ReservedPorts, network.DynamicPorts)
 		span := node.NodeResources.MaxDynamicPort - node.NodeResources.MinDynamicPort
-		if network.Mode != "" && network.Mode != "host" || history.Value(network.MBits) > 0 || //nolint:staticcheck // old releases count it
+		if network.Mode != "" && network.Mode != "host" || history.Value(network.MBits) > 0 ||
 			slices.ContainsFunc(ports, func(p api.Port) bool { return p.HostNetwork != "" && p.HostNetwork != "default" }) ||
 			len(ports) > 0 && node.ReservedResources.Networks.ReservedHostPorts != "" ||
 			len(network.DynamicPorts) > 0 && node.NodeResources.MaxDynamicPort > 0 && span < fewPorts {

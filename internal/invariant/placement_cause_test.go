@@ -31,7 +31,7 @@ func TestPlacementHasCause(t *testing.T) {
 			s.place("b", "c1")
 		}),
 		broken("one canary too many", "wants 1 and has b ", func(s *story) {
-			one(s, canaries(1))
+			one(s, oneCanary)
 			s.run("b", "c2", canary, in("d"))
 			s.place("c", "c3", canary, in("d"))
 		}),
@@ -69,13 +69,13 @@ func TestPlacementHasCause(t *testing.T) {
 			s.set("a", running)
 			s.after(time.Second).place("b", "c2")
 		}),
-		holds("a canary", func(s *story) { one(s, canaries(1)); s.place("b", "c2", canary, in("d")) }),
+		holds("a canary", func(s *story) { one(s, oneCanary); s.place("b", "c2", canary, in("d")) }),
 		holds("a canary of the next deployment", func(s *story) {
-			one(s, canaries(1))
+			one(s, oneCanary)
 			s.run("b", "c2", canary, in("d"))
 			s.place("c", "c3", canary, in("d2"))
 		}),
-		holds("a canary fills no place", func(s *story) { s.register(canaries(1)); s.run("a", "c1", canary); s.place("b", "c2") }),
+		holds("a canary fills no place", func(s *story) { s.register(oneCanary); s.run("a", "c1", canary); s.place("b", "c2") }),
 		holds("registered again after a purge", func(s *story) { one(s); s.purge(); s.register(); s.place("b", "c1") }),
 		holds("a new version of a finished batch job", func(s *story) { one(s, batch); s.end("a", complete); s.register(); s.place("b", "c1") }),
 		holds("the rest of a batch job", func(s *story) { one(s, batch, counting(2)); s.end("a", complete); s.place("b", "c1", instance(1)) }),

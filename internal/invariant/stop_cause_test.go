@@ -38,7 +38,7 @@ func TestStopHasCause(t *testing.T) {
 	}
 	failChain := func(s *story) { s.end("b", failed); s.replace("b", "c", "c2"); s.set("c", failed) }
 	withCanary := func(s *story) {
-		s.register(revision("2"), canaries(1))
+		s.register(revision("2"), oneCanary)
 		s.deployment("d", "running", history.Rollout{DesiredCanaries: 1})
 		s.run("b", "c2", canary, in("d"))
 	}
@@ -93,7 +93,7 @@ func TestStopHasCause(t *testing.T) {
 			s.also().set("b", promoted)
 		})),
 		holds("a canary of a failed deployment", func(s *story) {
-			s.register(canaries(1))
+			s.register(oneCanary)
 			s.run("b", "c2", canary, in("d"))
 			s.deployment("d", "failed", history.Rollout{DesiredCanaries: 1})
 			s.set("b", stopped)
