@@ -54,7 +54,7 @@ func NomadClient(t *testing.T) *api.Client {
 	s := currentSession(t)
 	start, ok := trialOf(t)
 	if !ok {
-		stored, _ := plainTrials.LoadOrStore(t.Name(), plainTrial(sync.OnceValues(func() (*runner.Trial, error) {
+		stored, _ := plainTrials.LoadOrStore(t.Name(), sync.OnceValues(func() (*runner.Trial, error) {
 			trial, end, err := s.Lend(t.Name(), Needs{Clients: 2})
 			t.Cleanup(func() {
 				plainTrials.Delete(t.Name())
@@ -66,7 +66,7 @@ func NomadClient(t *testing.T) *api.Client {
 				}
 			})
 			return trial, err
-		})))
+		}))
 		start = stored.(plainTrial)
 	}
 	trial, err := start()

@@ -35,6 +35,8 @@ type Config struct {
 	Base string
 	// Package is set under go test, to the package's path from Base.
 	Package string
+
+	otherCluster bool
 }
 
 // FromEnv reads the NOMAD_E2E variables.
@@ -49,23 +51,24 @@ func FromEnv() (Config, error) {
 		return on
 	}
 	c := Config{
-		Releases:    cmp.Or(text("NOMAD_E2E_RELEASE"), release.Default),
-		Source:      text("NOMAD_E2E_SOURCE"),
-		UpgradeFrom: text("NOMAD_E2E_UPGRADE_FROM"),
-		Out:         text("NOMAD_E2E_OUT"),
-		Known:       text("NOMAD_E2E_KNOWN"),
-		Timers:      cmp.Or(text("NOMAD_E2E_TIMERS"), FastTimers),
-		Strict:      flag("NOMAD_E2E_STRICT"),
-		Keep:        flag("NOMAD_TEST_SKIPCLEANUP"),
-	}
-	// Whoever sets these means another cluster, and must not take a local run for it.
-	if flag("NOMAD_E2E") || text("NOMAD_E2E_INVENTORY") != "" {
-		errs = errors.Join(errs, errors.New("NOMAD_E2E or NOMAD_E2E_INVENTORY is set, but only local clusters are supported: unset it"))
+		Releases:     cmp.Or(text("NOMAD_E2E_RELEASE"), release.Default),
+		Source:       text("NOMAD_E2E_SOURCE"),
+		UpgradeFrom:  text("NOMAD_E2E_UPGRADE_FROM"),
+		Out:          text("NOMAD_E2E_OUT"),
+		Known:        text("NOMAD_E2E_KNOWN"),
+		Timers:       cmp.Or(text("NOMAD_E2E_TIMERS"), FastTimers),
+		Strict:       flag("NOMAD_E2E_STRICT"),
+		Keep:         flag("NOMAD_TEST_SKIPCLEANUP"),
+		otherCluster: flag("NOMAD_E2E") || text("NOMAD_E2E_INVENTORY") != "",
 	}
 	return c, errs
 }
 
 func (c Config) validate() error {
+	// Whoever sets these means another cluster, and must not take a local run for it.
+	if c.otherCluster {
+		return errors.New("NOMAD_E2E or NOMAD_E2E_INVENTORY is set, but only local clusters are supported: unset it")
+	}
 	if c.Timers != FastTimers && c.Timers != StockTimers {
 		return fmt.Errorf("unknown timers %q: use fast or stock", c.Timers)
 	}
