@@ -114,7 +114,7 @@ var disconnectNoRoom = Scenario{
 // #16644
 var disconnectDuringCanary = Scenario{
 	Name:  "disconnect_during_canary",
-	Rule:  "While a canary awaits promotion, an unknown allocation of the old version is replaced once there is room.",
+	Rule:  "While a canary awaits promotion, an allocation of the old version stays unknown for its disconnect window, and is replaced once there is room.",
 	Needs: Needs{Clients: 3, Partitions: true, Features: []Feature{Disconnects}},
 	Run: func(t *T, c *Cluster) {
 		job, originals := deployOnFirst(c, Memory(1500), LostAfter(outlasts), Replace(true), Canaries(1))
@@ -122,6 +122,7 @@ var disconnectDuringCanary = Scenario{
 		job.AwaitCanaries(1)
 		cutOff(c, originals[0])
 		c.Settle()
+		t.Check("original-stays-unknown").Holds(originals[0].Is("run/unknown"))
 
 		c.Client(3).SetEligible(true)
 		job.Evaluate()

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/http"
 	"path"
+	"regexp"
 	"strings"
 	"time"
 
@@ -22,10 +24,10 @@ type Job struct {
 	ID string
 
 	c *Cluster
-	// spec is what is registered next; sent is what was, by version.
-	spec   *api.Job
-	sent   map[uint64]*api.Job
-	evalID string
+	// spec is what is registered next.
+	spec       *api.Job
+	registered bool
+	evalID     string
 }
 
 // Run registers one of the jobspecs in testdata/jobs, by its name: service,
@@ -42,7 +44,8 @@ func (c *Cluster) Prepare(name string, options ...Option) *Job {
 	return c.PrepareFrom(jobs, name+".nomad.hcl", options...)
 }
 
-// PrepareFrom is Prepare for a jobspec of your own. [Job.Update] registers it.
+// PrepareFrom is Prepare for a jobspec of your own, whose first group must have
+// a task named "main": that is the one that conditions look at. [Job.Update] registers it.
 func (c *Cluster) PrepareFrom(files fs.FS, name string, options ...Option) *Job {
 	spec, err := jobspec.Parse(c.API(), path.Base(name), func(file string) ([]byte, error) {
 		return fs.ReadFile(files, path.Join(path.Dir(name), file))
@@ -50,7 +53,10 @@ func (c *Cluster) PrepareFrom(files fs.FS, name string, options ...Option) *Job 
 	if err != nil {
 		c.trial.Fatal(err)
 	}
-	job := &Job{c: c, spec: spec, sent: map[uint64]*api.Job{}}
+	job := &Job{c: c, spec: spec}
+	if len(spec.TaskGroups) == 0 || history.TaskOf(spec, *spec.TaskGroups[0].Name, mainTask) == nil || cmp.Or(history.Value(spec.Namespace), api.DefaultNamespace) != api.DefaultNamespace {
+		c.t.Fatalf("%s must be in the default namespace, and have a task named %s in its first group", name, mainTask)
+	}
 	job.apply(options)
 
 	if c.jobs == nil {
@@ -102,17 +108,23 @@ func (j *Job) TryUpdate(options ...Option) (refusal error) {
 		if err != nil {
 			return err
 		}
-		j.sent[*kept.Version] = j.spec
+		j.registered = true
 		if dropped := jobspec.Dropped(j.spec, kept); len(dropped) > 0 {
 			return fmt.Errorf("the server silently dropped %s", strings.Join(dropped, ", "))
 		}
 		return nil
-	}, "%s %s", map[bool]string{true: "run", false: "update"}[len(j.sent) == 0], j.ID)
+	}, "%s %s", map[bool]string{false: "run", true: "update"}[j.registered], j.ID)
 	return refusal
 }
 
-// isRefusal tells a server's answer from a failure to reach one.
-func isRefusal(err error) bool { return errors.As(err, new(api.UnexpectedResponseError)) }
+// isRefusal tells a server's own answer from a failure to get one. Nomad gives both as status 500.
+func isRefusal(err error) bool {
+	var answer api.UnexpectedResponseError
+	return errors.As(err, &answer) && answer.StatusCode() != http.StatusTooManyRequests && answer.StatusCode() <= http.StatusInternalServerError &&
+		!noAnswer.MatchString(answer.Body())
+}
+
+var noAnswer = regexp.MustCompile(`(?i)no cluster leader|no path to|leadership lost|not the leader|failed to get conn|deadline (exceeded|reached)|i/o timeout|\bEOF\b`)
 
 // Plan has the scheduler try the job, and returns whether all of it would be placed, or the server's refusal.
 func (j *Job) Plan() (fits bool, refusal error) {
@@ -137,7 +149,7 @@ func (j *Job) Stop() { j.deregister("stop", false) }
 // Purge stops the job, and has the servers forget it.
 func (j *Job) Purge() {
 	j.deregister("purge", true)
-	clear(j.sent)
+	j.registered = false
 }
 
 func (j *Job) deregister(verb string, purge bool) {
@@ -151,8 +163,11 @@ func (j *Job) deregister(verb string, purge bool) {
 func (j *Job) Revert(version uint64) {
 	j.trigger(fmt.Sprintf("revert %s to version %d", j.ID, version), func(jobs *api.Jobs) (string, error) {
 		reply, _, err := jobs.Revert(j.ID, version, nil, nil, "", "")
-		j.spec = j.sent[version]
-		return history.Value(reply).EvalID, err
+		if err != nil {
+			return "", err
+		}
+		j.spec, _, err = jobs.Info(j.ID, nil)
+		return reply.EvalID, err
 	})
 }
 

@@ -20,9 +20,6 @@ func (j *Job) Allocs() []*Alloc {
 	})
 }
 
-// AllocsEverPlaced returns the IDs of Allocs.
-func (j *Job) AllocsEverPlaced() []string { return IDs(j.Allocs()) }
-
 // With returns the allocations that have a status, as [Alloc.Is] takes it.
 func (j *Job) With(status string) []*Alloc {
 	return j.where(func(a *AllocState) bool { return hasStatus(a, status) })

@@ -75,14 +75,14 @@ func Spread(weight int8) Option {
 }
 
 // Memory sets the task's memory. A client has 2000 MB.
-func Memory(mb int) Option { return func(s Spec) { s.Task().Resources.MemoryMB = &mb } }
+func Memory(mb int) Option { return func(s Spec) { block(&s.Task().Resources).MemoryMB = &mb } }
 
 // CPU sets the task's CPU. A client has 2000 MHz.
-func CPU(mhz int) Option { return func(s Spec) { s.Task().Resources.CPU = &mhz } }
+func CPU(mhz int) Option { return func(s Spec) { block(&s.Task().Resources).CPU = &mhz } }
 
 // Cores has the task reserve whole cores.
 func Cores(n int) Option {
-	return func(s Spec) { s.Task().Resources.CPU, s.Task().Resources.Cores = nil, &n }
+	return func(s Spec) { block(&s.Task().Resources).CPU, block(&s.Task().Resources).Cores = nil, &n }
 }
 
 // StaticPort has the task serve HTTP on a port.
@@ -119,7 +119,14 @@ func HTTPCheck(path string) Option {
 }
 
 // Env sets a variable of the task's. testdata/jobs/task.sh lists those that steer it.
-func Env(name, value string) Option { return func(s Spec) { s.Task().Env[name] = value } }
+func Env(name, value string) Option {
+	return func(s Spec) {
+		if s.Task().Env == nil {
+			s.Task().Env = map[string]string{}
+		}
+		s.Task().Env[name] = value
+	}
+}
 
 // Revision makes a change that needs a restart. The task reports it.
 func Revision(n int) Option { return Env("REVISION", strconv.Itoa(n)) }

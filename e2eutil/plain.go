@@ -58,7 +58,7 @@ func NomadClient(t *testing.T) *api.Client {
 			trial, end, err := s.Lend(t.Name(), Needs{Clients: 2})
 			t.Cleanup(func() {
 				plainTrials.Delete(t.Name())
-				if err := end(t.Failed()); err != nil {
+				if err := end(t.Failed() || trial != nil && trial.Context().Err() != nil); err != nil {
 					t.Error(err)
 				}
 				if t.Failed() && trial != nil {

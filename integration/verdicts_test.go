@@ -94,6 +94,12 @@ func TestGoTestIsNeverCachedAndIgnoresAnAmbientCluster(t *testing.T) {
 	must.StrNotContains(t, second.output(), "(cached)")
 }
 
+func TestAnUpgradeFromTheSameBinaryIsNoTest(t *testing.T) {
+	r := newRun(t, command, "run", "--run", "^Upgrade/", "--upgrade-from", nomad)
+	must.Eq(t, 2, r.status())
+	must.StrContains(t, r.output(), "NOT TESTED, since the release to upgrade from, 1.11.3, is not older")
+}
+
 func TestUp(t *testing.T) {
 	r := newRun(t, command, "up", "--clients", "dc1, dc2", "--", "sh", "-c", "nomad node status && on c2 hostname && on c2 ip route; exit 7")
 	must.Eq(t, 7, r.status())

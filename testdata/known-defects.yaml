@@ -158,10 +158,9 @@ defects:
     reason: An unknown allocation's replacement that finds no room is never placed.
 
   - scenario: Reconnect/disconnect_during_canary
-    check: [old-version-replaced, service-converges]
-    releases: "< 1.6.3 || >= 1.7"
+    check: [original-stays-unknown, old-version-replaced, service-converges]
     upstream: "#16644"
-    reason: During a canary, an unknown allocation's replacement that finds no room is never placed.
+    reason: During a canary, an unknown allocation's replacement that finds no room is never placed; 1.6 and 1.7 also stop the original.
 
   - scenario: Reconnect/stop_after_many
     check: client-stops-tasks

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/nomade2e/nomad-e2e/internal/history"
-	"github.com/nomade2e/nomad-e2e/internal/host"
 	"github.com/nomade2e/nomad-e2e/internal/release"
 )
 
@@ -141,17 +140,4 @@ func (a *Agent) Reboot(ctx context.Context) error {
 		return err
 	}
 	return a.Start(ctx, a.Binary())
-}
-
-// Shell runs a script on the agent's host, with the agent's PID and folders in its environment.
-func (a *Agent) Shell(ctx context.Context, script string, env ...string) (string, error) {
-	env = append(env, "DATA_DIR="+host.Dir+"/data", "CONFIG_DIR="+host.Dir+"/config", "NOMAD="+a.Binary().Path)
-	if a.exists() {
-		pid, err := host.InnerPID(a.current().cmd.Process.Pid)
-		if err != nil {
-			return "", err
-		}
-		env = append(env, fmt.Sprint("AGENT_PID=", pid))
-	}
-	return a.Host.Run(ctx, script, env...)
 }

@@ -66,6 +66,21 @@ func (a *Agent) Partition(ctx context.Context, spec CutSpec) (*Cut, error) {
 		fault.Peers = append(fault.Peers, peer.Name)
 	}
 
+	cut, err := a.inject(ctx, spec, fault)
+	return cut, blameFirewall(err)
+}
+
+// ErrFirewall says that a partition is not as the history has it, so that nothing in it can be held against Nomad.
+var ErrFirewall = errors.New("the firewall failed")
+
+func blameFirewall(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%w: %w", ErrFirewall, err)
+}
+
+func (a *Agent) inject(ctx context.Context, spec CutSpec, fault history.Fault) (*Cut, error) {
 	cut := &Cut{agent: a, fault: a.cluster.beginFault(fault)}
 	for _, peer := range spec.Peers {
 		drop := host.Drop{Tag: fmt.Sprint("cut", cut.fault.ID), Peer: peer.Host.IP, Share: spec.Loss}
@@ -124,7 +139,9 @@ func (c *Cut) Heal(ctx context.Context) error {
 }
 
 // Lift is Heal with no help: open connections carry on where they were.
-func (c *Cut) Lift(ctx context.Context) error {
+func (c *Cut) Lift(ctx context.Context) error { return blameFirewall(c.lift(ctx)) }
+
+func (c *Cut) lift(ctx context.Context) error {
 	if err := c.agent.Host.Firewall().Remove(c.drops); err != nil {
 		return err
 	}

@@ -85,7 +85,8 @@ func (f *Firewall) Add(d Drop) error {
 	if err != nil {
 		return err
 	}
-	return tables.Append(table, chain, d.rule()...)
+	// In front, so that its counter moves even if an earlier rule drops the same packets.
+	return tables.Insert(table, chain, 1, d.rule()...)
 }
 
 // Remove stops dropping.

@@ -155,14 +155,3 @@ func (s *scanner) words(pid int, file string) []string {
 func (s *scanner) path(pid int, file string) string {
 	return filepath.Join(s.proc, strconv.Itoa(pid), file)
 }
-
-// InnerPID returns the PID that a process which we started on a host has there.
-func InnerPID(pid int) (int, error) {
-	status, err := os.ReadFile(filepath.Join("/proc", strconv.Itoa(pid), "status"))
-	if err != nil {
-		return 0, err
-	}
-	_, rest, _ := strings.Cut(string(status), "NSpid:")
-	line, _, _ := strings.Cut(rest, "\n")
-	return strconv.Atoi(line[strings.LastIndexByte(line, '\t')+1:])
-}

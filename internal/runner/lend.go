@@ -24,8 +24,8 @@ func (s *Session) Lend(name string, needs Needs) (t *Trial, end func(keepEvidenc
 			trouble = context.Cause(t.ctx)
 		}
 		t.Finish()
-		closeErr := t.Close(keepEvidence || trouble != nil)
-		if !keepEvidence && trouble == nil && t.file != nil {
+		closeErr := t.Close(keepEvidence)
+		if !keepEvidence && t.file != nil {
 			// Folders go only if nothing else is in them.
 			for path := t.file.Name(); path != t.run.Dir && os.Remove(path) == nil; {
 				path = filepath.Dir(path)

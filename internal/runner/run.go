@@ -20,7 +20,7 @@ import (
 // for one, and records the result. started, if not nil, is called then.
 func (s *Session) Run(run *verdict.Run, c Case, started func()) verdict.Result {
 	result := verdict.Result{Name: c.Name, Rule: c.Rule, Rerun: s.rerun(run, c.Name)}
-	result.Lacks, result.Reason = s.lacks(run.Nomad.Version, c.Needs)
+	result.Lacks, result.Reason = s.lacks(run.Nomad, c.Needs)
 	if result.Lacks != "" {
 		result = s.judge.Decide(result, run.Nomad.Version, nil)
 	} else {
@@ -48,7 +48,7 @@ func (s *Session) try(run *verdict.Run, c Case, result verdict.Result, started f
 	}
 	log := t.Finish()
 	result = s.judge.Decide(t.complete(result), run.Nomad.Version, log)
-	if err := t.Close(result.Verdict != verdict.Pass && result.Verdict != verdict.Unsupported); err != nil && result.Reason == "" {
+	if err := t.Close(result.Verdict != verdict.Pass); err != nil && result.Reason == "" {
 		result.Reason = "cleaning up: " + err.Error()
 		result = s.judge.Decide(result, run.Nomad.Version, log)
 	}
@@ -57,7 +57,8 @@ func (s *Session) try(run *verdict.Run, c Case, result verdict.Result, started f
 }
 
 // lacks says what keeps a scenario from running, if anything does.
-func (s *Session) lacks(v release.Version, needs Needs) (verdict.Lack, string) {
+func (s *Session) lacks(nomad release.Binary, needs Needs) (verdict.Lack, string) {
+	v := nomad.Version
 	for _, feature := range needs.Features {
 		if !v.Has(feature) {
 			return verdict.ReleaseLacks, "it needs " + feature.String()
@@ -65,6 +66,12 @@ func (s *Session) lacks(v release.Version, needs Needs) (verdict.Lack, string) {
 	}
 	if _, ok := v.Previous(); needs.upgrades() && !ok && s.UpgradeFrom == "" {
 		return verdict.ReleaseLacks, "no older release is known to upgrade from"
+	}
+	if needs.upgrades() && s.UpgradeFrom != "" {
+		// Open has resolved it already. An earlier build of the same version will do.
+		if old, err := s.Resolve(s.UpgradeFrom); err == nil && (old.SHA256 == nomad.SHA256 || old.Version.Compare(v) > 0) {
+			return verdict.TargetLacks, fmt.Sprintf("the release to upgrade from, %s, is not older", old.Version)
+		}
 	}
 	switch {
 	case needs.Exec && os.Geteuid() != 0:
@@ -81,6 +88,9 @@ func (s *Session) clusterSpec(run *verdict.Run, needs Needs) (cluster.Spec, erro
 	spec := cluster.Spec{
 		Servers: needs.servers(), Datacenters: needs.datacenters(), LateClients: needs.LateClients, Config: needs.Config,
 		ServerBinary: run.Nomad, ClientBinary: run.Nomad, HelpHeals: s.Timers == FastTimers,
+	}
+	if needs.LateClients < 0 || needs.LateClients > len(spec.Datacenters) {
+		return spec, fmt.Errorf("%d of %d clients cannot be late", needs.LateClients, len(spec.Datacenters))
 	}
 	switch {
 	case needs.PatientServers:

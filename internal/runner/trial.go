@@ -34,6 +34,7 @@ type Trial struct {
 	test    Case
 	ctx     context.Context
 	abort   context.CancelCauseFunc
+	folder  string
 	file    *os.File
 
 	mu sync.Mutex
@@ -51,11 +52,8 @@ func (s *Session) NewTrial(run *verdict.Run, c Case) *Trial {
 // Context ends when the trial cannot go on.
 func (t *Trial) Context() context.Context { return t.ctx }
 
-// Resolve returns the binary for a version or a path.
-func (t *Trial) Resolve(name string) (release.Binary, error) { return t.session.Resolve(name) }
-
 // Dir is the folder of the history and the evidence.
-func (t *Trial) Dir() string { return t.run.Path(t.found) }
+func (t *Trial) Dir() string { return t.run.Path(verdict.Result{Folder: t.folder}) }
 
 // Start boots the cluster.
 func (t *Trial) Start() error {
@@ -71,7 +69,7 @@ func (t *Trial) start() error {
 	if err != nil {
 		return err
 	}
-	if t.found.Folder, err = makeScenarioFolder(t.run, t.test.Name); err != nil {
+	if t.folder, err = makeScenarioFolder(t.run, t.test.Name); err != nil {
 		return err
 	}
 	if t.file, err = os.Create(filepath.Join(t.Dir(), history.FileName)); err != nil {
@@ -123,7 +121,7 @@ func (t *Trial) trouble(err error, untrusted bool) {
 	if cause := context.Cause(t.ctx); cause != nil {
 		err = cause
 	}
-	untrusted = untrusted || errors.Is(err, cluster.ErrUnsteady) || errors.Is(err, ErrInterrupted)
+	untrusted = untrusted || errors.Is(err, cluster.ErrUnsteady) || errors.Is(err, cluster.ErrFirewall) || errors.Is(err, ErrInterrupted)
 	if t.found.Reason == "" || untrusted && !t.found.Untrusted {
 		t.found.Reason, t.found.Untrusted = redact.String(err.Error()), untrusted
 	}
@@ -132,14 +130,6 @@ func (t *Trial) trouble(err error, untrusted bool) {
 // Fatal ends the scenario with no verdict.
 func (t *Trial) Fatal(err error) {
 	t.trouble(err, false)
-	runtime.Goexit()
-}
-
-// Unsupported ends the scenario as one that cannot run here.
-func (t *Trial) Unsupported(who verdict.Lack, reason string) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.found.Lacks, t.found.Reason = who, reason
 	runtime.Goexit()
 }
 
@@ -187,7 +177,7 @@ func (t *Trial) complete(r verdict.Result) verdict.Result {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	found := t.found
-	found.Name, found.Rule, found.Rerun = r.Name, r.Rule, r.Rerun
+	found.Name, found.Rule, found.Rerun, found.Folder = r.Name, r.Rule, r.Rerun, t.folder
 	return found
 }
 

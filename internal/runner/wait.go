@@ -76,7 +76,7 @@ func (t *Trial) Settle() error {
 	deadline := time.Now().Add(Timeouts.Wait)
 	for {
 		s := t.stillness(Timeouts.Calm)
-		if s.settled || s.silent >= Timeouts.Calm && len(s.Due) == 0 && (len(s.Wrong) == 0 || t.hadItsChance(s, Timeouts.Patience)) {
+		if s.settled || min(s.silent, t.session.stalls.smoothFor()) >= Timeouts.Calm && len(s.Due) == 0 && (len(s.Wrong) == 0 || t.hadItsChance(s, Timeouts.Patience)) {
 			// The audit also brings in whatever the stream has yet to deliver.
 			if err := t.Audit(); err != nil {
 				return err

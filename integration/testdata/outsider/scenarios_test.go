@@ -51,7 +51,9 @@ func TestVerdicts(t *testing.T) {
 			job := c.Run("service", Env("API_TOKEN", "hunter2-is-secret"), Count(2), Memory(1500))
 			c.Await(job.Runs(1))
 			c.Await(job.Live()[0].Reported("ready"))
-			c.Partition(c.Client(1)).Heal()
+			first, second := c.Partition(c.Client(1)), c.Partition(c.Client(1), BothWays())
+			first.Heal()
+			second.Heal()
 			t.Check("pigs-fly").Holds(job.Runs(2))
 		}},
 		{Name: "bad_step", Run: func(t *T, c *Cluster) { c.Run("service", Memory(-1)) }},
