@@ -85,6 +85,7 @@ defects:
   - scenario: Reconnect/reconnect_failed_replacement
     check: [original-kept, stop-has-cause]
     releases: ">= 1.7, < 1.9.1"
+    intermittent: true
     upstream: "#24165"
     reason: At reconnect a running original is stopped in favour of a failed replacement.
 
@@ -184,10 +185,10 @@ defects:
     reason: An update counts an unknown allocation as well as its replacement, so it wants, and can place, one too many.
 
   - scenario: Reconnect/system_reconnect
-    check: becomes-unknown
+    check: [becomes-unknown, settles]
     releases: "= 1.11.2"
     upstream: "#27495, #27499"
-    reason: A node's change of status makes no evaluation for its system jobs.
+    reason: A node's change of status makes no evaluation for its system jobs, and the returning node then waits for ever to report on them.
 
   # Drain
 
