@@ -31,7 +31,9 @@ trap 'finish 1' USR1
 report start "$$"
 [ -z "$REVISION" ] || report revision "$REVISION"
 for volume in /mnt/*; do
-  [ "$NOMAD_TASK_DIR" = /local ] && [ -d "$volume" ] || continue
+  # Only a task with a root of its own: the host's /mnt is not ours to write in.
+  [ "$NOMAD_TASK_DIR" = /local ] || break
+  [ -d "$volume" ] || continue
   access=read-only
   { echo "$NOMAD_ALLOC_ID" >>"$volume/visitors"; } 2>/dev/null && access=writable
   report mount "$volume" "$(/bin/busybox cat "$volume/name")" "$access"
