@@ -49,10 +49,13 @@ func (Conda) Name() string { return "conda" }
 // Install implements Source.
 func (Conda) Install(ctx context.Context, v Version, dir string) (string, error) {
 	prefix := filepath.Join(dir, "env")
-	cmd := exec.CommandContext(ctx, "micromamba", "create", "--quiet", "--yes", "--prefix", prefix,
+	// With --quiet it would not say why it failed.
+	cmd := exec.CommandContext(ctx, "micromamba", "create", "--yes", "--prefix", prefix,
 		"--override-channels", "--channel", "conda-forge", "--no-deps", "--always-copy", "nomad=="+string(v))
-	if output, err := cmd.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("micromamba: %w: %.300s", err, strings.Join(strings.Fields(string(output)), " "))
+	var complaint strings.Builder
+	cmd.Stderr = &complaint
+	if err := cmd.Run(); err != nil {
+		return "", fmt.Errorf("micromamba: %w: %.300s", err, strings.Join(strings.Fields(complaint.String()), " "))
 	}
 	return filepath.Join(prefix, "bin", "nomad"), nil
 }
