@@ -105,10 +105,19 @@ func (a *Alloc) Exit(status int) { a.ExitTask(mainTask, status) }
 
 // ExitTask is Exit for a task that [Prestart] added.
 func (a *Alloc) ExitTask(task string, status int) {
-	a.c.Await(a.reported(task, "to be ready", func(texts []string) bool { return len(texts) > 0 && texts[len(texts)-1] == "ready" }))
+	reported := 0
+	a.c.Await(a.reported(task, "to be ready", func(texts []string) bool {
+		reported = len(texts)
+		return reported > 0 && texts[reported-1] == "ready"
+	}))
 	signal := map[bool]string{true: "SIGUSR2", false: "SIGUSR1"}[status == 0]
-	a.c.t.do(func() error { return a.c.API().Allocations().Signal(a.handle(), nil, task, signal) },
-		"have the task %s of %s exit %d", task, history.Short(a.ID), status)
+	a.c.t.Logf("have the task %s of %s exit %d", task, history.Short(a.ID), status)
+	// The task can exit, and its executor with it, before the call is answered. Then the task's own word counts.
+	if err := a.c.API().Allocations().Signal(a.handle(), nil, task, signal); err != nil {
+		a.c.Await(a.reported(task, fmt.Sprintf("to obey %s (%v)", signal, err), func(texts []string) bool {
+			return len(texts) > reported && texts[reported] == fmt.Sprint("stop ", status)
+		}))
+	}
 }
 
 // Crash kills the task's process on its host, behind Nomad's back.
