@@ -54,8 +54,9 @@ var disconnectedNodeMigrateFlag = Scenario{
 
 // #14293, #14348
 var drainCompleteEarly = Scenario{
-	Name: "drain_complete_early",
-	Rule: "Before its deadline, a drain is complete only when the allocations have stopped on the client.",
+	Name:  "drain_complete_early",
+	Rule:  "Before its deadline, a drain is complete only when the allocations have stopped on the client.",
+	Needs: Needs{Disturbs: true},
 	Run: func(t *T, c *Cluster) {
 		alloc := c.Run("service", Lingers()).AwaitDeployed()[0]
 		c.Client(1).Drain()
@@ -68,8 +69,9 @@ var drainCompleteEarly = Scenario{
 }
 
 var drainKillTimeout = Scenario{
-	Name: "drain_kill_timeout",
-	Rule: "A drained task that ignores its stop signal gets its whole kill_timeout, and is then killed.",
+	Name:  "drain_kill_timeout",
+	Rule:  "A drained task that ignores its stop signal gets its whole kill_timeout, and is then killed.",
+	Needs: Needs{Disturbs: true},
 	Run: func(t *T, c *Cluster) {
 		const timeout = 3 * time.Second
 		alloc := c.Run("service", Stubborn(), KillTimeout(timeout)).AwaitDeployed()[0]
@@ -85,7 +87,7 @@ var drainKillTimeout = Scenario{
 var drainMaxParallel = Scenario{
 	Name:  "drain_max_parallel",
 	Rule:  "max_parallel bounds the migrations of a group however many nodes drain.",
-	Needs: Needs{Clients: 3},
+	Needs: Needs{Clients: 3, Disturbs: true},
 	Run: func(t *T, c *Cluster) {
 		c.Client(3).SetEligible(false)
 		// The bug is a race for each job.
@@ -112,7 +114,7 @@ func drainHalfway(c *Cluster, count, maxParallel int, options ...DrainOption) *J
 var migrateBlock = Scenario{
 	Name:  "migrate_block",
 	Rule:  "A drain moves max_parallel allocations, and no more until their replacements have been healthy for min_healthy_time.",
-	Needs: Needs{Clients: 2},
+	Needs: Needs{Clients: 2, Disturbs: true},
 	Run: func(t *T, c *Cluster) {
 		job := drainHalfway(c, 3, 2)
 		c.Settle()
@@ -123,7 +125,7 @@ var migrateBlock = Scenario{
 var drainDeadline = Scenario{
 	Name:  "drain_deadline",
 	Rule:  "At its deadline a drain moves all that is left, whatever the migrate block says.",
-	Needs: Needs{Clients: 2},
+	Needs: Needs{Clients: 2, Disturbs: true},
 	Run: func(t *T, c *Cluster) {
 		job := drainHalfway(c, 2, 1, Deadline(4*time.Second))
 		t.Check("all-moved").Eventually(job.RunsOn(c.Client(2), c.Client(2)), c.Client(1).IsDrained())
@@ -133,7 +135,7 @@ var drainDeadline = Scenario{
 var drainForce = Scenario{
 	Name:  "drain_force",
 	Rule:  "A forced drain moves everything at once.",
-	Needs: Needs{Clients: 2},
+	Needs: Needs{Clients: 2, Disturbs: true},
 	Run: func(t *T, c *Cluster) {
 		job := drainHalfway(c, 2, 1, Forced())
 		t.Check("all-moved").Eventually(job.RunsOn(c.Client(2), c.Client(2)), c.Client(1).IsDrained())
@@ -143,7 +145,7 @@ var drainForce = Scenario{
 var drainCancel = Scenario{
 	Name:  "drain_cancel",
 	Rule:  "A cancelled drain moves nothing more, and leaves the node eligible.",
-	Needs: Needs{Clients: 2},
+	Needs: Needs{Clients: 2, Disturbs: true},
 	Run: func(t *T, c *Cluster) {
 		job := drainHalfway(c, 2, 1)
 		c.Await(job.RunsOn(c.Client(1), c.Client(2)))
@@ -155,8 +157,9 @@ var drainCancel = Scenario{
 }
 
 var keepIneligible = Scenario{
-	Name: "keep_ineligible",
-	Rule: "A node whose drain is cancelled with keep-ineligible keeps what it runs, and gets no new work.",
+	Name:  "keep_ineligible",
+	Rule:  "A node whose drain is cancelled with keep-ineligible keeps what it runs, and gets no new work.",
+	Needs: Needs{Disturbs: true},
 	Run: func(t *T, c *Cluster) {
 		batch := c.Run("batch").AwaitRunning(1)[0]
 		c.Client(1).Drain()
@@ -168,8 +171,9 @@ var keepIneligible = Scenario{
 }
 
 var ignoreSystem = Scenario{
-	Name: "ignore_system",
-	Rule: "A drain with ignore-system stops the services and leaves the system jobs.",
+	Name:  "ignore_system",
+	Rule:  "A drain with ignore-system stops the services and leaves the system jobs.",
+	Needs: Needs{Disturbs: true},
 	Run: func(t *T, c *Cluster) {
 		system, service := c.Run("system").AwaitRunning(1)[0], c.Run("service").AwaitDeployed()[0]
 		c.Client(1).Drain(IgnoreSystem())
@@ -182,7 +186,7 @@ var ignoreSystem = Scenario{
 var diskMigration = Scenario{
 	Name:  "disk_migration",
 	Rule:  "An ephemeral disk with migrate = true follows a drained allocation, with its data.",
-	Needs: Needs{Clients: 2},
+	Needs: Needs{Clients: 2, Disturbs: true},
 	Run: func(t *T, c *Cluster) {
 		_, originals := deployOnFirst(c, MigrateDisk())
 		c.Client(1).Drain()
@@ -193,8 +197,9 @@ var diskMigration = Scenario{
 
 // #14348
 var systemOutlivesDrainedService = Scenario{
-	Name: "system_outlives_drained_service",
-	Rule: "A drain stops system allocations after the others have exited.",
+	Name:  "system_outlives_drained_service",
+	Rule:  "A drain stops system allocations after the others have exited.",
+	Needs: Needs{Disturbs: true},
 	Run: func(t *T, c *Cluster) {
 		system, service := c.Run("system").AwaitRunning(1)[0], c.Run("service", Lingers()).AwaitDeployed()[0]
 		c.Client(1).Drain()
@@ -210,7 +215,7 @@ var systemOutlivesDrainedService = Scenario{
 var systemAfterDrain = Scenario{
 	Name:  "system_after_drain",
 	Rule:  "A system job returns to a drained node that is eligible again.",
-	Needs: Needs{Clients: 2},
+	Needs: Needs{Clients: 2, Disturbs: true},
 	Run: func(t *T, c *Cluster) {
 		job := c.Run("system")
 		job.AwaitRunning(2)
@@ -225,8 +230,9 @@ var systemAfterDrain = Scenario{
 }
 
 var batchFinishes = Scenario{
-	Name: "batch_finishes",
-	Rule: "Until its deadline a drain lets batch work run, and completes when that is done.",
+	Name:  "batch_finishes",
+	Rule:  "Until its deadline a drain lets batch work run, and completes when that is done.",
+	Needs: Needs{Disturbs: true},
 	Run: func(t *T, c *Cluster) {
 		job := c.Run("batch")
 		alloc := job.AwaitRunning(1)[0]
@@ -242,7 +248,7 @@ var batchFinishes = Scenario{
 var batchDrainReplaced = Scenario{
 	Name:  "batch_drain_replaced",
 	Rule:  "A batch allocation is killed at a drain's deadline, and is not replaced.",
-	Needs: Needs{Clients: 2, Features: []Feature{DrainedBatchDocumented}},
+	Needs: Needs{Clients: 2, Disturbs: true, Features: []Feature{DrainedBatchDocumented}},
 	Run: func(t *T, c *Cluster) {
 		job := startOnFirst(c, "batch")
 		alloc := job.AwaitRunning(1)[0]
@@ -258,7 +264,7 @@ var batchDrainReplaced = Scenario{
 var batchDrainReenable = Scenario{
 	Name:  "batch_drain_reenable",
 	Rule:  "A drained batch allocation is not replaced when its node becomes eligible again.",
-	Needs: Needs{Features: []Feature{DrainedBatchStays}},
+	Needs: Needs{Disturbs: true, Features: []Feature{DrainedBatchStays}},
 	Run: func(t *T, c *Cluster) {
 		job := c.Run("batch", Lingers())
 		alloc := job.AwaitRunning(1)[0]

@@ -19,7 +19,7 @@ const outlasts = 4 * time.Minute
 // startOnFirst runs a job on c1 without tying it there. It leaves the other clients ineligible.
 func startOnFirst(c *Cluster, jobspec string, options ...Option) *Job {
 	for _, node := range c.Agents() {
-		if node.NodeID != "" && node.Name != "c1" && node.State().SchedulingEligibility != "ineligible" {
+		if node.NodeID != "" && node.Name != c.Client(1).Name && node.State().SchedulingEligibility != "ineligible" {
 			node.SetEligible(false)
 		}
 	}

@@ -96,12 +96,15 @@ var restarting = Needs{Restarts: true, PatientServers: true}
 
 var serverRestart = Scenario{
 	Name:  "server_restart",
-	Rule:  "When the only server is killed and started again, it knows its jobs and every task keeps its process.",
+	Rule:  "When every server is killed and started again, the cluster knows its jobs and every task keeps its process.",
 	Needs: restarting,
 	Run: func(t *T, c *Cluster) {
 		survives(t, c, func() {
-			c.Server(1).Kill()
-			c.Server(1).Start()
+			for _, act := range []func(*Agent){(*Agent).Kill, (*Agent).Start} {
+				for _, server := range c.Servers() {
+					act(server)
+				}
+			}
 		})
 	},
 }

@@ -50,15 +50,17 @@ var staticPort = Scenario{
 }
 
 var memoryHeld = Scenario{
-	Name: "memory_held",
-	Rule: "Memory is free only once its allocation has ended on the client.",
-	Run:  func(t *T, c *Cluster) { takeOver(t, c, Memory(1500)) },
+	Name:  "memory_held",
+	Rule:  "Memory is free only once its allocation has ended on the client.",
+	Needs: Needs{Fills: true},
+	Run:   func(t *T, c *Cluster) { takeOver(t, c, Memory(1500)) },
 }
 
 var cpuHeld = Scenario{
-	Name: "cpu_held",
-	Rule: "CPU is free only once its allocation has ended on the client.",
-	Run:  func(t *T, c *Cluster) { takeOver(t, c, CPU(1500)) },
+	Name:  "cpu_held",
+	Rule:  "CPU is free only once its allocation has ended on the client.",
+	Needs: Needs{Fills: true},
+	Run:   func(t *T, c *Cluster) { takeOver(t, c, CPU(1500)) },
 }
 
 // A core counts at its real speed against the client's CPU, of which 2000 MHz is too little.
@@ -100,8 +102,9 @@ var portBetweenGroups = Scenario{
 }
 
 var portAfterPurge = Scenario{
-	Name: "port_after_purge",
-	Rule: "The static port of a purged job stays reserved until its task has exited.",
+	Name:  "port_after_purge",
+	Rule:  "The static port of a purged job stays reserved until its task has exited.",
+	Needs: Needs{Processes: true},
 	Run: func(t *T, c *Cluster) {
 		holder := c.Run("service", Named("holder"), StaticPort(port), Lingers())
 		first := holder.AwaitRunning(1)[0]
@@ -119,8 +122,9 @@ var portAfterPurge = Scenario{
 }
 
 var preemption = Scenario{
-	Name: "preemption",
-	Rule: "A job of higher priority evicts one of lower priority, and starts only once that has exited.",
+	Name:  "preemption",
+	Rule:  "A job of higher priority evicts one of lower priority, and starts only once that has exited.",
+	Needs: Needs{Disturbs: true, Fills: true},
 	Run: func(t *T, c *Cluster) {
 		c.AllowPreemption()
 		low := c.Run("service", Named("low"), Priority(20), Memory(1500), Lingers())
@@ -175,6 +179,7 @@ var oneDynamicPort = Scenario{
 	Name: "one_dynamic_port",
 	Rule: "A dynamic range of one port can serve one port.",
 	Needs: Needs{
+		HTTP:     true,
 		Features: []Feature{DynamicPortRange},
 		Config:   map[string]string{"c1": "client {\n  min_dynamic_port = 25000\n  max_dynamic_port = 25000\n}"},
 	},

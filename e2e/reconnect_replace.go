@@ -98,7 +98,7 @@ var lostWithoutWindow = Scenario{
 var disconnectNoRoom = Scenario{
 	Name:  "disconnect_no_room",
 	Rule:  "The replacement of an unknown allocation that finds no room waits in a blocked evaluation, and is placed when there is some.",
-	Needs: disconnecting(),
+	Needs: Needs{Clients: 2, Partitions: true, Fills: true, Features: []Feature{Disconnects}},
 	Run: func(t *T, c *Cluster) {
 		filler := c.Run("service", Named("filler"), PinTo(c.Client(2)), Memory(1500))
 		filler.AwaitRunning(1)
@@ -115,7 +115,7 @@ var disconnectNoRoom = Scenario{
 var disconnectDuringCanary = Scenario{
 	Name:  "disconnect_during_canary",
 	Rule:  "While a canary awaits promotion, an allocation of the old version stays unknown for its disconnect window, and is replaced once there is room.",
-	Needs: Needs{Clients: 3, Partitions: true, Features: []Feature{Disconnects}},
+	Needs: Needs{Clients: 3, Partitions: true, Fills: true, Features: []Feature{Disconnects}},
 	Run: func(t *T, c *Cluster) {
 		job, originals := deployOnFirst(c, Memory(1500), LostAfter(outlasts), Replace(true), Canaries(1))
 		job.Update(Revision(1))
@@ -175,7 +175,7 @@ var bestScore = Scenario{
 var longestRunning = Scenario{
 	Name:  "longest_running",
 	Rule:  "longest_running keeps, at reconnect, the allocation that has run longer.",
-	Needs: disconnecting(DisconnectBlock),
+	Needs: Needs{Clients: 2, Partitions: true, Clocks: true, Features: []Feature{DisconnectBlock}},
 	Run: func(t *T, c *Cluster) {
 		reconciles(t, c, true, Reconcile(api.ReconcileOptionLongestRunning), Prefer(c.Client(2), 100))
 	},
@@ -233,6 +233,6 @@ var reconnectFailedReplacement = Scenario{
 var reconnectFailedChain = Scenario{
 	Name:  "reconnect_failed_chain",
 	Rule:  "At reconnect, keep_original keeps a running original against a whole chain of failed replacements.",
-	Needs: disconnecting(),
+	Needs: Needs{Clients: 2, Partitions: true, Clocks: true, Features: []Feature{Disconnects}},
 	Run:   func(t *T, c *Cluster) { outlivesFailures(t, c, 2, RescheduleAttempts(3)) },
 }

@@ -17,7 +17,7 @@ var SystemDC = Family{Name: "SystemDC", Scenarios: []Scenario{
 var removeDatacenter = Scenario{
 	Name: "remove_datacenter", Core: true,
 	Rule:  "A system job stops in a datacenter that is taken off its list, and runs on untouched in the others.",
-	Needs: Needs{Datacenters: []string{"dc1", "dc2"}},
+	Needs: Needs{Datacenters: []string{"dc1", "dc2"}, HTTP: true},
 	Run: func(t *T, c *Cluster) {
 		a, b := c.Client(1), c.Client(2)
 		job := c.Prepare("proxy")
@@ -117,7 +117,7 @@ var changedConstraint = Scenario{
 var ineligibleNode = Scenario{
 	Name:  "ineligible_node",
 	Rule:  "An ineligible node keeps its system allocations, and gets new ones only once it is eligible again.",
-	Needs: Needs{Clients: 2},
+	Needs: Needs{Clients: 2, Disturbs: true},
 	Run: func(t *T, c *Cluster) {
 		early := c.Run("system", Named("early"))
 		allocs := early.AwaitRunning(2)
@@ -182,7 +182,7 @@ var sysbatchOnce = Scenario{
 var sysbatchAfterGC = Scenario{
 	Name:  "sysbatch_after_gc",
 	Rule:  "A sysbatch task that has succeeded is not run on that client again, even after a garbage collection.",
-	Needs: Needs{Clients: 2, Features: []Feature{Sysbatch}},
+	Needs: Needs{Clients: 2, Disturbs: true, Fills: true, Features: []Feature{Sysbatch}},
 	Run: func(t *T, c *Cluster) {
 		filler := c.Run("service", Named("filler"), PinTo(c.Client(2)), Memory(1500))
 		filler.AwaitRunning(1)

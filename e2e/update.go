@@ -91,7 +91,7 @@ var affinityUpdate = Scenario{
 var checkAfterUpdate = Scenario{
 	Name:  "check_after_update",
 	Rule:  "An in-place update leaves a Nomad service check interpolated.",
-	Needs: Needs{Features: []Feature{ServiceChecks}},
+	Needs: Needs{HTTP: true, Features: []Feature{ServiceChecks}},
 	Run: func(t *T, c *Cluster) {
 		job := c.Run("service", DynamicPort(), HTTPCheck("/${NOMAD_JOB_NAME}"))
 		alloc := job.AwaitRunning(1)[0]

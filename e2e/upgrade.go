@@ -38,7 +38,7 @@ var systemOldClients = Scenario{
 var serviceOldClients = Scenario{
 	Name:  "service_old_clients",
 	Rule:  "A service can be updated and drained when the servers are upgraded and the clients are not yet.",
-	Needs: Needs{Clients: 2, OldClients: true},
+	Needs: Needs{Clients: 2, OldClients: true, Disturbs: true},
 	Run: func(t *T, c *Cluster) {
 		job, _ := deployOnFirst(c, Prefer(c.Client(1), 100))
 		job.Update(Revision(1))

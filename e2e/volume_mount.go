@@ -13,10 +13,12 @@ var VolumeMount = Family{Name: "VolumeMount", Scenarios: []Scenario{
 	dynamicVolume, singleWriter, stickyVolumeDrain, stickyHidesMissingVolume, deleteVolumeInUse,
 }}
 
+var mounting = Needs{Exec: true, Volumes: true}
+
 var addAndRevert = Scenario{
 	Name: "add_and_revert", Core: true,
 	Rule:  "Adding a volume mount, or reverting that, replaces the allocation, and the task sees the mounts of its job version.",
-	Needs: Needs{Exec: true},
+	Needs: mounting,
 	Run: func(t *T, c *Cluster) {
 		job := c.Run("mounts")
 		first := job.AwaitDeployed()[0]
@@ -46,14 +48,14 @@ func remounts(t *T, c *Cluster, change Option, mounts ...string) {
 var removeMount = Scenario{
 	Name:  "remove_mount",
 	Rule:  "After a volume mount is removed, the task no longer sees the volume.",
-	Needs: Needs{Exec: true},
+	Needs: mounting,
 	Run:   func(t *T, c *Cluster) { remounts(t, c, Unmount("aaa")) },
 }
 
 var changeDestination = Scenario{
 	Name:  "change_destination",
 	Rule:  "After a mount's destination changes, the task sees the volume there and only there.",
-	Needs: Needs{Exec: true},
+	Needs: mounting,
 	Run: func(t *T, c *Cluster) {
 		remounts(t, c, Mount("aaa", "/mnt/moved", false), "/mnt/moved aaa writable")
 	},
@@ -62,7 +64,7 @@ var changeDestination = Scenario{
 var readOnly = Scenario{
 	Name:  "read_only",
 	Rule:  "After a mount is made read_only, the task can read the volume and cannot write to it.",
-	Needs: Needs{Exec: true},
+	Needs: mounting,
 	Run: func(t *T, c *Cluster) {
 		remounts(t, c, Mount("aaa", "/mnt/aaa", true), "/mnt/aaa aaa read-only")
 	},
@@ -71,7 +73,7 @@ var readOnly = Scenario{
 var dataOutlives = Scenario{
 	Name:  "data_outlives_allocation",
 	Rule:  "What a task wrote to a host volume is still there after its allocation has been collected.",
-	Needs: Needs{Exec: true},
+	Needs: Needs{Exec: true, Volumes: true, Disturbs: true},
 	Run: func(t *T, c *Cluster) {
 		job := c.Run("mounts", Named("writer"))
 		writer := job.AwaitRunning(1)[0]
@@ -101,7 +103,7 @@ const (
 )
 
 func dynamicVolumes(clients int) Needs {
-	return Needs{Clients: clients, Features: []Feature{DynamicHostVolumes}}
+	return Needs{Clients: clients, Disturbs: true, Features: []Feature{DynamicHostVolumes}}
 }
 
 func wantsAlone(source string) Option {
@@ -187,9 +189,10 @@ var stickyHidesMissingVolume = Scenario{
 
 // #27153, #28097
 var stickyStaticVolume = Scenario{
-	Name:  "sticky_static_volume",
-	Rule:  "Sticky on a static host volume is refused, or its evaluation completes.",
-	Needs: dynamicVolumes(1),
+	Name: "sticky_static_volume",
+	Rule: "Sticky on a static host volume is refused, or its evaluation completes.",
+	// It makes some releases' schedulers panic.
+	Needs: Needs{Volumes: true, Disturbs: true, Features: []Feature{DynamicHostVolumes}},
 	Run: func(t *T, c *Cluster) {
 		job, check := c.Prepare("service", Wants(api.VolumeRequest{Source: "aaa", Sticky: true})), t.Check("refused-or-evaluated")
 		if refusal := job.TryUpdate(); refusal == nil {

@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -19,7 +17,7 @@ import (
 
 // Agent is a server or a client, with its host.
 type Agent struct {
-	// Name is s1.. or c1.., and is a client's node name too.
+	// Name is a client's node name too. On a local cluster it is s1.. or c1...
 	Name string
 	// NodeID is empty for a server.
 	NodeID string
@@ -70,7 +68,7 @@ func (a *Agent) IsDrained() Condition {
 
 // SetEligible lets new work go to the node, or not.
 func (a *Agent) SetEligible(eligible bool) {
-	a.c.change(func() error {
+	a.c.disturb(func() error {
 		_, err := a.c.API().Nodes().ToggleEligibility(a.NodeID, eligible, nil)
 		return err
 	}, "mark %s %s", a.Name, map[bool]string{true: "eligible", false: "ineligible"}[eligible])
@@ -101,7 +99,7 @@ func (c *Cluster) Drain(nodes []*Agent, options ...DrainOption) {
 	if spec.Deadline < 0 {
 		how = "by force"
 	}
-	c.change(func() error {
+	c.disturb(func() error {
 		for _, node := range nodes {
 			if _, err := c.API().Nodes().UpdateDrain(node.NodeID, spec, false, nil); err != nil {
 				return err
@@ -113,7 +111,7 @@ func (c *Cluster) Drain(nodes []*Agent, options ...DrainOption) {
 
 // CancelDrain ends a drain, and leaves the node eligible or not.
 func (a *Agent) CancelDrain(eligible bool) {
-	a.c.change(func() error {
+	a.c.disturb(func() error {
 		_, err := a.c.API().Nodes().UpdateDrain(a.NodeID, nil, eligible, nil)
 		return err
 	}, "cancel the drain of %s", a.Name)
@@ -121,12 +119,16 @@ func (a *Agent) CancelDrain(eligible bool) {
 
 // Listens says whether a port of the host takes connections.
 func (a *Agent) Listens(port int, open bool) Condition {
+	a.c.require(a.c.trial.Needs().HTTP, "HTTP", "probes a port")
 	words := map[bool]string{true: "open", false: "closed"}
-	return That(fmt.Sprintf("port %d of %s to be %s", port, a.Name, words[open]), func() (bool, string) {
-		conn, err := net.DialTimeout("tcp", net.JoinHostPort(a.agent.Host.IP.String(), strconv.Itoa(port)), 5*time.Second)
-		if err == nil {
-			defer conn.Close()
-		} else if !errors.Is(err, syscall.ECONNREFUSED) {
+	port, h := a.c.trial.Fit.Port(port), a.agent.Host
+	want := fmt.Sprintf("port %d of %s to be %s", port, a.Name, words[open])
+	if h == nil {
+		return Condition{want: want, unseen: "the hosts are out of reach, so no port was probed"}
+	}
+	return That(want, func() (bool, string) {
+		err := h.Knock(h.IP(), port, 5*time.Second)
+		if err != nil && !errors.Is(err, syscall.ECONNREFUSED) {
 			a.c.t.Fatalf("probing port %d of %s: %w", port, a.Name, err)
 		}
 		return err == nil == open, "it " + words[err == nil]

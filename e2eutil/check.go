@@ -64,10 +64,11 @@ func (c *Check) Fatalf(format string, args ...any) {
 
 // Holds checks conditions now. To show that something has not happened, call [Cluster.Settle] first.
 func (c *Check) Holds(conditions ...Condition) bool {
+	c.noteUnseen(conditions)
 	c.t.trial.Cluster.Recorder.Look()
 	held := true
 	for _, condition := range conditions {
-		if met, seen := condition.probe(); !met {
+		if met, seen := condition.look(); !met {
 			c.t.trial.Broke(c.name, fmt.Sprintf("expected %s; saw %s", condition.want, seen), condition.allocs()...)
 			held = false
 		}
@@ -80,7 +81,16 @@ func (c *Check) Eventually(conditions ...Condition) bool { return c.Within(0, co
 
 // Within is Eventually for what hangs on a timer that the servers know nothing of.
 func (c *Check) Within(timer time.Duration, conditions ...Condition) bool {
+	c.noteUnseen(conditions)
 	return c.t.wait(timer+runner.Timeouts.Patience, conditions) || c.Holds(conditions...)
+}
+
+func (c *Check) noteUnseen(conditions []Condition) {
+	for _, condition := range conditions {
+		if condition.unseen != "" {
+			c.t.trial.Unchecked(c.name, condition.unseen)
+		}
+	}
 }
 
 func (t *T) wait(patience time.Duration, conditions []Condition) bool {

@@ -21,11 +21,16 @@ type Cluster struct {
 // API returns a client of a server that is free of faults, if there is one.
 func (c *Cluster) API() *api.Client { return c.trial.Cluster.API() }
 
-// Client returns the client c1, c2...
-func (c *Cluster) Client(n int) *Agent { return c.agent(fmt.Sprint("c", n)) }
+// Client returns the scenario's nth client, counting from 1. On a local cluster that is c1, c2...
+func (c *Cluster) Client(n int) *Agent {
+	if n < 1 || n > c.Clients() {
+		c.t.Fatalf("the scenario's needs do not include client %d", n)
+	}
+	return c.agent(c.trial.Cluster.Clients[n-1].Name)
+}
 
-// Server returns the server s1, s2...
-func (c *Cluster) Server(n int) *Agent { return c.agent(fmt.Sprint("s", n)) }
+// Servers returns all the servers, which may be more than the scenario needs.
+func (c *Cluster) Servers() []*Agent { return c.Agents()[:len(c.trial.Cluster.Servers)] }
 
 // Clients is the number of clients.
 func (c *Cluster) Clients() int { return len(c.trial.Cluster.Clients) }
@@ -64,7 +69,7 @@ func (c *Cluster) Await(conditions ...Condition) { c.t.await(conditions...) }
 func (c *Cluster) Allow(timer time.Duration, condition Condition) {
 	deadline := time.Now().Add(timer)
 	c.t.wait(timer, []Condition{That(condition.want, func() (bool, string) {
-		met, seen := condition.probe()
+		met, seen := condition.look()
 		return met || time.Now().After(deadline), seen
 	})})
 }
@@ -85,12 +90,12 @@ func (c *Cluster) Settle() {
 
 // CollectGarbage forces the servers' garbage collection.
 func (c *Cluster) CollectGarbage() {
-	c.change(func() error { return c.API().System().GarbageCollect() }, "force a garbage collection")
+	c.disturb(func() error { return c.API().System().GarbageCollect() }, "force a garbage collection")
 }
 
 // AllowPreemption lets service jobs evict those of a lower priority.
 func (c *Cluster) AllowPreemption() {
-	c.change(func() error {
+	c.disturb(func() error {
 		reply, _, err := c.API().Operator().SchedulerGetConfiguration(nil)
 		if err != nil {
 			return err
@@ -110,6 +115,19 @@ func (c *Cluster) change(action func() error, format string, args ...any) {
 		}
 		return c.trial.Audit()
 	}, format, args...)
+}
+
+// require holds a scenario to its needs on every target, since some decide by them what is safe to run.
+func (c *Cluster) require(declared bool, need, what string) {
+	if !declared {
+		c.t.Fatalf("the scenario %s, so its needs must include %s", what, need)
+	}
+}
+
+// disturb is change for a step that other work on the cluster would feel.
+func (c *Cluster) disturb(action func() error, format string, args ...any) {
+	c.require(c.trial.Needs().Disruptive(), "Disturbs", "is about to "+fmt.Sprintf(format, args...))
+	c.change(action, format, args...)
 }
 
 func ask[R any](c *Cluster, question func(*history.Log) R) R {

@@ -4,9 +4,19 @@ import "fmt"
 
 // Condition is something that is or is not so about a cluster, and can say what it sees instead.
 type Condition struct {
-	want  string
+	want string
+	// probe is nil where the target gives no way to tell.
 	probe func() (met bool, seen string)
 	about func() []*Alloc
+	// unseen says what the target keeps us from seeing, if anything.
+	unseen string
+}
+
+func (c Condition) look() (met bool, seen string) {
+	if c.probe == nil {
+		return true, ""
+	}
+	return c.probe()
 }
 
 // That makes a condition. want completes "expected ...", and what probe has seen completes "saw ...".
@@ -16,10 +26,14 @@ func That(want string, probe func() (met bool, seen string)) Condition {
 
 // Not is the opposite of a condition.
 func Not(c Condition) Condition {
-	return Condition{want: "not: " + c.want, about: c.about, probe: func() (bool, string) {
-		met, seen := c.probe()
-		return !met, seen
-	}}
+	if probe := c.probe; probe != nil {
+		c.probe = func() (bool, string) {
+			met, seen := probe()
+			return !met, seen
+		}
+	}
+	c.want = "not: " + c.want
+	return c
 }
 
 // About names more allocations for a report to pick out if the condition is not met.
@@ -45,7 +59,7 @@ func (c Condition) allocs() []string {
 // unmet describes the first condition that is not met, if any.
 func unmet(conditions []Condition) string {
 	for _, c := range conditions {
-		if met, seen := c.probe(); !met {
+		if met, seen := c.look(); !met {
 			return fmt.Sprintf("%s; saw %s", c.want, seen)
 		}
 	}

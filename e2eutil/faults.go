@@ -36,6 +36,7 @@ func Losing(share float64) CutOption { return func(spec *cluster.CutSpec) { spec
 
 // Partition has a host drop the servers' packets, and returns once it has been seen to.
 func (c *Cluster) Partition(a *Agent, options ...CutOption) *Cut {
+	c.require(c.trial.Needs().Partitions, "Partitions", "cuts a host off")
 	var spec cluster.CutSpec
 	for _, option := range options {
 		option(&spec)
@@ -60,6 +61,7 @@ func (c *Cut) Heal() { c.agent.fault("heal", c.cut.Heal) }
 func (c *Cut) Lift() { c.agent.fault("heal", c.cut.Lift) }
 
 func (a *Agent) fault(verb string, action func(context.Context) error) {
+	a.c.require(a.c.trial.Needs().ControlsHosts(), "Restarts", "is about to "+verb+" an agent")
 	a.c.t.do(func() error { return action(a.c.trial.Context()) }, "%s %s", verb, a.Name)
 }
 

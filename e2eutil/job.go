@@ -14,6 +14,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	nomade2e "github.com/nomade2e/nomad-e2e"
+	"github.com/nomade2e/nomad-e2e/internal/cluster"
 	"github.com/nomade2e/nomad-e2e/internal/history"
 	"github.com/nomade2e/nomad-e2e/internal/jobspec"
 	"github.com/nomade2e/nomad-e2e/internal/runner"
@@ -21,11 +22,14 @@ import (
 
 // Job is a job of the scenario's.
 type Job struct {
+	// ID has a prefix on a cluster that is not the scenario's own.
 	ID string
 
 	c *Cluster
 	// spec is what is registered next.
-	spec       *api.Job
+	spec *api.Job
+	// versions has what each version was registered from.
+	versions   map[uint64]*api.Job
 	registered bool
 	evalID     string
 }
@@ -53,16 +57,16 @@ func (c *Cluster) PrepareFrom(files fs.FS, name string, options ...Option) *Job 
 	if err != nil {
 		c.trial.Fatal(err)
 	}
-	job := &Job{c: c, spec: spec}
+	job := &Job{c: c, spec: spec, versions: map[uint64]*api.Job{}}
 	if len(spec.TaskGroups) == 0 || history.TaskOf(spec, *spec.TaskGroups[0].Name, mainTask) == nil || cmp.Or(history.Value(spec.Namespace), api.DefaultNamespace) != api.DefaultNamespace {
-		c.t.Fatalf("%s must be in the default namespace, and have a task named %s in its first group", name, mainTask)
+		c.t.Fatalf("%s must name no namespace, and have a task named %s in its first group", name, mainTask)
 	}
 	job.apply(options)
 
 	if c.jobs == nil {
 		c.jobs = map[string]int{}
 	}
-	job.ID = *job.spec.ID
+	job.ID = c.trial.Fit.Name(*job.spec.ID)
 	if c.jobs[job.ID]++; c.jobs[job.ID] > 1 {
 		job.ID = fmt.Sprint(job.ID, "-", c.jobs[job.ID])
 	}
@@ -82,7 +86,27 @@ func (j *Job) apply(options []Option) {
 }
 
 func (j *Job) key() history.JobKey {
-	return history.JobKey{Namespace: api.DefaultNamespace, ID: j.ID}
+	return history.JobKey{Namespace: j.c.trial.Fit.Namespace(), ID: j.ID}
+}
+
+// fitted returns the job as the cluster is to get it.
+func (j *Job) fitted() *api.Job {
+	needs := j.c.trial.Needs()
+	for _, group := range j.spec.TaskGroups {
+		for _, task := range group.Tasks {
+			r := history.Value(task.Resources)
+			j.c.require(needs.Fills || !cluster.IsLarge(max(history.Value(r.CPU), history.Value(r.MemoryMB))), "Fills", "has a large task")
+			j.c.require(needs.Volumes || needs.Disruptive() || len(task.VolumeMounts) == 0, "Volumes", "mounts a volume")
+		}
+		for _, service := range group.Services {
+			j.c.require(needs.HTTP || len(service.Checks) == 0, "HTTP", "has a service check")
+		}
+	}
+	job, err := j.c.trial.Fit.Job(j.spec)
+	if err != nil {
+		j.c.trial.Fatal(err)
+	}
+	return job
 }
 
 // Update registers the job, with some changes.
@@ -95,8 +119,9 @@ func (j *Job) Update(options ...Option) {
 // TryUpdate is Update for a job that the server may refuse.
 func (j *Job) TryUpdate(options ...Option) (refusal error) {
 	j.apply(options)
+	sent := j.fitted()
 	j.c.change(func() error {
-		reply, _, err := j.c.API().Jobs().Register(j.spec, nil)
+		reply, _, err := j.c.API().Jobs().Register(sent, nil)
 		if isRefusal(err) {
 			refusal = err
 			return nil
@@ -108,8 +133,8 @@ func (j *Job) TryUpdate(options ...Option) (refusal error) {
 		if err != nil {
 			return err
 		}
-		j.registered = true
-		if dropped := jobspec.Dropped(j.spec, kept); len(dropped) > 0 {
+		j.registered, j.versions[*kept.Version] = true, j.spec
+		if dropped := jobspec.Dropped(sent, kept); len(dropped) > 0 {
 			return fmt.Errorf("the server silently dropped %s", strings.Join(dropped, ", "))
 		}
 		return nil
@@ -128,7 +153,7 @@ var noAnswer = regexp.MustCompile(`(?i)no cluster leader|no path to|leadership l
 
 // Plan has the scheduler try the job, and returns whether all of it would be placed, or the server's refusal.
 func (j *Job) Plan() (fits bool, refusal error) {
-	plan, _, err := j.c.API().Jobs().Plan(j.spec, false, nil)
+	plan, _, err := j.c.API().Jobs().Plan(j.fitted(), false, nil)
 	if err != nil && !isRefusal(err) {
 		j.c.t.Fatalf("planning %s: %w", j.ID, err)
 	}
@@ -159,15 +184,14 @@ func (j *Job) deregister(verb string, purge bool) {
 	})
 }
 
-// Revert goes back to an earlier version.
+// Revert goes back to a version that [Job.Update] made.
 func (j *Job) Revert(version uint64) {
+	if j.spec = j.versions[version]; j.spec == nil {
+		j.c.t.Fatalf("no update of %s made version %d", j.ID, version)
+	}
 	j.trigger(fmt.Sprintf("revert %s to version %d", j.ID, version), func(jobs *api.Jobs) (string, error) {
 		reply, _, err := jobs.Revert(j.ID, version, nil, nil, "", "")
-		if err != nil {
-			return "", err
-		}
-		j.spec, _, err = jobs.Info(j.ID, nil)
-		return reply.EvalID, err
+		return history.Value(reply).EvalID, err
 	})
 }
 

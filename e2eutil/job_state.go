@@ -108,17 +108,6 @@ func (j *Job) HasHealthy(version uint64, n int) Condition {
 	}, "to have %d healthy allocations of version %d", n, version)
 }
 
-// HasProcesses says that the hosts have exactly n processes of the job's task.
-func (j *Job) HasProcesses(n int) Condition {
-	return j.is(func() bool {
-		total := 0
-		for _, a := range j.Allocs() {
-			total += len(a.aliveProcesses())
-		}
-		return total == n
-	}, "to have %d processes", n)
-}
-
 // AwaitRunning waits until n allocations run, with their tasks ready, and returns them.
 func (j *Job) AwaitRunning(n int) []*Alloc {
 	j.c.Await(j.Runs(n))

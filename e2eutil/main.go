@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/nomade2e/nomad-e2e/internal/report"
@@ -15,8 +16,8 @@ import (
 
 var session *runner.Session
 
-// Main runs a package's tests in a sandbox that has no route out, and exits.
-// Call it first thing in TestMain: the test binary starts again inside.
+// Main runs a package's tests, and exits. Call it first thing in TestMain: for
+// local clusters the test binary starts again, in a sandbox that has no route out.
 // With families, a known-defects file may name only their scenarios.
 func Main(m *testing.M, families ...Family) {
 	sandbox.Init()
@@ -57,7 +58,14 @@ func open(families []Family) (*runner.Session, error) {
 			return nil, err
 		}
 	}
-	return runner.Open(config, runner.Names(Cases(families...)), os.Stdout)
+	config.AnyTarget = true
+	cases := Cases(families...)
+	s, err := runner.Open(config, runner.Names(cases), os.Stdout)
+	if err != nil {
+		return nil, err
+	}
+	s.Announce(slices.DeleteFunc(cases, func(c runner.Case) bool { return testing.Short() && !c.Core }))
+	return s, nil
 }
 
 // moduleRoot returns the folder of go.mod, and the way from there to the package under test.
@@ -83,8 +91,8 @@ func currentSession(t *testing.T) *runner.Session {
 	return session
 }
 
-// Run runs a family's scenarios as parallel subtests, each on a cluster of its
-// own. Name the test after the family, such as TestDrain, for the rerun command to be right.
+// Run runs a family's scenarios as parallel subtests.
+// Name the test after the family, such as TestDrain, for the rerun command to be right.
 func Run(t *testing.T, family Family) {
 	t.Helper()
 	s := currentSession(t)

@@ -74,10 +74,10 @@ func Spread(weight int8) Option {
 	return func(s Spec) { s.Group().Spreads = []*api.Spread{api.NewSpread(nodeName, weight, nil)} }
 }
 
-// Memory sets the task's memory. A client has 2000 MB.
+// Memory sets the task's memory. A client counts as having 2000 MB: see [Needs.Fills].
 func Memory(mb int) Option { return func(s Spec) { block(&s.Task().Resources).MemoryMB = &mb } }
 
-// CPU sets the task's CPU. A client has 2000 MHz.
+// CPU sets the task's CPU. A client counts as having 2000 MHz.
 func CPU(mhz int) Option { return func(s Spec) { block(&s.Task().Resources).CPU = &mhz } }
 
 // Cores has the task reserve whole cores.

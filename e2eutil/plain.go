@@ -46,7 +46,7 @@ func trialOf(t *testing.T) (plainTrial, bool) {
 	return nil, false
 }
 
-// NomadClient returns a client of a cluster with one server and two clients.
+// NomadClient returns a client of a cluster with one server and two clients, or of the one that the run was pointed at.
 // The first call in a test starts it, later calls and subtests share it, and it
 // ends with the test. If the test fails, its history and logs are kept.
 func NomadClient(t *testing.T) *api.Client {

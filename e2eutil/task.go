@@ -2,7 +2,6 @@ package e2eutil
 
 import (
 	"fmt"
-	"io"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,13 +21,7 @@ type Report struct {
 }
 
 func (a *Alloc) reports(task string) ([]Report, error) {
-	// AllocFS would dial the client afresh each time, and soon reach its limit of connections.
-	file, err := a.c.API().Raw().Response("/v1/client/fs/cat/"+a.ID+"?path=alloc/logs/"+task+".stdout.0", nil)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	output, err := io.ReadAll(file)
+	output, err := a.c.trial.Cluster.TaskLog(a.ID, task+".stdout.0")
 	var reports []Report
 	for line := range strings.Lines(string(output)) {
 		when, text, _ := strings.Cut(strings.TrimSpace(line), " ")
@@ -118,56 +111,6 @@ func (a *Alloc) ExitTask(task string, status int) {
 			return len(texts) > reported && texts[reported] == fmt.Sprint("stop ", status)
 		}))
 	}
-}
-
-// Crash kills the task's process on its host, behind Nomad's back.
-func (a *Alloc) Crash() {
-	for _, p := range a.aliveProcesses() {
-		a.c.t.do(func() error {
-			_, err := a.Node().agent.Host.Run(a.c.trial.Context(), fmt.Sprint("kill -9 ", p.PID))
-			return err
-		}, "kill the process of %s", history.Short(a.ID))
-	}
-}
-
-func (a *Alloc) aliveProcesses() []history.Life {
-	return slices.DeleteFunc(a.processes(), func(p history.Life) bool { return p.GoneBy != history.Forever })
-}
-
-func (a *Alloc) processes() []history.Life {
-	a.c.trial.Cluster.Recorder.Look()
-	return ask(a.c, func(l *history.Log) (lives []history.Life) {
-		for _, p := range l.ProcessesOf(a.ID) {
-			if p.Task == mainTask {
-				lives = append(lives, *p)
-			}
-		}
-		return lives
-	})
-}
-
-func (a *Alloc) onHost(want string, match func(ever, alive int) bool) Condition {
-	return a.is(want, func() (bool, string) {
-		alive, ever := len(a.aliveProcesses()), len(a.processes())
-		return match(ever, alive), fmt.Sprintf("%d alive of the %d that it has had, with %s", alive, ever, describe([]*Alloc{a}))
-	})
-}
-
-// HasNoProcess says that the host has no process of the task.
-func (a *Alloc) HasNoProcess() Condition {
-	return a.onHost("to have no process", func(_, alive int) bool { return alive == 0 })
-}
-
-// KeptItsProcess says that the host has the task's first process, and never had another.
-func (a *Alloc) KeptItsProcess() Condition {
-	return a.onHost("to keep its first process", func(ever, alive int) bool { return ever == 1 && alive == 1 })
-}
-
-// Undisturbed says that the allocation is wanted and running, with its first process.
-func (a *Alloc) Undisturbed() Condition {
-	return a.onHost("to run on with its first process", func(ever, alive int) bool {
-		return ever == 1 && alive == 1 && hasStatus(new(a.State()), "run/running")
-	})
 }
 
 // StartedAfter says that the task has started, and only after another on the same host had stopped.

@@ -19,9 +19,9 @@ func (a *app) runCommand() *cobra.Command {
 		Use:     "run",
 		Short:   "Run scenarios on real clusters",
 		Long:    "Run scenarios on real clusters. Exits 1 if Nomad broke a rule; else 2 for an error or if nothing was judged; else 0.",
-		Example: "  nomad-e2e run --profile core\n  nomad-e2e run --nomad 1.9.7,1.11.3,./my-build --run '^Drain/'",
+		Example: "  nomad-e2e run --profile core\n  nomad-e2e run --nomad 1.9.7,1.11.3,./my-build --run '^Drain/'\n  nomad-e2e run --inventory inventory.json",
 		Args:    cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
+		RunE: func(cmd *cobra.Command, _ []string) error {
 			if count < 1 {
 				return errors.New("--count must be at least 1")
 			}
@@ -29,10 +29,15 @@ func (a *app) runCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			a.config.AnyTarget, a.config.ReleaseChosen = true, a.config.ReleaseChosen || cmd.Flags().Changed("nomad")
+			if cmd.Flags().Changed("inventory") && a.config.Inventory == "" {
+				return errors.New("--inventory is empty: name a file")
+			}
 			session, err := runner.Open(a.config, runner.Names(a.catalogue), os.Stdout)
 			if err != nil {
 				return err
 			}
+			session.Announce(cases)
 			session.RunAll(session.Everywhere(cases, count), os.Stdout)
 			a.status = session.Close()
 			return nil
@@ -43,6 +48,9 @@ func (a *app) runCommand() *cobra.Command {
 	a.verdictFlags(cmd)
 	a.profileFlag(cmd)
 	cmd.Flags().StringVar(&a.config.UpgradeFrom, "upgrade-from", a.config.UpgradeFrom, "the release that upgrades start from (default the newest older minor that we track)")
+	cmd.Flags().StringVar(&a.config.Inventory, "inventory", a.config.Inventory, "run on the provisioned cluster and SSH hosts that this JSON file describes")
+	cmd.Flags().BoolVar(&a.config.Existing, "existing", a.config.Existing, "run on the cluster at NOMAD_ADDR, through its API alone")
+	cmd.Flags().BoolVar(&a.config.Disrupt, "allow-disruption", a.config.Disrupt, "on an existing cluster, allow drains, eligibility changes, garbage collections and filling a node")
 	cmd.Flags().StringVar(&pattern, "run", "", "only scenarios whose Family/name matches this regular expression")
 	cmd.Flags().IntVar(&count, "count", 1, "run each scenario this many times")
 	return cmd

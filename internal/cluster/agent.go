@@ -1,10 +1,13 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
+	"crypto/tls"
 	"fmt"
 	"net/http"
-	"os/exec"
+	"regexp"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -13,6 +16,7 @@ import (
 
 	"github.com/nomade2e/nomad-e2e/internal/history"
 	"github.com/nomade2e/nomad-e2e/internal/host"
+	"github.com/nomade2e/nomad-e2e/internal/recorder"
 	"github.com/nomade2e/nomad-e2e/internal/release"
 )
 
@@ -23,19 +27,31 @@ const (
 	nudgeTimeout  = 250 * time.Millisecond
 )
 
-// Agent is a Nomad server or client, on a host of its own.
-type Agent struct {
+// Member says who an agent is, and how it is reached.
+type Member struct {
 	Name       string
 	Server     bool
 	Datacenter string
 	// NodeID is a client's ID in the cluster.
 	NodeID string
-	Host   *host.Host
-	// API speaks to this agent.
+	// Host is nil where only the API is in reach.
+	Host host.Host
+	// API speaks to this agent. It is nil for a client with no Host.
 	API *api.Client
+	// These folders are on the host.
+	ConfigDir, DataDir string
+}
+
+// Agent is a Nomad server or client, on a host of its own.
+type Agent struct {
+	Member
 
 	cluster *Cluster
 	log     agentLog
+	// attended lasts until close, and release gives the host up then.
+	attended context.Context
+	abandon  context.CancelFunc
+	release  func() error
 
 	mu      sync.Mutex
 	binary  release.Binary
@@ -45,20 +61,23 @@ type Agent struct {
 }
 
 type process struct {
-	cmd    *exec.Cmd
+	host.Daemon
 	exited chan struct{}
 	// dismissed says that we asked for the exit.
 	dismissed atomic.Bool
 }
 
-func newAPIClient(h *host.Host) (*api.Client, error) {
-	// With a transport of our own, no proxy or TLS variable of the user's applies.
-	transport := &http.Transport{ResponseHeaderTimeout: answerTimeout, MaxIdleConnsPerHost: 8}
-	return api.NewClient(&api.Config{
-		Address:    fmt.Sprintf("http://%s:%d", h.IP, httpPort),
-		HttpClient: &http.Client{Transport: transport},
-		TLSConfig:  &api.TLSConfig{},
-	})
+// Dial returns a client of an API. No proxy or TLS variable of the user's applies.
+func Dial(config api.Config, dial host.Dialer) (*api.Client, error) {
+	config.HttpClient = &http.Client{Transport: &http.Transport{
+		DialContext: dial, TLSClientConfig: &tls.Config{}, TLSHandshakeTimeout: queryTimeout,
+		ResponseHeaderTimeout: answerTimeout, MaxIdleConnsPerHost: 8,
+	}}
+	config.TLSConfig = cmp.Or(config.TLSConfig, &api.TLSConfig{})
+	if err := api.ConfigureTLS(config.HttpClient, config.TLSConfig); err != nil {
+		return nil, err
+	}
+	return api.NewClient(&config)
 }
 
 // Binary is the release that the agent runs.
@@ -73,26 +92,42 @@ func (a *Agent) Log() []byte { return a.log.bytes() }
 
 // launch starts the agent's process, and returns once it answers.
 func (a *Agent) launch(ctx context.Context) error {
+	if a.Host == nil {
+		return nil
+	}
 	binary := a.Binary()
-	a.log.begin(func(line string) { a.record(history.AgentPanicked, line) })
-	cmd, err := a.Host.Start(context.WithoutCancel(ctx), &a.log, nil, binary.Path, "agent", "-config", host.Dir+"/config")
+	a.log.begin(a.panicked)
+	daemon, err := a.Host.StartAgent(ctx, binary.Path, &a.log)
 	if err != nil {
 		return fmt.Errorf("starting the agent %s: %w", a.Name, err)
 	}
-	p := &process{cmd: cmd, exited: make(chan struct{})}
+	p := &process{Daemon: daemon, exited: make(chan struct{})}
 	a.mu.Lock()
 	a.process = p
 	a.mu.Unlock()
 	a.record(history.AgentStarted, string(binary.Version))
 	go func() {
 		defer close(p.exited)
-		_ = cmd.Wait() // ProcessState says the same
-		a.record(history.AgentExited, cmd.ProcessState.String())
+		status, err := p.Wait(a.attended)
+		if err != nil {
+			a.cluster.abort(err)
+			return
+		}
+		a.record(history.AgentExited, status)
 		if !p.dismissed.Load() {
-			a.cluster.abort(fmt.Errorf("the agent %s ended by itself (%s): %s", a.Name, cmd.ProcessState, a.log.complaint()))
+			a.cluster.abort(fmt.Errorf("the agent %s ended by itself (%s): %s", a.Name, status, a.log.complaint()))
 		}
 	}()
-	return poll(ctx, "the agent "+a.Name+" to answer", a.Ping)
+	return Poll(ctx, "the agent "+a.Name+" to answer", a.Ping)
+}
+
+var jobField = regexp.MustCompile(`\bjob_id=(\S+)`)
+
+// panicked leaves out what a shared server logs about somebody else's job.
+func (a *Agent) panicked(line string) {
+	if job := jobField.FindStringSubmatch(line); job == nil || strings.HasPrefix(job[1], a.cluster.scope.JobPrefix) {
+		a.record(history.AgentPanicked, line)
+	}
 }
 
 func (a *Agent) record(kind history.AgentEventKind, detail string) {
@@ -101,11 +136,15 @@ func (a *Agent) record(kind history.AgentEventKind, detail string) {
 
 // Ping asks the agent for something that needs no other.
 func (a *Agent) Ping(ctx context.Context) error {
-	path := "/v1/agent/servers"
 	if a.Server {
-		path = "/v1/status/peers?stale"
+		return a.query(ctx, "/v1/status/peers?stale", new([]string))
 	}
-	return a.query(ctx, path, new([]string))
+	// For any other path, a client with ACLs would ask a server about the token. Ill health is an answer too.
+	err := a.query(ctx, "/v1/agent/health?type=client", new(struct{}))
+	if recorder.HasStatus(err, http.StatusInternalServerError) {
+		return nil
+	}
+	return err
 }
 
 func (a *Agent) query(ctx context.Context, path string, into any) error {
@@ -119,6 +158,9 @@ func (a *Agent) query(ctx context.Context, path string, into any) error {
 
 // nudge has a client call a server. Any call that succeeds makes it send a heartbeat at once.
 func (a *Agent) nudge(ctx context.Context) {
+	if a.API == nil {
+		return
+	}
 	ctx, cancel := context.WithTimeout(ctx, nudgeTimeout)
 	defer cancel()
 	_ = a.query(ctx, "/v1/status/leader", new(string)) // only a help
@@ -130,13 +172,15 @@ func (a *Agent) current() *process {
 	return a.process
 }
 
-func (a *Agent) close() error {
+func (a *Agent) close() (err error) {
 	p := a.current()
-	if p == nil {
-		return a.Host.Close()
+	if p != nil {
+		p.dismissed.Store(true)
+		defer func() { <-p.exited }()
 	}
-	p.dismissed.Store(true)
-	err := a.Host.Close()
-	<-p.exited
+	a.abandon()
+	if a.release != nil {
+		err = a.release()
+	}
 	return err
 }

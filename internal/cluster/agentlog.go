@@ -31,7 +31,7 @@ func (l *agentLog) Write(output []byte) (int, error) {
 	l.text = append(l.text, output...)
 	complete := l.scanned + bytes.LastIndexByte(l.text[l.scanned:], '\n') + 1
 	for line := range bytes.Lines(l.text[l.scanned:complete]) {
-		if isPanic(line) {
+		if l.onPanic != nil && isPanic(line) {
 			l.onPanic(strings.TrimSpace(string(line[:min(len(line), 500)])))
 		}
 	}

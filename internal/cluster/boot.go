@@ -18,17 +18,17 @@ import (
 const (
 	// bootTimeout bounds each stage of a start. It is long because a busy
 	// machine is slow; an agent that exits is noticed at once.
-	bootTimeout  = 45 * time.Second
+	bootTimeout  = 90 * time.Second
 	pollInterval = 50 * time.Millisecond
 )
 
-// Boot starts the agents and the recorder, and returns once every node is ready.
+// Boot starts the recorder and the agents that do not run yet, and returns once every node is ready.
 // ctx lasts as long as the cluster does.
 func (c *Cluster) Boot(ctx context.Context) error {
-	if err := each(c.Servers, func(a *Agent) error { return a.launch(ctx) }); err != nil {
+	if err := Each(c.Servers, func(a *Agent) error { return a.launch(ctx) }); err != nil {
 		return err
 	}
-	if err := poll(ctx, "a leader", c.serversReady); err != nil {
+	if err := Poll(ctx, "a leader", c.serversReady); err != nil {
 		return err
 	}
 
@@ -38,15 +38,16 @@ func (c *Cluster) Boot(ctx context.Context) error {
 	}
 	hosts := map[string]recorder.ProcessLister{}
 	for _, a := range c.Clients {
-		hosts[a.Name] = a.Host
+		if a.Host != nil {
+			hosts[a.Name] = a.Host
+		}
 	}
-	namespace := api.DefaultNamespace
-	if c.spec.ServerBinary.Version.Has(release.AllNamespaces) {
-		namespace = api.AllNamespacesNamespace
+	var err error
+	if c.Recorder, err = recorder.Start(ctx, c.Journal, c.scope, servers, hosts); err != nil {
+		return err
 	}
-	c.Recorder = recorder.Start(c.Journal, namespace, servers, hosts)
 
-	if err := join(ctx, c.Clients[:len(c.Clients)-c.spec.LateClients]); err != nil {
+	if err := join(ctx, c.Clients[:len(c.Clients)-c.late]); err != nil {
 		return err
 	}
 	go c.watch(ctx, c.Journal.Now())
@@ -62,17 +63,17 @@ func (a *Agent) Join(ctx context.Context) error {
 }
 
 func join(ctx context.Context, clients []*Agent) error {
-	if err := each(clients, func(a *Agent) error { return a.launch(ctx) }); err != nil {
+	if err := Each(clients, func(a *Agent) error { return a.launch(ctx) }); err != nil {
 		return err
 	}
-	return poll(ctx, "the clients to be ready", func(ctx context.Context) error {
-		return each(clients, func(a *Agent) error { return a.nodeReady(ctx) })
+	return Poll(ctx, "the clients to be ready", func(ctx context.Context) error {
+		return Each(clients, func(a *Agent) error { return a.nodeReady(ctx) })
 	})
 }
 
 func (c *Cluster) serversReady(ctx context.Context) error {
 	leader, err := c.Leader(ctx)
-	if err != nil || !leader.Binary().Version.Has(release.Keyring) {
+	if err != nil || c.scope.Shared() || !leader.Binary().Version.Has(release.Keyring) {
 		return err
 	}
 	// A client that registers before there is a key stalls for 20 s.
@@ -112,7 +113,7 @@ var ErrUnsteady = errors.New("the machine is too busy or the agent hangs")
 // watch aborts the run when the history has a gap, or a node goes down with no fault to explain it.
 func (c *Cluster) watch(ctx context.Context, booted history.Time) {
 	// A client can still be in TCP's back-off this long after a heal.
-	aftermath := c.spec.Heartbeats.Longest() + 15*time.Second
+	aftermath := c.heartbeats.Longest() + 15*time.Second
 	for {
 		var err error
 		changed := c.Journal.View(func(l *history.Log) {
@@ -125,7 +126,7 @@ func (c *Cluster) watch(ctx context.Context, booted history.Time) {
 				missed := series.Since(l.End, func(n *history.Node) bool { return !n.Ready() })
 				readySince := series.Since(missed-1, (*history.Node).Ready)
 				// A returning client's registration can race its heartbeat, and put the old status back for a moment.
-				if missed-readySince < cmp.Or(c.spec.Heartbeats.Grace, time.Second) {
+				if missed-readySince < cmp.Or(c.heartbeats.Grace, time.Second) {
 					readySince = 0
 				}
 				explained := slices.ContainsFunc(l.Faults, func(o *history.Outage) bool {
@@ -148,9 +149,14 @@ func (c *Cluster) watch(ctx context.Context, booted history.Time) {
 	}
 }
 
-// poll tries until there is no error, and otherwise says what stood in the way last.
-func poll(ctx context.Context, what string, try func(context.Context) error) error {
-	attempts, cancel := context.WithTimeout(ctx, bootTimeout)
+// Poll tries until there is no error, and otherwise says what stood in the way last.
+func Poll(ctx context.Context, what string, try func(context.Context) error) error {
+	return PollFor(ctx, bootTimeout, what, try)
+}
+
+// PollFor is Poll with a time-out of the caller's.
+func PollFor(ctx context.Context, timeout time.Duration, what string, try func(context.Context) error) error {
+	attempts, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	var last error
 	for {
@@ -167,14 +173,14 @@ func poll(ctx context.Context, what string, try func(context.Context) error) err
 			if ctx.Err() != nil {
 				return context.Cause(ctx)
 			}
-			return fmt.Errorf("waited %s for %s: %w", bootTimeout, what, last)
+			return fmt.Errorf("waited %s for %s: %w", timeout, what, last)
 		}
 	}
 }
 
 // AwaitLeader returns the leader, once the servers that are free of faults have one.
 func (c *Cluster) AwaitLeader(ctx context.Context) (leader *Agent, err error) {
-	err = poll(ctx, "a leader", func(ctx context.Context) (err error) {
+	err = Poll(ctx, "a leader", func(ctx context.Context) (err error) {
 		leader, err = c.Leader(ctx)
 		return err
 	})
@@ -187,7 +193,7 @@ func (a *Agent) AwaitRejoined(ctx context.Context) error {
 		_, err := a.cluster.AwaitLeader(ctx)
 		return err
 	}
-	return poll(ctx, a.Name+" to register again", func(context.Context) error {
+	return Poll(ctx, a.Name+" to register again", func(context.Context) error {
 		node := history.Ask(a.cluster.Journal, func(l *history.Log) *history.Node { return l.Nodes.Get(a.NodeID).Last() })
 		if version := release.Version(node.Attributes["nomad.version"]); !node.Ready() || version.Compare(a.Binary().Version) != 0 {
 			return fmt.Errorf("it is %s, on %s", node.Status, version)

@@ -6,8 +6,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
+	"io"
+	"net"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -16,87 +16,38 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomade2e/nomad-e2e/internal/history"
-	"github.com/nomade2e/nomad-e2e/internal/host"
 	"github.com/nomade2e/nomad-e2e/internal/recorder"
 	"github.com/nomade2e/nomad-e2e/internal/release"
 	"github.com/nomade2e/nomad-e2e/internal/sandbox"
 )
-
-// Spec describes a cluster to make.
-type Spec struct {
-	Servers int
-	// Datacenters has an entry for each client.
-	Datacenters []string
-	// LateClients is how many of the last clients wait for Join.
-	LateClients int
-	// Config is more HCL for some agents, by name. @DIR@ in it is an empty folder on the host.
-	Config                     map[string]string
-	Heartbeats                 Heartbeats
-	ServerBinary, ClientBinary release.Binary
-	// HelpHeals has a healed client reconnect at once, rather than sit out its back-off.
-	HelpHeals bool
-}
-
-// Hosts names the cluster's hosts: s1.., then c1...
-func (s Spec) Hosts() []history.Host {
-	var hosts []history.Host
-	for i := range s.Servers {
-		hosts = append(hosts, history.Host{Name: fmt.Sprint("s", i+1), Server: true})
-	}
-	for i := range s.Datacenters {
-		hosts = append(hosts, history.Host{Name: fmt.Sprint("c", i+1)})
-	}
-	return hosts
-}
 
 // Cluster is a set of agents whose doings are being recorded.
 type Cluster struct {
 	Servers, Clients []*Agent
 	Journal          *history.Journal
 	Recorder         *recorder.Recorder
-	// Dir holds the hosts' files.
+	// Dir holds the files of local hosts.
 	Dir string
 
-	spec    Spec
-	network *sandbox.Switch
+	heartbeats Heartbeats
+	helpHeals  bool
+	late       int
+	scope      recorder.Scope
+	network    *sandbox.Switch
 	// abort is told of what nobody asked for and no scenario can go on after.
 	abort  func(error)
 	faults atomic.Int64
 }
 
-// New makes the hosts of a cluster. Boot starts it, and Close is due either way.
-func New(box *sandbox.Sandbox, spec Spec, journal *history.Journal, abort func(error)) (*Cluster, error) {
-	c := &Cluster{Journal: journal, spec: spec, abort: abort}
-	var err error
-	if c.Dir, err = os.MkdirTemp(box.Dir, ""); err != nil {
-		return c, err
+func (c *Cluster) add(m Member, binary release.Binary) *Agent {
+	a := &Agent{Member: m, cluster: c, binary: binary}
+	a.attended, a.abandon = context.WithCancel(context.Background())
+	if a.Server {
+		c.Servers = append(c.Servers, a)
+	} else {
+		c.Clients = append(c.Clients, a)
 	}
-	if c.network, err = box.NewSwitch(); err != nil {
-		return c, err
-	}
-	for _, member := range spec.Hosts() {
-		h, err := host.New(box, c.network, member.Name, filepath.Join(c.Dir, member.Name))
-		if err != nil {
-			return c, err
-		}
-		a := &Agent{Name: member.Name, Server: member.Server, Host: h, cluster: c}
-		if a.Server {
-			a.Datacenter, a.binary = "dc1", spec.ServerBinary
-			c.Servers = append(c.Servers, a)
-		} else {
-			a.Datacenter, a.binary = spec.Datacenters[len(c.Clients)], spec.ClientBinary
-			c.Clients = append(c.Clients, a)
-		}
-		if a.API, err = newAPIClient(h); err != nil {
-			return c, err
-		}
-	}
-	for _, a := range c.Agents() {
-		if err := c.configure(a); err != nil {
-			return c, err
-		}
-	}
-	return c, nil
+	return a
 }
 
 // Agents returns the servers, then the clients.
@@ -135,7 +86,7 @@ func (c *Cluster) Leader(ctx context.Context) (*Agent, error) {
 		if err := server.query(ctx, "/v1/status/leader?stale", &address); err != nil {
 			return nil, err
 		}
-		i := slices.IndexFunc(c.Servers, func(a *Agent) bool { return address == fmt.Sprint(a.Host.IP, ":", rpcPort) })
+		i := slices.IndexFunc(c.Servers, func(a *Agent) bool { return a.speaksFor(address) })
 		if i < 0 || c.Servers[i].Faulty() || leader != nil && leader != c.Servers[i] {
 			return nil, fmt.Errorf("%s takes %q for the leader", server.Name, address)
 		}
@@ -148,6 +99,23 @@ func (c *Cluster) Leader(ctx context.Context) (*Agent, error) {
 	return leader, leader.query(ctx, "/v1/node/00000000-0000-0000-0000-000000000000/allocations", new([]struct{}))
 }
 
+// TaskLog reads a file in an allocation's log folder, through a server.
+func (c *Cluster) TaskLog(allocID, name string) ([]byte, error) {
+	// AllocFS would dial the client afresh each time, and soon reach its limit of connections.
+	file, err := c.API().Raw().Response("/v1/client/fs/cat/"+allocID, &api.QueryOptions{Params: map[string]string{"path": "alloc/logs/" + name}})
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(file)
+}
+
+// speaksFor says whether a server has an RPC address. Where only the API is in reach, one stands for all.
+func (a *Agent) speaksFor(address string) bool {
+	ip, _, _ := net.SplitHostPort(address)
+	return ip != "" && (a.Host == nil || a.Host.IP().String() == ip)
+}
+
 // StopRecording ends the history's part, so that what Close does is not in it.
 func (c *Cluster) StopRecording() {
 	if c.Recorder != nil {
@@ -155,7 +123,7 @@ func (c *Cluster) StopRecording() {
 	}
 }
 
-// Close ends every agent and task, and removes the hosts but not their files.
+// Close ends the agents and tasks of a local cluster, and removes its hosts but not their files.
 func (c *Cluster) Close() error {
 	var group multierror.Group
 	for _, a := range c.Agents() {
@@ -168,12 +136,12 @@ func (c *Cluster) Close() error {
 	return errs.ErrorOrNil()
 }
 
-// each calls do for all the agents at once.
-func each(agents []*Agent, do func(*Agent) error) error {
-	errs := make([]error, len(agents))
+// Each calls do for all the things at once, and returns the error of the first that has one.
+func Each[T any](things []T, do func(T) error) error {
+	errs := make([]error, len(things))
 	var running sync.WaitGroup
-	for i, a := range agents {
-		running.Go(func() { errs[i] = do(a) })
+	for i, thing := range things {
+		running.Go(func() { errs[i] = do(thing) })
 	}
 	running.Wait()
 	return cmp.Or(errs...)

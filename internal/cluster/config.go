@@ -1,12 +1,14 @@
 package cluster
 
 import (
+	"cmp"
 	_ "embed"
 	"fmt"
 	"strings"
 	"text/template"
 	"time"
 
+	"github.com/nomade2e/nomad-e2e/internal/history"
 	"github.com/nomade2e/nomad-e2e/internal/host"
 	"github.com/nomade2e/nomad-e2e/internal/sandbox"
 )
@@ -18,13 +20,13 @@ const (
 	NodeClass = "e2e"
 )
 
+// IsLarge says whether an amount of CPU or memory is meant as a share of a client: see Needs.Fills.
+func IsLarge(amount int) bool { return 4*amount >= min(CPU, MemoryMB) }
+
 // Volumes are the host volumes of every client.
 var Volumes = []string{"aaa", "bbb"}
 
-const (
-	httpPort = 4646
-	rpcPort  = 4647
-)
+const rpcPort = 4647
 
 // Heartbeats sets how soon the servers miss a client. The zero value is Nomad's own.
 type Heartbeats struct{ TTL, Grace time.Duration }
@@ -34,17 +36,17 @@ var (
 	// is all the slack that a client on a busy machine gets.
 	Short = Heartbeats{TTL: 300 * time.Millisecond, Grace: 1200 * time.Millisecond}
 	// Long never misses a client, for scenarios in which none is meant to go down.
-	Long = Heartbeats{TTL: time.Second, Grace: 5 * time.Minute}
+	Long = Heartbeats{TTL: time.Second, Grace: history.Patient}
 	// Stock is Nomad's own.
 	Stock = Heartbeats{}
 )
 
+// StockTimer is both the TTL and the grace where Nomad is left alone.
+const StockTimer = 10 * time.Second
+
 // Longest is the most time that a silent client goes unnoticed: the servers hand out up to twice the TTL.
 func (h Heartbeats) Longest() time.Duration {
-	if h == Stock {
-		h = Heartbeats{10 * time.Second, 10 * time.Second}
-	}
-	return 2*h.TTL + h.Grace
+	return 2*cmp.Or(h.TTL, StockTimer) + cmp.Or(h.Grace, StockTimer)
 }
 
 //go:embed agent.hcl.tmpl
@@ -53,7 +55,7 @@ var agentTemplateText string
 var agentTemplate = template.Must(template.New("agent").Parse(agentTemplateText))
 
 // configure writes an agent's configuration folder, and makes its volumes.
-func (c *Cluster) configure(a *Agent) error {
+func (c *Cluster) configure(a *Agent, h *host.Local, extra string) error {
 	var text strings.Builder
 	err := agentTemplate.Execute(&text, struct {
 		*Agent
@@ -62,14 +64,14 @@ func (c *Cluster) configure(a *Agent) error {
 		Volumes                            []string
 		Dir, Interface, Busybox, NodeClass string
 		CPU, MemoryMB                      int
-	}{a, c.spec.Heartbeats, c.Servers, Volumes, host.Dir, host.Interface, sandbox.Busybox, NodeClass, CPU, MemoryMB})
+	}{a, c.heartbeats, c.Servers, Volumes, host.Dir, host.Interface, sandbox.Busybox, NodeClass, CPU, MemoryMB})
 	if err != nil {
 		return err
 	}
 	// Nomad merges the files in the order of their names.
 	files := map[string]string{"config/agent.hcl": text.String()}
 	folders := []string{"extra"}
-	if extra := c.spec.Config[a.Name]; extra != "" {
+	if extra != "" {
 		files["config/extra.hcl"] = strings.ReplaceAll(extra, "@DIR@", host.Dir+"/extra")
 	}
 	if !a.Server {
@@ -79,12 +81,12 @@ func (c *Cluster) configure(a *Agent) error {
 		}
 	}
 	for _, folder := range folders {
-		if err := a.Host.MakeDir(folder); err != nil {
+		if err := h.MakeDir(folder); err != nil {
 			return err
 		}
 	}
 	for name, content := range files {
-		if err := a.Host.WriteFile(name, []byte(content)); err != nil {
+		if err := h.WriteFile(name, []byte(content)); err != nil {
 			return err
 		}
 	}

@@ -64,10 +64,9 @@ func (a *Agent) end(ctx context.Context, kind history.FaultKind, signal syscall.
 	a.setOutage(kind)
 	p := a.current()
 	p.dismissed.Store(true)
-	if err := p.cmd.Process.Signal(signal); err != nil {
+	if err := p.Signal(signal); err != nil {
 		return err
 	}
-	_ = p.cmd.Process.Signal(syscall.SIGCONT) // in case it is paused and not yet gone
 	select {
 	case <-p.exited:
 		return nil
@@ -100,10 +99,10 @@ func (a *Agent) Pause(ctx context.Context) error {
 		return fmt.Errorf("the agent %s is not running", a.Name)
 	}
 	a.setOutage(history.Pause)
-	if err := a.current().cmd.Process.Signal(syscall.SIGSTOP); err != nil {
+	if err := a.current().Signal(syscall.SIGSTOP); err != nil {
 		return err
 	}
-	return poll(ctx, "the agent "+a.Name+" to fall silent", func(ctx context.Context) error {
+	return Poll(ctx, "the agent "+a.Name+" to fall silent", func(ctx context.Context) error {
 		ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 		defer cancel()
 		if a.Ping(ctx) == nil {
@@ -118,10 +117,10 @@ func (a *Agent) Resume(ctx context.Context) error {
 	if a.Outage() != history.Pause {
 		return fmt.Errorf("the agent %s is not paused", a.Name)
 	}
-	if err := a.current().cmd.Process.Signal(syscall.SIGCONT); err != nil {
+	if err := a.current().Signal(syscall.SIGCONT); err != nil {
 		return err
 	}
-	if err := poll(ctx, "the agent "+a.Name+" to answer", a.Ping); err != nil {
+	if err := Poll(ctx, "the agent "+a.Name+" to answer", a.Ping); err != nil {
 		return err
 	}
 	a.setOutage("")
@@ -136,7 +135,7 @@ func (a *Agent) Reboot(ctx context.Context) error {
 	} else if err := a.end(ctx, history.Reboot, syscall.SIGKILL); err != nil {
 		return err
 	}
-	if err := a.Host.KillAll(ctx); err != nil {
+	if err := a.Host.KillTasks(ctx); err != nil {
 		return err
 	}
 	return a.Start(ctx, a.Binary())

@@ -14,9 +14,6 @@ import (
 
 const (
 	probeTimeout = 50 * time.Millisecond
-	// Nothing listens on this port, so a probe that gets through is refused at
-	// once, whether or not the peer's agent is up, and leaves no line in its log.
-	probePort = 9
 	// helpLimit bounds the help for a client that something else still keeps away.
 	helpLimit = 10 * time.Second
 )
@@ -83,7 +80,7 @@ func blameFirewall(err error) error {
 func (a *Agent) inject(ctx context.Context, spec CutSpec, fault history.Fault) (*Cut, error) {
 	cut := &Cut{agent: a, fault: a.cluster.beginFault(fault)}
 	for _, peer := range spec.Peers {
-		drop := host.Drop{Tag: fmt.Sprint("cut", cut.fault.ID), Peer: peer.Host.IP, Share: spec.Loss}
+		drop := host.Drop{Tag: fmt.Sprint("cut", cut.fault.ID), Peer: peer.Host.IP(), Share: spec.Loss}
 		if spec.Direction != Outbound {
 			cut.drops = append(cut.drops, drop)
 		}
@@ -101,7 +98,7 @@ func (a *Agent) inject(ctx context.Context, spec CutSpec, fault history.Fault) (
 		if spec.Direction == BothWays && !drop.Outbound {
 			continue
 		}
-		if err := poll(ctx, "the cut to take effect", func(context.Context) error { return cut.confirm(drop) }); err != nil {
+		if err := Poll(ctx, "the cut to take effect", func(context.Context) error { return cut.confirm(drop) }); err != nil {
 			return nil, err
 		}
 	}
@@ -120,8 +117,9 @@ func (c *Cut) confirm(drop host.Drop) error {
 	return err
 }
 
+// reaches knocks on a port that the hosts' own firewalls leave open. It does not matter whether the agent is up.
 func (c *Cut) reaches(drop host.Drop) bool {
-	err := c.agent.Host.Knock(drop.Peer, probePort, probeTimeout)
+	err := c.agent.Host.Knock(drop.Peer, host.HTTPPort, probeTimeout)
 	return err == nil || errors.Is(err, syscall.ECONNREFUSED)
 }
 
@@ -150,7 +148,7 @@ func (c *Cut) lift(ctx context.Context) error {
 		if c.stillCut(c.fault.Peers[i*len(c.fault.Peers)/len(c.drops)]) {
 			continue
 		}
-		err := poll(ctx, "the cut to be gone", func(context.Context) error {
+		err := Poll(ctx, "the cut to be gone", func(context.Context) error {
 			if !c.reaches(drop) {
 				return fmt.Errorf("%s does not reach %s", c.agent.Name, drop.Peer)
 			}
@@ -176,7 +174,7 @@ func (c *Cut) stillCut(peer string) bool {
 // help gets a client back in touch after a fault; for a server, every client.
 // Left alone, TCP's and Nomad's back-offs take up to ten seconds more.
 func (c *Cluster) help(ctx context.Context, a *Agent) {
-	if !c.spec.HelpHeals {
+	if !c.helpHeals {
 		return
 	}
 	clients := []*Agent{a}
@@ -198,7 +196,7 @@ func (c *Cluster) help(ctx context.Context, a *Agent) {
 func (a *Agent) nudgeUntilReady(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, helpLimit)
 	defer cancel()
-	_ = poll(ctx, "the node to be ready", func(ctx context.Context) error {
+	_ = Poll(ctx, "the node to be ready", func(ctx context.Context) error {
 		a.nudge(ctx)
 		node := history.Ask(a.cluster.Journal, func(l *history.Log) *history.Node { return l.Nodes.Get(a.NodeID).Last() })
 		if !node.Ready() && !a.Faulty() {

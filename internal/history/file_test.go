@@ -19,7 +19,7 @@ var web = JobKey{"default", "web"}
 func sample(t *testing.T) ([]byte, *Log) {
 	t.Helper()
 	var file bytes.Buffer
-	journal := NewJournal(&file, Header{Scenario: "Drain/a", Nomad: "1.11.3", Hosts: []Host{{"s1", true}, {"c1", false}}})
+	journal := NewJournal(&file, Header{Scenario: "Drain/a", Nomad: "1.11.3", Hosts: []Host{{Name: "s1", Server: true}, {Name: "c1"}}})
 	spec := &api.Job{Name: new("the <spec> é")}
 	journal.Add(
 		Record{At: 1, Node: &Node{ID: "n", Name: "c1", Status: "ready"}},

@@ -232,6 +232,11 @@ func (l *Log) IsServer(host string) bool {
 	return slices.Contains(l.Hosts, Host{Name: host, Server: true})
 }
 
+// IsShared says whether a client runs allocations that the history leaves out.
+func (l *Log) IsShared(host string) bool {
+	return slices.Contains(l.Hosts, Host{Name: host, Shared: true})
+}
+
 // Affects says whether a fault could keep a host from the servers: one on that
 // host, or on any server.
 func (l *Log) Affects(o *Outage, host string) bool {

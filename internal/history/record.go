@@ -28,10 +28,15 @@ type Header struct {
 	Heartbeat time.Duration
 }
 
+// Patient is a Heartbeat from which on no scenario sees the servers miss a client.
+const Patient = 5 * time.Minute
+
 // Host is a machine of the cluster. A client's node has its host's name.
 type Host struct {
 	Name   string
 	Server bool `json:",omitempty"`
+	// Shared says that a client also runs allocations that the history leaves out.
+	Shared bool `json:",omitempty"`
 }
 
 // Record is one line of a history. Exactly one of its pointers is set.

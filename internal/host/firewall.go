@@ -3,9 +3,12 @@ package host
 import (
 	"fmt"
 	"net"
+	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/coreos/go-iptables/iptables"
@@ -22,7 +25,10 @@ const lockWaitSeconds = 10
 
 // Firewall drops packets on one host, in a chain of ours.
 type Firewall struct {
+	// wrap returns a program that runs iptables on the host.
 	wrap func() (string, error)
+	// spared are the TCP ports that no rule may touch, since our own SSH goes over them.
+	spared []int
 
 	mu     sync.Mutex
 	tables *iptables.IPTables
@@ -52,13 +58,19 @@ func (d Drop) rule() []string {
 	return append(rule, "-m", "comment", "--comment", d.comment(), "-j", "DROP")
 }
 
-// open makes the chain on first use, since most hosts never need it.
-func (f *Firewall) open() (*iptables.IPTables, error) {
+// change makes the chain on first use, since most hosts never need it.
+func (f *Firewall) change(do func(*iptables.IPTables) error) (err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.tables != nil {
-		return f.tables, nil
+	if f.tables == nil {
+		if f.tables, err = f.makeChain(); err != nil {
+			return err
+		}
 	}
+	return do(f.tables)
+}
+
+func (f *Firewall) makeChain() (*iptables.IPTables, error) {
 	wrapper, err := f.wrap()
 	if err != nil {
 		return nil, err
@@ -70,72 +82,92 @@ func (f *Firewall) open() (*iptables.IPTables, error) {
 	if err := tables.NewChain(table, chain); err != nil {
 		return nil, err
 	}
+	for _, rule := range f.exemptions() {
+		if err := tables.Append(table, chain, rule...); err != nil {
+			return nil, err
+		}
+	}
 	for _, hook := range []string{"PREROUTING", "OUTPUT"} {
 		if err := tables.Insert(table, hook, 1, "-j", chain); err != nil {
 			return nil, err
 		}
 	}
-	f.tables = tables
 	return tables, nil
+}
+
+func (f *Firewall) exemptions() [][]string {
+	var rules [][]string
+	for _, port := range f.spared {
+		for _, end := range []string{"--sport", "--dport"} {
+			rules = append(rules, []string{"-p", "tcp", end, strconv.Itoa(port), "-j", "RETURN"})
+		}
+	}
+	return rules
+}
+
+// forget is for when the chain has been removed.
+func (f *Firewall) forget() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.tables, f.log = nil, ""
+}
+
+func writeProgram(path, script string) error {
+	// A fork that inherited the open file would make it "text file busy".
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	return os.WriteFile(path, []byte("#!/bin/sh\n"+script), 0o755)
 }
 
 // Add starts dropping.
 func (f *Firewall) Add(d Drop) error {
-	tables, err := f.open()
-	if err != nil {
-		return err
-	}
-	// In front, so that its counter moves even if an earlier rule drops the same packets.
-	return tables.Insert(table, chain, 1, d.rule()...)
+	return f.change(func(tables *iptables.IPTables) error {
+		// Before the other drops, so that its counter moves even if one of them takes the same packets.
+		return tables.Insert(table, chain, 1+len(f.exemptions()), d.rule()...)
+	})
 }
 
 // Remove stops dropping.
 func (f *Firewall) Remove(drops []Drop) error {
-	tables, err := f.open()
-	if err != nil {
-		return err
-	}
-	f.note("before a heal at " + time.Now().UTC().Format(time.RFC3339Nano))
-	for _, d := range drops {
-		if err := tables.Delete(table, chain, d.rule()...); err != nil {
-			return err
+	return f.change(func(tables *iptables.IPTables) error {
+		f.note("before a heal at " + time.Now().UTC().Format(time.RFC3339Nano))
+		for _, d := range drops {
+			if err := tables.Delete(table, chain, d.rule()...); err != nil {
+				return err
+			}
 		}
-	}
-	return nil
+		return nil
+	})
 }
 
 // HasDropped says whether a rule has dropped a packet yet.
-func (f *Firewall) HasDropped(d Drop) (bool, error) {
-	tables, err := f.open()
-	if err != nil {
-		return false, err
-	}
-	rules, err := tables.ListWithCounters(table, chain)
-	if err != nil {
-		return false, err
-	}
-	for _, rule := range rules {
-		if strings.Contains(rule, d.comment()) {
-			return !strings.Contains(rule, "-c 0 0"), nil
+func (f *Firewall) HasDropped(d Drop) (dropped bool, err error) {
+	err = f.change(func(tables *iptables.IPTables) error {
+		rules, err := tables.ListWithCounters(table, chain)
+		if err != nil {
+			return err
 		}
-	}
-	return false, fmt.Errorf("the firewall has lost the rule %s", strings.Join(d.rule(), " "))
+		i := slices.IndexFunc(rules, func(rule string) bool { return strings.Contains(rule, d.comment()) })
+		if i < 0 {
+			return fmt.Errorf("the firewall has lost the rule %s", strings.Join(d.rule(), " "))
+		}
+		dropped = !strings.Contains(rules[i], "-c 0 0")
+		return nil
+	})
+	return dropped, err
 }
 
 // Log shows our chain, with its counters, before each removal and as it is now.
 func (f *Firewall) Log() string {
-	f.note("at the end")
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	if f.tables != nil {
+		f.note("at the end")
+	}
 	return f.log
 }
 
 func (f *Firewall) note(when string) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.tables == nil {
-		return
-	}
 	rules, err := f.tables.ListWithCounters(table, chain)
 	if err != nil {
 		rules = []string{err.Error()}

@@ -45,7 +45,7 @@ func (ix *index) dueEvals(t history.Time) []Pending {
 		if len(ix.Scheduler.States) > 0 {
 			at = max(at, min(t, ix.Scheduler.Changed(t)))
 		}
-		if at <= t+horizon {
+		if at <= t+horizon+ix.postponement(s) {
 			// One that went to a worker on a server that we took away comes back only by a time-out.
 			if fault := ix.lastFault("", t); fault > 0 {
 				at = max(at, fault+nackTimeout)
@@ -54,6 +54,21 @@ func (ix *index) dueEvals(t history.Time) []Pending {
 		}
 	}
 	return due
+}
+
+// postponement is how much of an evaluation's delay comes only from a client's clock being ahead:
+// the servers count a reschedule delay from the time of the failure, as the client tells it.
+func (ix *index) postponement(s *evalSeries) (ahead time.Duration) {
+	e := s.First()
+	if e.TriggeredBy != "alloc-failure" || e.Delay() <= horizon {
+		return 0
+	}
+	for _, alloc := range ix.WorkOf(e.Job()).Allocs {
+		if a := alloc.Last(); a.FollowupEvalID == e.ID && a.Failed() {
+			ahead = max(ahead, min(e.Delay(), finishedAt(a).Sub(time.Unix(0, e.CreateTime))))
+		}
+	}
+	return ahead
 }
 
 func (ix *index) dueNodes(t history.Time) []Pending {
@@ -75,7 +90,7 @@ func (ix *index) dueNodes(t history.Time) []Pending {
 			due = append(due, Pending{What: node.Name + " to be ready again", By: by, owed: true})
 		}
 		for _, fault := range faults {
-			if node.Ready() && ix.silences(fault) && ix.Heartbeat <= horizon {
+			if node.Ready() && ix.silences(fault) && ix.Heartbeat < history.Patient {
 				due = append(due, Pending{What: "the servers to miss " + node.Name, By: fault.From + ix.Heartbeat + grace})
 			}
 		}
@@ -156,7 +171,7 @@ func (ix *index) dueDrains(t history.Time) []Pending {
 		}
 		due = append(due, Pending{What: "the drainer's next look at " + node.Name, By: changed + drainerLag})
 		// A drain may wait for a node that is out of touch.
-		owed, empty := ix.connected(node.ID, t, t), true
+		owed, empty := ix.connected(node.ID, t, t), !ix.IsShared(node.Name)
 		for _, a := range ix.neighbours(node.ID, t) {
 			if v, ok := ix.versionOf(a); ok && v.kind() == api.JobTypeSystem {
 				continue

@@ -117,10 +117,13 @@ const fewPorts = 1000
 
 // hasRoom says whether a node fits one more allocation of a group beside its
 // neighbours. Only its yes is exact: it adds up tasks that never run together.
-func hasRoom(node *history.Node, v version, neighbours []*history.Alloc) finding {
+func (ix *index) hasRoom(node *history.Node, v version, neighbours []*history.Alloc) finding {
 	f := fits(node, v, "")
 	if len(rivals(v, neighbours)) > 0 {
 		f.lower(no, "distinct_hosts rules it out")
+	}
+	if ix.IsShared(node.Name) {
+		f.lower(maybe, "it runs other people's work too")
 	}
 	if node.NodeMaxAllocs > 0 && len(neighbours) >= node.NodeMaxAllocs {
 		f.lower(no, "it takes no more allocations")

@@ -111,7 +111,7 @@ func TestHasRoom(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			ix := newIndex(told(func(s *story) { s.node("c1", c.node); s.register(c.job); s.run("a", "c1", port(80)) }))
 			v, _ := ix.versionOf(ix.Allocs.Get("a").Last())
-			must.Eq(t, c.want, hasRoom(ix.Nodes.Get("c1").Last(), v, ix.neighbours("c1", ix.End)).answer)
+			must.Eq(t, c.want, ix.hasRoom(ix.Nodes.Get("c1").Last(), v, ix.neighbours("c1", ix.End)).answer)
 		})
 	}
 }

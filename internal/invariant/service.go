@@ -175,9 +175,9 @@ func (g serviceGroup) judgeShortfall(v version) {
 			continue
 		}
 		neighbours := g.j.neighbours(node.ID, g.t)
-		room := hasRoom(node, v, neighbours)
+		room := g.j.hasRoom(node, v, neighbours)
 		// The scheduler tries the current version before it falls back on the old one.
-		if room.answer == yes && hasRoom(node, g.version, neighbours).answer == yes {
+		if room.answer == yes && g.j.hasRoom(node, g.version, neighbours).answer == yes {
 			g.j.violate(g.t, g.open, shortfall+"though %s has room", g.name(), g.count(), len(g.live), list(g.open), node.Name)
 			return
 		}

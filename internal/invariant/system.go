@@ -47,7 +47,7 @@ func (j *judge) judgeSystemNode(job *history.Job, v version, node *history.Node,
 	deployment := j.deploymentOf(job, t)
 	heldBack := deployment != nil && (deployment.Active() || deployment.Status == api.DeploymentStatusFailed)
 	others := slices.DeleteFunc(j.neighbours(node.ID, t), func(a *history.Alloc) bool { return slices.Contains(live, a) })
-	room := hasRoom(node, v, others)
+	room := j.hasRoom(node, v, others)
 	if !node.Eligible() || v.count() == 0 || room.answer == no {
 		return
 	}

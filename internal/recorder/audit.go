@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
+	"slices"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
@@ -57,12 +59,12 @@ type audit struct {
 }
 
 type entry struct {
-	ID          string
+	ID, JobID   string
 	ModifyIndex uint64
 }
 
-func (a audit) list(ctx context.Context, path string, into any) error {
-	_, err := a.server.Raw().Query(path, into, (&api.QueryOptions{Namespace: a.namespace}).WithContext(ctx))
+func (a audit) list(ctx context.Context, kind history.Kind, path string, into any) error {
+	_, err := a.server.Raw().Query(path, into, a.scope.Query(kind).WithContext(ctx))
 	return err
 }
 
@@ -70,9 +72,12 @@ func compare[T any](ctx context.Context, a audit, kind history.Kind, path string
 	table func(*history.Log) *history.Table[string, T], entryOf func(*T) entry,
 ) error {
 	var entries []entry
-	if err := a.list(ctx, path, &entries); err != nil {
+	if err := a.list(ctx, kind, path, &entries); err != nil {
 		return fmt.Errorf("listing %ss: %w", kind, err)
 	}
+	entries = slices.DeleteFunc(entries, func(e entry) bool {
+		return kind == history.KindNode && !a.scope.hasNode(e.ID) || kind != history.KindNode && !a.scope.hasJob(e.JobID)
+	})
 	listed := map[string]bool{}
 	deadline := time.After(catchUpTimeout)
 	for _, want := range entries {
@@ -117,7 +122,7 @@ func (a audit) jobs(ctx context.Context) error {
 		ID         string
 		JobSummary struct{ Namespace string }
 	}
-	if err := a.list(ctx, "/v1/jobs", &entries); err != nil {
+	if err := a.list(ctx, history.KindJob, "/v1/jobs", &entries); err != nil {
 		return fmt.Errorf("listing jobs: %w", err)
 	}
 	listed := map[history.JobKey]bool{}
@@ -139,7 +144,10 @@ func (a audit) jobs(ctx context.Context) error {
 // scheduler notes whether somebody has paused the broker, which sends no event either.
 func (a audit) scheduler(ctx context.Context) error {
 	var reply struct{ SchedulerConfig history.Scheduler }
-	if err := a.list(ctx, "/v1/operator/scheduler/configuration", &reply); err != nil {
+	// A token that may run jobs need not be allowed to read this.
+	if err := a.list(ctx, "", "/v1/operator/scheduler/configuration", &reply); HasStatus(err, http.StatusForbidden) {
+		return nil
+	} else if err != nil {
 		return fmt.Errorf("reading the scheduler's configuration: %w", err)
 	}
 	last := history.Ask(a.journal, func(l *history.Log) *history.Scheduler { return l.Scheduler.Last() })

@@ -108,12 +108,18 @@ type recording struct {
 }
 
 func record(t *testing.T, servers ...*server) *recording {
+	return recordScope(t, Scope{Namespace: "*"}, servers...)
+}
+
+func recordScope(t *testing.T, scope Scope, servers ...*server) *recording {
 	var clients []*api.Client
 	for _, s := range servers {
 		clients = append(clients, s.client)
 	}
 	r := &recording{t: t}
-	r.Recorder = Start(history.NewJournal(&r.file, history.Header{}), "*", clients, nil)
+	var err error
+	r.Recorder, err = Start(t.Context(), history.NewJournal(&r.file, history.Header{}), scope, clients, nil)
+	must.NoError(t, err)
 	t.Cleanup(r.Stop)
 	return r
 }

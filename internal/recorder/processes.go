@@ -48,9 +48,11 @@ func (r *Recorder) watch() {
 
 // Look brings the history's processes up to date.
 func (r *Recorder) Look() {
+	var looking sync.WaitGroup
 	for _, w := range r.watchers {
-		w.look()
+		looking.Go(w.look)
 	}
+	looking.Wait()
 }
 
 func (w *watcher) look() {

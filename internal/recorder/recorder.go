@@ -24,8 +24,13 @@ type Recorder struct {
 
 // Start follows every server at once, because the stream of one that is cut
 // off goes silent with no error, and watches the processes on every client.
-func Start(journal *history.Journal, namespace string, servers []*api.Client, clients map[string]ProcessLister) *Recorder {
-	r := &Recorder{journal: journal, events: merger{journal: journal, namespace: namespace}}
+func Start(ctx context.Context, journal *history.Journal, scope Scope, servers []*api.Client, clients map[string]ProcessLister) (*Recorder, error) {
+	r := &Recorder{journal: journal, events: merger{journal: journal, scope: scope}}
+	if scope.Shared() {
+		if err := r.events.snapshot(ctx, servers[0]); err != nil {
+			return nil, err
+		}
+	}
 	r.ctx, r.cancel = context.WithCancel(context.Background())
 	for _, server := range servers {
 		r.running.Go(func() { r.events.follow(r.ctx, server) })
@@ -34,7 +39,7 @@ func Start(journal *history.Journal, namespace string, servers []*api.Client, cl
 		r.watchers = append(r.watchers, &watcher{journal: journal, host: name, lister: lister, alive: map[int]*sighting{}})
 	}
 	r.running.Go(r.watch)
-	return r
+	return r, nil
 }
 
 // Stop takes a last look at the hosts, and ends the recording.

@@ -1,6 +1,7 @@
 package recorder
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -62,9 +63,11 @@ func (t *tally) moveTo(index uint64) {
 // merger makes one record out of the streams of several servers. Each stream
 // has every change in order, so whichever is ahead supplies the next.
 type merger struct {
-	journal   *history.Journal
-	namespace string
-	index     atomic.Uint64
+	journal *history.Journal
+	scope   Scope
+	// first is the index to ask for until index has been set.
+	first uint64
+	index atomic.Uint64
 
 	mu sync.Mutex
 	// These are of the latest index, which can come in several batches.
@@ -96,8 +99,8 @@ func (m *merger) follow(ctx context.Context, server *api.Client) {
 // our record may have skipped something: read gives it up as stranded, or, if
 // forced, marks the gap and goes on.
 func (m *merger) read(ctx context.Context, server *api.Client, from uint64, forced bool) (stranded bool) {
-	query := &api.QueryOptions{Namespace: m.namespace, Params: map[string]string{"index": strconv.FormatUint(from, 10)}}
-	body, err := server.Raw().Response("/v1/event/stream", query.WithContext(ctx))
+	query := &api.QueryOptions{Namespace: m.scope.Namespace, Params: map[string]string{"index": strconv.FormatUint(cmp.Or(from, m.first), 10)}}
+	body, err := server.Raw().Response(m.scope.StreamPath(), query.WithContext(ctx))
 	if err != nil {
 		return false
 	}
@@ -144,6 +147,9 @@ func (m *merger) take(ctx context.Context, server *api.Client, next batch, offer
 
 	var records []history.Record
 	for _, e := range next.Events {
+		if !m.scope.holds(e) {
+			continue
+		}
 		id := eventID{e.Topic, e.Namespace, e.Key}
 		if offered.counts[id]++; offered.counts[id] > m.taken.counts[id] {
 			m.taken.counts[id]++

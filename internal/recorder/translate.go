@@ -48,6 +48,8 @@ func (m *merger) isNews(node history.Node) bool {
 	last := history.Ask(m.journal, func(l *history.Log) *history.Node { return l.Nodes.Get(node.ID).At(history.Forever) })
 	if last == nil {
 		return true
+	} else if node.ModifyIndex < last.ModifyIndex {
+		return false // from before the snapshot
 	}
 	node.ModifyIndex = last.ModifyIndex
 	return !reflect.DeepEqual(node, *last)

@@ -1,6 +1,7 @@
 package release
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -21,8 +22,11 @@ type Binary struct {
 }
 
 func (b Binary) String() string {
-	return fmt.Sprintf("Nomad %s at %s (sha256 %s)", b.Version, b.Path, b.SHA256)
+	return fmt.Sprintf("Nomad %s at %s (sha256 %s)", b.Version, b.Path, b.Hash())
 }
+
+// Hash is SHA256 for people. It is unknown for a cluster of which we have only the API.
+func (b Binary) Hash() string { return cmp.Or(b.SHA256, "unknown") }
 
 const versionTimeout = 10 * time.Second
 

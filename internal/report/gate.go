@@ -14,7 +14,7 @@ func gateHeadline(d verdict.Decision) string {
 	text := [...]string{"SHIP", "DO NOT SHIP", "NO VERDICT"}[d.ExitStatus()]
 	separator := ":"
 	for _, run := range d.Candidates {
-		text += fmt.Sprintf("%s Nomad %s, sha256 %.12s (%s)", separator, run.Label(), run.Nomad.SHA256, Tally(run.Results))
+		text += fmt.Sprintf("%s Nomad %s, sha256 %.12s (%s)", separator, run.Label(), run.Nomad.Hash(), Tally(run.Results))
 		separator = ";"
 	}
 	if d.Baseline != nil {

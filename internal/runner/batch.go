@@ -2,6 +2,7 @@ package runner
 
 import (
 	"os"
+	"slices"
 	"sync"
 
 	"github.com/nomade2e/nomad-e2e/internal/report"
@@ -29,6 +30,14 @@ func (s *Session) Everywhere(cases []Case, count int) []Item {
 
 // RunAll starts the items in order, each as soon as it is admitted, and prints their progress.
 func (s *Session) RunAll(items []Item, out *os.File) {
+	if s.remote() {
+		// Those that share the cluster can do so only if they come together.
+		items = slices.Clone(items)
+		slices.SortStableFunc(items, func(a, b Item) int {
+			turn := map[bool]int{true: 1}
+			return turn[a.Case.Needs.Disruptive()] - turn[b.Case.Needs.Disruptive()]
+		})
+	}
 	progress := report.NewProgress(out, len(items), len(s.Runs) > 1)
 	defer progress.Close()
 	var running sync.WaitGroup

@@ -1,12 +1,10 @@
 package runner
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
-	"github.com/nomade2e/nomad-e2e/internal/release"
+	"github.com/nomade2e/nomad-e2e/internal/cluster"
 )
 
 // Case is a scenario as the runner sees it.
@@ -20,71 +18,7 @@ type Case struct {
 }
 
 // Needs says what a scenario needs, not where it runs.
-type Needs struct {
-	// Servers and Clients default to one each.
-	Servers, Clients int
-	// Datacenters, instead of Clients, gives a datacenter for each client.
-	Datacenters []string
-	// LateClients is how many of the last clients start only when the scenario has them join.
-	LateClients int
-	// Partitions says that the scenario cuts hosts off, and Restarts that it
-	// stops, kills or pauses agents. With either, the servers miss a client within seconds.
-	Partitions, Restarts bool
-	// PatientServers has the servers never miss a client all the same.
-	PatientServers bool
-	// Exec is the exec driver, which takes root.
-	Exec bool
-	// Cores is how many cores each client must offer for reserving, which takes root too.
-	Cores int
-	// Features are what the release must have or promise.
-	Features []release.Feature
-	// OldServers and OldClients start on the release that upgrades start from.
-	OldServers, OldClients bool
-	// Config is more HCL for some agents, by name: s1.., c1...
-	Config map[string]string
-}
-
-func (n Needs) servers() int { return max(1, n.Servers) }
-
-func (n Needs) datacenters() []string {
-	if len(n.Datacenters) > 0 {
-		return n.Datacenters
-	}
-	return slices.Repeat([]string{"dc1"}, cmp.Or(n.Clients, 1))
-}
-
-func (n Needs) agents() int { return n.servers() + len(n.datacenters()) }
-
-func (n Needs) upgrades() bool { return n.OldServers || n.OldClients }
-
-// List puts the needs in words.
-func (n Needs) List() []string {
-	plural := func(count int, noun string) string {
-		if count > 1 {
-			noun += "s"
-		}
-		return fmt.Sprint(count, " ", noun)
-	}
-	list := []string{plural(n.servers(), "server"), plural(len(n.datacenters()), "client")}
-	if len(n.Datacenters) > 0 {
-		list[1] += " in " + strings.Join(n.Datacenters, " and ")
-	}
-	for _, need := range []struct {
-		is   bool
-		text string
-	}{
-		{n.Partitions, "partitions"}, {n.Restarts || n.LateClients > 0, "agent restarts"}, {n.Exec, "the exec driver"},
-		{n.Cores > 0, plural(n.Cores, "reservable core")}, {n.upgrades(), "an older release"}, {len(n.Config) > 0, "agent settings"},
-	} {
-		if need.is {
-			list = append(list, need.text)
-		}
-	}
-	for _, feature := range n.Features {
-		list = append(list, feature.String())
-	}
-	return list
-}
+type Needs = cluster.Needs
 
 // The profiles.
 const (

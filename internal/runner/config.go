@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/nomade2e/nomad-e2e/internal/release"
+	"github.com/nomade2e/nomad-e2e/internal/verdict"
 )
 
 // The kinds of timers.
@@ -30,13 +31,20 @@ type Config struct {
 	Timers      string
 	Strict      bool
 	Keep        bool
+	// ReleaseChosen says that Releases is not just the default.
+	ReleaseChosen bool
+
+	// With neither an Inventory nor Existing, clusters are local.
+	Inventory string
+	Existing  bool
+	Disrupt   bool
+	// AnyTarget is set by the commands that can run on other clusters.
+	AnyTarget bool
 
 	// Base is the folder that relative paths start from.
 	Base string
 	// Package is set under go test, to the package's path from Base.
 	Package string
-
-	otherCluster bool
 }
 
 // FromEnv reads the NOMAD_E2E variables.
@@ -51,34 +59,54 @@ func FromEnv() (Config, error) {
 		return on
 	}
 	c := Config{
-		Releases:     cmp.Or(text("NOMAD_E2E_RELEASE"), release.Default),
-		Source:       text("NOMAD_E2E_SOURCE"),
-		UpgradeFrom:  text("NOMAD_E2E_UPGRADE_FROM"),
-		Out:          text("NOMAD_E2E_OUT"),
-		Known:        text("NOMAD_E2E_KNOWN"),
-		Timers:       cmp.Or(text("NOMAD_E2E_TIMERS"), FastTimers),
-		Strict:       flag("NOMAD_E2E_STRICT"),
-		Keep:         flag("NOMAD_TEST_SKIPCLEANUP"),
-		otherCluster: flag("NOMAD_E2E") || text("NOMAD_E2E_INVENTORY") != "",
+		Releases:      cmp.Or(text("NOMAD_E2E_RELEASE"), release.Default),
+		Source:        text("NOMAD_E2E_SOURCE"),
+		UpgradeFrom:   text("NOMAD_E2E_UPGRADE_FROM"),
+		Out:           text("NOMAD_E2E_OUT"),
+		Known:         text("NOMAD_E2E_KNOWN"),
+		Timers:        cmp.Or(text("NOMAD_E2E_TIMERS"), FastTimers),
+		Strict:        flag("NOMAD_E2E_STRICT"),
+		Keep:          flag("NOMAD_TEST_SKIPCLEANUP"),
+		ReleaseChosen: text("NOMAD_E2E_RELEASE") != "",
+		Inventory:     text("NOMAD_E2E_INVENTORY"),
+		Existing:      flag("NOMAD_E2E"),
+		Disrupt:       flag("NOMAD_E2E_DISRUPT"),
 	}
 	return c, errs
 }
 
 func (c Config) validate() error {
 	// Whoever sets these means another cluster, and must not take a local run for it.
-	if c.otherCluster {
-		return errors.New("NOMAD_E2E or NOMAD_E2E_INVENTORY is set, but only local clusters are supported: unset it")
+	if c.remote() && !c.AnyTarget {
+		return errors.New("NOMAD_E2E or NOMAD_E2E_INVENTORY is set, but this command makes local clusters: unset it")
+	}
+	if c.Existing && c.Inventory != "" {
+		return errors.New("both an inventory and an existing cluster (NOMAD_E2E=1, --existing) are chosen: leave one out")
 	}
 	if c.Timers != FastTimers && c.Timers != StockTimers {
 		return fmt.Errorf("unknown timers %q: use fast or stock", c.Timers)
 	}
 	if n := len(c.releases()); n == 0 {
 		return errors.New("no release is named")
+	} else if n > 1 && c.remote() {
+		return errors.New("several releases are named, but a cluster that stands already has one")
 	} else if n > 1 && c.Package != "" {
 		return errors.New("go test takes one release; nomad-e2e run --nomad takes a list")
 	}
 	_, err := release.SourceNamed(c.Source)
 	return err
+}
+
+func (c Config) remote() bool { return c.Existing || c.Inventory != "" }
+
+func (c Config) targetKind() verdict.Target {
+	switch {
+	case c.Existing:
+		return verdict.Existing
+	case c.Inventory != "":
+		return verdict.Provisioned
+	}
+	return verdict.Local
 }
 
 func (c Config) releases() []string { return release.SplitList(c.Releases) }

@@ -5,11 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path"
 	"path/filepath"
-	"strings"
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/nomade2e/nomad-e2e/internal/cluster"
 	"github.com/nomade2e/nomad-e2e/internal/history"
 	"github.com/nomade2e/nomad-e2e/internal/redact"
 )
@@ -24,8 +25,8 @@ func (t *Trial) saveEvidence() error {
 		for i := range name {
 			name[i] = fileName(name[i])
 		}
-		path := filepath.Join(t.Dir(), filepath.Join(name...))
-		errs = errors.Join(errs, os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, redact.Bytes(content), 0o644))
+		file := filepath.Join(t.Dir(), filepath.Join(name...))
+		errs = errors.Join(errs, os.MkdirAll(filepath.Dir(file), 0o755), os.WriteFile(file, redact.Bytes(content), 0o644))
 	}
 	saveJSON := func(value any, name ...string) {
 		text, err := json.MarshalIndent(value, "", "  ")
@@ -33,18 +34,27 @@ func (t *Trial) saveEvidence() error {
 		save(text, name...)
 	}
 
-	for _, agent := range t.Cluster.Agents() {
-		save(agent.Log(), "hosts", agent.Name, "agent.log")
-		save([]byte(agent.Host.Firewall().Log()), "hosts", agent.Name, "firewall.txt")
-		configs, err := agent.Host.ReadFiles("config/*")
-		errs = errors.Join(errs, err)
-		for name, content := range configs {
-			save(content, "hosts", agent.Name, "config", filepath.Base(name))
+	allocs := map[string][]*history.Alloc{}
+	t.Journal.View(func(l *history.Log) {
+		for _, series := range l.Allocs.All {
+			allocs[series.Last().NodeName] = append(allocs[series.Last().NodeName], series.Last())
 		}
-		logs, err := agent.Host.ReadFiles("data/alloc/*/alloc/logs/*")
+	})
+	for _, agent := range t.Cluster.Agents() {
+		logs, err := t.taskLogs(agent, allocs[agent.Name])
 		errs = errors.Join(errs, err)
 		for name, content := range logs {
-			save(content, "tasks", history.Short(strings.Split(name, "/")[2]), filepath.Base(name))
+			save(content, "tasks", history.Short(name), path.Base(name))
+		}
+		if agent.Host == nil {
+			continue
+		}
+		save(agent.Log(), "hosts", agent.Name, "agent.log")
+		save([]byte(agent.Host.Firewall().Log()), "hosts", agent.Name, "firewall.txt")
+		configs, err := agent.Host.ReadFiles(agent.ConfigDir, "*.hcl", "*.json")
+		errs = errors.Join(errs, err)
+		for name, content := range configs {
+			save(content, "hosts", agent.Name, "config", name)
 		}
 	}
 
@@ -66,4 +76,24 @@ func (t *Trial) saveEvidence() error {
 		saveJSON(evals, "evaluations.json")
 	})
 	return errs
+}
+
+// taskLogs returns the logs of some allocations on a node, by their paths from the allocation's ID on.
+func (t *Trial) taskLogs(node *cluster.Agent, allocs []*history.Alloc) (map[string][]byte, error) {
+	if node.Host != nil && len(allocs) > 0 {
+		var patterns []string
+		for _, a := range allocs {
+			patterns = append(patterns, fileName(a.ID)+"/alloc/logs/*")
+		}
+		return node.Host.ReadFiles(node.DataDir+"/alloc", patterns...)
+	}
+	logs := map[string][]byte{}
+	for _, a := range allocs {
+		for task := range a.TaskStates {
+			for _, name := range []string{task + ".stdout.0", task + ".stderr.0"} {
+				logs[a.ID+"/"+name], _ = t.Cluster.TaskLog(a.ID, name) // the client may have collected it
+			}
+		}
+	}
+	return logs, nil
 }

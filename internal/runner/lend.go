@@ -11,14 +11,15 @@ import (
 // person. end is due whatever the error: it keeps the evidence if asked to, and
 // returns whatever went wrong with the cluster meanwhile.
 func (s *Session) Lend(name string, needs Needs) (t *Trial, end func(keepEvidence bool) error, err error) {
-	leave, err := s.capacity.admit(s.ctx, needs.agents())
-	if err != nil {
+	if s.remote() {
+		// The borrower sees all of the cluster, and may do anything to it that the user allows.
+		needs = Needs{Disturbs: s.Inventory != "" || s.Disrupt}
+	}
+	if t, err = s.Admit(s.Runs[0], Case{Name: name, Needs: needs}); err != nil {
 		return nil, func(bool) error { return nil }, err
 	}
-	t = s.NewTrial(s.Runs[0], Case{Name: name, Needs: needs})
 	err = t.Start()
 	return t, func(keepEvidence bool) error {
-		defer leave()
 		var trouble error
 		if err == nil {
 			trouble = context.Cause(t.ctx)

@@ -22,17 +22,17 @@ import (
 // ErrInterrupted is why a run ends on Ctrl-C.
 var ErrInterrupted = errors.New("the run was interrupted")
 
-// Session is one run of the harness: a sandbox, the binaries under test, and a results folder.
+// Session is one run of the harness: a target, the binaries under test, and a results folder.
 type Session struct {
 	Config
 	// Runs has the results for each binary.
 	Runs []*verdict.Run
 
 	ctx      context.Context
-	box      *sandbox.Sandbox
+	target   target
+	download func(name string) (release.Binary, error)
 	judge    verdict.Judge
 	out      *folder
-	capacity *capacity
 	stalls   *stallMeter
 	console  io.Writer
 
@@ -41,8 +41,8 @@ type Session struct {
 	errs     error
 }
 
-// Open checks all that the user gave, and prints what will be tested. As it
-// enters the sandbox, the program runs again from its start: see sandbox.Enter.
+// Open checks all that the user gave, and prints what will be tested. For local
+// clusters it enters the sandbox, and the program runs again from its start: see sandbox.Enter.
 // scenarios are the names that a known-defects file may use.
 func Open(config Config, scenarios []string, console io.Writer) (*Session, error) {
 	if err := config.validate(); err != nil {
@@ -52,29 +52,68 @@ func Open(config Config, scenarios []string, console io.Writer) (*Session, error
 	if err != nil {
 		return nil, err
 	}
-	box, err := sandbox.Enter(sandbox.Options{Outside: &Downloader{config.Source}, Keep: config.Keep, DieWithParent: config.Package != ""})
-	if err != nil {
-		return nil, err
-	}
-	forgetAmbientCluster()
-
 	s := &Session{
-		Config: config, ctx: interruptible(), box: box, console: console,
-		judge:    verdict.Judge{Defects: defects, Strict: config.Strict},
-		capacity: newCapacity(), stalls: newStallMeter(),
+		Config: config, console: console, judge: verdict.Judge{Defects: defects, Strict: config.Strict},
 		resolved: map[string]func() (release.Binary, error){},
 	}
+	if config.remote() {
+		s.ctx = interruptible()
+		s.download = func(name string) (release.Binary, error) { return release.Get(s.ctx, s.Source, name) }
+	} else if err := s.enterSandbox(); err != nil {
+		return nil, err
+	}
+	s.stalls = newStallMeter()
 	if s.out, err = claimFolder(config); err != nil {
 		return nil, err
 	}
-	if err := s.addRuns(); err != nil {
+	if config.remote() {
+		err = s.addRemoteRun()
+	} else {
+		err = s.addLocalRuns()
+	}
+	if err != nil {
 		s.out.abandon(s.Runs)
 		return nil, err
 	}
+	forgetAmbientCluster()
 	return s, nil
 }
 
-func (s *Session) addRuns() error {
+func (s *Session) enterSandbox() error {
+	box, err := sandbox.Enter(sandbox.Options{Outside: &Downloader{s.Source}, Keep: s.Keep, DieWithParent: s.Package != ""})
+	if err != nil {
+		return err
+	}
+	s.ctx, s.target = interruptible(), &localTarget{s, box, newCapacity()}
+	s.download = func(name string) (release.Binary, error) {
+		binary := new(release.Binary)
+		select {
+		case call := <-box.Outside.Go("Outside.Resolve", name, binary, nil).Done:
+			return *binary, call.Error
+		case <-s.ctx.Done():
+			return release.Binary{}, context.Cause(s.ctx)
+		}
+	}
+	return nil
+}
+
+func (s *Session) addRemoteRun() error {
+	target, err := s.reachCluster()
+	if err != nil {
+		return err
+	}
+	if err = target.confirm(s); err == nil {
+		err = s.addRuns([]release.Binary{target.Nomad})
+	}
+	if err != nil {
+		return errors.Join(err, target.Close())
+	}
+	s.target = target
+	fmt.Fprintln(s.console, target)
+	return nil
+}
+
+func (s *Session) addLocalRuns() error {
 	var binaries []release.Binary
 	for _, name := range s.releases() {
 		binary, err := s.Resolve(name)
@@ -90,12 +129,16 @@ func (s *Session) addRuns() error {
 			return fmt.Errorf("the release to upgrade from: %w", err)
 		}
 	}
+	return s.addRuns(binaries)
+}
+
+func (s *Session) addRuns(binaries []release.Binary) error {
 	for i, binary := range binaries {
 		label := string(binary.Version)
 		if slices.ContainsFunc(slices.Delete(slices.Clone(binaries), i, i+1), func(b release.Binary) bool { return b.Version == binary.Version }) {
 			label += "-" + binary.SHA256[:8]
 		}
-		run := &verdict.Run{Nomad: binary, Interrupted: true, Strict: s.Strict, Timers: s.Timers, Dir: filepath.Join(s.out.path, label)}
+		run := &verdict.Run{Nomad: binary, Interrupted: true, Strict: s.Strict, Timers: s.Timers, Target: s.targetKind(), Dir: filepath.Join(s.out.path, label)}
 		if err := os.Mkdir(run.Dir, 0o755); err != nil {
 			return fmt.Errorf("the results folder: %w", err)
 		}
@@ -140,15 +183,7 @@ func (s *Session) Resolve(name string) (release.Binary, error) {
 	}
 	s.mu.Lock()
 	if s.resolved[name] == nil {
-		s.resolved[name] = sync.OnceValues(func() (release.Binary, error) {
-			binary := new(release.Binary)
-			select {
-			case call := <-s.box.Outside.Go("Outside.Resolve", name, binary, nil).Done:
-				return *binary, call.Error
-			case <-s.ctx.Done():
-				return release.Binary{}, context.Cause(s.ctx)
-			}
-		})
+		s.resolved[name] = sync.OnceValues(func() (release.Binary, error) { return s.download(name) })
 	}
 	resolve := s.resolved[name]
 	s.mu.Unlock()
@@ -168,8 +203,9 @@ func (s *Session) record(run *verdict.Run, result verdict.Result) {
 func (s *Session) Close() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.Keep {
-		defer fmt.Fprintln(s.console, "The hosts' folders are kept in", s.box.Dir)
+	lastWord, err := s.target.close()
+	if s.errs = errors.Join(s.errs, err); lastWord != "" {
+		defer fmt.Fprintln(s.console, lastWord)
 	}
 	var results []verdict.Result
 	for _, run := range s.Runs {

@@ -28,10 +28,10 @@ func (s *Session) Shell(needs Needs, command []string) (int, error) {
 	if len(command) == 0 {
 		command = []string{cmp.Or(os.Getenv("SHELL"), "/bin/sh")}
 		for _, a := range t.Cluster.Agents() {
-			fmt.Fprintf(s.console, "  %-3s %-12s %s\n", a.Name, a.Host.IP, a.Datacenter)
+			fmt.Fprintf(s.console, "  %-3s %-12s %s\n", a.Name, a.Host.IP(), a.Datacenter)
 		}
 		fmt.Fprintf(s.console, "nomad speaks to s1. \"on HOST COMMAND\" runs a command on a host, whose agent's files are in %s:\n"+
-			"  on c1 iptables -A INPUT -s %s -j DROP\nThere is no route out. Exit the shell to end the cluster.\n", host.Dir, t.Cluster.Servers[0].Host.IP)
+			"  on c1 iptables -A INPUT -s %s -j DROP\nThere is no route out. Exit the shell to end the cluster.\n", host.Dir, t.Cluster.Servers[0].Host.IP())
 	}
 
 	cmd := exec.CommandContext(s.ctx, command[0], command[1:]...)
@@ -51,7 +51,7 @@ func (s *Session) Shell(needs Needs, command []string) (int, error) {
 func (t *Trial) equipShell() error {
 	script := "#!/bin/sh\nhost=$1\n[ $# -lt 2 ] && set -- \"$host\" /bin/sh\nshift\nPATH=$PATH:/usr/sbin:/sbin\ncase $host in\n"
 	for _, a := range t.Cluster.Agents() {
-		entrance, err := a.Host.Entrance()
+		entrance, err := a.Host.(*host.Local).Entrance()
 		if err != nil {
 			return err
 		}

@@ -16,9 +16,11 @@ import (
 
 	"github.com/nomade2e/nomad-e2e/internal/cluster"
 	"github.com/nomade2e/nomad-e2e/internal/history"
+	"github.com/nomade2e/nomad-e2e/internal/host"
 	"github.com/nomade2e/nomad-e2e/internal/invariant"
 	"github.com/nomade2e/nomad-e2e/internal/redact"
 	"github.com/nomade2e/nomad-e2e/internal/release"
+	"github.com/nomade2e/nomad-e2e/internal/remote"
 	"github.com/nomade2e/nomad-e2e/internal/verdict"
 )
 
@@ -28,7 +30,10 @@ type Trial struct {
 	Journal *history.Journal
 	// Nomad is the binary under test.
 	Nomad release.Binary
+	// Fit translates jobs for a cluster that stands already.
+	Fit *remote.Fit
 
+	seat    seat
 	session *Session
 	run     *verdict.Run
 	test    Case
@@ -42,12 +47,19 @@ type Trial struct {
 	found verdict.Result
 }
 
-// NewTrial prepares a trial. After Start, Finish and Close are due whatever it returns.
-func (s *Session) NewTrial(run *verdict.Run, c Case) *Trial {
-	t := &Trial{Nomad: run.Nomad, session: s, run: run, test: c}
+// Admit waits until the target has room for a scenario. Start, Finish and Close are then due, whatever each returns.
+func (s *Session) Admit(run *verdict.Run, c Case) (*Trial, error) {
+	seat, err := s.target.admit(s.ctx, run.Nomad, c.Needs)
+	if err != nil {
+		return nil, err
+	}
+	t := &Trial{Nomad: run.Nomad, Fit: seat.fit(), seat: seat, session: s, run: run, test: c}
 	t.ctx, t.abort = context.WithCancelCause(s.ctx)
-	return t
+	return t, nil
 }
+
+// Needs is what the scenario has asked for.
+func (t *Trial) Needs() Needs { return t.test.Needs }
 
 // Context ends when the trial cannot go on.
 func (t *Trial) Context() context.Context { return t.ctx }
@@ -65,7 +77,8 @@ func (t *Trial) Start() error {
 }
 
 func (t *Trial) start() error {
-	spec, err := t.session.clusterSpec(t.run, t.test.Needs)
+	header := history.Header{Scenario: t.test.Name, Rule: t.test.Rule, Nomad: string(t.Nomad.Version)}
+	err := t.seat.prepare(t.ctx, &header)
 	if err != nil {
 		return err
 	}
@@ -75,11 +88,8 @@ func (t *Trial) start() error {
 	if t.file, err = os.Create(filepath.Join(t.Dir(), history.FileName)); err != nil {
 		return err
 	}
-	t.Journal = history.NewJournal(redact.Writer(t.file), history.Header{
-		Scenario: t.test.Name, Rule: t.test.Rule, Nomad: string(t.Nomad.Version),
-		Hosts: spec.Hosts(), Witnessed: true, Heartbeat: spec.Heartbeats.Longest(),
-	})
-	if t.Cluster, err = cluster.New(t.session.box, spec, t.Journal, t.abort); err != nil {
+	t.Journal = history.NewJournal(redact.Writer(t.file), header)
+	if t.Cluster, err = t.seat.open(t.Journal, t.abort); err != nil {
 		return err
 	}
 	return t.Cluster.Boot(t.ctx)
@@ -121,7 +131,7 @@ func (t *Trial) trouble(err error, untrusted bool) {
 	if cause := context.Cause(t.ctx); cause != nil {
 		err = cause
 	}
-	untrusted = untrusted || errors.Is(err, cluster.ErrUnsteady) || errors.Is(err, cluster.ErrFirewall) || errors.Is(err, ErrInterrupted)
+	untrusted = untrusted || errors.Is(err, cluster.ErrUnsteady) || errors.Is(err, cluster.ErrFirewall) || errors.Is(err, host.ErrLost) || errors.Is(err, ErrInterrupted)
 	if t.found.Reason == "" || untrusted && !t.found.Untrusted {
 		t.found.Reason, t.found.Untrusted = redact.String(err.Error()), untrusted
 	}
@@ -139,6 +149,15 @@ func (t *Trial) Made(check string) {
 	defer t.mu.Unlock()
 	if !slices.Contains(t.found.Checks, check) {
 		t.found.Checks = append(t.found.Checks, check)
+	}
+}
+
+// Unchecked notes that one of the scenario's own checks could not be made in full.
+func (t *Trial) Unchecked(check, reason string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if note := (invariant.Unchecked{Check: check, Reason: reason}); !slices.Contains(t.found.Unchecked, note) {
+		t.found.Unchecked = append(t.found.Unchecked, note)
 	}
 }
 
@@ -181,19 +200,15 @@ func (t *Trial) complete(r verdict.Result) verdict.Result {
 	return found
 }
 
-// Close removes the cluster, after saving the evidence if asked to.
+// Close removes the cluster or hands it back, after saving the evidence if asked to.
 func (t *Trial) Close(withEvidence bool) error {
 	t.abort(errors.New("the trial is over"))
-	if t.Cluster == nil {
-		return nil
-	}
 	var errs *multierror.Error
-	if withEvidence {
-		errs = multierror.Append(errs, t.saveEvidence())
+	if t.Cluster != nil {
+		if withEvidence {
+			errs = multierror.Append(errs, t.saveEvidence())
+		}
+		errs = multierror.Append(errs, t.Cluster.Close())
 	}
-	errs = multierror.Append(errs, t.Cluster.Close())
-	if !t.session.Keep && t.Cluster.Dir != "" {
-		errs = multierror.Append(errs, os.RemoveAll(t.Cluster.Dir))
-	}
-	return errs.ErrorOrNil()
+	return multierror.Append(errs, t.seat.leave()).ErrorOrNil()
 }

@@ -64,7 +64,7 @@ func (t *Trial) stillness(atLeast time.Duration) (s stillness) {
 // hadItsChance says whether nothing is due, and the cluster has been silent for long enough to be blamed.
 func (t *Trial) hadItsChance(s stillness, patience time.Duration) bool {
 	resync := invariant.Resync
-	if t.session.Timers == StockTimers {
+	if t.session.Timers == StockTimers || t.session.remote() && s.heartbeat < history.Patient {
 		resync += 2 * min(s.heartbeat, 30*time.Second)
 	}
 	return len(s.Due) == 0 && min(s.silent, t.session.stalls.smoothFor()) >= patience && s.sinceFault >= resync
@@ -73,7 +73,7 @@ func (t *Trial) hadItsChance(s stillness, patience time.Duration) bool {
 // Settle waits until nothing more is due, and marks the moment for the
 // invariants. While one of them would object, Nomad gets more time.
 func (t *Trial) Settle() error {
-	deadline := time.Now().Add(Timeouts.Wait)
+	deadline := time.Now().Add(t.longestWait())
 	for {
 		s := t.stillness(Timeouts.Calm)
 		if s.settled || min(s.silent, t.session.stalls.smoothFor()) >= Timeouts.Calm && len(s.Due) == 0 && (len(s.Wrong) == 0 || t.hadItsChance(s, Timeouts.Patience)) {
@@ -132,13 +132,21 @@ func (t *Trial) Await(what string, patience time.Duration, met func() bool) (boo
 				return met(), nil
 			}
 		}
-		if time.Since(began) > Timeouts.Wait+patience {
+		if time.Since(began) > t.longestWait()+patience {
 			return false, t.restless(what)
 		}
 		if err := t.pause(changed); err != nil {
 			return false, err
 		}
 	}
+}
+
+// longestWait allows for the servers missing a client and getting it back.
+func (t *Trial) longestWait() time.Duration {
+	if heartbeat := t.stillness(history.Forever).heartbeat; heartbeat < history.Patient {
+		return Timeouts.Wait + 2*heartbeat
+	}
+	return Timeouts.Wait
 }
 
 func (t *Trial) pause(changed <-chan struct{}) error {
@@ -157,7 +165,7 @@ func (t *Trial) restless(what string) error {
 		due = append(due, p.What)
 	}
 	t.Journal.Mark(history.Restless, "%s", what)
-	err := fmt.Errorf("waited %s for %s, and the cluster is still busy; due: %s", Timeouts.Wait, what, cmp.Or(strings.Join(due, "; "), "nothing"))
+	err := fmt.Errorf("waited %s for %s, and the cluster is still busy; due: %s", t.longestWait(), what, cmp.Or(strings.Join(due, "; "), "nothing"))
 	t.abort(err)
 	return err
 }

@@ -18,6 +18,16 @@ const Format = 1
 // FileName is the name of the results in a release's folder.
 const FileName = "results.json"
 
+// Target is the kind of cluster that a run used.
+type Target string
+
+// The targets. Only an Existing one leaves the binary's hash unknown.
+const (
+	Local       Target = "local"
+	Provisioned Target = "inventory"
+	Existing    Target = "existing"
+)
+
 // Run is the results for one binary.
 type Run struct {
 	Format int            `json:"format"`
@@ -26,6 +36,7 @@ type Run struct {
 	Interrupted bool     `json:"interrupted,omitempty"`
 	Strict      bool     `json:"strict,omitempty"`
 	Timers      string   `json:"timers,omitempty"`
+	Target      Target   `json:"target,omitempty"`
 	Results     []Result `json:"results"`
 
 	// Dir is the folder of results.json. Its name labels the binary.
@@ -123,7 +134,7 @@ func loadRun(dir string) (*Run, error) {
 	if run.Format != Format {
 		return nil, fmt.Errorf("it has format %d, and this nomad-e2e reads format %d", run.Format, Format)
 	}
-	if _, err := release.ParseVersion(string(run.Nomad.Version)); err != nil || run.Nomad.SHA256 == "" {
+	if _, err := release.ParseVersion(string(run.Nomad.Version)); err != nil || run.Nomad.SHA256 == "" && run.Target != Existing {
 		return nil, errors.New("it does not say which Nomad was tested")
 	}
 	for _, r := range run.Results {

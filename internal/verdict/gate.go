@@ -107,7 +107,7 @@ func (g Gate) Decide(runs []*Run, unreadable error) Decision {
 
 	for _, run := range d.Candidates {
 		if len(g.Expected) > 0 && !slices.ContainsFunc(g.Expected, func(b release.Binary) bool { return b.SHA256 == run.Nomad.SHA256 }) {
-			general(Unjudged, "the results in %s are of another binary (sha256 %s)", run.Dir, run.Nomad.SHA256)
+			general(Unjudged, "the results in %s are of another binary (sha256 %s)", run.Dir, run.Nomad.Hash())
 		}
 		d.Remarks = append(d.Remarks, g.review(run, d.Baseline)...)
 	}
@@ -118,7 +118,7 @@ func (g Gate) Decide(runs []*Run, unreadable error) Decision {
 func MergeByBinary(runs []*Run) []*Run {
 	var merged []*Run
 	for _, run := range runs {
-		if i := slices.IndexFunc(merged, func(m *Run) bool { return m.Nomad.SHA256 == run.Nomad.SHA256 }); i >= 0 {
+		if i := slices.IndexFunc(merged, func(m *Run) bool { return m.Nomad.SHA256 == run.Nomad.SHA256 && m.Nomad.Version == run.Nomad.Version }); i >= 0 {
 			merged[i].Results = slices.Concat(merged[i].Results, run.Results)
 		} else {
 			merged = append(merged, new(*run))

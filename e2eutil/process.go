@@ -1,0 +1,100 @@
+package e2eutil
+
+import (
+	"fmt"
+
+	"github.com/nomade2e/nomad-e2e/internal/history"
+)
+
+// Crash kills the task's process on its host, behind Nomad's back.
+func (a *Alloc) Crash() {
+	needs := a.c.trial.Needs()
+	a.c.require(needs.Processes || needs.ControlsHosts(), "Processes", "kills a process")
+	for _, p := range a.lives() {
+		if p.GoneBy == history.Forever {
+			a.c.t.do(func() error {
+				_, err := a.Node().agent.Host.Run(a.c.trial.Context(), fmt.Sprint("kill -9 ", p.PID))
+				return err
+			}, "kill the process of %s", history.Short(a.ID))
+		}
+	}
+}
+
+func (a *Alloc) lives() []history.Life {
+	a.c.trial.Cluster.Recorder.Look()
+	return ask(a.c, func(l *history.Log) (lives []history.Life) {
+		for _, p := range l.ProcessesOf(a.ID) {
+			if p.Task == mainTask {
+				lives = append(lives, *p)
+			}
+		}
+		return lives
+	})
+}
+
+func (c *Cluster) witnessed() bool { return ask(c, func(l *history.Log) bool { return l.Witnessed }) }
+
+// processes counts those of the task. Where the host is out of reach, it takes the client's word.
+func (a *Alloc) processes() (ever, alive int) {
+	if !a.c.witnessed() {
+		task := a.State().TaskStates[mainTask]
+		if !task.StartedAt.IsZero() {
+			ever = 1 + task.Restarts
+		}
+		if task.State == history.TaskRunning || ever > 0 && task.State == history.TaskPending && !new(a.State()).Wanted() {
+			alive = 1 // from 1.11 a task in its shutdown delay is pending
+		}
+		return ever, alive
+	}
+	lives := a.lives()
+	for _, p := range lives {
+		if p.GoneBy == history.Forever {
+			alive++
+		}
+	}
+	return len(lives), alive
+}
+
+// aboutProcesses marks a condition as one for which only the hosts will really do.
+func (c *Cluster) aboutProcesses(condition Condition) Condition {
+	if !c.witnessed() {
+		condition.unseen = "the hosts are out of reach, so Nomad's own word on the task's process was taken"
+	}
+	return condition
+}
+
+func (a *Alloc) onHost(want string, match func(ever, alive int) bool) Condition {
+	return a.c.aboutProcesses(a.is(want, func() (bool, string) {
+		ever, alive := a.processes()
+		return match(ever, alive), fmt.Sprintf("%d alive of the %d that it has had, with %s", alive, ever, describe([]*Alloc{a}))
+	}))
+}
+
+// HasNoProcess says that the host has no process of the task.
+func (a *Alloc) HasNoProcess() Condition {
+	return a.onHost("to have no process", func(_, alive int) bool { return alive == 0 })
+}
+
+// KeptItsProcess says that the host has the task's first process, and never had another.
+func (a *Alloc) KeptItsProcess() Condition {
+	return a.onHost("to keep its first process", func(ever, alive int) bool { return ever == 1 && alive == 1 })
+}
+
+// Undisturbed says that the allocation is wanted and running, with its first process.
+func (a *Alloc) Undisturbed() Condition {
+	return a.onHost("to run on with its first process", func(ever, alive int) bool {
+		return ever == 1 && alive == 1 && hasStatus(new(a.State()), "run/running")
+	})
+}
+
+// HasProcesses says that the hosts have exactly n processes of the job's task.
+func (j *Job) HasProcesses(n int) Condition {
+	return j.c.aboutProcesses(j.is(func() bool {
+		total := 0
+		for _, a := range j.Allocs() {
+			_, alive := a.processes()
+			total += alive
+		}
+		return total == n
+	}, "to have %d processes", n))
+}

@@ -1,0 +1,35 @@
+package cluster
+
+import (
+	"github.com/nomade2e/nomad-e2e/internal/history"
+	"github.com/nomade2e/nomad-e2e/internal/host"
+	"github.com/nomade2e/nomad-e2e/internal/recorder"
+	"github.com/nomade2e/nomad-e2e/internal/release"
+)
+
+// Loan is the part of a standing cluster that a scenario gets.
+type Loan struct {
+	// Members has the clients in the scenario's order.
+	Members []Member
+	Nomad   release.Binary
+	Scope   recorder.Scope
+	// LateClients is how many of the last clients are stopped, and wait for Join.
+	LateClients int
+	Heartbeats  Heartbeats
+	HelpHeals   bool
+}
+
+// Borrow takes charge of agents that run already. Boot starts the recording, and Close leaves them as they then are.
+func Borrow(loan Loan, journal *history.Journal, abort func(error)) *Cluster {
+	c := &Cluster{Journal: journal, abort: abort, heartbeats: loan.Heartbeats, helpHeals: loan.HelpHeals, late: loan.LateClients, scope: loan.Scope}
+	for _, m := range loan.Members {
+		a := c.add(m, loan.Nomad)
+		if h, ok := m.Host.(*host.SSH); ok {
+			a.release = h.Follow(&a.log)
+		}
+	}
+	for _, a := range c.Clients[len(c.Clients)-c.late:] {
+		a.NodeID = ""
+	}
+	return c
+}

@@ -1,0 +1,82 @@
+package cluster
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomade2e/nomad-e2e/internal/history"
+	"github.com/nomade2e/nomad-e2e/internal/host"
+	"github.com/nomade2e/nomad-e2e/internal/release"
+	"github.com/nomade2e/nomad-e2e/internal/sandbox"
+)
+
+// Spec describes a local cluster to make.
+type Spec struct {
+	Servers int
+	// Datacenters has an entry for each client.
+	Datacenters []string
+	// LateClients is how many of the last clients wait for Join.
+	LateClients int
+	// Config is more HCL for some agents, by name. @DIR@ in it is an empty folder on the host.
+	Config                     map[string]string
+	Heartbeats                 Heartbeats
+	ServerBinary, ClientBinary release.Binary
+	// HelpHeals has a healed client reconnect at once, rather than sit out its back-off.
+	HelpHeals bool
+}
+
+// Hosts names the cluster's hosts: s1.., then c1...
+func (s Spec) Hosts() []history.Host {
+	var hosts []history.Host
+	for i := range s.Servers {
+		hosts = append(hosts, history.Host{Name: fmt.Sprint("s", i+1), Server: true})
+	}
+	for i := range s.Datacenters {
+		hosts = append(hosts, history.Host{Name: fmt.Sprint("c", i+1)})
+	}
+	return hosts
+}
+
+// New makes the hosts of a local cluster. Boot starts it, and Close is due either way.
+func New(box *sandbox.Sandbox, spec Spec, journal *history.Journal, abort func(error)) (*Cluster, error) {
+	c := &Cluster{Journal: journal, abort: abort, heartbeats: spec.Heartbeats, helpHeals: spec.HelpHeals, late: spec.LateClients}
+	c.scope.Namespace = api.DefaultNamespace
+	if spec.ServerBinary.Version.Has(release.AllNamespaces) {
+		c.scope.Namespace = api.AllNamespacesNamespace
+	}
+	var err error
+	if c.Dir, err = os.MkdirTemp(box.Dir, ""); err != nil {
+		return c, err
+	}
+	if c.network, err = box.NewSwitch(); err != nil {
+		return c, err
+	}
+	var hosts []*host.Local
+	for _, member := range spec.Hosts() {
+		h, err := host.NewLocal(box, c.network, member.Name, filepath.Join(c.Dir, member.Name))
+		if err != nil {
+			return c, err
+		}
+		hosts = append(hosts, h)
+		m := Member{Name: member.Name, Server: member.Server, Host: h, ConfigDir: host.Dir + "/config", DataDir: host.Dir + "/data"}
+		binary := spec.ServerBinary
+		if m.Datacenter = "dc1"; !m.Server {
+			m.Datacenter, binary = spec.Datacenters[len(c.Clients)], spec.ClientBinary
+		}
+		a := c.add(m, binary)
+		a.release = h.Close
+		if a.API, err = Dial(api.Config{Address: fmt.Sprintf("http://%s:%d", h.IP(), host.HTTPPort)}, new(net.Dialer).DialContext); err != nil {
+			return c, err
+		}
+	}
+	for i, a := range c.Agents() {
+		if err := c.configure(a, hosts[i], spec.Config[a.Name]); err != nil {
+			return c, err
+		}
+	}
+	return c, nil
+}

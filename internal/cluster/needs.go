@@ -1,0 +1,111 @@
+package cluster
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/nomade2e/nomad-e2e/internal/release"
+)
+
+// Needs says what a scenario needs, not where it runs.
+type Needs struct {
+	// Servers is the least number of servers, and Clients the number of clients. Each defaults to one.
+	Servers, Clients int
+	// Datacenters, instead of Clients, gives a datacenter for each client.
+	Datacenters []string
+	// LateClients is how many of the last clients start only when the scenario has them join.
+	LateClients int
+	// Partitions says that the scenario cuts hosts off, and Restarts that it
+	// stops, kills or pauses agents. With either, the servers miss a client within seconds.
+	Partitions, Restarts bool
+	// PatientServers has the servers never miss a client all the same.
+	PatientServers bool
+	// Disturbs says that it drains a node, changes a node's eligibility or the scheduler's settings,
+	// creates volumes or forces a garbage collection. Partitions and Restarts allow those too.
+	Disturbs bool
+	// Fills says that its jobs take a quarter or more of a client's CPU or memory.
+	Fills bool
+	// Processes says that the rule cannot be judged without the hosts' process tables.
+	Processes bool
+	// HTTP says that its tasks must really serve HTTP, for a check or a probe.
+	HTTP bool
+	// Clocks says that Nomad's answer depends on the hosts' clocks agreeing.
+	Clocks bool
+	// Exec is a driver that gives a task a root of its own, which takes root.
+	Exec bool
+	// Volumes are the host volumes aaa and bbb.
+	Volumes bool
+	// Cores is how many cores each client must offer for reserving, which takes root too.
+	Cores int
+	// Features are what the release must have or promise.
+	Features []release.Feature
+	// OldServers and OldClients start on the release that upgrades start from.
+	OldServers, OldClients bool
+	// Fresh is a new cluster that is all the scenario's own. Upgrades get one anyway.
+	Fresh bool
+	// Config is more HCL for some agents, by name: s1.., c1...
+	Config map[string]string
+}
+
+// ServerCount is the least number of servers.
+func (n Needs) ServerCount() int { return max(1, n.Servers) }
+
+// ClientDatacenters has an entry for each client.
+func (n Needs) ClientDatacenters() []string {
+	if len(n.Datacenters) > 0 {
+		return n.Datacenters
+	}
+	return slices.Repeat([]string{"dc1"}, cmp.Or(n.Clients, 1))
+}
+
+// Agents is the least number of agents.
+func (n Needs) Agents() int { return n.ServerCount() + len(n.ClientDatacenters()) }
+
+// Upgrades says whether some agents start on an older release.
+func (n Needs) Upgrades() bool { return n.OldServers || n.OldClients }
+
+// Faults says whether the scenario keeps agents from each other.
+func (n Needs) Faults() bool { return n.Partitions || n.Restarts }
+
+// ControlsHosts says whether the scenario changes how agents run.
+func (n Needs) ControlsHosts() bool {
+	return n.Faults() || n.LateClients > 0 || n.PatientServers || len(n.Config) > 0
+}
+
+// Disruptive says whether other work on the cluster would feel the scenario, wherever that work runs.
+func (n Needs) Disruptive() bool { return n.Disturbs || n.ControlsHosts() }
+
+// Count words a number of things.
+func Count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
+}
+
+// List puts the needs in words.
+func (n Needs) List() []string {
+	list := []string{Count(n.ServerCount(), "server"), Count(len(n.ClientDatacenters()), "client")}
+	if len(n.Datacenters) > 0 {
+		list[1] += " in " + strings.Join(n.Datacenters, " and ")
+	}
+	for _, need := range []struct {
+		is   bool
+		text string
+	}{
+		{n.Partitions, "partitions"}, {n.Restarts || n.LateClients > 0, "agent restarts"}, {n.Disturbs, "disruption"},
+		{n.Fills, "most of a node"}, {n.Processes, "the hosts' processes"}, {n.HTTP, "tasks that serve HTTP"}, {n.Clocks, "clocks that agree"},
+		{n.Exec, "the exec driver"}, {n.Volumes, "host volumes"}, {n.Cores > 0, Count(n.Cores, "reservable core")},
+		{n.Upgrades(), "an older release"}, {n.Fresh, "a new cluster"}, {len(n.Config) > 0 || n.PatientServers, "agent settings"},
+	} {
+		if need.is {
+			list = append(list, need.text)
+		}
+	}
+	for _, feature := range n.Features {
+		list = append(list, feature.String())
+	}
+	return list
+}

@@ -1,0 +1,193 @@
+package host
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/nomade2e/nomad-e2e/internal/sandbox"
+)
+
+// Dir is the agent's folder, as the host sees it.
+const Dir = sandbox.CellDir
+
+// Interface is the host's network interface.
+const Interface = sandbox.Interface
+
+// Programs on a host get nothing of the user's environment, which may hold tokens.
+var environment = []string{
+	"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+	"TMPDIR=" + Dir + "/tmp", "HOME=" + Dir + "/tmp", "CHECKPOINT_DISABLE=1",
+}
+
+// Local is a set of namespaces on this machine.
+type Local struct {
+	name     string
+	ip       net.IP
+	cell     *sandbox.Cell
+	dir      string // Dir, as the harness sees it
+	firewall Firewall
+	tasks    scanner
+}
+
+// NewLocal makes a host that keeps its files in dir, and plugs it into a switch.
+func NewLocal(box *sandbox.Sandbox, network *sandbox.Switch, name, dir string) (*Local, error) {
+	if err := os.MkdirAll(filepath.Join(dir, "tmp"), 0o755); err != nil {
+		return nil, err
+	}
+	cell, err := box.NewCell(sandbox.CellSpec{Hostname: name, Dir: dir})
+	if err != nil {
+		return nil, err
+	}
+	h := &Local{name: name, cell: cell, dir: dir}
+	h.tasks.table = procDir(fmt.Sprintf("/proc/%d/root/proc", cell.PID()))
+	h.firewall.wrap = h.iptablesWrapper
+	if h.ip, err = network.Plug(cell); err != nil {
+		return nil, errors.Join(err, cell.Close())
+	}
+	return h, nil
+}
+
+// IP implements Host.
+func (h *Local) IP() net.IP { return h.ip }
+
+// Close ends all that runs on the host, and removes it.
+func (h *Local) Close() error { return h.cell.Close() }
+
+// Start starts a program on the host. The caller must wait for it.
+func (h *Local) Start(ctx context.Context, output io.Writer, env []string, program string, args ...string) (*exec.Cmd, error) {
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Env = append(env, environment...)
+	cmd.Dir = Dir
+	cmd.Stdout, cmd.Stderr = output, output
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd.WaitDelay = time.Second // a child left in the background keeps the output open
+	return cmd, h.cell.Do(cmd.Start)
+}
+
+// StartAgent implements Host.
+func (h *Local) StartAgent(ctx context.Context, binary string, log io.Writer) (Daemon, error) {
+	cmd, err := h.Start(context.WithoutCancel(ctx), log, nil, binary, "agent", "-config", Dir+"/config")
+	return child{cmd}, err
+}
+
+type child struct{ cmd *exec.Cmd }
+
+func (c child) Signal(signal syscall.Signal) error {
+	err := c.cmd.Process.Signal(signal)
+	if signal == syscall.SIGINT {
+		_ = c.cmd.Process.Signal(syscall.SIGCONT) // it may be gone already
+	}
+	return err
+}
+
+func (c child) Wait(context.Context) (string, error) {
+	_ = c.cmd.Wait() // ProcessState says the same
+	return c.cmd.ProcessState.String(), nil
+}
+
+// Run implements Host.
+func (h *Local) Run(ctx context.Context, script string, env ...string) (string, error) {
+	var output bytes.Buffer
+	cmd, err := h.Start(ctx, &output, env, "/bin/sh", "-c", script)
+	if err == nil {
+		err = cmd.Wait()
+	}
+	if err != nil && !errors.Is(err, exec.ErrWaitDelay) {
+		return output.String(), scriptFailed(h.name, script, output.String(), err)
+	}
+	return output.String(), nil
+}
+
+// MakeDir makes a folder, given relative to Dir, that any task may write in.
+func (h *Local) MakeDir(name string) error {
+	path := filepath.Join(h.dir, name)
+	return errors.Join(os.MkdirAll(path, 0o755), os.Chmod(path, 0o777))
+}
+
+// WriteFile writes a file, given relative to Dir.
+func (h *Local) WriteFile(name string, content []byte) error {
+	path := filepath.Join(h.dir, name)
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	return os.WriteFile(path, content, 0o644)
+}
+
+// ReadFiles implements Host, for folders in Dir.
+func (h *Local) ReadFiles(dir string, patterns ...string) (map[string][]byte, error) {
+	root := os.DirFS(filepath.Join(h.dir, strings.TrimPrefix(dir, Dir)))
+	var names []string
+	for _, pattern := range patterns {
+		matches, err := fs.Glob(root, pattern)
+		if err != nil {
+			return nil, err
+		}
+		names = append(names, matches...)
+	}
+	files := map[string][]byte{}
+	for _, name := range names {
+		// Log folders hold FIFOs too, and a file may be collected at any time.
+		if info, err := fs.Stat(root, name); err == nil && info.Mode().IsRegular() {
+			files[name], _ = fs.ReadFile(root, name)
+		}
+	}
+	return files, nil
+}
+
+// Knock implements Host.
+func (h *Local) Knock(ip net.IP, port int, timeout time.Duration) error {
+	return h.cell.Do(func() error {
+		conn, err := net.DialTimeout("tcp", net.JoinHostPort(ip.String(), strconv.Itoa(port)), timeout)
+		if err != nil {
+			return err
+		}
+		return conn.Close()
+	})
+}
+
+// Processes implements Host.
+func (h *Local) Processes() ([]Process, error) { return h.tasks.scan() }
+
+// KillTasks implements Host.
+func (h *Local) KillTasks(ctx context.Context) error {
+	// The host has its own PID namespace, so -1 reaches no further.
+	_, err := h.Run(ctx, "kill -9 -1 2>/dev/null; true")
+	return err
+}
+
+// Firewall implements Host.
+func (h *Local) Firewall() *Firewall { return &h.firewall }
+
+// iptablesWrapper writes a program that runs iptables on the host. A
+// go-iptables handle knows nothing of namespaces; through this it cannot
+// reach any firewall but the host's.
+func (h *Local) iptablesWrapper() (string, error) {
+	entrance, err := h.Entrance()
+	if err != nil {
+		return "", err
+	}
+	iptables, err := sandbox.Tool("iptables")
+	if err != nil {
+		return "", err
+	}
+	path := filepath.Join(h.dir, "iptables")
+	return path, writeProgram(path, fmt.Sprintf("exec %s %s \"$@\"\n", entrance, Quote(iptables)))
+}
+
+// Entrance is the start of a shell command that runs the rest of its line on the host.
+func (h *Local) Entrance() (string, error) {
+	nsenter, err := sandbox.Tool("nsenter")
+	return fmt.Sprintf("%s --target %d --net --mount --pid --uts --ipc", Quote(nsenter), h.cell.PID()), err
+}

@@ -1,0 +1,244 @@
+package host
+
+import (
+	"archive/tar"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/nomade2e/nomad-e2e/internal/inventory"
+)
+
+// SSH is a provisioned host. While it is open, no other run can use the host;
+// once it is not, however that came about, the host undoes our faults.
+type SSH struct {
+	// Program is the path of what the agent runs, and SHA256 its hash.
+	Program, SHA256 string
+
+	spec            inventory.Host
+	client, bastion *ssh.Client
+	// port is sshd's own, which a forwarded port is not.
+	port      int
+	roundTrip time.Duration
+
+	asking sync.Mutex
+	keeper keeper
+	lost   context.Context
+	cancel context.CancelCauseFunc
+
+	firewall Firewall
+	relay    relay
+	tasks    scanner
+	log      agentLog
+}
+
+// ErrLost says that our connection to a host has ended, and our faults there with it.
+var ErrLost = errors.New("we have lost the host")
+
+// Connect logs in to a host, and undoes what an earlier run may have left there.
+func Connect(ctx context.Context, spec inventory.Host) (*SSH, error) {
+	h := &SSH{spec: spec}
+	h.lost, h.cancel = context.WithCancelCause(context.Background())
+	h.tasks.table, h.firewall.wrap = remoteProc{h}, func() (string, error) { return h.relay.open(h.ask) }
+	if err := h.connect(ctx); err != nil {
+		h.lose(err)
+		return nil, fmt.Errorf("the host %s: %w", spec.Name, err)
+	}
+	go h.renew()
+	return h, nil
+}
+
+func (h *SSH) connect(ctx context.Context) (err error) {
+	if bastion := h.spec.SSH.Bastion; bastion != nil {
+		if h.bastion, err = logIn(ctx, new(net.Dialer).DialContext, *bastion); err != nil {
+			return fmt.Errorf("its bastion: %w", err)
+		}
+	}
+	if h.client, err = logIn(ctx, h.Approach, h.spec.SSH.Login); err != nil {
+		return err
+	}
+	defer context.AfterFunc(ctx, func() { h.lose(context.Cause(ctx)) })()
+	if err := h.startKeeper(); err != nil {
+		return err
+	}
+	if complaint, err := h.ask("claim"); err != nil {
+		if cause := context.Cause(h.lost); cause != nil {
+			return fmt.Errorf("bash does not run there as root: %w", cause)
+		}
+		return errors.New(strings.TrimSpace(complaint))
+	}
+	// sudo would hide the variable.
+	connection, err := h.session(ctx, "echo $SSH_CONNECTION")
+	if err != nil {
+		return err
+	}
+	if fields := strings.Fields(connection); len(fields) > 0 {
+		h.port, _ = strconv.Atoi(fields[len(fields)-1])
+	}
+	h.port = cmp.Or(h.port, h.spec.SSH.Port)
+	h.Spare(h)
+
+	began := time.Now()
+	if err := h.tell("true"); err != nil {
+		return err
+	}
+	h.roundTrip = time.Since(began)
+	if err := h.followLog(); err != nil {
+		return err
+	}
+	return h.inspectAgent(ctx)
+}
+
+// Spare keeps the host's firewall off the SSH of another too, whose bastion it may be.
+func (h *SSH) Spare(other *SSH) {
+	if !slices.Contains(h.firewall.spared, other.port) {
+		h.firewall.spared = append(h.firewall.spared, other.port)
+	}
+}
+
+func (h *SSH) lose(err error) {
+	h.cancel(err)
+	for _, client := range []*ssh.Client{h.client, h.bastion} {
+		if client != nil {
+			_ = client.Close() // it may be closed already
+		}
+	}
+}
+
+// Err is nil while the host is in reach.
+func (h *SSH) Err() error {
+	if cause := context.Cause(h.lost); cause != nil {
+		return fmt.Errorf("%s: %w: %w", h.spec.Name, ErrLost, cause)
+	}
+	return nil
+}
+
+// Close gives the host up.
+func (h *SSH) Close() error {
+	h.lose(errors.New("the run is over"))
+	return h.relay.close()
+}
+
+// Restore removes our chain, and leaves the agent running with its own settings.
+func (h *SSH) Restore() error {
+	defer h.firewall.forget()
+	return h.tell("restore")
+}
+
+// IP implements Host.
+func (h *SSH) IP() net.IP { return net.ParseIP(h.spec.Address).To4() }
+
+// Firewall implements Host.
+func (h *SSH) Firewall() *Firewall { return &h.firewall }
+
+// Processes implements Host.
+func (h *SSH) Processes() ([]Process, error) { return h.tasks.scan() }
+
+// Approach dials as we do to reach the host: from its bastion, if it has one.
+func (h *SSH) Approach(ctx context.Context, network, address string) (net.Conn, error) {
+	if h.bastion != nil {
+		return h.bastion.DialContext(ctx, network, address)
+	}
+	return new(net.Dialer).DialContext(ctx, network, address)
+}
+
+// Dial dials from the host.
+func (h *SSH) Dial(ctx context.Context, network, address string) (net.Conn, error) {
+	conn, err := h.client.DialContext(ctx, network, address)
+	switch refusal := new(ssh.OpenChannelError); {
+	case !errors.As(err, &refusal):
+	case refusal.Reason == ssh.Prohibited:
+		err = errors.New("its sshd does not allow TCP forwarding")
+	case strings.Contains(refusal.Message, "refused"):
+		err = syscall.ECONNREFUSED
+	}
+	if err != nil {
+		return nil, cmp.Or(h.Err(), err)
+	}
+	return conn, nil
+}
+
+// Knock implements Host.
+func (h *SSH) Knock(ip net.IP, port int, timeout time.Duration) error {
+	// The hosts are taken to be no further from each other than from us.
+	ctx, cancel := context.WithTimeout(h.lost, 2*timeout+4*h.roundTrip)
+	defer cancel()
+	conn, err := h.Dial(ctx, "tcp", net.JoinHostPort(ip.String(), strconv.Itoa(port)))
+	if err == nil {
+		_ = conn.Close() // the peer may have been quicker
+	}
+	return err
+}
+
+// Skew is how far the host's clock is ahead of ours.
+func (h *SSH) Skew() (time.Duration, error) {
+	before := time.Now()
+	text, err := h.ask("date", "+%s%N")
+	if err != nil {
+		return 0, err
+	}
+	nanos, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64)
+	return time.Unix(0, nanos).Sub(before) - time.Since(before)/2, err
+}
+
+func (h *SSH) asRoot(command ...string) string {
+	if h.spec.SSH.Sudo {
+		return "sudo -n " + words(command...)
+	}
+	return words(command...)
+}
+
+// session runs a command apart from the keeper, which must never be kept waiting for long.
+func (h *SSH) session(ctx context.Context, command string) (string, error) {
+	session, err := h.client.NewSession()
+	if err != nil {
+		return "", cmp.Or(h.Err(), err)
+	}
+	defer session.Close()
+	defer context.AfterFunc(ctx, func() { _ = session.Close() })()
+	output, err := session.Output(command)
+	if err != nil {
+		return string(output), cmp.Or(context.Cause(ctx), h.Err(), err)
+	}
+	return string(output), nil
+}
+
+// Run implements Host.
+func (h *SSH) Run(ctx context.Context, script string, env ...string) (string, error) {
+	const prelude = "PATH=$PATH:/usr/local/sbin:/usr/sbin:/sbin; exec 2>&1\n"
+	output, err := h.session(ctx, h.asRoot(slices.Concat([]string{"env"}, env, []string{"sh", "-c", prelude + script})...))
+	if err != nil {
+		return output, scriptFailed(h.spec.Name, script, output, err)
+	}
+	return output, nil
+}
+
+// ReadFiles implements Host.
+func (h *SSH) ReadFiles(dir string, patterns ...string) (map[string][]byte, error) {
+	ctx, cancel := context.WithTimeout(h.lost, patience)
+	defer cancel()
+	// tar objects to a pattern that matches nothing, and to a file that changes as it is read.
+	archive, err := h.Run(ctx, `cd "$DIR" 2>/dev/null && tar -cf - -- `+strings.Join(patterns, " ")+` 2>/dev/null; true`, "DIR="+dir)
+	files := map[string][]byte{}
+	for entries := tar.NewReader(strings.NewReader(archive)); err == nil; {
+		var entry *tar.Header
+		if entry, err = entries.Next(); err == nil && entry.Typeflag == tar.TypeReg {
+			files[entry.Name], err = io.ReadAll(entries)
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return files, err
+}

@@ -1,0 +1,138 @@
+package host
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+)
+
+const watchEvery = 200 * time.Millisecond
+
+// service is an agent that the host's own commands start and stop.
+type service struct {
+	host *SSH
+	pid  string
+}
+
+// StartAgent implements Host.
+func (h *SSH) StartAgent(context.Context, string, io.Writer) (Daemon, error) {
+	pid, err := h.ask("start_agent")
+	return service{h, strings.TrimSpace(pid)}, err
+}
+
+// StopAgent ends the agent gracefully, until StartAgent or Restore.
+func (h *SSH) StopAgent() error { return h.tell("stop_agent") }
+
+func (s service) Signal(signal syscall.Signal) error {
+	switch signal {
+	case syscall.SIGSTOP:
+		return s.host.tell("signal_agent", "STOP", s.pid)
+	case syscall.SIGCONT:
+		return s.host.tell("resume_agent", s.pid)
+	case syscall.SIGKILL:
+		return errors.Join(s.host.tell("signal_agent", "KILL", s.pid), s.host.StopAgent())
+	default:
+		return errors.Join(s.host.tell("signal_agent", "CONT", s.pid), s.host.StopAgent())
+	}
+}
+
+func (s service) Wait(ctx context.Context) (string, error) {
+	for {
+		if err := s.host.tell("alive", s.pid); errors.As(err, new(exitStatus)) {
+			return "gone", nil
+		} else if err != nil {
+			return "", err
+		}
+		select {
+		case <-ctx.Done():
+			return "", context.Cause(ctx)
+		case <-time.After(watchEvery):
+		}
+	}
+}
+
+// inspectAgent hashes what the agent runs, even if its file has since been replaced.
+func (h *SSH) inspectAgent(ctx context.Context) error {
+	pid, err := h.ask("agent_pid")
+	if err != nil {
+		return cmp.Or(h.Err(), fmt.Errorf("no agent listens on port %d there", HTTPPort))
+	}
+	answer, err := h.Run(ctx, `readlink "$EXE" && sha256sum <"$EXE"`, "EXE=/proc/"+strings.TrimSpace(pid)+"/exe")
+	h.Program, answer, _ = strings.Cut(answer, "\n")
+	h.SHA256, _, _ = strings.Cut(answer, " ")
+	return err
+}
+
+// KillTasks implements Host.
+func (h *SSH) KillTasks(context.Context) error { return h.tell("kill_tasks", h.Program) }
+
+// Configure starts the agent anew with more files of HCL, until Restore. @DIR@ in them is an empty folder.
+func (h *SSH) Configure(files []string) error {
+	command := []string{"configure_agent"}
+	for _, hcl := range files {
+		command = append(command, strings.ReplaceAll(hcl, "@DIR@", StateDir+"/extra"))
+	}
+	return h.tell(command...)
+}
+
+// agentLog hands each line of the agent's log to whoever follows it now.
+type agentLog struct {
+	mu        sync.Mutex
+	followers map[io.Writer]bool
+}
+
+func (h *SSH) followLog() error {
+	session, err := h.client.NewSession()
+	if err != nil {
+		return err
+	}
+	output, err := session.StdoutPipe()
+	if err != nil {
+		return err
+	}
+	// The input stays open, and its end tells the host that we are gone.
+	if _, err := session.StdinPipe(); err != nil {
+		return err
+	}
+	const follow = `set -m; sh -c "$1" </dev/null 2>&1 & exec >/dev/null; read -r; kill -- -$!`
+	h.log.followers = map[io.Writer]bool{}
+	go func() {
+		var last []byte
+		for lines := bufio.NewReader(output); ; {
+			line, err := lines.ReadBytes('\n')
+			if err != nil {
+				// With no log, a panic would go unseen.
+				h.lose(fmt.Errorf("agent.log should follow the log for ever, and has ended; it said %.200q", bytes.TrimSpace(last)))
+				return
+			}
+			last = line
+			h.log.mu.Lock()
+			for follower := range h.log.followers {
+				_, _ = follower.Write(line) // into memory
+			}
+			h.log.mu.Unlock()
+		}
+	}()
+	return session.Start(h.asRoot("bash", "-c", follow, "bash", h.spec.Agent.Log))
+}
+
+// Follow copies the agent's log to w, until stop.
+func (h *SSH) Follow(w io.Writer) (stop func() error) {
+	h.log.mu.Lock()
+	defer h.log.mu.Unlock()
+	h.log.followers[w] = true
+	return func() error {
+		h.log.mu.Lock()
+		defer h.log.mu.Unlock()
+		delete(h.log.followers, w)
+		return nil
+	}
+}

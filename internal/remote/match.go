@@ -1,0 +1,80 @@
+package remote
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/nomade2e/nomad-e2e/internal/cluster"
+)
+
+// Lacks says what keeps a scenario from running here, if anything does.
+func (c *Cluster) Lacks(needs cluster.Needs) string {
+	switch {
+	case needs.Fresh || needs.Upgrades():
+		return "it needs a new cluster"
+	case !c.provisioned() && (needs.ControlsHosts() || needs.Processes):
+		return "it needs the hosts, and only the API is in reach"
+	case !c.options.Disrupt && (needs.Disturbs || needs.Fills):
+		return "it would disturb other work, which takes --allow-disruption or NOMAD_E2E_DISRUPT=1"
+	case needs.ServerCount() > c.serverCount:
+		return "it needs " + cluster.Count(needs.ServerCount(), "server")
+	case needs.Clocks && c.skew > mostSkew:
+		return fmt.Sprintf("the hosts' clocks differ by %s", c.skew.Round(time.Second))
+	case needs.HTTP && !c.plain.Busybox:
+		return "tasks need /bin/busybox to serve HTTP"
+	case match(needs, c.clients) != nil:
+		return ""
+	}
+
+	wanted := needs.ClientDatacenters()
+	want := "it needs " + cluster.Count(len(wanted), "client")
+	if n := len(slices.Compact(slices.Sorted(slices.Values(wanted)))); n > 1 {
+		want += fmt.Sprintf(" in %d datacenters", n)
+	}
+	switch {
+	case match(cluster.Needs{Datacenters: wanted}, c.clients) == nil:
+		return want
+	case needs.Volumes && match(cluster.Needs{Datacenters: wanted, Volumes: true}, c.clients) == nil:
+		return want + " with the host volumes aaa and bbb"
+	case needs.Exec:
+		return want + " on which exec or docker runs our task"
+	case needs.Cores > 0:
+		return want + " with " + cluster.Count(needs.Cores, "reservable core")
+	}
+	return want + " with about as much free memory as each other"
+}
+
+// match returns a node for each client that a scenario needs, or nil.
+func match(needs cluster.Needs, nodes []*member) []*member {
+	suitable := slices.DeleteFunc(slices.Clone(nodes), func(m *member) bool {
+		return needs.Exec && !m.isolates || needs.Volumes && !m.hasVolumes() || needs.Cores > len(m.node.NodeResources.CPU.ReservableCores)
+	})
+	wanted := needs.ClientDatacenters()
+	var extend func(chosen []*member) []*member
+	extend = func(chosen []*member) []*member {
+		if len(chosen) == len(wanted) {
+			return chosen
+		}
+	candidates:
+		for _, m := range suitable {
+			for i, other := range chosen {
+				// One of the scenario's datacenters may span several real ones, but two cannot share one.
+				sharing := other.Datacenter == m.Datacenter && wanted[i] != wanted[len(chosen)]
+				if other == m || sharing || needs.Fills && !alike(other.others, m.others) {
+					continue candidates
+				}
+			}
+			if all := extend(append(slices.Clip(chosen), m)); all != nil {
+				return all
+			}
+		}
+		return nil
+	}
+	return extend(nil)
+}
+
+// alike says whether what fills three quarters of either node leaves no room for a half in the other.
+func alike(a, b others) bool {
+	return 5*max(a.freeMemory, b.freeMemory) <= 6*min(a.freeMemory, b.freeMemory)
+}

@@ -1,0 +1,138 @@
+package remote
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomade2e/nomad-e2e/internal/cluster"
+	"github.com/nomade2e/nomad-e2e/internal/host"
+	"github.com/nomade2e/nomad-e2e/internal/recorder"
+	"github.com/nomade2e/nomad-e2e/internal/release"
+)
+
+const reachTimeout = 8 * time.Second
+
+var errNoLeader = errors.New("has no leader")
+
+// settings are the names by which the user gave the API's address and credentials.
+type settings struct{ address, token, ca, cert, serverName string }
+
+var (
+	variables = settings{"NOMAD_ADDR", "NOMAD_TOKEN", "NOMAD_CACERT", "NOMAD_CLIENT_CERT and NOMAD_CLIENT_KEY", "NOMAD_TLS_SERVER_NAME"}
+	fields    = settings{"api.address", "api.token", "api.ca_cert", "api.client_cert and api.client_key", "api.tls_server_name"}
+)
+
+// serfMember is a server, as the gossip pool has it.
+type serfMember struct {
+	Name, Addr, Status string
+	Tags               struct{ Build, Region string }
+}
+
+// reach makes first contact, and returns the live servers of the region.
+func (c *Cluster) reach(ctx context.Context, config api.Config, dial host.Dialer) (servers []serfMember, err error) {
+	where, err := url.Parse(config.Address)
+	if err != nil || where.Host == "" || where.Scheme != "http" && where.Scheme != "https" {
+		return nil, fmt.Errorf("%s is %q: give a URL, such as https://10.0.0.11:4646", c.settings.address, config.Address)
+	}
+	c.Nomad.Path = where.Redacted()
+	if _, err := cluster.Dial(api.Config{Address: config.Address, TLSConfig: &api.TLSConfig{CACert: config.TLSConfig.CACert, CAPath: config.TLSConfig.CAPath}}, dial); err != nil {
+		return nil, fmt.Errorf("%s: %w", c.settings.ca, err)
+	}
+	if c.api, err = cluster.Dial(config, dial); err != nil {
+		return nil, fmt.Errorf("%s: %w", c.settings.cert, err)
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, reachTimeout)
+	defer cancel()
+	var leader string
+	var pool struct {
+		ServerRegion string
+		Members      []serfMember
+	}
+	if err := c.get(ctx, "/v1/status/leader", &leader); err != nil {
+		return nil, c.unreachable(err, config.Region)
+	}
+	if err := c.get(ctx, "/v1/agent/members", &pool); err != nil {
+		return nil, c.denied(err, "node:read")
+	}
+	for _, server := range pool.Members {
+		if server.Status == "alive" && server.Tags.Region == cmp.Or(config.Region, pool.ServerRegion) {
+			servers = append(servers, server)
+		}
+	}
+	if leader == "" || len(servers) == 0 {
+		return nil, fmt.Errorf("the cluster at %s %w", c.Nomad.Path, errNoLeader)
+	}
+	c.serverCount = len(servers)
+	for _, server := range servers {
+		if server.Tags.Build != servers[0].Tags.Build {
+			return nil, fmt.Errorf("the servers run both Nomad %s and %s, and a verdict is about one release", servers[0].Tags.Build, server.Tags.Build)
+		}
+	}
+	if c.Nomad.Version, err = release.ParseVersion(servers[0].Tags.Build); err != nil {
+		return nil, fmt.Errorf("the server %s: %w", servers[0].Name, err)
+	}
+
+	scope := recorder.Scope{JobPrefix: newPrefix(), Namespace: c.namespace}
+	events, err := c.api.Raw().Response(scope.StreamPath(), scope.Query("").WithContext(ctx))
+	if err != nil {
+		return nil, c.denied(err, "read-job in the namespace "+c.namespace+", and an event stream")
+	}
+	return servers, events.Close()
+}
+
+// unreachable names the setting that a first request's error points to.
+func (c *Cluster) unreachable(err error, region string) error {
+	s, at := c.settings, c.Nomad.Path
+	if request := new(url.Error); errors.As(err, &request) {
+		err = request.Err
+	}
+	var answer api.UnexpectedResponseError
+	var network *net.OpError
+	switch text := err.Error(); {
+	case errors.As(err, new(x509.HostnameError)):
+		return fmt.Errorf("the certificate of %s is for another name, which belongs in %s: %w", at, s.serverName, err)
+	case errors.As(err, new(*tls.CertificateVerificationError)):
+		return fmt.Errorf("the certificate of %s does not go with %s: %w", at, s.ca, err)
+	// Under TLS 1.3 the refusal comes after the handshake, and a reset can overtake it.
+	case errors.As(err, &network) && network.Op != "dial" && strings.HasPrefix(at, "https"):
+		return fmt.Errorf("%s refuses the client certificate in %s: %w", at, s.cert, err)
+	case errors.As(err, new(tls.RecordHeaderError)), errors.Is(err, http.ErrSchemeMismatch):
+		return fmt.Errorf("%s is %s, which does not speak TLS: use http://", s.address, at)
+	case strings.Contains(text, "HTTP request to an HTTPS server"):
+		return fmt.Errorf("%s is %s, which speaks TLS: use https://", s.address, at)
+	case strings.Contains(text, "No path to region"):
+		return fmt.Errorf("NOMAD_REGION is %q, which %s does not know", region, at)
+	case strings.Contains(text, "No cluster leader"), strings.Contains(text, "no servers"):
+		return fmt.Errorf("the cluster at %s %w", at, errNoLeader)
+	case isDenial(err):
+		return c.denied(err, "node:read")
+	case errors.As(err, &answer):
+		return fmt.Errorf("%s is %s, which is not Nomad's API: it answers with the status %d", s.address, at, answer.StatusCode())
+	}
+	return fmt.Errorf("%s is %s, where no Nomad answers: %w", s.address, at, err)
+}
+
+// isDenial goes by the text too, since older servers give a refusal the status 500.
+func isDenial(err error) bool {
+	return err != nil && (recorder.HasStatus(err, http.StatusForbidden) || strings.Contains(err.Error(), "ACL token") || strings.Contains(err.Error(), "Permission denied"))
+}
+
+// denied blames the token for a refusal.
+func (c *Cluster) denied(err error, permission string) error {
+	if isDenial(err) {
+		return fmt.Errorf("the cluster refuses the token in %s: it is missing, unknown or expired, or lacks %s", c.settings.token, permission)
+	}
+	return err
+}

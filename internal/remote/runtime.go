@@ -1,0 +1,191 @@
+package remote
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomade2e/nomad-e2e/internal/cluster"
+	"github.com/nomade2e/nomad-e2e/internal/history"
+	"github.com/nomade2e/nomad-e2e/internal/sandbox"
+)
+
+// Runtime is a way to run our task.
+type Runtime struct {
+	Driver string
+	// Busybox is false where the task has to make do with /bin/sh, which cannot serve HTTP.
+	Busybox bool
+}
+
+// The drivers that we use.
+const (
+	rawExec = "raw_exec"
+	exec    = "exec"
+	docker  = "docker"
+)
+
+const image = "busybox:1.37"
+
+// runtimes has the cheapest first. Docker is last, since it leaves an image behind for a while.
+var runtimes = []Runtime{{rawExec, true}, {exec, true}, {rawExec, false}, {exec, false}, {docker, true}}
+
+func (r Runtime) isolates() bool { return r.Driver == exec || r.Driver == docker }
+
+func (m *member) offers(r Runtime) bool {
+	driver := m.node.Drivers[r.Driver]
+	return driver.Detected && driver.Healthy
+}
+
+// execOverhead is for older releases, which copy their own binary into an exec task's memory as it starts.
+const execOverhead = 192
+
+// rehouse has a task of ours, written for busybox, run in another way.
+func (r Runtime) rehouse(task *api.Task, group *api.TaskGroup) {
+	if r.Driver == exec && task.Driver != exec && task.Resources != nil && task.Resources.MemoryMB != nil && !cluster.IsLarge(*task.Resources.MemoryMB) {
+		*task.Resources.MemoryMB += execOverhead
+	}
+	task.Driver = r.Driver
+	if r.Driver == docker {
+		var labels []string
+		for _, network := range group.Networks {
+			for _, port := range slices.Concat(network.ReservedPorts, network.DynamicPorts) {
+				labels = append(labels, port.Label)
+			}
+		}
+		if task.Config["image"] = image; len(labels) > 0 {
+			task.Config["ports"] = labels
+		}
+	}
+	args, _ := task.Config["args"].([]any)
+	if r.Busybox || len(args) == 0 || args[0] != "sh" {
+		return
+	}
+	task.Config["command"], task.Config["args"] = "/bin/sh", args[1:]
+	for i, arg := range args {
+		args[i] = strings.ReplaceAll(fmt.Sprint(arg), sandbox.Busybox+" ", "")
+	}
+	delete(task.Env, "LISTEN")
+}
+
+// chooseRuntimes tries drivers out, since having one says nothing of what a task finds in it.
+func (c *Cluster) chooseRuntimes(ctx context.Context) error {
+	failures := map[*member]string{}
+	best := func(usable func(Runtime) bool, nodes []*member) (best Runtime, works []*member, err error) {
+		for _, r := range runtimes {
+			offering := slices.DeleteFunc(slices.Clone(nodes), func(m *member) bool { return !m.offers(r) })
+			if !usable(r) || len(offering) <= len(works) {
+				continue
+			}
+			working, err := c.try(ctx, r, offering, failures)
+			if err != nil {
+				return best, nil, err
+			} else if len(working) > len(works) {
+				best, works = r, working
+			}
+		}
+		return best, works, nil
+	}
+
+	var works []*member
+	var err error
+	if c.plain, works, err = best(func(Runtime) bool { return true }, c.clients); err != nil {
+		return err
+	}
+	for _, m := range c.clients {
+		if !slices.Contains(works, m) {
+			c.leftOut = append(c.leftOut, m.Name+" "+cmp.Or(failures[m], "lacks the driver "+c.plain.Driver))
+		}
+	}
+	c.clients, c.isolated = works, c.plain
+	if !c.plain.isolates() {
+		// Volumes are what isolation is for, and exec can take a while to build a task's root.
+		withVolumes := slices.DeleteFunc(slices.Clone(works), func(m *member) bool { return !m.hasVolumes() })
+		c.isolated, works, err = best(Runtime.isolates, withVolumes)
+	}
+	for _, m := range works {
+		m.isolates = true
+	}
+	return err
+}
+
+// probeTimeout allows for pulling an image.
+const probeTimeout = 3 * time.Minute
+
+// try runs a task on each node, and returns those on which it worked. It also shows whether the token is enough.
+func (c *Cluster) try(ctx context.Context, r Runtime, nodes []*member, failures map[*member]string) (works []*member, err error) {
+	fit := c.newFit(nodes)
+	fit.plain = r
+	job := &api.Job{ID: new(fit.Name("probe")), Type: new(api.JobTypeBatch), Datacenters: []string{"dc1"}}
+	for _, m := range nodes {
+		task := api.NewTask("main", rawExec).SetConfig("command", sandbox.Busybox).SetConfig("args", []string{"sh", "-c", "exit 0"})
+		group := api.NewTaskGroup(m.NodeID, 1).AddTask(task.Require(&api.Resources{CPU: new(20), MemoryMB: new(64)}))
+		group.RestartPolicy = &api.RestartPolicy{Attempts: new(0), Mode: new("fail")}
+		group.ReschedulePolicy = &api.ReschedulePolicy{Attempts: new(0), Unlimited: new(false)}
+		job.AddTaskGroup(group.Constrain(api.NewConstraint(nodeID, "=", m.NodeID)))
+		fit.datacenters["dc1"] = append(fit.datacenters["dc1"], m.Datacenter)
+	}
+	if job, err = fit.Job(job); err != nil {
+		return nil, err
+	}
+	reply, _, err := c.api.Jobs().Register(job, writing(ctx))
+	if err != nil && strings.Contains(err.Error(), "nonexistent namespace") {
+		return nil, fmt.Errorf("NOMAD_NAMESPACE is %q, which the cluster does not have", c.namespace)
+	} else if err != nil {
+		return nil, c.denied(err, "submit-job in the namespace "+c.namespace)
+	}
+	defer func() { err = cmp.Or(err, c.removeJobs(context.WithoutCancel(ctx), fit.prefix)) }()
+
+	var eval history.Eval
+	var allocs []history.Alloc
+	err = cluster.PollFor(ctx, probeTimeout, "a trial task with the driver "+r.Driver, func(ctx context.Context) error {
+		if err := cmp.Or(c.get(ctx, "/v1/evaluation/"+reply.EvalID, &eval), c.get(ctx, "/v1/job/"+*job.ID+"/allocations", &allocs)); err != nil {
+			return err
+		}
+		if eval.Status == api.EvalStatusPending || slices.ContainsFunc(allocs, func(a history.Alloc) bool { return !a.Ended() }) {
+			return errors.New("it has not ended")
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, m := range nodes {
+		i := slices.IndexFunc(allocs, func(a history.Alloc) bool { return a.NodeID == m.NodeID })
+		if i < 0 {
+			failures[m] = "was given no trial task"
+		} else if !allocs[i].Succeeded() {
+			failures[m] = fmt.Sprintf("cannot run a task with %s (%s)", r.Driver, complaint(allocs[i]))
+		} else if err := c.tryRights(ctx, allocs[i]); err != nil {
+			return nil, err
+		} else {
+			works = append(works, m)
+		}
+	}
+	return works, nil
+}
+
+func complaint(a history.Alloc) string {
+	for _, event := range a.TaskStates["main"].Events {
+		if event.Type == api.TaskDriverFailure || event.Type == api.TaskSetupFailure || event.Type == api.TaskTerminated {
+			return fmt.Sprintf("%.200s", strings.Join(strings.Fields(event.DisplayMessage), " "))
+		}
+	}
+	return a.ClientStatus
+}
+
+// tryRights does to a finished allocation what scenarios do to running ones. Only a refusal counts.
+func (c *Cluster) tryRights(ctx context.Context, a history.Alloc) error {
+	if err := c.get(ctx, "/v1/client/fs/ls/"+a.ID+"?path=alloc/logs", new([]struct{})); isDenial(err) {
+		return c.denied(err, "read-fs in the namespace "+c.namespace)
+	}
+	if err := c.kill(ctx, a); isDenial(err) {
+		return c.denied(err, "alloc-lifecycle in the namespace "+c.namespace)
+	}
+	return nil
+}

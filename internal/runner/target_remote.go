@@ -1,0 +1,95 @@
+package runner
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomade2e/nomad-e2e/internal/cluster"
+	"github.com/nomade2e/nomad-e2e/internal/history"
+	"github.com/nomade2e/nomad-e2e/internal/inventory"
+	"github.com/nomade2e/nomad-e2e/internal/release"
+	"github.com/nomade2e/nomad-e2e/internal/remote"
+)
+
+// remoteTarget lends scenarios the nodes of a cluster that stands already.
+type remoteTarget struct {
+	*remote.Cluster
+	keep bool
+}
+
+func (s *Session) reachCluster() (*remoteTarget, error) {
+	options := remote.Options{Disrupt: s.Disrupt, HelpHeals: s.Timers == FastTimers, Keep: s.Keep}
+	if s.Existing {
+		config := api.DefaultConfig()
+		tls := config.TLSConfig
+		tls.CACert, tls.CAPath, tls.ClientCert, tls.ClientKey = s.Path(tls.CACert), s.Path(tls.CAPath), s.Path(tls.ClientCert), s.Path(tls.ClientKey)
+		c, err := remote.Existing(s.ctx, *config, options)
+		return &remoteTarget{c, s.Keep}, err
+	}
+	inv, err := inventory.Load(s.Path(s.Inventory))
+	if err != nil {
+		return nil, err
+	}
+	c, err := remote.Provisioned(s.ctx, inv, options)
+	return &remoteTarget{c, s.Keep}, err
+}
+
+// confirm checks that the cluster runs the release that the user has named.
+func (r *remoteTarget) confirm(s *Session) error {
+	if !s.ReleaseChosen {
+		return nil
+	}
+	name, have := s.releases()[0], r.Nomad
+	want := release.Binary{SHA256: have.SHA256}
+	var err error
+	if release.IsVersion(name) {
+		want.Version, err = release.ParseVersion(name)
+	} else if want, err = s.Resolve(name); have.SHA256 == "" {
+		want.SHA256 = ""
+	}
+	if err == nil && (want.Version.Compare(have.Version) != 0 || want.SHA256 != have.SHA256) {
+		return fmt.Errorf("the release to test is %s, but the cluster runs %s: leave it out, or install it there", name, have)
+	}
+	return err
+}
+
+func (r *remoteTarget) lacks(_ release.Binary, needs Needs) string { return r.Lacks(needs) }
+
+func (r *remoteTarget) admit(ctx context.Context, _ release.Binary, needs Needs) (seat, error) {
+	lease, err := r.Lease(ctx, needs)
+	return &remoteSeat{lease: lease}, err
+}
+
+func (r *remoteTarget) close() (string, error) {
+	if r.keep {
+		return "Our jobs are left on the cluster. Their names begin with e2e-.", r.Close()
+	}
+	return "", r.Close()
+}
+
+type remoteSeat struct {
+	lease *remote.Lease
+	loan  cluster.Loan
+}
+
+func (r *remoteSeat) prepare(ctx context.Context, header *history.Header) (err error) {
+	if r.loan, err = r.lease.Prepare(ctx); err != nil {
+		return err
+	}
+	header.Hosts, header.Witnessed, header.Heartbeat = r.lease.Hosts(), r.loan.Members[0].Host != nil, r.loan.Heartbeats.Longest()
+	return nil
+}
+
+func (r *remoteSeat) open(journal *history.Journal, abort func(error)) (*cluster.Cluster, error) {
+	return cluster.Borrow(r.loan, journal, abort), nil
+}
+
+func (r *remoteSeat) fit() *remote.Fit { return r.lease.Fit }
+
+func (r *remoteSeat) interference(ctx context.Context, log *history.Log) error {
+	return r.lease.Interference(ctx, log)
+}
+
+func (r *remoteSeat) leave() error { return r.lease.Return() }
