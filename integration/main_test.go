@@ -39,6 +39,10 @@ func TestMain(m *testing.M) {
 	if flag.Parse(); testing.Short() {
 		return
 	}
+	if dir := os.Getenv(preparedVariable); dir != "" {
+		locate(dir)
+		os.Exit(m.Run())
+	}
 	dir, err := os.MkdirTemp("", "integration-")
 	status := 1
 	if err == nil {
@@ -53,9 +57,13 @@ func TestMain(m *testing.M) {
 	os.Exit(status)
 }
 
-func prepare(dir string) error {
+func locate(dir string) {
 	outsider, outsiderTest = filepath.Join(dir, "outsider"), filepath.Join(dir, "outsider.test")
 	command, nomad = filepath.Join(dir, "nomad-e2e"), filepath.Join(dir, "nomad")
+}
+
+func prepare(dir string) error {
+	locate(dir)
 	root, err := filepath.Abs("..")
 	if err != nil {
 		return err

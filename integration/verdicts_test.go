@@ -23,7 +23,7 @@ func TestVerdictsAndEvidence(t *testing.T) {
 	results := r.results()
 	for name, reason := range map[string]string{
 		"bad_step": "registering service", "panics": "the scenario panicked: oops",
-		"bad_agent": "no_such_setting", "node_hangs": "c1 missed its heartbeat with no fault injected",
+		"undeclared": "its needs must include Disturbs", "bad_agent": "no_such_setting", "node_hangs": "c1 missed its heartbeat with no fault injected",
 	} {
 		result := results.Of("Verdicts/" + name)[0]
 		test.Eq(t, verdict.Error, result.Verdict)

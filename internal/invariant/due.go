@@ -60,7 +60,7 @@ func (ix *index) dueEvals(t history.Time) []Pending {
 // the servers count a reschedule delay from the time of the failure, as the client tells it.
 func (ix *index) postponement(s *evalSeries) (ahead time.Duration) {
 	e := s.First()
-	if e.TriggeredBy != "alloc-failure" || e.Delay() <= horizon {
+	if e.Delay() <= horizon {
 		return 0
 	}
 	for _, alloc := range ix.WorkOf(e.Job()).Allocs {

@@ -53,6 +53,12 @@ func TestServiceConverges(t *testing.T) {
 		broken("a loss before promotion", unattended, rolling("running", unpromoted, lose)),
 		broken("a loss after a failed deployment", unattended, rolling("failed", plain, lose)),
 		broken("blocked though there is room", "though c1 has room", none(blocked)),
+		undecided("blocked on nodes that others use too", "other people's work", none(func(s *story) {
+			for _, name := range []string{"c1", "c2", "c3"} {
+				s.Hosts = append(s.Hosts, history.Host{Name: name, Shared: true})
+			}
+			blocked(s)
+		})),
 		broken("an old version", stale, withOne(func(s *story) { s.register(revision("2")) })),
 		broken("an old version under an idle deployment", stale, rolling("running", plain, nothing)),
 

@@ -72,6 +72,14 @@ func TestLookSaysWhatIsDue(t *testing.T) {
 		s.place("b", "c2", in("d"))
 		s.start("b")
 	}
+	rescheduled := func(skew, delay time.Duration) func(*story) {
+		return withOne(func(s *story) {
+			s.skew = skew
+			s.end("a", failed)
+			s.also().set("a", func(a *history.Alloc) { a.FollowupEvalID = "e" })
+			s.also().eval("e", "pending", delayed(delay))
+		})
+	}
 	updating := func(edit func(*api.UpdateStrategy)) specEdit {
 		return func(_ *api.Job, g *api.TaskGroup) { edit(g.Update) }
 	}
@@ -81,20 +89,23 @@ func TestLookSaysWhatIsDue(t *testing.T) {
 		what   string
 		within time.Duration
 	}{
-		"at rest":              {tell: withOne(nothing)},
-		"an evaluation":        {func(s *story) { s.eval("e", "pending") }, "the evaluation e", grace},
-		"a near timer":         {func(s *story) { s.eval("e", "pending", delayed(horizon)) }, "the evaluation e", horizon + grace},
-		"a far timer":          {tell: func(s *story) { s.eval("e", "pending", delayed(horizon+time.Second)) }},
-		"waiting for room":     {tell: func(s *story) { s.eval("e", "blocked") }},
-		"a cut not yet missed": {func(s *story) { s.cutOff("c1") }, "the servers to miss c1", 2*time.Second + grace},
-		"long heartbeats":      {tell: func(s *story) { s.Heartbeat = time.Hour; s.cutOff("c1") }},
-		"cut from one server":  {tell: func(s *story) { s.threeServers(); s.cutOff("c1") }},
-		"packet loss":          {tell: func(s *story) { s.fault(history.PacketLoss, "c1") }},
-		"a cut-off node":       {tell: withOne(func(s *story) { s.disconnect("a") })},
-		"a healed node":        {withOne(func(s *story) { s.disconnect("a")() }), "c1 to be ready again", startGrace + 2*time.Second},
-		"a start":              {withOne(func(s *story) { s.place("b", "c2") }), "to start", startGrace},
-		"a stop":               {withOne(stop, shutdownDelay(time.Second)), "to stop", 6*time.Second + grace},
-		"a far stop":           {tell: withOne(stop, shutdownDelay(time.Hour))},
+		"at rest":       {tell: withOne(nothing)},
+		"an evaluation": {func(s *story) { s.eval("e", "pending") }, "the evaluation e", grace},
+		"a near timer":  {func(s *story) { s.eval("e", "pending", delayed(horizon)) }, "the evaluation e", horizon + grace},
+		"a far timer":   {tell: func(s *story) { s.eval("e", "pending", delayed(horizon+time.Second)) }},
+		"a reschedule that a client's clock puts off": {rescheduled(time.Hour, time.Hour+5*time.Second), "the evaluation e", time.Hour + 5*time.Second + grace},
+		"a far one with such a clock":                 {tell: rescheduled(time.Hour, 2*time.Hour)},
+		"slow heartbeats":                             {func(s *story) { s.Heartbeat = 2 * time.Minute; s.cutOff("c1") }, "the servers to miss c1", 2*time.Minute + grace},
+		"waiting for room":                            {tell: func(s *story) { s.eval("e", "blocked") }},
+		"a cut not yet missed":                        {func(s *story) { s.cutOff("c1") }, "the servers to miss c1", 2*time.Second + grace},
+		"long heartbeats":                             {tell: func(s *story) { s.Heartbeat = time.Hour; s.cutOff("c1") }},
+		"cut from one server":                         {tell: func(s *story) { s.threeServers(); s.cutOff("c1") }},
+		"packet loss":                                 {tell: func(s *story) { s.fault(history.PacketLoss, "c1") }},
+		"a cut-off node":                              {tell: withOne(func(s *story) { s.disconnect("a") })},
+		"a healed node":                               {withOne(func(s *story) { s.disconnect("a")() }), "c1 to be ready again", startGrace + 2*time.Second},
+		"a start":                                     {withOne(func(s *story) { s.place("b", "c2") }), "to start", startGrace},
+		"a stop":                                      {withOne(stop, shutdownDelay(time.Second)), "to stop", 6*time.Second + grace},
+		"a far stop":                                  {tell: withOne(stop, shutdownDelay(time.Hour))},
 		"no shutdown delay": {withOne(func(s *story) {
 			s.set("a", stopped, func(a *history.Alloc) { a.DesiredTransition.NoShutdownDelay = true })
 		}, shutdownDelay(time.Hour)), "to stop", 5*time.Second + grace},

@@ -19,6 +19,10 @@ import (
 func busy(t *T, c *Cluster) {
 	c.Run("service").AwaitRunning(1)
 	c.Partition(c.Client(1))
+	awaitLook(t)
+}
+
+func awaitLook(t *T) {
 	must.NoError(t, os.WriteFile(os.Getenv("BUSY_FILE"), nil, 0o644))
 	for {
 		if _, err := os.Stat(os.Getenv("BUSY_FILE")); err != nil {
@@ -45,9 +49,21 @@ func TestEnding(t *testing.T) {
 	}})
 }
 
+func TestWreck(t *testing.T) {
+	Run(t, Family{Name: "Wreck", Scenarios: []Scenario{
+		{Name: "everything", Needs: Needs{Clients: 2, Partitions: true, Restarts: true, PatientServers: true}, Run: func(t *T, c *Cluster) {
+			c.Run("service", PinTo(c.Client(1)), Lingers()).AwaitRunning(1)
+			c.Client(1).SetEligible(false)
+			c.Partition(c.Client(1))
+			c.Client(2).Pause()
+			awaitLook(t)
+		}},
+	}})
+}
+
 func TestVerdicts(t *testing.T) {
 	Run(t, Family{Name: "Verdicts", Scenarios: []Scenario{
-		{Name: "broken", Rule: "Pigs fly.", Needs: cutOff, Run: func(t *T, c *Cluster) {
+		{Name: "broken", Rule: "Pigs fly.", Needs: Needs{Partitions: true, PatientServers: true, Fills: true}, Run: func(t *T, c *Cluster) {
 			job := c.Run("service", Env("API_TOKEN", "hunter2-is-secret"), Count(2), Memory(1500))
 			c.Await(job.Runs(1))
 			c.Await(job.Live()[0].Reported("ready"))
@@ -57,9 +73,10 @@ func TestVerdicts(t *testing.T) {
 			t.Check("pigs-fly").Holds(job.Runs(2))
 		}},
 		{Name: "bad_step", Run: func(t *T, c *Cluster) { c.Run("service", Memory(-1)) }},
+		{Name: "undeclared", Run: func(_ *T, c *Cluster) { c.Client(1).Drain() }},
 		{Name: "panics", Run: func(*T, *Cluster) { panic("oops") }},
 		{Name: "bad_agent", Needs: Needs{Config: map[string]string{"c1": "no_such_setting = 1"}}, Run: func(*T, *Cluster) {}},
-		{Name: "needs_exec", Needs: Needs{Exec: true}, Run: func(t *T, c *Cluster) { c.Run("mounts").AwaitRunning(1) }},
+		{Name: "needs_exec", Needs: Needs{Exec: true, Volumes: true}, Run: func(t *T, c *Cluster) { c.Run("mounts").AwaitRunning(1) }},
 		{Name: "node_hangs", Needs: Needs{Datacenters: []string{"hangs"}, Partitions: true}, Run: func(t *T, c *Cluster) {
 			must.NoError(t, syscall.Kill(agentIn(t, "hangs"), syscall.SIGSTOP))
 			t.Check("never-blamed").Eventually(c.Client(1).Is("draining"))

@@ -1,0 +1,108 @@
+//go:build linux
+
+package integration
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/hashicorp/nomad/api"
+	"github.com/shoenig/test/must"
+
+	"github.com/nomade2e/nomad-e2e/internal/verdict"
+)
+
+// ownRule stands for the firewall that a host has without us.
+const ownRule = "PREROUTING -s 192.0.2.1/32 -j DROP"
+
+// wreck starts a run, and waits until c1 is cut off and ineligible, c2 is paused, and s1 has settings of ours.
+func (p *provisioned) wreck(t *testing.T) *run {
+	_, err := p.on("c1", "iptables -t raw -C "+ownRule+" || iptables -t raw -A "+ownRule)
+	must.NoError(t, err)
+	t.Cleanup(func() {
+		rules, err := p.on("c1", "iptables -t raw -S; iptables -t raw -D "+ownRule)
+		must.NoError(t, err)
+		must.StrContains(t, rules, ownRule)
+	})
+	r := newRun(t, outsiderTest, "-test.run", "Wreck")
+	r.Env = append(r.Env, "NOMAD_E2E_INVENTORY="+p.file)
+	must.NoError(t, r.Start())
+	eventually(t, func() error {
+		_, err := os.Stat(r.log + ".busy")
+		return err
+	})
+	must.ErrorContains(t, p.hostsAreWhole(), "c1 has our chain")
+	must.ErrorContains(t, p.hostsAreWhole(), "c2 has no agent that runs")
+	must.ErrorContains(t, p.hostsAreWhole(), "s1 has our settings")
+	must.ErrorContains(t, p.hostsAreWhole(), "c1 does not reach s1")
+	return r
+}
+
+func (p *provisioned) hostsAreWhole() (errs error) {
+	for _, h := range p.Hosts {
+		flaws, err := p.on(h.Name, `
+			! iptables -t raw -S | grep -q NOMAD-E2E || echo has our chain
+			! ls `+h.Agent.ConfigDir+` | grep -q nomad-e2e || echo has our settings
+			pid=$(ss -Hltnp 'sport = :4646' | sed 's/.*pid=\([0-9]*\).*/\1/')
+			grep -qs '^State:.[RS]' "/proc/$pid/status" || echo has no agent that runs
+			timeout 1 bash -c ': </dev/tcp/`+p.host("s1").Address+`/4647' 2>/dev/null || echo does not reach s1`)
+		errs = errors.Join(errs, err)
+		for flaw := range strings.Lines(flaws) {
+			errs = errors.Join(errs, fmt.Errorf("%s %s", h.Name, flaw))
+		}
+	}
+	return errs
+}
+
+func (p *provisioned) mustBeAsNew(t *testing.T) {
+	t.Helper()
+	must.NoError(t, p.hostsAreWhole())
+	must.SliceEmpty(t, p.jobs(t))
+	for name, node := range p.nodes(t) {
+		must.Eq(t, api.NodeStatusReady+" "+api.NodeSchedulingEligible, node.Status+" "+node.SchedulingEligibility)
+		tasks, err := p.on(name, "grep -lsz ^NOMAD_ALLOC_ID= /proc/[0-9]*/environ || true")
+		must.NoError(t, err)
+		must.Eq(t, "", tasks)
+	}
+}
+
+func (p *provisioned) testKilledHarness(t *testing.T) {
+	r := p.wreck(t)
+	newRun(t, command, "run", "--inventory", p.file).mustRefuse("another run is using it")
+
+	must.NoError(t, r.Process.Kill())
+	r.status()
+	eventually(t, p.hostsAreWhole)
+
+	// What only the API can undo is left to the next run.
+	must.Len(t, 1, p.jobs(t))
+	must.Zero(t, newRun(t, command, "run", "--inventory", p.file, "--run", "/missing_volume").status())
+	p.mustBeAsNew(t)
+}
+
+// A laptop that sleeps closes no connection.
+func (p *provisioned) testFrozenHarness(t *testing.T) {
+	r := p.wreck(t)
+	must.NoError(t, r.Process.Signal(syscall.SIGSTOP))
+	eventually(t, p.hostsAreWhole)
+	must.NoError(t, r.Process.Signal(syscall.SIGCONT))
+
+	must.Eq(t, 1, r.status())
+	result := r.results().Results[0]
+	must.Eq(t, verdict.Error, result.Verdict)
+	must.True(t, result.Untrusted)
+	p.mustBeAsNew(t)
+}
+
+func (p *provisioned) testInterruptedHarness(t *testing.T) {
+	r := p.wreck(t)
+	must.NoError(t, syscall.Kill(-r.Process.Pid, syscall.SIGINT))
+	must.Eq(t, 1, r.status())
+	must.True(t, r.results().Interrupted)
+	must.StrNotContains(t, r.output(), "DATA RACE")
+	p.mustBeAsNew(t)
+}
