@@ -349,7 +349,7 @@ END
 case ${1:-} in
 start | stop) exec systemctl "$1" nomad-e2e ;;
 running) exec systemctl is-active --quiet nomad-e2e ;;
-log) exec journalctl --unit nomad-e2e --follow --lines "${2:-0}" --output cat ;;
+log) exec journalctl --unit nomad-e2e --follow --lines 0 --output cat ;;
 tail) exec journalctl --unit nomad-e2e --no-pager --lines 15 --output cat ;;
 esac
 echo "usage: $0 start|stop|running|log|tail" >&2
