@@ -49,7 +49,7 @@ host_block() {
 client_settings() {
   host_block target "$SSH_HOST" "$SSH_PORT" "$SSH_USER" "${SSH_KEY:-}" "${SSH_HOST_KEY:-}"
   if [ -n "${BASTION_HOST:-}" ]; then
-    echo '  ProxyCommand ssh -F ssh_config -W [%h]:%p bastion'
+    echo '  ProxyCommand ssh -F ssh_config -W %h:%p bastion'
     host_block bastion "$BASTION_HOST" "${BASTION_PORT:?}" "$BASTION_USER" "${BASTION_KEY:-}" "${BASTION_HOST_KEY:-}"
   fi
   unknown_key=yes
@@ -81,7 +81,6 @@ check() {
     *'you have requested strict checking'*'Host key verification failed'*)
       said="$(echo "$said" | grep 'strict checking')
 Give the right host_key, or none and have the key in $KNOWN_HOSTS."
-      deadline=0
       ;;
     esac
     if [ "$NEW_HOSTS" = false ] || [ "$(date +%s)" -ge "$deadline" ]; then
