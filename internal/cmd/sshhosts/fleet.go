@@ -27,8 +27,8 @@ type fleet struct {
 }
 
 type sshHost struct {
-	*host.Host
-	hostKey string
+	*host.Local
+	name, hostKey string
 	// atBoot is what survey found before anyone logged in.
 	atBoot []string
 }
@@ -49,8 +49,8 @@ func newFleet(ctx context.Context, box *sandbox.Sandbox, count int) (*fleet, err
 	}
 	for i := range count {
 		name := fmt.Sprint("host", i+1)
-		h := &sshHost{}
-		if h.Host, err = host.New(box, network, name, filepath.Join(box.Dir, name)); err != nil {
+		h := &sshHost{name: name}
+		if h.Local, err = host.NewLocal(box, network, name, filepath.Join(box.Dir, name)); err != nil {
 			return nil, err
 		}
 		if err := h.boot(ctx, userKey); err != nil {
@@ -88,7 +88,7 @@ func (f *fleet) terraformVariables() []string {
 	}
 	var entries []entry
 	for _, h := range f.hosts {
-		entries = append(entries, entry{h.IP.String(), h.hostKey})
+		entries = append(entries, entry{h.IP().String(), h.hostKey})
 	}
 	hosts, _ := json.Marshal(entries) // of strings alone, so it cannot fail
 	return []string{"TF_VAR_hosts=" + string(hosts), "TF_VAR_ssh_user=" + user, "TF_VAR_ssh_key_file=" + f.keyFile, "TF_VAR_sudo=true"}

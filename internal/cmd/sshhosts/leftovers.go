@@ -38,7 +38,7 @@ func (f *fleet) checkClean(ctx context.Context) error {
 			left, err = h.leftovers(ctx)
 		}
 		if err == nil && len(left) > 0 {
-			err = fmt.Errorf("left on %s (%s):\n  %s", h.Name, h.IP, strings.Join(left, "\n  "))
+			err = fmt.Errorf("left on %s (%s):\n  %s", h.name, h.IP(), strings.Join(left, "\n  "))
 		}
 		errs = errors.Join(errs, err)
 	}
