@@ -17,6 +17,8 @@ type Case struct {
 	Core  bool
 	Needs Needs
 	Run   func(*Trial)
+	// Command is the arguments of nomad-e2e that run a case from outside the catalogue, quoted for a shell.
+	Command string
 }
 
 // Needs says what a scenario needs, not where it runs.

@@ -19,7 +19,7 @@ import (
 // Run runs a scenario on a cluster of its own as soon as the machine has room
 // for one, and records the result. started, if not nil, is called then.
 func (s *Session) Run(run *verdict.Run, c Case, started func()) verdict.Result {
-	result := verdict.Result{Name: c.Name, Rule: c.Rule, Rerun: s.rerun(run, c.Name)}
+	result := verdict.Result{Name: c.Name, Rule: c.Rule, Rerun: s.rerun(run, c.Name, c.Command)}
 	result.Lacks, result.Reason = s.lacks(run.Nomad, c.Needs)
 	if result.Lacks != "" {
 		result = s.judge.Decide(result, run.Nomad.Version, nil)
@@ -120,7 +120,7 @@ func (s *Session) clusterSpec(run *verdict.Run, needs Needs) (cluster.Spec, erro
 }
 
 // rerun words a command that runs one scenario again with the settings of this run.
-func (s *Session) rerun(run *verdict.Run, name string) string {
+func (s *Session) rerun(run *verdict.Run, name, command string) string {
 	nomad := run.Nomad.Path
 	for _, given := range s.releases() {
 		if v, err := release.ParseVersion(given); err == nil && release.IsVersion(given) && v == run.Nomad.Version && run.Label() == string(v) {
@@ -139,6 +139,9 @@ func (s *Session) rerun(run *verdict.Run, name string) string {
 			variables += setting.variable + "=" + host.Quote(setting.value) + " "
 			flags += " " + strings.TrimSuffix(setting.flag+"="+host.Quote(setting.value), "=1")
 		}
+	}
+	if command != "" {
+		return "nomad-e2e " + command + flags
 	}
 	if s.Package == "" {
 		return "nomad-e2e run" + flags + " --run " + host.Quote("^"+regexp.QuoteMeta(name)+"$")
