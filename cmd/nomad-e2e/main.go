@@ -64,7 +64,7 @@ func (a *app) execute() (err error) {
 			return cmd.Help()
 		},
 	}
-	root.AddCommand(a.runCommand(), a.listCommand(), a.gateCommand(), a.checkCommand(), a.reportCommand(), a.upCommand())
+	root.AddCommand(a.runCommand(), a.reproCommand(), a.listCommand(), a.gateCommand(), a.checkCommand(), a.reportCommand(), a.upCommand())
 	return root.Execute()
 }
 

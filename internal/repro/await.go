@@ -1,0 +1,195 @@
+package repro
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomade2e/nomad-e2e/internal/history"
+)
+
+const (
+	defaultPatience = 30 * time.Second
+	// launchInterval is the finest step of an ordinary cron line. Nothing tells that a periodic launch is due.
+	launchInterval = time.Minute
+)
+
+// await waits until probe says yes, and otherwise tells what it saw last.
+func (p *performance) await(probe func() (met bool, seen string)) error {
+	patience := cmp.Or(p.Patience, defaultPatience)
+	if history.Ask(p.Journal, hasPeriodicJob) {
+		patience += launchInterval
+	}
+	seen := ""
+	met, err := p.Await(fmt.Sprintf("line %d of %s (%s)", p.step.Line, p.script.Path, p.step.Action), patience, func() (met bool) {
+		met, seen = probe()
+		return met
+	})
+	if err == nil && !met {
+		return fmt.Errorf("timed out, the cluster having been silent for %s: %s", patience, seen)
+	}
+	return err
+}
+
+func hasPeriodicJob(l *history.Log) bool {
+	return slices.ContainsFunc(l.Jobs.All, func(s *history.Series[history.Job]) bool {
+		job := s.At(history.Forever)
+		return job != nil && !job.Stop && job.Spec.IsPeriodic()
+	})
+}
+
+// workOf returns what was done for a job and for those that it has launched, and whether there ever was such a job.
+// As with the CLI, a name means the job in the default namespace; if there never was one, it means those in any.
+func (p *performance) workOf(name string) (work jobState, known bool) {
+	p.Journal.View(func(l *history.Log) {
+		inDefault := l.Jobs.Get(history.JobKey{Namespace: api.DefaultNamespace, ID: name}) != nil
+		for _, series := range l.Jobs.All {
+			job := series.Last()
+			if job.ID != name && history.Value(job.Spec.ParentID) != name || inDefault && job.Namespace != api.DefaultNamespace {
+				continue
+			}
+			all := l.WorkOf(job.JobKey)
+			work.allocs = append(work.allocs, present(all.Allocs)...)
+			work.evals = append(work.evals, present(all.Evals)...)
+			work.deployments = append(work.deployments, present(all.Deployments)...)
+			known = true
+		}
+	})
+	return work, known
+}
+
+// jobState is what the servers have of a job now.
+type jobState struct {
+	allocs      []*history.Alloc
+	evals       []*history.Eval
+	deployments []*history.Deployment
+}
+
+func present[T any](all []*history.Series[T]) (values []*T) {
+	for _, series := range all {
+		if value := series.At(history.Forever); value != nil {
+			values = append(values, value)
+		}
+	}
+	return values
+}
+
+func (s jobState) byStatus() map[string]int {
+	counts := map[string]int{}
+	for _, a := range s.allocs {
+		counts[a.ClientStatus]++
+	}
+	return counts
+}
+
+func (s jobState) String() string {
+	var parts []string
+	counts := s.byStatus()
+	for _, status := range slices.Sorted(maps.Keys(counts)) {
+		parts = append(parts, fmt.Sprint(counts[status], " ", status))
+	}
+	return fmt.Sprintf("the job's allocations are %s, and it has %d deployments", cmp.Or(strings.Join(parts, ", "), "none"), len(s.deployments))
+}
+
+func (p *performance) awaitJob(job Word, met func(jobState) bool) error {
+	name, err := p.expand(job)
+	if err != nil {
+		return err
+	}
+	return p.await(func() (bool, string) {
+		state, known := p.workOf(name)
+		if !known {
+			return false, fmt.Sprintf("no job named %q was ever registered", name)
+		}
+		return met(state), state.String()
+	})
+}
+
+func (a AwaitNode) perform(p *performance) error {
+	agent, err := p.agent(a.Host)
+	if err != nil {
+		return err
+	}
+	return p.await(func() (bool, string) {
+		status := history.Value(p.node(agent.Name)).Status
+		return status == a.Status, agent.Name + " is " + status
+	})
+}
+
+func (a AwaitAllocs) perform(p *performance) error {
+	return p.awaitJob(a.Job, func(s jobState) bool { return s.byStatus()[a.Status] == a.Count })
+}
+
+func (a Pick) perform(p *performance) (err error) {
+	value := ""
+	switch a.Kind {
+	case Leader:
+		leader, err := p.Cluster.AwaitLeader(p.Context())
+		if err != nil {
+			return err
+		}
+		value = leader.Name
+	case Volume:
+		value, err = p.volume(a.Of)
+	case Alloc, Node, Deployment:
+		err = p.awaitJob(a.Of, func(s jobState) bool {
+			value = s.pick(a.Kind)
+			return value != ""
+		})
+	}
+	if err == nil {
+		p.values[a.Name] = value
+		p.Step("$%s is %s", a.Name, value)
+	}
+	return err
+}
+
+// pick returns nothing while there is nothing to pick.
+func (s jobState) pick(kind Kind) string {
+	if kind == Deployment {
+		// An evaluation that is about to run may make a later one.
+		imminent := func(e *history.Eval) bool { return e.Status == api.EvalStatusPending && e.Delay() == 0 }
+		if len(s.deployments) == 0 || slices.ContainsFunc(s.evals, imminent) {
+			return ""
+		}
+		return s.deployments[len(s.deployments)-1].ID
+	}
+	live := slices.DeleteFunc(slices.Clone(s.allocs), func(a *history.Alloc) bool { return !a.Live() })
+	if len(live) == 0 {
+		return ""
+	}
+	// The allocations of one plan are of one age, so the names keep the choice the same from run to run.
+	oldest := slices.MinFunc(live, func(a, b *history.Alloc) int {
+		return cmp.Or(cmp.Compare(a.CreateTime, b.CreateTime), cmp.Compare(a.Name, b.Name), cmp.Compare(a.NodeName, b.NodeName))
+	})
+	if kind == Node {
+		return oldest.NodeID
+	}
+	return oldest.ID
+}
+
+// volume returns the ID of the oldest dynamic host volume with a name.
+func (p *performance) volume(word Word) (string, error) {
+	name, err := p.expand(word)
+	if err != nil {
+		return "", err
+	}
+	server, err := p.server()
+	if err != nil {
+		return "", err
+	}
+	everywhere := &api.QueryOptions{Namespace: api.AllNamespacesNamespace}
+	volumes, _, err := server.API.HostVolumes().List(&api.HostVolumeListRequest{}, everywhere.WithContext(p.Context()))
+	if err != nil {
+		return "", fmt.Errorf("listing dynamic host volumes: %w", err)
+	}
+	if volumes = slices.DeleteFunc(volumes, func(v *api.HostVolumeStub) bool { return v.Name != name }); len(volumes) == 0 {
+		return "", fmt.Errorf("there is no dynamic host volume named %q", name)
+	}
+	return slices.MinFunc(volumes, func(a, b *api.HostVolumeStub) int { return cmp.Compare(a.CreateIndex, b.CreateIndex) }).ID, nil
+}

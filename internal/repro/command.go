@@ -1,0 +1,215 @@
+package repro
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/nomade2e/nomad-e2e/internal/cluster"
+	"github.com/nomade2e/nomad-e2e/internal/history"
+	"github.com/nomade2e/nomad-e2e/internal/invariant"
+	"github.com/nomade2e/nomad-e2e/internal/runner"
+)
+
+const (
+	// commandPatience is how long the cluster may be silent, with nothing due, while a command waits.
+	commandPatience = time.Minute
+	// expectLimit ends an expect on a cluster that never falls silent, as when its own command stirs it.
+	expectLimit = 90 * time.Second
+	// expectPause keeps the CLI from starving the agents.
+	expectPause = 250 * time.Millisecond
+
+	mostOutput = 4 << 20
+	mostQuoted = 2000
+)
+
+// ending is how a command ended.
+type ending struct {
+	output string
+	status int
+}
+
+// quoted is the end of the output, for a message.
+func (e ending) quoted() string {
+	text := strings.TrimSpace(e.output)
+	if text == "" {
+		return "it printed nothing"
+	}
+	if len(text) > mostQuoted {
+		text = "..." + strings.ToValidUTF8(text[len(text)-mostQuoted:], "")
+	}
+	return "it printed:\n" + text
+}
+
+// execute runs a command for as long as the cluster gives it something to wait for.
+func (p *performance) execute(command func(context.Context) (string, error)) (ending, error) {
+	ctx, cancel := context.WithCancel(p.Context())
+	defer cancel()
+	var gaveUp error
+	watched := make(chan struct{})
+	go func() {
+		defer close(watched)
+		// Most commands are over long before this, and should not wait for the watcher's tick.
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(5 * time.Second):
+		}
+		ended, err := p.Await("a command to end", commandPatience, func() bool { return ctx.Err() != nil })
+		if gaveUp = err; err == nil && !ended {
+			gaveUp = fmt.Errorf("it had not ended when the cluster had been silent for %s (if it monitors something, add -detach)", commandPatience)
+		}
+		cancel()
+	}()
+	output, err := command(ctx)
+	cancel()
+	<-watched
+
+	end := ending{output: output}
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		end.status, err = exit.ExitCode(), nil
+	}
+	if gaveUp != nil {
+		err = fmt.Errorf("%w; %s", gaveUp, end.quoted())
+	}
+	return end, cmp.Or(context.Cause(p.Context()), err)
+}
+
+// note adds a command to the evidence.
+func (p *performance) note(end ending) error {
+	fmt.Fprintf(&p.transcript, "# line %d, ended at %s with status %d\n%s\n%s\n", p.step.Line, history.Seconds(p.Journal.Now()), end.status, p.step.Action, end.output)
+	return p.keep(TranscriptName, []byte(p.transcript.String()))
+}
+
+// conclude judges a command's exit, and has the history catch up, so that no later step goes by how things stood before.
+func (p *performance) conclude(want Outcome, end ending, err error) error {
+	switch err = cmp.Or(err, p.note(end)); {
+	case err != nil:
+		return err
+	case want == Succeeds && end.status != 0:
+		return fmt.Errorf("it exited with status %d; %s", end.status, end.quoted())
+	case want == Fails && end.status == 0:
+		return fmt.Errorf("it succeeded, and should not have; %s", end.quoted())
+	}
+	return p.Audit()
+}
+
+// server returns the leader. Without a quorum there is none to wait for, and the file may want to see the CLI fail.
+func (p *performance) server() (*cluster.Agent, error) {
+	if history.Ask(p.Journal, func(l *history.Log) bool { return invariant.HasQuorum(l, p.Journal.Now()) }) {
+		return p.Cluster.AwaitLeader(p.Context())
+	}
+	return p.steadyServer(), nil
+}
+
+func (p *performance) cli(words []Word) (end ending, err error) {
+	args := make([]string, len(words))
+	for i, word := range words {
+		if args[i], err = p.expand(word); err != nil {
+			return end, err
+		}
+	}
+	server, err := p.server()
+	if err != nil {
+		return end, err
+	}
+	if err := p.proxy.aim(server.API.Address()); err != nil {
+		return end, err
+	}
+	end, err = p.execute(func(ctx context.Context) (string, error) {
+		var output cappedBuffer
+		cmd := exec.CommandContext(ctx, p.Nomad.Path, args...)
+		// Nothing else of the user's environment, which may hold tokens, proxies and values for a job's variables.
+		cmd.Env = []string{
+			"NOMAD_ADDR=" + p.proxy.address, "NOMAD_CLI_NO_COLOR=1", "NOMAD_CLI_SHOW_HINTS=0", "CHECKPOINT_DISABLE=1",
+			"PATH=" + os.Getenv("PATH"), "HOME=" + p.folder, "TMPDIR=" + p.Cluster.Dir,
+		}
+		cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = p.folder, &output, &output, time.Second
+		err := cmd.Run()
+		return string(output), err
+	})
+	return end, cmp.Or(p.proxy.refusal(), err)
+}
+
+// cappedBuffer drops what comes after mostOutput.
+type cappedBuffer []byte
+
+func (b *cappedBuffer) Write(text []byte) (int, error) {
+	*b = append(*b, text[:min(len(text), mostOutput-len(*b))]...)
+	return len(text), nil
+}
+
+func (a Nomad) perform(p *performance) error {
+	end, err := p.cli(a.Args)
+	return p.conclude(a.Outcome, end, err)
+}
+
+func (a On) perform(p *performance) error {
+	agent, err := p.agent(a.Host)
+	if err != nil {
+		return err
+	}
+	script := a.Command
+	// Quotes around the whole command only group its words.
+	if words, err := splitWords(script); err == nil && len(words) == 1 && script[0] == '\'' {
+		script = words[0].text()
+	}
+	if script, err = p.fill(script); err != nil {
+		return err
+	}
+	end, err := p.execute(func(ctx context.Context) (string, error) { return agent.Shell(ctx, script) })
+	end.output = end.output[:min(len(end.output), mostOutput)]
+	return p.conclude(a.Outcome, end, err)
+}
+
+// errUnmet ends the steps after a broken expect, since those that follow count on it.
+var errUnmet = errors.New("an expectation was not met")
+
+func (a Expect) perform(p *performance) error {
+	text, err := p.expand(a.Pattern)
+	if err != nil {
+		return err
+	}
+	pattern, err := regexp.Compile("(?m)" + text)
+	if err != nil {
+		return err
+	}
+	var end ending
+	var next time.Time
+	var failed error
+	met := func() bool { return pattern.MatchString(end.output) != a.Not }
+	deadline := time.Now().Add(expectLimit)
+	_, err = p.Await(a.String(), runner.Timeouts.SetUp, func() bool {
+		time.Sleep(time.Until(next))
+		end, failed = p.cli(a.Args)
+		next = time.Now().Add(expectPause)
+		return failed != nil || met() || next.After(deadline)
+	})
+	if err := p.conclude(Either, end, cmp.Or(failed, err)); err != nil {
+		return err
+	}
+	check := p.script.checkName(p.step.Line)
+	if p.Made(check); met() {
+		return nil
+	}
+	verb := map[bool]string{false: "never matched", true: "still matches"}[a.Not]
+	p.Broke(check, fmt.Sprintf("line %d: the output of nomad %s %s %s; last %s", p.step.Line, phrase(a.Args...), verb, Quote(text), end.quoted()))
+	return errUnmet
+}
+
+// checkName counts the expect lines, so that a known defect excuses only its own and outlasts an edit of the comments.
+func (s *Script) checkName(line int) string {
+	n := 0
+	for _, step := range s.Steps {
+		if _, ok := step.Action.(Expect); ok && step.Line <= line {
+			n++
+		}
+	}
+	return fmt.Sprint("expect-", n)
+}

@@ -1,0 +1,224 @@
+// Package repro reads, prints and runs repro files: the steps of a bug report
+// and its job files, in one txtar archive. docs/repro.md describes the format.
+package repro
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/tools/txtar"
+)
+
+// The limits of one file.
+const (
+	MaxBytes = 1 << 20
+	MaxHosts = 32
+	MaxSteps = 500
+	MaxSleep = 10 * time.Minute
+)
+
+// File is what a repro file says. One that is built in code is checked by [File.Script].
+type File struct {
+	// Comment is the comment above the first step, without its # signs.
+	Comment string
+	Cluster Cluster
+	Steps   []Step
+	Files   []txtar.File
+}
+
+// Cluster is the first step.
+type Cluster struct {
+	Servers int
+	// Clients has a datacenter for each.
+	Clients []string
+}
+
+// Step is a line after the cluster's.
+type Step struct {
+	// Line is where Parse found the step. Format ignores it.
+	Line int
+	// When has ranges of versions, such as ">=1.8". The step is taken only if all hold the servers'.
+	When   []string
+	Action Action
+}
+
+// Action is what a step does: one of the types below.
+type Action interface {
+	fmt.Stringer
+	check(*checker) error
+	perform(*performance) error
+}
+
+// Outcome is the exit status that a command must have.
+type Outcome string
+
+// The outcomes, as they are written before a command.
+const (
+	Succeeds Outcome = ""
+	Fails    Outcome = "!"
+	Either   Outcome = "?"
+)
+
+// Nomad runs the CLI.
+type Nomad struct {
+	Outcome Outcome
+	Args    []Word
+}
+
+// Expect runs the CLI until its output matches or, with Not, until it does not.
+type Expect struct {
+	Not     bool
+	Pattern Word
+	Args    []Word
+}
+
+// On runs a shell command on a host.
+type On struct {
+	Outcome Outcome
+	Host    Word
+	// Command is the rest of the line, as it is written.
+	Command string
+}
+
+// Partition cuts a host off from others, by default from all servers.
+type Partition struct {
+	Host Word
+	From []Word
+}
+
+// Verb is something that is done to a host, and takes nothing more.
+type Verb string
+
+// The verbs.
+const (
+	Heal   Verb = "heal"
+	Stop   Verb = "stop"
+	Kill   Verb = "kill"
+	Pause  Verb = "pause"
+	Resume Verb = "resume"
+	Reboot Verb = "reboot"
+)
+
+// Do applies a verb to a host.
+type Do struct {
+	Verb Verb
+	Host Word
+}
+
+// Start starts an agent, by default on the release under test.
+type Start struct{ Host, Release Word }
+
+// AwaitNode waits until a node has a status.
+type AwaitNode struct {
+	Host   Word
+	Status string
+}
+
+// AwaitAllocs waits until exactly so many of a job's allocations have a client status.
+type AwaitAllocs struct {
+	Job    Word
+	Count  int
+	Status string
+}
+
+// Kind is what a variable stands for.
+type Kind string
+
+// What can be picked.
+const (
+	Alloc      Kind = "alloc"
+	Node       Kind = "node"
+	Deployment Kind = "deployment"
+	Volume     Kind = "volume"
+	Leader     Kind = "leader"
+)
+
+// Pick sets a variable.
+type Pick struct {
+	Name string
+	Kind Kind
+	// Of is a job or a volume, and empty for the leader.
+	Of Word
+}
+
+// Settle waits until nothing more is due, and has the invariants judge.
+type Settle struct{}
+
+// Sleep lets time pass.
+type Sleep struct{ For time.Duration }
+
+// Format prints the file so that Parse reads the same.
+func (f File) Format() []byte {
+	var lines []string
+	if f.Comment != "" {
+		for text := range strings.SplitSeq(f.Comment, "\n") {
+			lines = append(lines, phrase("#", text))
+		}
+	}
+	lines = append(lines, f.Cluster.String())
+	for _, step := range f.Steps {
+		lines = append(lines, step.String())
+	}
+	if len(f.Files) > 0 {
+		lines = append(lines, "")
+	}
+	return txtar.Format(&txtar.Archive{Comment: []byte(strings.Join(lines, "\n") + "\n"), Files: f.Files})
+}
+
+func (c Cluster) String() string {
+	servers := ""
+	if c.Servers != 1 {
+		servers = fmt.Sprint("servers=", c.Servers)
+	}
+	return phrase("cluster", servers, "clients="+strings.Join(c.Clients, ","))
+}
+
+func (s Step) String() string {
+	text := ""
+	for _, constraint := range s.When {
+		text += "[" + constraint + "] "
+	}
+	return text + s.Action.String()
+}
+
+func (a Nomad) String() string { return phrase(string(a.Outcome), "nomad", phrase(a.Args...)) }
+
+func (a Expect) String() string {
+	text := phrase("expect", string(a.Pattern), "nomad", phrase(a.Args...))
+	if a.Not {
+		return phrase(string(Fails), text)
+	}
+	return text
+}
+
+func (a On) String() string { return phrase(string(a.Outcome), "on", string(a.Host), a.Command) }
+
+func (a Partition) String() string {
+	if len(a.From) == 0 {
+		return phrase("partition", a.Host)
+	}
+	return phrase("partition", string(a.Host), "from", phrase(a.From...))
+}
+
+func (a Do) String() string        { return phrase(string(a.Verb), string(a.Host)) }
+func (a Start) String() string     { return phrase("start", a.Host, a.Release) }
+func (a AwaitNode) String() string { return phrase("await node", string(a.Host), a.Status) }
+func (a AwaitAllocs) String() string {
+	return phrase("await allocs", string(a.Job), strconv.Itoa(a.Count), a.Status)
+}
+func (a Pick) String() string  { return phrase("pick", a.Name, string(a.Kind), string(a.Of)) }
+func (Settle) String() string  { return "settle" }
+func (a Sleep) String() string { return phrase("sleep", a.For.String()) }
+
+// phrase joins the parts that are not empty.
+func phrase[S ~string](parts ...S) string {
+	var kept []string
+	for _, part := range parts {
+		if part != "" {
+			kept = append(kept, string(part))
+		}
+	}
+	return strings.Join(kept, " ")
+}

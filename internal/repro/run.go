@@ -1,0 +1,216 @@
+package repro
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nomade2e/nomad-e2e/internal/cluster"
+	"github.com/nomade2e/nomad-e2e/internal/history"
+	"github.com/nomade2e/nomad-e2e/internal/redact"
+	"github.com/nomade2e/nomad-e2e/internal/release"
+	"github.com/nomade2e/nomad-e2e/internal/runner"
+)
+
+// Family is the first part of the name of every repro file's results.
+const Family = "Repro"
+
+// What a run leaves beside its history, whatever the verdict.
+const (
+	CopyName       = "repro.txtar"
+	TranscriptName = "commands.txt"
+)
+
+// Options are the choices that are not in the file.
+type Options struct {
+	// StandIn replaces what a job needs and local hosts lack. Without it such a job is an error.
+	StandIn bool
+	// Dropped, if set, is told of each thing that a stand-in leaves out, from any goroutine.
+	Dropped func(note string)
+	// Patience is how long the cluster may be silent, with nothing due, before await or pick gives up. The default is 30 s.
+	Patience time.Duration
+}
+
+// Name is the name of a file's results within the family.
+func Name(path string) string { return cmp.Or(strings.TrimSuffix(filepath.Base(path), ".txtar"), "_") }
+
+// Case returns the script as a scenario that is called Repro/name.
+func (s *Script) Case(name string, options Options) runner.Case {
+	// Whether or not it injects faults, a file is promised short heartbeats.
+	needs := runner.Needs{Servers: s.Cluster.Servers, Datacenters: s.Cluster.Clients, Partitions: true, Restarts: true, Config: map[string]string{}}
+	for _, file := range s.Files {
+		if host, ok := agentOf(file.Name); ok {
+			needs.Config[host] = string(file.Data)
+		}
+	}
+	return runner.Case{Name: Family + "/" + name, Rule: s.rule(), Needs: needs, Run: func(t *runner.Trial) {
+		p := &performance{Trial: t, Options: options, script: s, picked: pickedBy(s.Steps), values: map[string]string{}}
+		err := p.run()
+		if lack, ok := errors.AsType[targetLacks](err); ok {
+			t.Unsupported(string(lack))
+		} else if err != nil && !errors.Is(err, errUnmet) {
+			t.Fatal(err)
+		}
+	}}
+}
+
+// rule quotes the first paragraph of the comment, which tends to tell of the bug rather than the promise.
+func (s *Script) rule() string {
+	rule := "The steps break no invariant and no expect line"
+	if about, _, _ := strings.Cut(s.Comment, "\n\n"); about != "" {
+		rule += fmt.Sprintf(" (%.300s)", strings.TrimSuffix(strings.Join(strings.Fields(redact.String(about)), " "), "."))
+	}
+	return rule + "."
+}
+
+// Prepare gets the releases that start lines name, so that a missing one is known before a cluster starts.
+func (s *Script) Prepare(session *runner.Session) error {
+	for _, step := range s.Steps {
+		start, ok := step.Action.(Start)
+		for _, run := range session.Runs {
+			if ok && start.Release != "" && step.appliesTo(run.Nomad.Version) {
+				if _, err := session.Resolve(start.Release.text()); err != nil {
+					return s.errorAt(step.Line, err)
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func (s Step) appliesTo(v release.Version) bool {
+	return !slices.ContainsFunc(s.When, func(constraint string) bool {
+		versions, _ := release.ParseRange(constraint) // Parse has checked it
+		return !versions.Contains(v)
+	})
+}
+
+// performance is one run of a script.
+type performance struct {
+	*runner.Trial
+	Options
+	script *Script
+	// step is the one being taken.
+	step Step
+
+	picked map[string]bool
+	values map[string]string
+	cuts   []cut
+
+	folder     string
+	proxy      *proxy
+	transcript strings.Builder
+}
+
+func (p *performance) run() error {
+	if err := p.keep(CopyName, p.script.text); err != nil {
+		return err
+	}
+	if err := p.unpack(); err != nil {
+		return err
+	}
+	var err error
+	if p.proxy, err = startProxy(p.vet); err != nil {
+		return err
+	}
+	defer p.proxy.close()
+
+	for _, p.step = range p.script.Steps {
+		if !p.step.appliesTo(p.steadyServer().Binary().Version) {
+			continue
+		}
+		p.Step("line %d: %s", p.step.Line, p.step.Action)
+		if err := p.step.Action.perform(p); err != nil {
+			return p.script.errorAt(p.step.Line, fmt.Errorf("%s: %w", p.step.Action, err))
+		}
+	}
+	return nil
+}
+
+func (p *performance) keep(name string, content []byte) error {
+	return os.WriteFile(filepath.Join(p.Dir(), name), redact.Bytes(content), 0o644)
+}
+
+// unpack makes the folder that the CLI runs in.
+func (p *performance) unpack() error {
+	p.folder = filepath.Join(p.Cluster.Dir, "repro")
+	err := os.Mkdir(p.folder, 0o755)
+	for _, file := range p.script.Files {
+		path := filepath.Join(p.folder, file.Name)
+		err = errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, file.Data, 0o644))
+	}
+	return err
+}
+
+// steadyServer is a server that is free of faults, if there is one.
+func (p *performance) steadyServer() *cluster.Agent {
+	return p.Cluster.Servers[max(0, slices.IndexFunc(p.Cluster.Servers, func(a *cluster.Agent) bool { return !a.Faulty() }))]
+}
+
+// node returns the latest node of a host, which has had several if its data was wiped.
+func (p *performance) node(host string) (node *history.Node) {
+	p.Journal.View(func(l *history.Log) {
+		for _, series := range l.Nodes.All {
+			if series.Last().Name == host {
+				node = series.Last()
+			}
+		}
+	})
+	return node
+}
+
+// fill puts in the values of the file's variables. They are IDs and names of hosts, so they need no escaping.
+func (p *performance) fill(text string) (filled string, err error) {
+	filled = substitute(text, func(name string) (string, bool) {
+		if node := p.node(name); node != nil {
+			return node.ID, true
+		}
+		value, ok := p.values[name]
+		if !ok && p.picked[name] {
+			err = fmt.Errorf("$%s has no value, since a constraint skipped its pick", name)
+		}
+		return value, ok
+	})
+	return filled, err
+}
+
+func (p *performance) expand(word Word) (text string, err error) {
+	text = word.rewrite(func(stretch string, _ bool) string {
+		filled, unset := p.fill(stretch)
+		err = cmp.Or(err, unset)
+		return filled
+	})
+	return text, err
+}
+
+// agent returns the agent of a HOST.
+func (p *performance) agent(host Word) (*cluster.Agent, error) {
+	name, err := p.expand(host)
+	if err != nil {
+		return nil, err
+	}
+	if node := history.Ask(p.Journal, func(l *history.Log) *history.Node { return l.Nodes.Get(name).Last() }); node != nil {
+		name = node.Name
+	}
+	if a := p.Cluster.Agent(name); a != nil {
+		return a, nil
+	}
+	return nil, fmt.Errorf("%s is not a host", name)
+}
+
+func (Settle) perform(p *performance) error { return p.Settle() }
+
+func (a Sleep) perform(p *performance) error {
+	select {
+	case <-time.After(a.For):
+		return nil
+	case <-p.Context().Done():
+		return context.Cause(p.Context())
+	}
+}
