@@ -72,7 +72,10 @@ func list(t *testing.T, flags string) (scenarios []listed) {
 func TestList(t *testing.T) {
 	text, seen := invoke(t, "list").stdout, map[string]bool{}
 	for _, s := range list(t, "") {
-		_, name, _ := strings.Cut(s.Name, "/")
+		family, name, _ := strings.Cut(s.Name, "/")
+		if family == "Repro" {
+			name = s.Name // a repro file may be named after a scenario
+		}
 		must.False(t, name == "" || s.Rule == "" || len(s.Needs) == 0 || seen[name], must.Sprint(s))
 		seen[name] = true
 		must.StrContains(t, text, fmt.Sprintf("%s\n    %s\n    Needs: %s", s.Name, s.Rule, s.Needs[0]))

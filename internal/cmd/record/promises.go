@@ -14,6 +14,9 @@ func promises() string {
 	text := "# Promises\n\nWhat the suite holds Nomad to, generated from the code's own words by `make promises`.\n" +
 		"The scenarios in bold make up the `core` profile.\n"
 	for _, family := range e2e.Families() {
+		if family.Name == e2e.Repro.Name {
+			continue // adding a repro file must take nothing but the file
+		}
 		text += "\n## " + family.Name + "\n\n| Scenario | Rule | Needs |\n|---|---|---|\n"
 		for _, s := range slices.SortedFunc(slices.Values(family.Scenarios), func(a, b e2eutil.Scenario) int { return strings.Compare(a.Name, b.Name) }) {
 			name := "`" + s.Name + "`"

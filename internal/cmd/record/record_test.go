@@ -31,8 +31,12 @@ func TestPromisesAreUpToDate(t *testing.T) {
 func TestCatalogueIsWellFormed(t *testing.T) {
 	seen := map[string]bool{}
 	for _, c := range catalogue {
-		test.False(t, seen[path.Base(c.Name)], test.Sprintf("%s is not unique", c.Name))
-		seen[path.Base(c.Name)] = true
+		name := path.Base(c.Name)
+		if path.Dir(c.Name) == e2e.Repro.Name {
+			name = c.Name // a repro file may be named after a scenario
+		}
+		test.False(t, seen[name], test.Sprintf("%s is not unique", c.Name))
+		seen[name] = true
 		test.StrHasSuffix(t, ".", c.Rule)
 	}
 	for _, family := range e2e.Families() {
