@@ -8,6 +8,11 @@ import "embed"
 //go:embed testdata/jobs
 var Jobs embed.FS
 
+// Repros holds the repro files, under testdata/repros.
+//
+//go:embed testdata/repros
+var Repros embed.FS
+
 // KnownDefects is testdata/known-defects.yaml.
 //
 //go:embed testdata/known-defects.yaml

@@ -10,7 +10,7 @@ import (
 
 // Families returns the whole catalogue.
 func Families() []Family {
-	return []Family{Reconnect, Failover, Upgrade, Drain, Update, VolumeMount, Overlap, SystemDC}
+	return []Family{Reconnect, Failover, Upgrade, Drain, Update, VolumeMount, Overlap, SystemDC, Repro}
 }
 
 // outlasts is a timer that no scenario sees the end of, and that settling does not wait for.

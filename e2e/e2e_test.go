@@ -18,3 +18,4 @@ func TestSystemDC(t *testing.T)    { e2eutil.Run(t, SystemDC) }
 func TestUpdate(t *testing.T)      { e2eutil.Run(t, Update) }
 func TestFailover(t *testing.T)    { e2eutil.Run(t, Failover) }
 func TestUpgrade(t *testing.T)     { e2eutil.Run(t, Upgrade) }
+func TestRepro(t *testing.T)       { e2eutil.Run(t, Repro) }
