@@ -67,6 +67,8 @@ type merger struct {
 	index     atomic.Uint64
 
 	mu sync.Mutex
+	// namespacesIndex is of the latest change to the namespaces that any server has shown.
+	namespacesIndex uint64
 	// These are of the latest index, which can come in several batches.
 	at    history.Time
 	taken tally
@@ -97,7 +99,9 @@ func (m *merger) follow(ctx context.Context, server *api.Client) {
 // forced, marks the gap and goes on.
 func (m *merger) read(ctx context.Context, server *api.Client, from uint64, forced bool) (stranded bool) {
 	query := &api.QueryOptions{Namespace: m.namespace, Params: map[string]string{"index": strconv.FormatUint(from, 10)}}
-	body, err := server.Raw().Response("/v1/event/stream", query.WithContext(ctx))
+	subscription, end := m.whileNamespacesLast(ctx, server, query.Namespace)
+	defer end()
+	body, err := server.Raw().Response("/v1/event/stream", query.WithContext(subscription))
 	if err != nil {
 		return false
 	}
