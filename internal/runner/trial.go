@@ -40,6 +40,8 @@ type Trial struct {
 	mu sync.Mutex
 	// found is what the scenario itself has to say.
 	found verdict.Result
+	// place begins the reason if the trial is aborted.
+	place string
 }
 
 // NewTrial prepares a trial. After Start, Finish and Close are due whatever it returns.
@@ -119,7 +121,7 @@ func (t *Trial) trouble(err error, untrusted bool) {
 	defer t.mu.Unlock()
 	// What was under way when the trial was aborted is only a symptom.
 	if cause := context.Cause(t.ctx); cause != nil {
-		err = cause
+		err = fmt.Errorf("%s%w", t.place, cause)
 	}
 	untrusted = untrusted || errors.Is(err, cluster.ErrUnsteady) || errors.Is(err, cluster.ErrFirewall) || errors.Is(err, ErrInterrupted)
 	if t.found.Reason == "" || untrusted && !t.found.Untrusted {
