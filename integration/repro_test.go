@@ -87,6 +87,14 @@ pick v volume data
 nomad volume status -type host $v
 on $c2 'test "$(hostname)" = c2 && test -d $DATA_DIR/client && grep -q $CONFIG_DIR /proc/$AGENT_PID/cmdline'
 ! on s1 exit 3
+stop s1
+! nomad node status
+start s1
+nomad job dispatch -detach -namespace team launcher
+await allocs launcher 2 complete
+partition s1 from c2
+await node c2 down
+heal s1
 sleep 10ms`,
 		"faults": `cluster servers=3 clients=dc1,dc2
 pick first leader
@@ -123,6 +131,7 @@ func TestReproVerdicts(t *testing.T) {
 		"exits":    "cluster clients=dc1\nnomad job status nothing",
 		"succeeds": "cluster clients=dc1\n! nomad node status",
 		"never":    "cluster clients=dc1\nawait node c1 down",
+		"agent":    "cluster clients=dc1\non c1 'kill -9 $AGENT_PID; sleep 60'",
 		"skipped":  "cluster clients=dc1\n[<1.0] pick l leader\nkill $l",
 		"docker":   "cluster clients=dc1\n! nomad job run -var driver=docker web.hcl",
 	})
@@ -130,6 +139,7 @@ func TestReproVerdicts(t *testing.T) {
 	results := r.results()
 	for name, reason := range map[string]string{
 		"exits": "line 2: nomad job status nothing: it exited with status 1", "succeeds": "line 2: ! nomad node status: it succeeded",
+		"agent": "line 2: on c1 'kill -9 $AGENT_PID; sleep 60': the agent c1 ended by itself",
 		"never": "line 2: await node c1 down: timed out", "skipped": "line 3: kill $l: $l has no value", "docker": "docker driver; use --stand-in",
 	} {
 		result := results.Of("Repro/" + name)[0]

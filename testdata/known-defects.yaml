@@ -392,3 +392,23 @@ defects:
     releases: ">= 1.11"
     upstream: "#27382, #27605"
     reason: With clients older than 1.11 a system job's update stalls, also after the fix in 1.11.3.
+
+  # Repro
+
+  - scenario: Repro/affinity_weight
+    check: stop-has-cause
+    releases: "< 1.10"
+    upstream: "#25070, #25109"
+    reason: A change of an affinity or a spread is destructive.
+
+  - scenario: Repro/system_job_after_drain
+    check: system-converges
+    releases: "= 1.11.2"
+    upstream: "#27495, #27499"
+    reason: A node that becomes eligible makes no evaluation for system jobs.
+
+  - scenario: Repro/unnamed_port_collision
+    check: expect-1
+    releases: "< 1.5.15 || >= 1.6, < 1.6.8 || >= 1.7, < 1.7.5"
+    upstream: "#19827, #19933"
+    reason: A port collision that preemption cannot solve is left out of the metrics.

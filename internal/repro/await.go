@@ -26,7 +26,7 @@ func (p *performance) await(probe func() (met bool, seen string)) error {
 		patience += launchInterval
 	}
 	seen := ""
-	met, err := p.Await(fmt.Sprintf("line %d of %s (%s)", p.step.Line, p.script.Path, p.step.Action), patience, func() (met bool) {
+	met, err := p.Await("the step", patience, func() (met bool) {
 		met, seen = probe()
 		return met
 	})
@@ -93,7 +93,7 @@ func (s jobState) String() string {
 	for _, status := range slices.Sorted(maps.Keys(counts)) {
 		parts = append(parts, fmt.Sprint(counts[status], " ", status))
 	}
-	return fmt.Sprintf("the job's allocations are %s, and it has %d deployments", cmp.Or(strings.Join(parts, ", "), "none"), len(s.deployments))
+	return fmt.Sprintf("the job's allocations: %s; deployments: %d", cmp.Or(strings.Join(parts, ", "), "none"), len(s.deployments))
 }
 
 func (p *performance) awaitJob(job Word, met func(jobState) bool) error {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/nomade2e/nomad-e2e/internal/cluster"
 	"github.com/nomade2e/nomad-e2e/internal/history"
+	"github.com/nomade2e/nomad-e2e/internal/invariant"
 	"github.com/nomade2e/nomad-e2e/internal/release"
 )
 
@@ -14,6 +15,16 @@ import (
 type cut struct {
 	*cluster.Cut
 	named []*cluster.Agent
+}
+
+// beforeFault keeps heartbeats short for a client that is about to fall silent, if the leader may have changed.
+func (p *performance) beforeFault(agent *cluster.Agent) {
+	reelected := history.Ask(p.Journal, func(l *history.Log) bool {
+		return slices.ContainsFunc(l.Faults, func(o *history.Outage) bool { return l.IsServer(o.Host) }) && invariant.HasQuorum(l, p.Journal.Now())
+	})
+	if reelected {
+		agent.AwaitHeartbeat(p.Context())
+	}
 }
 
 func (a Partition) perform(p *performance) error {
@@ -39,17 +50,22 @@ func (a Partition) perform(p *performance) error {
 	}
 
 	inject := func(on *cluster.Agent, spec cluster.CutSpec) error {
+		p.beforeFault(on)
 		made, err := on.Partition(p.Context(), spec)
 		p.cuts = append(p.cuts, cut{made, named})
 		return err
 	}
+	leadsOn, err := p.leadsWithout(host, peers)
+	if err != nil {
+		return err
+	}
 	var rest []*cluster.Agent
 	for _, peer := range peers {
-		if !host.Server || peer.Server {
+		if !host.Server || peer.Server && !leadsOn {
 			rest = append(rest, peer)
 			continue
 		}
-		// A fault on a server counts against the quorum, so the client drops the same packets on their way out.
+		// A server with a fault counts as out of the quorum, which this one is not, so the peer drops the same packets on their way out.
 		if err := inject(peer, cluster.CutSpec{Peers: []*cluster.Agent{host}, Direction: cluster.Outbound}); err != nil {
 			return err
 		}
@@ -58,6 +74,16 @@ func (a Partition) perform(p *performance) error {
 		return nil
 	}
 	return inject(host, cluster.CutSpec{Peers: rest})
+}
+
+// leadsWithout says whether a host is the leader, and keeps a majority without some peers.
+func (p *performance) leadsWithout(host *cluster.Agent, peers []*cluster.Agent) (bool, error) {
+	lost := slices.DeleteFunc(slices.Clone(peers), func(a *cluster.Agent) bool { return !a.Server })
+	if !host.Server || 2*len(lost) >= len(p.Cluster.Servers) {
+		return false, nil
+	}
+	leader, err := p.server()
+	return leader == host, err
 }
 
 func (p *performance) heal(ctx context.Context, agent *cluster.Agent) error {
@@ -80,6 +106,9 @@ func (a Do) perform(p *performance) error {
 	agent, err := p.agent(a.Host)
 	if err != nil {
 		return err
+	}
+	if a.Verb == Stop || a.Verb == Kill || a.Verb == Pause {
+		p.beforeFault(agent)
 	}
 	return map[Verb]func(context.Context) error{
 		Heal: func(ctx context.Context) error { return p.heal(ctx, agent) },

@@ -126,10 +126,13 @@ func (p *performance) run() error {
 			continue
 		}
 		p.Step("line %d: %s", p.step.Line, p.step.Action)
+		place := fmt.Sprintf("%s: line %d: %s: ", p.script.Path, p.step.Line, p.step.Action)
+		p.At(place)
 		if err := p.step.Action.perform(p); err != nil {
-			return p.script.errorAt(p.step.Line, fmt.Errorf("%s: %w", p.step.Action, err))
+			return fmt.Errorf("%s%w", place, err)
 		}
 	}
+	p.At(fmt.Sprintf("%s: after line %d: ", p.script.Path, max(1, p.step.Line)))
 	return nil
 }
 

@@ -20,3 +20,10 @@ func (t *Trial) Unsupported(reason string) {
 	t.found.Lacks, t.found.Reason = verdict.TargetLacks, reason
 	runtime.Goexit()
 }
+
+// At sets the words that begin the reason if the trial is aborted from now on.
+func (t *Trial) At(place string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.place = place
+}
