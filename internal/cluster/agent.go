@@ -148,22 +148,27 @@ func (a *Agent) Ping(ctx context.Context) error {
 }
 
 func (a *Agent) query(ctx context.Context, path string, into any) error {
-	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
-	defer cancel()
-	if _, err := a.API.Raw().Query(path, into, new(api.QueryOptions).WithContext(ctx)); err != nil {
+	if err := query(ctx, a.API, path, into); err != nil {
 		return fmt.Errorf("%s: %w", a.Name, err)
 	}
 	return nil
 }
 
+func query(ctx context.Context, client *api.Client, path string, into any) error {
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	_, err := client.Raw().Query(path, into, new(api.QueryOptions).WithContext(ctx))
+	return err
+}
+
 // nudge has a client call a server. Any call that succeeds makes it send a heartbeat at once.
-func (a *Agent) nudge(ctx context.Context) {
-	if a.API == nil {
+func nudge(ctx context.Context, client *api.Client) {
+	if client == nil {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, nudgeTimeout)
 	defer cancel()
-	_ = a.query(ctx, "/v1/status/leader", new(string)) // only a help
+	_ = query(ctx, client, "/v1/status/leader", new(string)) // only a help
 }
 
 func (a *Agent) current() *process {

@@ -100,7 +100,7 @@ func (a *Agent) nodeReady(ctx context.Context) error {
 		a.NodeID = node.ID
 		return nil
 	}
-	a.nudge(ctx)
+	nudge(ctx, a.API)
 	if node == nil {
 		return fmt.Errorf("%s has not registered", a.Name)
 	}

@@ -197,7 +197,7 @@ func (a *Agent) nudgeUntilReady(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, helpLimit)
 	defer cancel()
 	_ = Poll(ctx, "the node to be ready", func(ctx context.Context) error {
-		a.nudge(ctx)
+		nudge(ctx, a.API)
 		node := history.Ask(a.cluster.Journal, func(l *history.Log) *history.Node { return l.Nodes.Get(a.NodeID).Last() })
 		if !node.Ready() && !a.Faulty() {
 			return errors.New(node.Status)

@@ -125,9 +125,7 @@ type agentSelf struct {
 	Member struct{ Name, Addr string }
 	Stats  struct {
 		Client struct {
-			NodeID        string `json:"node_id"`
-			LastHeartbeat string `json:"last_heartbeat"`
-			HeartbeatTTL  string `json:"heartbeat_ttl"`
+			NodeID string `json:"node_id"`
 		}
 	}
 }

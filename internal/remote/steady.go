@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -48,21 +49,9 @@ func (c *Cluster) serversSteady(ctx context.Context) error {
 }
 
 func (c *Cluster) clientSteady(ctx context.Context, m *member, since time.Time) error {
-	ctx, cancel := context.WithTimeout(ctx, askTimeout)
-	defer cancel()
-	// Any call that gets through to a server has the client send a heartbeat at once.
-	if err := get(ctx, m.API, "/v1/status/leader", new(string)); err != nil {
-		return err
-	}
-	asked := time.Now()
-	var self agentSelf
 	var node history.Node
-	if err := errors.Join(get(ctx, m.API, "/v1/agent/self", &self), c.get(ctx, "/v1/node/"+m.NodeID, &node)); err != nil {
+	if err := cmp.Or(cluster.HeardSince(ctx, m.API, since), c.get(ctx, "/v1/node/"+m.NodeID, &node)); err != nil {
 		return err
-	}
-	// A duration, unlike a time, does not depend on the host's clock.
-	if ago, err := time.ParseDuration(self.Stats.Client.LastHeartbeat); err != nil || ago > asked.Sub(since) || self.Stats.Client.HeartbeatTTL == "0s" {
-		return errors.New("it has sent no heartbeat")
 	}
 	if !node.Ready() {
 		return errors.New("it is " + node.Status)
