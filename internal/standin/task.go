@@ -1,0 +1,202 @@
+package standin
+
+import (
+	"cmp"
+	"os/exec"
+	"os/user"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/nomad/api"
+
+	nomade2e "github.com/nomade2e/nomad-e2e"
+	"github.com/nomade2e/nomad-e2e/internal/history"
+	"github.com/nomade2e/nomad-e2e/internal/sandbox"
+)
+
+const (
+	csi = "csi"
+	// digestEnv marks a stand-in, and changes with what it stands for.
+	digestEnv = "STAND_IN"
+)
+
+var script, _ = nomade2e.Jobs.ReadFile("testdata/jobs/task.sh") // it is compiled in
+
+func isStandIn(task *api.Task) bool { return task.Env[digestEnv] != "" }
+
+func (p *part) task(task *api.Task, group *api.TaskGroup, batch bool) {
+	task.Constraints = p.constraints(task.Constraints)
+	before := len(p.missing)
+	p.needsOf(task, group)
+	if !isStandIn(task) && (p.everyTask || len(p.missing) > before) {
+		p.standIn(task, endsByItself(task, group, batch))
+	}
+}
+
+// needsOf notes what keeps the task's own program from running here.
+func (p *part) needsOf(task *api.Task, group *api.TaskGroup) {
+	command, _ := task.Config["command"].(string)
+	switch {
+	case task.Driver == "raw_exec", task.Driver == "":
+	case task.Driver != "exec":
+		p.lacks("the %s driver", task.Driver)
+	case !isRoot():
+		p.lacks("root, for the exec driver")
+	case command != sandbox.Busybox:
+		// A command that exists nowhere is left to fail, which may be the point of it.
+		if _, err := exec.LookPath(command); err == nil {
+			p.lacks("%s, where the exec driver has only %s", command, sandbox.Busybox)
+		}
+	}
+	if task.User != "" {
+		if _, err := user.Lookup(task.User); err != nil {
+			p.lacks("the user %s", task.User)
+		} else if !isRoot() {
+			p.lacks("root, to run as %s", task.User)
+		}
+	}
+	for _, template := range task.Templates {
+		if source := sourceOf(template); source != "" {
+			p.lacks("%s for the template %s", source, history.Value(template.DestPath))
+		}
+	}
+	if task.Vault != nil {
+		p.lacks("Vault")
+	}
+	task.Consul = p.consul(task.Consul)
+	for _, identity := range task.Identities {
+		if strings.HasPrefix(identity.Name, "consul") {
+			p.lacks("Consul for the identity %s", identity.Name)
+		}
+	}
+	for _, secret := range task.Secrets {
+		if secret.Provider != "nomad" {
+			p.lacks("the secrets provider %s", secret.Provider)
+		}
+	}
+	if len(task.Artifacts) > 0 {
+		p.lacks("a network, to download an artifact")
+	}
+	for _, mount := range task.VolumeMounts {
+		if history.Value(group.Volumes[history.Value(mount.Volume)]).Type == csi {
+			p.lacks("a CSI plugin, to mount %s", history.Value(mount.Volume))
+		}
+	}
+	if task.CSIPluginConfig != nil {
+		p.lacks("a container, to be a CSI plugin")
+	}
+	if task.Kind != "" {
+		p.lacks("Consul Connect")
+	}
+	resources := history.Value(task.Resources)
+	for _, device := range resources.Devices {
+		p.lacks("the device %s", device.Name)
+	}
+	if resources.NUMA != nil || task.Schedule != nil {
+		p.lacks("Nomad Enterprise")
+	}
+	if slices.ContainsFunc(resources.Networks, func(n *api.NetworkResource) bool { return n.Mode != "" && n.Mode != "host" }) {
+		p.lacks("a network of its own")
+	}
+}
+
+var (
+	// A function's name follows neither a dot nor a dollar sign, as a field's or a variable's does.
+	readsConsul = regexp.MustCompile(`(^|[^\w.$])(key|keyExists|keyOrDefault|ls|safeLs|tree|safeTree|service|services|connect|node|nodes|datacenters|peerings|partitions|exportedServices|caLeaf|caRoots)\b`)
+	readsVault  = regexp.MustCompile(`(^|[^\w.$])(secret|secrets|pkiCert)\b`)
+	inert       = regexp.MustCompile("(?s)\"(\\\\.|[^\"\\\\])*\"|`[^`]*`|/\\*.*?\\*/")
+)
+
+// sourceOf names the service that a template reads, if any.
+func sourceOf(template *api.Template) string {
+	left, right := cmp.Or(history.Value(template.LeftDelim), "{{"), cmp.Or(history.Value(template.RightDelim), "}}")
+	for _, rest := range strings.Split(history.Value(template.EmbeddedTmpl), left)[1:] {
+		action, _, _ := strings.Cut(rest, right)
+		switch action = inert.ReplaceAllString(action, " "); {
+		case readsConsul.MatchString(action):
+			return "Consul"
+		case readsVault.MatchString(action):
+			return "Vault"
+		}
+	}
+	return ""
+}
+
+// endsByItself says whether Nomad waits for the task to exit.
+func endsByItself(task *api.Task, group *api.TaskGroup, batch bool) bool {
+	if lifecycle := history.Value(task.Lifecycle); lifecycle.Hook != "" {
+		return !lifecycle.Sidecar || lifecycle.Hook == api.TaskLifecycleHookPoststop
+	}
+	return batch && (task.Leader || !slices.ContainsFunc(group.Tasks, func(t *api.Task) bool { return t.Leader }))
+}
+
+// standIn puts our own task in the place of one. It is raw_exec with or without root: exec would
+// mount volumes, but older releases need 400 MB for it, whatever the task's own limit is.
+func (p *part) standIn(task *api.Task, once bool) {
+	// The values of config and env are not said: they may be secrets.
+	if image, ok := task.Config["image"].(string); ok {
+		p.dropDestructive([]any{task.Driver, task.Config}, "%s image %s", task.Driver, image)
+	} else {
+		p.dropDestructive([]any{task.Driver, task.Config}, "%s config", task.Driver)
+	}
+	if len(task.Env) > 0 {
+		p.dropDestructive(task.Env, "env")
+	}
+	if task.User != "" {
+		p.dropDestructive(task.User, "user %s", task.User)
+	}
+	for _, template := range task.Templates {
+		template.Canonicalize() // spelling out a default is no change
+		p.dropDestructive(template, "template %s", *template.DestPath)
+	}
+	for _, artifact := range task.Artifacts {
+		p.dropDestructive(artifact, "artifact")
+	}
+	for _, mount := range task.VolumeMounts {
+		mount.Canonicalize()
+		p.dropDestructive(mount, "mount of %s", history.Value(mount.Volume))
+	}
+	for _, secret := range task.Secrets {
+		p.dropDestructive(secret, "secret %s", secret.Name)
+	}
+	for _, identity := range task.Identities {
+		p.dropDestructive(identity, "identity %s", identity.Name)
+	}
+	if task.Vault != nil {
+		task.Vault.Canonicalize()
+		p.dropDestructive(task.Vault, "vault block")
+	}
+	if task.CSIPluginConfig != nil {
+		p.dropDestructive(task.CSIPluginConfig, "csi_plugin")
+	}
+	if resources := task.Resources; resources != nil {
+		for _, device := range resources.Devices {
+			p.dropDestructive(device, "device %s, and its limits on placement", device.Name)
+		}
+		if resources.NUMA != nil {
+			p.dropDestructive(resources.NUMA, "numa")
+		}
+		resources.Devices, resources.NUMA = nil, nil
+		p.networks(resources.Networks, false)
+	}
+	if task.Schedule != nil {
+		p.drop(task.Schedule, "schedule")
+	}
+	// Our task ends on INT and TERM. It would fail on some other signals, and ignore the rest.
+	if task.KillSignal != "" {
+		p.drop(task.KillSignal, "kill_signal")
+	}
+	for _, action := range task.Actions {
+		p.drop(action, "action %s", action.Name)
+	}
+
+	task.Driver, task.User, task.Kind, task.KillSignal = "raw_exec", "", "", ""
+	task.Templates, task.Artifacts, task.VolumeMounts, task.Secrets, task.Identities = nil, nil, nil, nil, nil
+	task.Vault, task.CSIPluginConfig, task.Schedule, task.Actions = nil, nil, nil, nil
+	task.Config = map[string]any{"command": sandbox.Busybox, "args": []string{"sh", "-c", string(script)}}
+	task.Env = map[string]string{digestEnv: digest(p.destructive)}
+	if once {
+		task.Env["ONCE"] = "1"
+	}
+}
