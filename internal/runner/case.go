@@ -17,6 +17,8 @@ type Case struct {
 	Core  bool
 	Needs Needs
 	Run   func(*Trial)
+	// Rerun is the command that runs it again, for a case that is not in the catalogue.
+	Rerun string
 }
 
 // Needs says what a scenario needs, not where it runs.

@@ -19,7 +19,7 @@ import (
 // Run runs a scenario on a cluster of its own as soon as the machine has room
 // for one, and records the result. started, if not nil, is called then.
 func (s *Session) Run(run *verdict.Run, c Case, started func()) verdict.Result {
-	result := verdict.Result{Name: c.Name, Rule: c.Rule, Rerun: s.rerun(run, c.Name)}
+	result := verdict.Result{Name: c.Name, Rule: c.Rule, Rerun: cmp.Or(c.Rerun, s.rerun(run, c.Name))}
 	result.Lacks, result.Reason = s.lacks(run.Nomad, c.Needs)
 	if result.Lacks != "" {
 		result = s.judge.Decide(result, run.Nomad.Version, nil)
