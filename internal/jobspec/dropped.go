@@ -3,44 +3,93 @@ package jobspec
 import (
 	"fmt"
 	"reflect"
+	"slices"
+	"strings"
 
 	"github.com/hashicorp/nomad/api"
 )
 
-// Dropped lists the fields of the groups that were set in the job as sent and
-// are empty in the job as the server keeps it. A server ignores the fields that
-// it does not know, and says nothing.
-func Dropped(sent, kept *api.Job) []string {
-	var dropped []string
-	for _, group := range sent.TaskGroups {
-		dropped = missing(dropped, *group.Name, reflect.ValueOf(group), reflect.ValueOf(kept.LookupTaskGroup(*group.Name)))
-	}
-	return missing(dropped, "NodePool", reflect.ValueOf(sent.NodePool), reflect.ValueOf(kept.NodePool))
+// Field is a field of a job, in a jobspec's words.
+type Field struct {
+	// Block leads to it, as "group[web].task[app].vault". It is empty in the job itself.
+	Block string
+	Name  string
+	Value any
 }
 
-func missing(dropped []string, path string, sent, kept reflect.Value) []string {
-	switch {
-	case sent.IsZero():
-	case !kept.IsValid() || kept.IsZero() && sent.Kind() != reflect.Struct:
-		if sent.Kind() != reflect.Map && sent.Kind() != reflect.Slice || sent.Len() > 0 {
-			dropped = append(dropped, path)
-		}
-	case sent.Kind() == reflect.Pointer:
-		return missing(dropped, path, sent.Elem(), kept.Elem())
-	case sent.Kind() == reflect.Struct:
-		for i := range sent.NumField() {
-			if field := sent.Type().Field(i); field.IsExported() {
-				dropped = missing(dropped, path+"."+field.Name, sent.Field(i), kept.Field(i))
+func (f Field) String() string { return strings.TrimPrefix(f.Block+"."+f.Name, ".") }
+
+// Dropped names the fields that Lost finds.
+func Dropped(sent, kept *api.Job) (paths []string) {
+	for _, field := range Lost(sent, kept) {
+		paths = append(paths, field.String())
+	}
+	return paths
+}
+
+// Lost lists the fields that were set in the job as sent and are empty in the job
+// as the server keeps it. A server ignores the fields that it does not know, and says nothing.
+func Lost(sent, kept *api.Job) []Field {
+	// A server moves these blocks from the job into each group, whose own settings win.
+	job := *sent
+	job.Update, job.Reschedule, job.Migrate = nil, nil, nil
+	lost := missing(nil, Field{}, reflect.ValueOf(job), reflect.ValueOf(*kept))
+	for _, group := range sent.TaskGroups {
+		if stored := kept.LookupTaskGroup(*group.Name); stored != nil {
+			inherit := func(name string, own bool, sent, kept any) {
+				if !own {
+					lost = missing(lost, Field{Block: "group[" + *group.Name + "]", Name: name}, reflect.ValueOf(sent), reflect.ValueOf(kept))
+				}
 			}
-		}
-	case sent.Kind() == reflect.Map:
-		for _, key := range sent.MapKeys() {
-			dropped = missing(dropped, fmt.Sprintf("%s[%v]", path, key), sent.MapIndex(key), kept.MapIndex(key))
-		}
-	case sent.Kind() == reflect.Slice && sent.Len() == kept.Len():
-		for i := range sent.Len() {
-			dropped = missing(dropped, fmt.Sprintf("%s[%d]", path, i), sent.Index(i), kept.Index(i))
+			inherit("update", group.Update != nil, sent.Update, stored.Update)
+			inherit("reschedule", group.ReschedulePolicy != nil, sent.Reschedule, stored.ReschedulePolicy)
+			inherit("migrate", group.Migrate != nil, sent.Migrate, stored.Migrate)
 		}
 	}
-	return dropped
+	return lost
+}
+
+func missing(lost []Field, at Field, sent, kept reflect.Value) []Field {
+	element := func(label any) Field { return Field{Block: at.Block, Name: fmt.Sprintf("%s[%v]", at.Name, label)} }
+	switch {
+	case sent.IsZero():
+	case sent.Kind() == reflect.Map && kept.IsValid():
+		keys := sent.MapKeys()
+		slices.SortFunc(keys, func(a, b reflect.Value) int { return strings.Compare(a.String(), b.String()) })
+		for _, key := range keys {
+			lost = missing(lost, element(key), sent.MapIndex(key), kept.MapIndex(key))
+		}
+	case sent.Kind() == reflect.Slice && kept.IsValid() && (sent.Len() == 0 || kept.Len() > 0):
+		// What a server adds, such as a constraint or a proxy's task, comes last.
+		for i := range sent.Len() {
+			var counterpart reflect.Value
+			if i < kept.Len() {
+				counterpart = kept.Index(i)
+			}
+			lost = missing(lost, element(labelOf(sent.Index(i), i)), sent.Index(i), counterpart)
+		}
+	case !kept.IsValid() || kept.IsZero() && sent.Kind() != reflect.Struct:
+		at.Value = reflect.Indirect(sent).Interface()
+		lost = append(lost, at)
+	case sent.Kind() == reflect.Pointer:
+		return missing(lost, at, sent.Elem(), kept.Elem())
+	case sent.Kind() == reflect.Struct:
+		for i := range sent.NumField() {
+			// A field with no name in HCL is the server's own.
+			if name, _, _ := strings.Cut(sent.Type().Field(i).Tag.Get("hcl"), ","); name != "" {
+				lost = missing(lost, Field{Block: at.String(), Name: name}, sent.Field(i), kept.Field(i))
+			}
+		}
+	}
+	return lost
+}
+
+// labelOf is the name of a block in a list, or else its position.
+func labelOf(block reflect.Value, position int) any {
+	if block = reflect.Indirect(block); block.Kind() == reflect.Struct {
+		if name := reflect.Indirect(block.FieldByName("Name")); name.IsValid() && !name.IsZero() {
+			return name
+		}
+	}
+	return position
 }

@@ -43,23 +43,28 @@ func TestParse(t *testing.T) {
 }
 
 func TestDropped(t *testing.T) {
-	sent := &api.Job{NodePool: new("gpu"), TaskGroups: []*api.TaskGroup{{
+	sent := &api.Job{NodePool: new("gpu"), Status: new("running"), Migrate: &api.MigrateStrategy{MaxParallel: new(2)}, TaskGroups: []*api.TaskGroup{{
 		Name: new("g"), Meta: map[string]string{},
 		Disconnect: &api.DisconnectStrategy{LostAfter: new(time.Minute), Replace: new(false)},
 		Volumes:    map[string]*api.VolumeRequest{"v": {Sticky: true}},
-		Tasks:      []*api.Task{{Name: "t", Leader: true}},
+		Tasks:      []*api.Task{{Name: "t", Leader: true, Vault: &api.Vault{Policies: []string{"p"}}}},
 	}}}
 	for want, change := range map[string]func(*api.Job, *api.TaskGroup){
-		"":                     func(_ *api.Job, g *api.TaskGroup) { g.Count, g.Meta = new(1), nil },
-		"NodePool":             func(job *api.Job, _ *api.TaskGroup) { job.NodePool = nil },
-		"g":                    func(job *api.Job, _ *api.TaskGroup) { job.TaskGroups = nil },
-		"g.Disconnect":         func(_ *api.Job, g *api.TaskGroup) { g.Disconnect = nil },
-		"g.Disconnect.Replace": func(_ *api.Job, g *api.TaskGroup) { g.Disconnect.Replace = nil },
-		"g.Volumes[v].Sticky":  func(_ *api.Job, g *api.TaskGroup) { g.Volumes["v"].Sticky = false },
-		"g.Tasks[0].Leader":    func(_ *api.Job, g *api.TaskGroup) { g.Tasks[0].Leader = false },
+		"":                                func(job *api.Job, g *api.TaskGroup) { job.Status, g.Count, g.Meta = nil, new(1), nil },
+		"node_pool":                       func(job *api.Job, _ *api.TaskGroup) { job.NodePool = nil },
+		"group":                           func(job *api.Job, _ *api.TaskGroup) { job.TaskGroups = nil },
+		"group[g].disconnect":             func(_ *api.Job, g *api.TaskGroup) { g.Disconnect = nil },
+		"group[g].disconnect.replace":     func(_ *api.Job, g *api.TaskGroup) { g.Disconnect.Replace = nil },
+		"group[g].migrate.max_parallel":   func(_ *api.Job, g *api.TaskGroup) { g.Migrate.MaxParallel = nil },
+		"group[g].volume[v].sticky":       func(_ *api.Job, g *api.TaskGroup) { g.Volumes["v"].Sticky = false },
+		"group[g].task[t].vault.policies": func(_ *api.Job, g *api.TaskGroup) { g.Tasks[0].Vault.Policies = nil },
+		"group[g].task[t].leader": func(_ *api.Job, g *api.TaskGroup) {
+			g.Tasks[0].Leader, g.Tasks = false, append(g.Tasks, &api.Task{Name: "proxy"})
+		},
 	} {
 		kept, err := Clone(sent)
 		must.NoError(t, err)
+		kept.Migrate, kept.TaskGroups[0].Migrate = nil, kept.Migrate
 		change(kept, kept.TaskGroups[0])
 		must.Eq(t, want, strings.Join(Dropped(sent, kept), " "))
 	}

@@ -1,5 +1,5 @@
-// Package jobspec reads jobspecs, with a server doing the parsing, and notices
-// what a server leaves out of one.
+// Package jobspec reads jobspecs, with a server or the CLI doing the parsing, and
+// notices what a server leaves out of one.
 package jobspec
 
 import (
