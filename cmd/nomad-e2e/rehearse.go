@@ -1,0 +1,129 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/nomade2e/nomad-e2e/internal/host"
+	"github.com/nomade2e/nomad-e2e/internal/jobspec"
+	"github.com/nomade2e/nomad-e2e/internal/rehearse"
+	"github.com/nomade2e/nomad-e2e/internal/release"
+	"github.com/nomade2e/nomad-e2e/internal/runner"
+)
+
+const mostJobFiles = 20
+
+func (a *app) rehearseCommand() *cobra.Command {
+	var vars, varFiles []string
+	cmd := &cobra.Command{
+		Use:   "rehearse JOBFILE...",
+		Short: "Put your own jobs through faults and an upgrade",
+		Long: "Put your own jobs through a partition, a drain, a reboot, a lost leader and, with --upgrade-from, an upgrade, on local clusters\n" +
+			"made to fit them. Stand-ins run in place of their tasks. Exits 1 if Nomad broke a rule; else 2 for an error; else 0.",
+		Example: "  nomad-e2e rehearse web.nomad.hcl\n  nomad-e2e rehearse --nomad 1.11.3 --upgrade-from 1.9.7 -var-file prod.vars -var count=3 *.nomad.hcl",
+		// So that -var can have one dash, as it has for Nomad.
+		DisableFlagParsing: true,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := cmd.Flags().Parse(doubleDashes(args)); err != nil {
+				return err
+			}
+			if help, _ := cmd.Flags().GetBool("help"); help { // cobra has added the flag
+				return cmd.Help()
+			}
+			input, err := a.rehearsalInput(cmd.Flags().Args(), vars, varFiles)
+			if err != nil {
+				return err
+			}
+			session, err := runner.Open(a.config, append(runner.Names(a.catalogue), rehearse.Names()...), os.Stdout)
+			if err != nil {
+				return err
+			}
+			err = rehearse.Run(session, input, os.Stdout)
+			a.status = session.Close()
+			return err
+		},
+	}
+	a.releaseFlags(cmd, "a version, or the path of a binary")
+	a.clusterFlags(cmd)
+	a.verdictFlags(cmd)
+	cmd.Flags().StringVar(&a.config.UpgradeFrom, "upgrade-from", a.config.UpgradeFrom, "also rehearse an upgrade from this release")
+	cmd.Flags().StringArrayVar(&vars, "var", nil, "a variable of the jobspecs, as name=value; may be repeated")
+	cmd.Flags().StringArrayVar(&varFiles, "var-file", nil, "a file of variables; may be repeated")
+	cmd.Flags().Bool("stand-in", true, "has no effect: a rehearsal always uses stand-ins")
+	return cmd
+}
+
+var singleDash = regexp.MustCompile(`^-[a-z][a-z0-9-]+(=|$)`)
+
+// doubleDashes turns -var into --var, and so on.
+func doubleDashes(args []string) (doubled []string) {
+	for i, arg := range args {
+		if arg == "--" {
+			return append(doubled, args[i:]...)
+		} else if singleDash.MatchString(arg) {
+			arg = "-" + arg
+		}
+		doubled = append(doubled, arg)
+	}
+	return doubled
+}
+
+func (a *app) rehearsalInput(files, vars, varFiles []string) (input rehearse.Input, err error) {
+	switch {
+	case len(files) == 0:
+		return input, errors.New("rehearse takes at least one job file")
+	case len(files) > mostJobFiles:
+		return input, fmt.Errorf("rehearse takes at most %d job files", mostJobFiles)
+	case len(release.SplitList(a.config.Releases)) > 1:
+		return input, errors.New("rehearse takes one release; name the older one with --upgrade-from")
+	}
+	// The environment is read now: a session clears it of NOMAD_ variables.
+	if input.Variables, err = jobspec.NewVariables(vars, varFiles, os.Environ()); err != nil {
+		return input, err
+	}
+	for _, name := range files {
+		file, err := jobspec.ReadFile(name)
+		if key, _, isPair := strings.Cut(name, "="); err != nil && isPair {
+			return input, fmt.Errorf("%s=... is not a job file: each variable takes a -var of its own", key)
+		} else if err != nil {
+			return input, err
+		}
+		input.Files = append(input.Files, file)
+	}
+	input.Rerun = a.rerunRehearsal(files, vars, varFiles)
+	return input, nil
+}
+
+// rerunRehearsal words the command, but for the values of variables, which may be secrets.
+func (a *app) rerunRehearsal(files, vars, varFiles []string) string {
+	words := []string{"nomad-e2e", "rehearse"}
+	add := func(flag, value string) {
+		if value != "" {
+			words = append(words, flag+"="+host.Quote(value))
+		}
+	}
+	add("--nomad", a.config.Releases)
+	add("--source", a.config.Source)
+	add("--upgrade-from", a.config.UpgradeFrom)
+	add("--timers", strings.TrimPrefix(a.config.Timers, runner.FastTimers))
+	add("--known", a.config.Known)
+	if a.config.Strict {
+		words = append(words, "--strict")
+	}
+	for _, name := range varFiles {
+		add("-var-file", name)
+	}
+	for _, pair := range vars {
+		name, _, _ := strings.Cut(pair, "=")
+		add("-var", name+"=...")
+	}
+	for _, name := range files {
+		words = append(words, host.Quote(name))
+	}
+	return strings.Join(words, " ")
+}

@@ -1,0 +1,40 @@
+package main
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/shoenig/test/must"
+
+	"github.com/nomade2e/nomad-e2e/internal/runner"
+)
+
+func TestRehearseRefusesBadInput(t *testing.T) {
+	t.Chdir(t.TempDir())
+	put(t, "web.hcl", `job "web" {}`)
+	for line, want := range map[string]string{
+		"":                                 "takes at least one job file",
+		"missing.hcl":                      "missing.hcl: no such file",
+		".":                                ". is not a regular file",
+		"web.hcl -var":                     "flag needs an argument: --var",
+		"web.hcl -var a=1 -var hunter2":    "-var takes name=value, and number 2",
+		"web.hcl -var a=1 b=hunter2":       "each variable takes a -var of its own",
+		"web.hcl -vra=a=hunter2":           "unknown flag: --vra",
+		"-var-file=prod.vars web.hcl":      "-var-file: prod.vars: no such file",
+		"web.hcl -nomad 1.9.7,1.11.3":      "takes one release",
+		"--stand-in --timers slow web.hcl": "unknown timers",
+	} {
+		got := invoke(t, "rehearse "+line)
+		must.Eq(t, 2, got.status)
+		must.StrContains(t, got.stderr, want)
+		must.Eq(t, 1, strings.Count(got.stderr, "\n"))
+		must.StrNotContains(t, got.stderr, "hunter2")
+	}
+	must.StrContains(t, invoke(t, "rehearse -h").stdout, "--var-file")
+}
+
+func TestRerunOfARehearsalHasNoValues(t *testing.T) {
+	a := &app{config: runner.Config{Releases: "1.11.3", Timers: runner.FastTimers}}
+	must.Eq(t, "nomad-e2e rehearse --nomad=1.11.3 -var-file=prod.vars -var='password=...' 'my job.hcl'",
+		a.rerunRehearsal([]string{"my job.hcl"}, []string{"password=hunter2"}, []string{"prod.vars"}))
+}

@@ -1,0 +1,68 @@
+//go:build linux
+
+package integration
+
+import (
+	"encoding/json"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/shoenig/test/must"
+
+	"github.com/nomade2e/nomad-e2e/internal/rehearse"
+)
+
+func TestRehearse(t *testing.T) {
+	const secret = "correct-horse"
+	source, err := os.ReadFile("testdata/rehearse/edge.nomad.hcl")
+	must.NoError(t, err)
+	start := func(args ...string) *run {
+		r := newRun(t, command, append([]string{"rehearse", "edge.hcl", "-var-file", "prod.vars"}, args...)...)
+		r.Dir, r.Env = t.TempDir(), append(r.Env, "NOMAD_VAR_password="+secret)
+		for name, text := range map[string]string{"edge.hcl": string(source), "prod.vars": "datacenter = \"shop\"\n"} {
+			asOnWindows := "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n")
+			must.NoError(t, os.WriteFile(filepath.Join(r.Dir, name), []byte(asOnWindows), 0o644))
+		}
+		return r
+	}
+
+	r := start("-var=cuont=2")
+	must.Eq(t, 2, r.status())
+	must.StrContains(t, r.output(), `nomad-e2e: edge.hcl: Undefined -var variable; A "cuont"`)
+	must.DirNotExists(t, r.out)
+
+	r = start("-var", "count=2", "--upgrade-from", "1.9.7")
+	must.Eq(t, 0, r.status())
+	must.StrContains(t, r.output(), "has lost its disconnect window of 1h")
+	must.StrContains(t, r.output(), `disconnect { lost_after = "1h" }`)
+	must.Len(t, len(rehearse.Names()), r.results().Results)
+
+	var report rehearse.Report
+	text, err := os.ReadFile(filepath.Join(r.results().Dir, rehearse.JSONName))
+	must.NoError(t, err)
+	must.NoError(t, json.Unmarshal(text, &report))
+	must.Len(t, 1, report.Notices)
+	must.Len(t, 3, report.Clients)
+	type outcome struct{ Fewest, Doubled int }
+	got := map[string]outcome{}
+	for _, phase := range report.Phases {
+		impact := phase.Groups[0]
+		must.Eq(t, [2]int{2, 2}, [2]int{impact.Before, impact.After})
+		got[phase.Fault] = outcome{impact.Fewest, len(impact.Doubled)}
+	}
+	delete(got, "drain") // its stop and its start race
+	must.Eq(t, map[string]outcome{"partition": {2, 1}, "reboot": {1, 0}, "leader": {2, 0}, "upgrade": {2, 0}, "resubmit": {2, 0}}, got)
+
+	must.StrNotContains(t, r.output(), secret)
+	must.NoError(t, filepath.WalkDir(r.out, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		text, err := os.ReadFile(path)
+		must.False(t, strings.Contains(string(text), secret), must.Sprint(path))
+		return err
+	}))
+}

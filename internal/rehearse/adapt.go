@@ -1,0 +1,79 @@
+package rehearse
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomade2e/nomad-e2e/internal/history"
+)
+
+const (
+	// mhzPerCore is what a reserved core becomes: all local hosts share the machine's few.
+	mhzPerCore = 2500
+	// mostDiskMB keeps mostTasks allocations within the disk that local hosts report.
+	mostDiskMB = 4000
+)
+
+func (j *job) note(format string, args ...any) {
+	if note := fmt.Sprintf(format, args...); !slices.Contains(j.adapted, note) {
+		j.adapted = append(j.adapted, note)
+	}
+}
+
+// adapt changes what no local cluster can be made to offer, and works out what the job asks of one.
+func (j *job) adapt() {
+	spec := j.local
+	if spec.Periodic != nil || spec.ParameterizedJob != nil {
+		j.note("the job is launched once, with no schedule or dispatch")
+		spec.Periodic, spec.ParameterizedJob = nil, nil
+	}
+	spec.Stop = nil
+
+	shared := newDemand()
+	spec.Constraints = j.constrain(shared, spec.Constraints, "job")
+	j.spread(shared, spec.Spreads)
+	for _, group := range spec.TaskGroups {
+		j.adaptGroup(group)
+		d := shared.clone()
+		d.name = label(j.key()) + "/" + *group.Name
+		group.Constraints = j.constrain(d, group.Constraints, "group "+*group.Name)
+		for _, task := range group.Tasks {
+			task.Constraints = j.constrain(d, task.Constraints, "group "+*group.Name)
+		}
+		j.spread(d, group.Spreads)
+		d.measure(spec, group)
+		j.demands = append(j.demands, d)
+	}
+}
+
+func (j *job) adaptGroup(group *api.TaskGroup) {
+	where := "group " + *group.Name
+	for _, name := range slices.Sorted(maps.Keys(group.Volumes)) {
+		volume := group.Volumes[name]
+		j.note("%s: the host volume %s is on every client that the group can use, so it holds no instance in place", where, volume.Source)
+		// Only dynamic host volumes have these.
+		volume.Sticky, volume.AccessMode, volume.AttachmentMode = false, "", ""
+	}
+	logsMB := 0
+	for _, task := range group.Tasks {
+		task.DispatchPayload = nil
+		if task.Env["ONCE"] != "" && history.Value(task.Lifecycle).Hook == "" {
+			j.note("%s: its batch work never ends, so that each fault finds it under way", where)
+			delete(task.Env, "ONCE")
+		}
+		if resources := task.Resources; resources != nil && history.Value(resources.Cores) > 0 && history.Value(resources.CPU) == 0 {
+			j.note("%s: each reserved core is %d MHz instead", where, mhzPerCore)
+			resources.CPU, resources.Cores = new(*resources.Cores*mhzPerCore), nil
+		}
+		logs := history.Value(task.LogConfig)
+		logsMB = max(logsMB, history.Value(logs.MaxFiles)*history.Value(logs.MaxFileSizeMB))
+	}
+	// A server refuses a disk that is too small for a task's logs.
+	if size := max(mostDiskMB, logsMB+1); history.Value(history.Value(group.EphemeralDisk).SizeMB) > size {
+		j.note("%s: the ephemeral disk is cut to %d MB", where, size)
+		group.EphemeralDisk.SizeMB = &size
+	}
+}

@@ -1,0 +1,227 @@
+package rehearse
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomade2e/nomad-e2e/internal/history"
+)
+
+// The properties that a client's configuration sets, besides "meta.NAME".
+const (
+	datacenter = "node.datacenter"
+	class      = "node.class"
+	pool       = "node.pool"
+)
+
+// traits are what a group wants of a client, or what a client has promised its groups.
+type traits struct {
+	// is holds "" for a property that is not set.
+	is    map[string]string
+	isNot map[string][]string
+}
+
+func (t traits) clone() traits {
+	c := traits{map[string]string{}, map[string][]string{}}
+	c.add(t)
+	return c
+}
+
+func (t traits) add(other traits) {
+	maps.Copy(t.is, other.is)
+	for property, values := range other.isNot {
+		t.isNot[property] = slices.Concat(t.isNot[property], values)
+	}
+}
+
+func (t traits) allows(property, value string) bool {
+	has, set := t.is[property]
+	return (!set || has == value) && !slices.Contains(t.isNot[property], value)
+}
+
+func (t traits) agrees(other traits) bool {
+	for _, pair := range [][2]traits{{t, other}, {other, t}} {
+		for property, value := range pair[0].is {
+			if !pair[1].allows(property, value) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// demand is what one group asks of the cluster.
+type demand struct {
+	traits
+	name  string
+	count int
+	// everywhere says that it is of a system job.
+	everywhere bool
+	// datacenters may have wildcards.
+	datacenters []string
+	// varied has the properties in which its clients should differ, with the values that the job names.
+	varied map[string][]string
+	// alone says that no two instances share a client, and claims what no two groups on a client share.
+	alone  bool
+	claims []string
+
+	tasks, cpu, memoryMB  int
+	volumes, hostNetworks []string
+}
+
+func newDemand() *demand { return &demand{traits: traits{}.clone(), varied: map[string][]string{}} }
+
+func (d *demand) clone() *demand {
+	c := *d
+	c.traits, c.varied, c.claims = d.traits.clone(), maps.Clone(d.varied), slices.Clone(d.claims)
+	return &c
+}
+
+func (d *demand) vary(property string, values ...string) {
+	d.varied[property] = slices.Concat(d.varied[property], values)
+}
+
+var (
+	reference = regexp.MustCompile(`^\$\{((?:meta|attr|node)\.[^${}]+)\}$`)
+	notInKey  = regexp.MustCompile(`\W`)
+)
+
+// settable returns the property that a target names. For one that no configuration sets, it points the target at node meta.
+func (j *job) settable(target *string) (property string, ok bool) {
+	match := reference.FindStringSubmatch(*target)
+	if match == nil {
+		return "", false
+	}
+	if property = match[1]; strings.HasPrefix(property, "meta.") || slices.Contains([]string{datacenter, class, pool}, property) {
+		return property, true
+	}
+	property = "meta." + notInKey.ReplaceAllString(property, "_")
+	j.note("%s is played by the clients' %s", match[1], property)
+	*target = "${" + property + "}"
+	return property, true
+}
+
+// constrain adds constraints to a demand, and returns those that a client can be made to meet.
+func (j *job) constrain(d *demand, constraints []*api.Constraint, where string) []*api.Constraint {
+	return slices.DeleteFunc(constraints, func(c *api.Constraint) bool {
+		written := strings.TrimSpace(c.LTarget + " " + c.Operand + " " + c.RTarget)
+		if j.meet(d, c, where) {
+			return false
+		}
+		j.note("%s: the constraint %s is left out, as no local host can be made to meet it", where, written)
+		return true
+	})
+}
+
+func (j *job) meet(d *demand, c *api.Constraint, where string) bool {
+	operator := cmp.Or(c.Operand, "=")
+	switch {
+	case c.LTarget == "${meta.stand_in}", c.LTarget == "${attr.kernel.name}" && operator == "=" && c.RTarget == "linux":
+		return true
+	case operator == api.ConstraintDistinctHosts:
+		if c.RTarget != "false" {
+			d.alone, d.claims = true, append(d.claims, label(j.key())+" "+where)
+		}
+		return true
+	case strings.Contains(c.RTarget, "${"), !slices.Contains(solvable, operator):
+		return false
+	}
+	property, ok := j.settable(&c.LTarget)
+	if !ok {
+		return false
+	}
+	value := c.RTarget
+	switch operator {
+	case api.ConstraintDistinctProperty:
+		d.vary(property)
+		if limit, _ := strconv.Atoi(value); limit <= 1 {
+			d.claims = append(d.claims, label(j.key())+" "+where)
+		}
+		d.alone = true
+		return true
+	case "!=", "not":
+		d.isNot[property] = append(d.isNot[property], value)
+		has, set := d.is[property]
+		return !set || has != value
+	case api.ConstraintAttributeIsSet:
+		d.vary(property)
+		d.isNot[property] = append(d.isNot[property], "")
+		has, set := d.is[property]
+		return !set || has != ""
+	case api.ConstraintAttributeIsNotSet:
+		value = ""
+	case api.ConstraintSetContainsAny:
+		value, _, _ = strings.Cut(value, ",")
+	}
+	if !d.allows(property, value) || value == "" && (operator != api.ConstraintAttributeIsNotSet || !strings.HasPrefix(property, "meta.")) {
+		return false
+	}
+	d.is[property] = strings.TrimSpace(value)
+	return true
+}
+
+// solvable are the operators for which a value that meets them can be read off the constraint.
+var solvable = []string{
+	"=", "==", "is", "!=", "not", ">=", "<=", api.ConstraintAttributeIsSet, api.ConstraintAttributeIsNotSet, api.ConstraintDistinctProperty,
+	api.ConstraintSetContains, api.ConstraintSetContainsAll, api.ConstraintSetContainsAny,
+}
+
+func (j *job) spread(d *demand, spreads []*api.Spread) {
+	for _, spread := range spreads {
+		// Every client has a name and an ID of its own already.
+		if strings.HasPrefix(spread.Attribute, "${node.unique.") {
+			continue
+		}
+		if property, ok := j.settable(&spread.Attribute); ok {
+			d.vary(property)
+			for _, target := range spread.SpreadTarget {
+				// "*" stands for all the values that no other target names.
+				if target.Value != "*" {
+					d.vary(property, target.Value)
+				}
+			}
+		}
+	}
+}
+
+// measure adds all but the constraints and the spreads.
+func (d *demand) measure(spec *api.Job, group *api.TaskGroup) {
+	d.everywhere = slices.Contains([]string{api.JobTypeSystem, api.JobTypeSysbatch}, history.Value(spec.Type))
+	d.count, d.tasks, d.datacenters = *cmp.Or(group.Count, new(1)), len(group.Tasks), spec.Datacenters
+	if name := cmp.Or(history.Value(spec.NodePool), api.NodePoolDefault); name != api.NodePoolAll {
+		d.is[pool] = name
+	}
+	networks := group.Networks
+	for _, task := range group.Tasks {
+		resources := history.Value(task.Resources)
+		d.cpu += cmp.Or(history.Value(resources.CPU), *api.DefaultResources().CPU)
+		d.memoryMB += cmp.Or(history.Value(resources.MemoryMB), *api.DefaultResources().MemoryMB) + history.Value(resources.SecretsMB)
+		networks = slices.Concat(networks, resources.Networks)
+	}
+	for _, network := range networks {
+		for _, port := range slices.Concat(network.ReservedPorts, network.DynamicPorts) {
+			if port.Value > 0 && !port.IgnoreCollision {
+				d.alone, d.claims = true, append(d.claims, fmt.Sprint("port ", port.Value))
+			}
+			if port.HostNetwork != "" && port.HostNetwork != "default" {
+				d.hostNetworks = append(d.hostNetworks, port.HostNetwork)
+			}
+		}
+	}
+	for _, volume := range group.Volumes {
+		if !volume.PerAlloc {
+			d.volumes = append(d.volumes, volume.Source)
+			continue
+		}
+		for i := range min(d.count, mostTasks) {
+			d.volumes = append(d.volumes, fmt.Sprintf("%s[%d]", volume.Source, i))
+		}
+	}
+}

@@ -1,0 +1,102 @@
+package rehearse
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomade2e/nomad-e2e/internal/history"
+	"github.com/nomade2e/nomad-e2e/internal/jobspec"
+	"github.com/nomade2e/nomad-e2e/internal/release"
+)
+
+// NoticeKind is what a release did with a jobspec.
+type NoticeKind string
+
+// The kinds of notice.
+const (
+	Dropped NoticeKind = "dropped"
+	Refused NoticeKind = "refused"
+	Warned  NoticeKind = "warning"
+)
+
+// Notice is something that the release under test does to a job.
+type Notice struct {
+	Job   string     `json:"job"`
+	Kind  NoticeKind `json:"kind"`
+	Field string     `json:"field,omitempty"`
+	Text  string     `json:"text"`
+}
+
+func (r *rehearsal) notice(j *job, n Notice) {
+	n.Job = label(j.key())
+	r.report.Notices = append(r.report.Notices, n)
+}
+
+// tell words what became of a submission. acrossUpgrade, if there is an upgrade, says what that does to a field.
+func (r *rehearsal) tell(j *job, version release.Version, s *submission, acrossUpgrade func(jobspec.Field) string) {
+	for _, field := range s.lost {
+		how := "silently drops"
+		if plain := strings.ReplaceAll(field.Name, "_", ""); strings.Contains(strings.ReplaceAll(strings.ToLower(strings.Join(s.warnings, " ")), "_", ""), plain) {
+			how = "drops, with a warning,"
+		}
+		effect, cure := meaning(field)
+		sentences := []string{fmt.Sprintf("Nomad %s %s %s.", version, how, field), effect}
+		if inDisconnectBlock(s.kept, field) {
+			sentences[1], cure = "The group's disconnect block has the setting too, and that is what counts.", ""
+		} else if acrossUpgrade != nil {
+			sentences = append(sentences, acrossUpgrade(field))
+		}
+		r.notice(j, Notice{Kind: Dropped, Field: field.String(), Text: strings.Join(strings.Fields(strings.Join(append(sentences, cure), " ")), " ")})
+	}
+	for _, warning := range s.warnings {
+		r.notice(j, Notice{Kind: Warned, Text: fmt.Sprintf("Nomad %s warns: %s", version, warning)})
+	}
+	if s.objection != nil {
+		r.notice(j, Notice{Kind: Refused, Text: fmt.Sprintf("Here Nomad %s takes the job only with its stand-ins, so the fields that they leave out were not checked. It says: %v", version, s.objection)})
+	}
+}
+
+// successors tell whether a disconnect block has what takes the place of a field. From 1.10 on, servers read only the block.
+var successors = map[string]func(api.DisconnectStrategy) bool{
+	"max_client_disconnect":        func(d api.DisconnectStrategy) bool { return history.Value(d.LostAfter) > 0 },
+	"stop_after_client_disconnect": func(d api.DisconnectStrategy) bool { return history.Value(d.StopOnClientAfter) > 0 },
+	"prevent_reschedule_on_lost":   func(d api.DisconnectStrategy) bool { return d.Replace != nil && !*d.Replace },
+}
+
+func inDisconnectBlock(spec *api.Job, field jobspec.Field) bool {
+	isSet := successors[field.Name]
+	return isSet != nil && slices.ContainsFunc(history.Value(spec).TaskGroups, func(g *api.TaskGroup) bool {
+		return field.Block == "group["+*g.Name+"]" && isSet(history.Value(g.Disconnect))
+	})
+}
+
+// meaning explains the losses that are known to hurt. Any other is reported by its name alone.
+func meaning(field jobspec.Field) (effect, cure string) {
+	span := ""
+	if d, ok := field.Value.(time.Duration); ok {
+		span = shortDuration(d)
+	}
+	switch {
+	case field.Name == "max_client_disconnect":
+		return fmt.Sprintf("The job has lost its disconnect window of %s: when a client misses its heartbeats, its allocations are lost at once, and are stopped when it returns.", span),
+			fmt.Sprintf("Write instead: disconnect { lost_after = %q }", span)
+	case field.Name == "stop_after_client_disconnect":
+		return fmt.Sprintf("A client that is cut off no longer stops its tasks after %s, so they run on beside their replacements.", span),
+			fmt.Sprintf("Write instead: disconnect { stop_on_client_after = %q }", span)
+	case field.Name == "prevent_reschedule_on_lost":
+		return "An allocation on a client that is cut off is now replaced, so two copies can run at once.",
+			"Write instead: disconnect { replace = false }, with a lost_after"
+	case field.Name == "policies" && strings.HasSuffix(field.Block, ".vault"):
+		return "The task gets the policies of its Vault role, and not these.", "Write instead: role, in the vault block, naming a role that has them"
+	}
+	return "", ""
+}
+
+// shortDuration writes 1h as a jobspec would, and not as 1h0m0s.
+func shortDuration(d time.Duration) string {
+	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
+}

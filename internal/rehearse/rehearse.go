@@ -1,0 +1,100 @@
+// Package rehearse puts an operator's own jobs through faults and an upgrade, on local clusters made to fit them.
+package rehearse
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/nomade2e/nomad-e2e/internal/history"
+	"github.com/nomade2e/nomad-e2e/internal/jobspec"
+	"github.com/nomade2e/nomad-e2e/internal/release"
+	"github.com/nomade2e/nomad-e2e/internal/runner"
+)
+
+// Input is what the operator gives.
+type Input struct {
+	Files     []jobspec.File
+	Variables jobspec.Variables
+	// Rerun is the command that gives it again.
+	Rerun string
+}
+
+// Run rehearses the jobs on a session's release. It prints what it finds, and
+// saves it beside the results. An error says that the jobs cannot be rehearsed.
+func Run(session *runner.Session, input Input, console *os.File) error {
+	run := session.Runs[0]
+	r := &rehearsal{Input: input, session: session, first: run.Nomad, last: run.Nomad}
+	r.report.Nomad = run.Nomad.Version
+	if session.UpgradeFrom != "" {
+		old, err := session.Resolve(session.UpgradeFrom)
+		if err != nil {
+			return err
+		}
+		if old.SHA256 == run.Nomad.SHA256 || old.Version.Compare(run.Nomad.Version) > 0 {
+			return fmt.Errorf("the release to upgrade from, %s, is not older than %s", old.Version, run.Nomad.Version)
+		}
+		r.first, r.report.UpgradeFrom = old, old.Version
+	}
+	if err := r.prepare(session.Context()); err != nil {
+		return err
+	}
+	fmt.Fprint(console, r.report.Opening())
+
+	session.RunAll(session.Everywhere(r.cases(), 1), console)
+	for _, name := range Names() {
+		for _, result := range run.Of(name) {
+			if result.Folder == "" || result.Untrusted {
+				continue
+			}
+			log, err := history.ReadFile(filepath.Join(run.Path(result), history.FileName))
+			if err != nil {
+				return err
+			}
+			r.report.Phases = append(r.report.Phases, Measure(log)...)
+		}
+	}
+	fmt.Fprint(console, r.report.Closing())
+	if err := r.report.Save(run.Dir); err != nil {
+		return err
+	}
+	fmt.Fprintln(console, "\nRehearsal:", filepath.Join(run.Dir, MarkdownName))
+	return nil
+}
+
+type rehearsal struct {
+	Input
+	session *runner.Session
+	// first is the release that an upgrade starts from. With no upgrade it is the same as last.
+	first, last release.Binary
+	jobs        []*job
+	layout      layout
+	report      Report
+}
+
+func (r *rehearsal) upgrades() bool { return r.first != r.last }
+
+func (r *rehearsal) prepare(ctx context.Context) (err error) {
+	for _, file := range r.Files {
+		j, err := r.read(ctx, file)
+		if err != nil {
+			return err
+		}
+		if i := slices.IndexFunc(r.jobs, func(other *job) bool { return other.key() == j.key() }); i >= 0 {
+			return fmt.Errorf("%s and %s are both the job %s", r.jobs[i].file, file.Name, j.key().ID)
+		}
+		r.jobs = append(r.jobs, j)
+	}
+	var demands []*demand
+	for _, j := range r.jobs {
+		demands = append(demands, j.demands...)
+		r.report.Jobs = append(r.report.Jobs, Job{ID: label(j.key()), File: j.file, Dropped: j.dropped, Adapted: j.adapted})
+	}
+	if r.layout, err = layOut(demands); err != nil {
+		return err
+	}
+	r.report.Clients = r.layout.clients()
+	return r.survey()
+}
