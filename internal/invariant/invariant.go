@@ -21,6 +21,9 @@ type Violation struct {
 	At history.Time `json:"at,omitempty"`
 	// Allocs are the IDs of the allocations involved.
 	Allocs []string `json:"allocs,omitempty"`
+	// Job is what an invariant's violation is about, and Signs what had happened to it.
+	Job   string   `json:"job,omitempty"`
+	Signs []string `json:"signs,omitempty"`
 }
 
 // Unchecked is a check that could not be decided.
@@ -68,6 +71,9 @@ func Judge(log *history.Log) Findings {
 	}
 	for _, mark := range settled {
 		j.judgeSettled(mark.At)
+	}
+	for i := range j.Violations {
+		j.describe(&j.Violations[i])
 	}
 	slices.SortStableFunc(j.Violations, func(a, b Violation) int { return cmp.Compare(a.At, b.At) })
 	return j.Findings

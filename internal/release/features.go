@@ -15,6 +15,8 @@ var (
 	DynamicPortRange   = feature("a configurable range of dynamic ports", ">= 1.2")
 	AllNamespaces      = feature("lists and events across namespaces", ">= 1.2.4")
 	Disconnects        = feature("disconnected clients", ">= 1.3")
+	SchedulerCommand   = feature("the command that sets the scheduler's configuration", ">= 1.3.2")
+	DisabledLogs       = feature("tasks without logs", ">= 1.6")
 	Services           = feature("Nomad's service catalogue", ">= 1.3")
 	ServiceChecks      = feature("Nomad service checks", ">= 1.4")
 	Keyring            = feature("the keyring", ">= 1.4")

@@ -21,6 +21,9 @@ import (
 // Family is the first part of the name of every repro file's results.
 const Family = "Repro"
 
+// StepMark begins the note that each step leaves in the history.
+const StepMark = "line "
+
 // What a run leaves beside its history, whatever the verdict.
 const (
 	CopyName       = "repro.txtar"
@@ -125,7 +128,7 @@ func (p *performance) run() error {
 		if !p.step.appliesTo(p.steadyServer().Binary().Version) {
 			continue
 		}
-		p.Step("line %d: %s", p.step.Line, p.step.Action)
+		p.Step(StepMark+"%d: %s", p.step.Line, p.step.Action)
 		place := fmt.Sprintf("%s: line %d: %s: ", p.script.Path, p.step.Line, p.step.Action)
 		p.At(place)
 		if err := p.step.Action.perform(p); err != nil {

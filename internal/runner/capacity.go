@@ -19,8 +19,11 @@ type capacity struct {
 	free   *semaphore.Weighted
 }
 
+// Capacity is how many agents this machine runs at a time.
+func Capacity() int { return agentsPerCore * runtime.GOMAXPROCS(0) }
+
 func newCapacity() *capacity {
-	agents := int64(agentsPerCore * runtime.GOMAXPROCS(0))
+	agents := int64(Capacity())
 	return &capacity{agents, semaphore.NewWeighted(agents)}
 }
 

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/nomade2e/nomad-e2e/internal/verdict"
@@ -78,4 +79,27 @@ func makeScenarioFolder(run *verdict.Run, scenario string) (string, error) {
 			return "", err
 		}
 	}
+}
+
+// Folder is the results folder.
+func (s *Session) Folder() string { return s.out.path }
+
+// Discard removes the history and the evidence of an attempt that is not to be recorded.
+func (s *Session) Discard(run *verdict.Run, result verdict.Result) {
+	if result.Folder != "" {
+		_ = os.RemoveAll(run.Path(result)) // what is left does no harm
+	}
+}
+
+// Rename gives an attempt, with its folder, the name and the command that it has turned out to deserve.
+func (s *Session) Rename(run *verdict.Run, result verdict.Result, name, command string) (verdict.Result, error) {
+	old := result
+	if result.Name, result.Rerun = name, s.rerun(run, name, command); result.Folder == "" {
+		return result, nil
+	}
+	var err error
+	if result.Folder, err = makeScenarioFolder(run, name); err == nil {
+		err = syscall.Rename(run.Path(old), run.Path(result)) // os.Rename would not replace the empty folder
+	}
+	return result, err
 }

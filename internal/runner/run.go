@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nomade2e/nomad-e2e/internal/history"
 	"github.com/nomade2e/nomad-e2e/internal/host"
 	"github.com/nomade2e/nomad-e2e/internal/redact"
 	"github.com/nomade2e/nomad-e2e/internal/release"
@@ -15,22 +16,21 @@ import (
 // Run runs a scenario as soon as the target has room for
 // it, and records the result. started, if not nil, is called then.
 func (s *Session) Run(run *verdict.Run, c Case, started func()) verdict.Result {
-	result := verdict.Result{Name: c.Name, Rule: c.Rule, Rerun: s.rerun(run, c.Name, c.Command)}
-	result.Lacks, result.Reason = s.lacks(run.Nomad, c.Needs)
-	if result.Lacks != "" {
-		result = s.judge.Decide(result, run.Nomad.Version, nil)
-	} else {
-		result = s.try(run, c, result, started)
-	}
-	s.record(run, result)
+	result, _ := s.Attempt(run, c, started)
+	s.Record(run, result)
 	return result
 }
 
-func (s *Session) try(run *verdict.Run, c Case, result verdict.Result, started func()) verdict.Result {
+// Attempt is Run without the recording. It also returns the history, if there is one.
+func (s *Session) Attempt(run *verdict.Run, c Case, started func()) (verdict.Result, *history.Log) {
+	result := verdict.Result{Name: c.Name, Rule: c.Rule, Rerun: s.rerun(run, c.Name, c.Command)}
+	if result.Lacks, result.Reason = s.lacks(run.Nomad, c.Needs); result.Lacks != "" {
+		return s.judge.Decide(result, run.Nomad.Version, nil), nil
+	}
 	t, err := s.Admit(run, c)
 	if err != nil {
 		result.Reason, result.Untrusted = err.Error(), true
-		return s.judge.Decide(result, run.Nomad.Version, nil)
+		return s.judge.Decide(result, run.Nomad.Version, nil), nil
 	}
 	if started != nil {
 		started()
@@ -53,7 +53,7 @@ func (s *Session) try(run *verdict.Run, c Case, result verdict.Result, started f
 		result = s.judge.Decide(result, run.Nomad.Version, log)
 	}
 	result.Seconds = math.Round(time.Since(began).Seconds()*10) / 10
-	return result
+	return result, log
 }
 
 // rerun words a command that runs one scenario again with the settings of this run.

@@ -190,7 +190,8 @@ func (s *Session) Resolve(name string) (release.Binary, error) {
 	return resolve()
 }
 
-func (s *Session) record(run *verdict.Run, result verdict.Result) {
+// Record adds a result to those of a binary.
+func (s *Session) Record(run *verdict.Run, result verdict.Result) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	run.Results = append(run.Results, result)

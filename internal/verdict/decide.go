@@ -48,6 +48,8 @@ func (j Judge) Decide(r Result, nomad release.Version, log *history.Log) Result 
 		v.Known = nil
 		if defect := listed.covering(v.Check); defect != nil {
 			v.Known = &defect.Note
+		} else if r.Family() == ExploreFamily {
+			v.Known = j.recognise(*v, r.Violations[:i], nomad)
 		}
 		failed = failed || v.Known == nil || j.Strict
 	}
@@ -76,6 +78,20 @@ func (j Judge) Decide(r Result, nomad release.Version, log *history.Log) Result 
 		r.Verdict = Pass
 	}
 	return r
+}
+
+// ExploreFamily has the results of the explorer, whose sequences no entry can name.
+const ExploreFamily = "Explore"
+
+// recognise takes what follows a known defect, in the same job, for its aftermath.
+func (j Judge) recognise(v Violation, earlier []Violation, nomad release.Version) *Note {
+	if i := slices.IndexFunc(earlier, func(e Violation) bool { return e.Job == v.Job }); i >= 0 && earlier[i].Known != nil {
+		return earlier[i].Known
+	}
+	if defect := j.Defects.resembling(v, nomad); defect != nil {
+		return &defect.Note
+	}
+	return nil
 }
 
 func isInvariant(check string) bool {

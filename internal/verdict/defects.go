@@ -13,6 +13,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	nomade2e "github.com/nomade2e/nomad-e2e"
+	"github.com/nomade2e/nomad-e2e/internal/invariant"
 	"github.com/nomade2e/nomad-e2e/internal/release"
 )
 
@@ -30,6 +31,9 @@ type Defect struct {
 	Intermittent bool
 	// Expires is the last day on which the entry counts.
 	Expires time.Time
+	// Says and Signs recognise the defect in what the explorer finds: a part of the message, and some of the circumstances.
+	Says  string
+	Signs []string
 	// Users says that the entry is from the user's own file.
 	Users bool
 }
@@ -86,6 +90,17 @@ func (ds Defects) covering(check string) *Defect {
 	return nil
 }
 
+// resembling returns an entry, of any scenario, that recognises a violation.
+func (ds Defects) resembling(v Violation, nomad release.Version) *Defect {
+	for i, d := range ds {
+		if d.Says != "" && d.Releases.Contains(nomad) && !d.Expired() && d.covers(v.Check) && strings.Contains(v.Message, d.Says) &&
+			!slices.ContainsFunc(d.Signs, func(sign string) bool { return !slices.Contains(v.Signs, sign) }) {
+			return &ds[i]
+		}
+	}
+	return nil
+}
+
 // ParseDefects reads a known-defects file. Every error in what it says names its line.
 func ParseDefects(text []byte, scenarios []string) (Defects, error) {
 	root, err := onlyDocument(text)
@@ -136,7 +151,7 @@ func onlyDocument(text []byte) (root *yaml.Node, err error) {
 }
 
 func parseDefect(entry *yaml.Node, scenarios []string) (d Defect, err error) {
-	keys := []string{"scenario", "check", "releases", "reason", "upstream", "intermittent", "expires"}
+	keys := []string{"scenario", "check", "releases", "reason", "upstream", "intermittent", "expires", "says", "signs"}
 	fields, err := fieldsOf(entry, keys...)
 	if err != nil {
 		return d, err
@@ -158,6 +173,10 @@ func parseDefect(entry *yaml.Node, scenarios []string) (d Defect, err error) {
 			if node.Decode(&d.Checks) != nil || len(d.Checks) == 0 || slices.Contains(d.Checks, "") {
 				err = errors.New("the list must hold the names of checks")
 			}
+		case key == "signs":
+			if node.Decode(&d.Signs) != nil || slices.ContainsFunc(d.Signs, func(sign string) bool { return !slices.Contains(invariant.Signs, sign) }) {
+				err = fmt.Errorf("it must be a list of some of %s", strings.Join(invariant.Signs, ", "))
+			}
 		case value == "":
 			err = errors.New("it must be text")
 		case key == "scenario":
@@ -170,6 +189,8 @@ func parseDefect(entry *yaml.Node, scenarios []string) (d Defect, err error) {
 			d.Releases, err = release.ParseRange(value)
 		case key == "reason":
 			d.Reason = value
+		case key == "says":
+			d.Says = value
 		case key == "upstream":
 			d.Upstream = value
 		case key == "intermittent":
@@ -184,6 +205,9 @@ func parseDefect(entry *yaml.Node, scenarios []string) (d Defect, err error) {
 		if err != nil {
 			return d, atLine(node, "%s: %v", key, err)
 		}
+	}
+	if d.Signs != nil && d.Says == "" {
+		return d, atLine(entry, "an entry with signs must have says too")
 	}
 	if d.Scenario == AnyScenario && len(d.Checks) == 0 {
 		return d, atLine(entry, "an entry for every scenario must name a check")

@@ -53,7 +53,8 @@ func (j Judge) Recheck(path string) ([]*Run, error) {
 
 	for _, run := range runs {
 		for i, r := range run.Results {
-			if r.Verdict == Unsupported {
+			// The explorer keeps no history of its search, or of a finding that it did not run again.
+			if r.Verdict == Unsupported || r.Family() == ExploreFamily && r.Folder == "" {
 				continue
 			}
 			var log *history.Log

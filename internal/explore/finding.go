@@ -1,0 +1,79 @@
+package explore
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/nomade2e/nomad-e2e/internal/release"
+	"github.com/nomade2e/nomad-e2e/internal/verdict"
+)
+
+// sighting is a plan with a rule that it broke.
+type sighting struct {
+	written
+	violation verdict.Violation
+	// culprit is the index of the last op before the violation.
+	culprit int
+}
+
+var (
+	inBrackets = regexp.MustCompile(`\([^()]*\)`)
+	// These are IDs, numbers, hosts, statuses, groups, jobs and the ends of lists.
+	particular = regexp.MustCompile(`\S*[\d/]\S*|\w+\.\w+|\b(one|two|three|app|renamed|none|and more)\b|[,:]`)
+)
+
+// symptom is what a violation says, without the particulars of one run.
+func symptom(v verdict.Violation) string {
+	text := inBrackets.ReplaceAllString(inBrackets.ReplaceAllString(v.Message, ""), "")
+	return v.Check + ": " + strings.Join(strings.Fields(particular.ReplaceAllString(text, "")), " ")
+}
+
+// explains says whether all the circumstances of one violation are there in another that looks the same.
+func explains(v, other verdict.Violation) bool {
+	return symptom(v) == symptom(other) && !slices.ContainsFunc(v.Signs, func(sign string) bool { return !slices.Contains(other.Signs, sign) })
+}
+
+// finding is a group of like violations, and the shortest way to them that is known so far.
+type finding struct {
+	sighting
+	// like counts the search's sightings.
+	like int
+	// shown and tried count the runs of the final file. done says that nothing more will be tried.
+	shown, tried int
+	done         bool
+	// result is of the latest run that showed it, whose folder is kept.
+	result verdict.Result
+}
+
+func (f *finding) known() bool { return f.violation.Known != nil }
+
+func (f *finding) name() string {
+	return strings.Join(append([]string{f.violation.Check}, f.violation.Signs...), "_")
+}
+
+func (f *finding) frequency() string {
+	if f.tried == 0 {
+		return "not run again"
+	}
+	return fmt.Sprintf("showed in %d of %d more runs", f.shown, f.tried)
+}
+
+// save writes the finding as a repro file that says what is wrong.
+func (f *finding) save(path string, nomad release.Version, seed uint64) error {
+	v, file := f.violation, f.file
+	lines := []string{v.Check + ": " + v.Message, "", "The rule: " + v.Rule,
+		fmt.Sprintf("Found on Nomad %s with the seed %d; it %s.", nomad, seed, strings.Replace(f.frequency(), "not run", "was not run", 1)),
+		"Signs: " + strings.Join(v.Signs, ", ")}
+	if f.known() {
+		lines = append(lines, "It is like a known defect: "+v.Known.String())
+	}
+	file.Comment = strings.Join(lines, "\n")
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	return os.WriteFile(path, file.Format(), 0o644)
+}

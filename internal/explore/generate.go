@@ -1,0 +1,204 @@
+package explore
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strings"
+
+	"github.com/nomade2e/nomad-e2e/internal/release"
+	"github.com/nomade2e/nomad-e2e/internal/repro"
+)
+
+// generator makes plans. It knows what can be done to a cluster, and nothing of what goes wrong.
+type generator struct {
+	rand  *rand.Rand
+	nomad release.Version
+	// tried counts each move by the circumstances that it was planned in.
+	tried map[[2]string]int
+	// seen holds the transitions that clusters have really gone through, and fertile the plans that added some.
+	seen    map[string]bool
+	fertile []prospect
+}
+
+type prospect struct {
+	Plan
+	worth float64
+}
+
+func newGenerator(seed uint64, nomad release.Version) *generator {
+	return &generator{rand: rand.New(rand.NewPCG(seed, 0)), nomad: nomad, tried: map[[2]string]int{}, seen: map[string]bool{}}
+}
+
+func pick[T any](g *generator, things ...T) T { return things[g.rand.IntN(len(things))] }
+
+// weighted returns an index, with a chance in proportion to its weight.
+func (g *generator) weighted(weights []float64) int {
+	total := 0.0
+	for _, weight := range weights {
+		total += weight
+	}
+	at := total * g.rand.Float64()
+	return max(0, slices.IndexFunc(weights, func(weight float64) bool {
+		at -= weight
+		return at < 0
+	}))
+}
+
+func (g *generator) chance(share float64) bool { return g.rand.Float64() < share }
+
+// learn takes note of where a plan has led.
+func (g *generator) learn(plan Plan, transitions []string, sound bool) {
+	novel := 0
+	for _, transition := range transitions {
+		if !g.seen[transition] {
+			g.seen[transition] = true
+			novel++
+		}
+	}
+	// The variations of a plan that broke a rule would mostly break it again.
+	if novel > 0 && sound {
+		g.fertile = append(g.fertile, prospect{plan, math.Sqrt(float64(novel))})
+	}
+}
+
+// next returns a new plan, or one that branches off from a fertile one.
+func (g *generator) next() Plan {
+	const leastFertile = 8
+	if len(g.fertile) < leastFertile || g.chance(.6) {
+		return g.extend(g.opening(), 4+g.rand.IntN(4))
+	}
+	var worths []float64
+	for _, p := range g.fertile {
+		worths = append(worths, p.worth)
+	}
+	parent := &g.fertile[g.weighted(worths)]
+	parent.worth /= 2
+	plan := parent.clone()
+	plan.Ops = plan.Ops[:min(mostInherited, len(plan.Ops)/2+g.rand.IntN(len(plan.Ops)/2+1))]
+	if i, s := g.rand.IntN(len(plan.Jobs)), pick(g, settings...); s.suits(plan.Jobs[i].Type, g.nomad) {
+		plan.Jobs[i] = plan.Jobs[i].with(s.name, pick(g, s.choices...))
+	}
+	return g.extend(plan, 2+g.rand.IntN(3))
+}
+
+// mostInherited keeps plans from growing without end.
+const mostInherited = 10
+
+// opening is a cluster whose jobs have been started, often with no room to spare.
+func (g *generator) opening() Plan {
+	plan := Plan{Cluster: repro.Cluster{Servers: 1, Clients: strings.Fields(pick(g, "dc1 dc1", "dc1 dc1", "dc1 dc1", "dc1 dc1 dc1", "dc1 dc1 dc2", "dc1"))}}
+	if g.chance(.1) {
+		plan.Cluster.Servers = 3
+	}
+	// Several jobs share the cost of the cluster and its faults, and compete.
+	for _, name := range []string{"one", "two", "three"}[:pick(g, 2, 2, 3)] {
+		plan.Jobs = append(plan.Jobs, g.job(name))
+	}
+	if g.chance(.35) {
+		plan.Ops = append(plan.Ops, Op{Move: pick(g, barMove, barMove, fillMove), Host: "c2"})
+	}
+	// These are passed over unless a job wants the volume.
+	plan.Ops = append(plan.Ops, Op{Move: volumeMove, Host: "c1"}, Op{Move: volumeMove, Host: pick(g, "c1", "c2")})
+	for _, job := range plan.Jobs {
+		plan.Ops = append(plan.Ops, Op{Move: runMove, Job: job.Name})
+	}
+	plan.Ops[len(plan.Ops)-1].Then = pick(g, Settled, Settled, Settled, Settled, Settled, Moment)
+	return plan
+}
+
+func (g *generator) job(name string) Job {
+	job := Job{Name: name, Type: pick(g, service, service, service, service, service, service, batch, batch, system, system, sysbatch)}
+	if job.Type == sysbatch && !g.nomad.Has(release.Sysbatch) {
+		job.Type = system
+	}
+	for _, s := range settings {
+		if s.suits(job.Type, g.nomad) && g.chance(s.share) {
+			job = job.with(s.name, pick(g, s.choices...))
+		}
+	}
+	return job
+}
+
+// extend adds some ops, and then undoes the disturbances, since recovery is half of every promise.
+func (g *generator) extend(plan Plan, n int) Plan {
+	w := newWorld(plan, g.nomad)
+	plan.Ops = slices.DeleteFunc(slices.Clone(plan.Ops), func(op Op) bool { return !w.take(op) })
+	add := func(allowed func(move) bool) bool {
+		op, ok := g.op(w, plan.Ops, allowed)
+		if ok {
+			w.take(op)
+			plan.Ops = append(plan.Ops, op)
+		}
+		return ok
+	}
+	for range n {
+		add(func(move) bool { return true })
+	}
+	for add(func(m move) bool { return m.mends }) {
+	}
+	return plan
+}
+
+// op favours a move for each present circumstance in which it has seldom been made.
+func (g *generator) op(w *world, before []Op, allowed func(move) bool) (Op, bool) {
+	var options []Op
+	var weights []float64
+	for _, m := range moves {
+		ways := m.options(w)
+		if !allowed(m) || len(ways) == 0 {
+			continue
+		}
+		op := pick(g, ways...)
+		// The jobs lean to c1, so that is where most of the work is.
+		if op.Host != "c1" && op.Host != "" {
+			op = pick(g, ways...)
+		}
+		novelty, facts := 0.0, circumstances(w, before, op)
+		for _, fact := range facts {
+			novelty += 1 / float64(1+g.tried[[2]string{fact, m.name}])
+		}
+		options, weights = append(options, op), append(weights, m.weight*(.25+novelty/float64(len(facts))))
+	}
+	if len(options) == 0 {
+		return Op{}, false
+	}
+	op := options[g.weighted(weights)]
+	for _, fact := range circumstances(w, before, op) {
+		g.tried[[2]string{fact, op.Move}]++
+	}
+	if op.Then = pick(g, Settled, Settled, Settled, Settled, NoWait, Moment); moveNamed(op.Move).silences && op.Then == Moment {
+		op.Then = Missed
+	}
+	return op, true
+}
+
+// circumstances are the facts that an op would meet: what is in flight, and how its job and the clients stand.
+func circumstances(w *world, before []Op, op Op) []string {
+	facts := []string{"any"}
+	if n := len(before); n > 0 {
+		facts = append(facts, map[bool]string{true: "after ", false: "during "}[before[n-1].Then == Settled]+before[n-1].Move)
+	}
+	for _, job := range w.jobs {
+		if job.running() && (op.Job == "" || op.Job == job.Name) {
+			facts = append(facts, job.Type+map[bool]string{true: " updated"}[len(job.versions) > 1])
+			for _, s := range settings {
+				if choice := job.Settings[s.name]; choice != "" {
+					facts = append(facts, s.name+"="+choice)
+				}
+			}
+		}
+	}
+	for _, c := range w.clients {
+		where := map[bool]string{true: "here ", false: "elsewhere "}[c.name == op.Host]
+		for _, state := range []struct {
+			is   bool
+			fact string
+		}{{c.away != "", c.away}, {c.draining, "draining"}, {c.ineligible || c.full, "no room"}} {
+			if state.is {
+				facts = append(facts, where+state.fact)
+			}
+		}
+	}
+	return facts
+}

@@ -1,0 +1,77 @@
+package explore
+
+import (
+	"slices"
+)
+
+// move is a kind of thing that an operator, or fate, does to a cluster.
+type move struct {
+	name string
+	// weight is how often it is chosen, other things being equal.
+	weight float64
+	// ways lists how it can be made now, without the name.
+	ways func(*world) []Op
+	make func(*world, Op)
+	// mends says that it undoes a disturbance, so that a plan may end with it.
+	mends bool
+	// silences says that it keeps a client from the servers.
+	silences bool
+}
+
+var moves = slices.Concat(jobMoves, nodeMoves, faultMoves)
+
+func moveNamed(name string) move {
+	return moves[slices.IndexFunc(moves, func(m move) bool { return m.name == name })]
+}
+
+func (m move) options(w *world) []Op {
+	ops := m.ways(w)
+	for i := range ops {
+		ops[i].Move = m.name
+	}
+	return ops
+}
+
+// onJobs offers each choice, or just the move, for the jobs that match.
+func onJobs(match func(*jobState) bool, choices ...string) func(*world) []Op {
+	return func(w *world) (ops []Op) {
+		for _, job := range w.jobs {
+			if match(job) {
+				ops = append(ops, withChoices(Op{Job: job.Name}, choices)...)
+			}
+		}
+		return ops
+	}
+}
+
+// onClients is onJobs for clients.
+func onClients(match func(*clientState) bool, choices ...string) func(*world) []Op {
+	return func(w *world) (ops []Op) {
+		for _, client := range w.clients {
+			if match(client) {
+				ops = append(ops, withChoices(Op{Host: client.name}, choices)...)
+			}
+		}
+		return ops
+	}
+}
+
+// when offers the move while a condition holds.
+func when(possible func(*world) bool, choices ...string) func(*world) []Op {
+	return func(w *world) []Op {
+		if !possible(w) {
+			return nil
+		}
+		return withChoices(Op{}, choices)
+	}
+}
+
+func withChoices(op Op, choices []string) (ops []Op) {
+	for _, op.Choice = range choices {
+		ops = append(ops, op)
+	}
+	if ops == nil {
+		return []Op{op}
+	}
+	return ops
+}

@@ -1,0 +1,124 @@
+package explore
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/nomade2e/nomad-e2e/internal/repro"
+)
+
+// The moves that others refer to.
+const (
+	runMove   = "run"
+	crashMove = "crash a task"
+)
+
+var jobMoves = []move{
+	{name: runMove, weight: 4, ways: onJobs(func(j *jobState) bool { return !j.running() }), make: func(w *world, op Op) { w.submit(w.job(op.Job)) }},
+	{name: "roll out", weight: 4, ways: onJobs((*jobState).running, "", "", "min_healthy_time", "task"), make: rollOut},
+	{name: "update", weight: 4, ways: updates, make: func(w *world, op Op) {
+		job := w.job(op.Job)
+		job.Job = job.with(op.Setting, op.Choice)
+		w.submit(job)
+	}},
+	{name: "revert", weight: 1.5, ways: onJobs(func(j *jobState) bool { return j.running() && len(j.versions) > 1 }), make: func(w *world, op Op) {
+		job := w.job(op.Job)
+		job.Job = job.versions[0]
+		job.versions = append(job.versions, job.Job)
+		w.cli(repro.Either, "job", "revert", "-detach", job.Name, "0")
+	}},
+	{name: "scale", weight: 1.5, ways: onJobs(func(j *jobState) bool { return j.running() && j.Type == service }, "0", "1", "2", "3"), make: func(w *world, op Op) {
+		w.cli(repro.Either, "job", "scale", "-detach", op.Job, op.Choice)
+	}},
+	{name: "stop", weight: 1.5, ways: onJobs((*jobState).running), make: func(w *world, op Op) {
+		w.job(op.Job).stopped = true
+		w.cli(repro.Either, "job", "stop", "-detach", op.Job) // it may have been collected
+	}},
+	{name: "purge", weight: 1.5, ways: onJobs(func(j *jobState) bool { return j.registered }), make: func(w *world, op Op) {
+		job := w.job(op.Job)
+		job.registered, job.purged, job.versions = false, true, nil
+		w.cli(repro.Either, "job", "stop", "-purge", "-detach", op.Job)
+	}},
+	{name: "promote", weight: 2.5, ways: onJobs(func(j *jobState) bool {
+		return j.running() && len(j.versions) > 1 && cmp.Or(j.Settings["canary"], j.Settings["system_canary"]) == "manual"
+	}), make: func(w *world, op Op) { w.cli(repro.Either, "job", "promote", "-detach", op.Job) }},
+	{name: "fail the deployment", weight: 2, ways: onJobs(mayBeDeploying), make: func(w *world, op Op) {
+		w.do(repro.Pick{Name: "deployment", Kind: repro.Deployment, Of: repro.Word(op.Job)})
+		w.cli(repro.Either, "deployment", "fail", "-detach", "$deployment")
+	}},
+	{name: "evaluate", weight: 1, ways: onJobs((*jobState).running, "", "-force-reschedule"), make: func(w *world, op Op) {
+		w.cli(repro.Either, slices.DeleteFunc([]string{"job", "eval", "-detach", op.Choice, op.Job}, func(arg string) bool { return arg == "" })...)
+	}},
+	{name: "stop an allocation", weight: 1, ways: onJobs(func(j *jobState) bool {
+		return j.running() && j.Settings["task"] != "fails" && j.Settings["finishes"] == ""
+	}), make: func(w *world, op Op) {
+		w.do(repro.Pick{Name: "alloc", Kind: repro.Alloc, Of: repro.Word(op.Job)})
+		w.cli(repro.Either, "alloc", "stop", "-detach", "$alloc")
+	}},
+	{name: crashMove, weight: 3, ways: crashes, make: func(w *world, op Op) {
+		w.do(repro.On{Outcome: repro.Either, Host: repro.Word(op.Host), Command: fmt.Sprintf("kill -9 $(cat /run/%s.pid)", op.Job)})
+	}},
+	{name: "collect garbage", weight: 1, ways: when(anyJob), make: func(w *world, _ Op) { w.cli(repro.Succeeds, "system", "gc") }},
+}
+
+func anyJob(w *world) bool {
+	return slices.ContainsFunc(w.jobs, func(j *jobState) bool { return j.registered || j.purged })
+}
+
+func mayBeDeploying(j *jobState) bool {
+	return j.running() && j.Type == service && (j.Settings["min_healthy_time"] != "" || j.Settings["canary"] == "manual" && len(j.versions) > 1)
+}
+
+func (w *world) submit(job *jobState) {
+	traceable := slices.ContainsFunc(w.plan.Ops, func(op Op) bool { return op.Move == crashMove && op.Job == job.Name })
+	name := job.Name + ".hcl"
+	if job.files > 0 {
+		name = fmt.Sprintf("%s-%d.hcl", job.Name, job.files+1)
+	}
+	if attached := w.attach(name, job.hcl(w.nomad, len(w.clients), traceable)); attached == name {
+		job.files++
+	} else {
+		name = attached
+	}
+	job.registered, job.stopped, job.versions = true, false, append(job.versions, job.Job)
+	w.cli(repro.Succeeds, "job", "run", "-detach", name)
+}
+
+// rollOut makes a version that needs a restart, and that may be slow to prove itself, or never do so.
+func rollOut(w *world, op Op) {
+	job := w.job(op.Job)
+	job.Job = job.with("env", fmt.Sprint(job.files))
+	if choice := map[string]string{"min_healthy_time": "2m", "task": "fails"}[op.Choice]; choice != "" {
+		job.Job = job.with(op.Choice, choice)
+	}
+	w.submit(job)
+}
+
+func updates(w *world) (ops []Op) {
+	for _, job := range w.jobs {
+		for _, s := range settings {
+			if !job.running() || !s.suits(job.Type, w.nomad) {
+				continue
+			}
+			// Taking a setting away is as likely as each way to add it.
+			for _, choice := range slices.Compact(append([]string{""}, s.choices...)) {
+				if choice != job.Settings[s.name] {
+					ops = append(ops, Op{Job: job.Name, Setting: s.name, Choice: choice})
+				}
+			}
+		}
+	}
+	return ops
+}
+
+func crashes(w *world) (ops []Op) {
+	for _, job := range w.jobs {
+		for _, client := range w.clients[:min(2, len(w.clients))] {
+			if job.running() {
+				ops = append(ops, Op{Job: job.Name, Host: client.name})
+			}
+		}
+	}
+	return ops
+}

@@ -1,0 +1,106 @@
+package explore
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/nomade2e/nomad-e2e/internal/release"
+	"github.com/nomade2e/nomad-e2e/internal/repro"
+)
+
+// The moves that set a stage.
+const (
+	barMove    = "make ineligible"
+	fillMove   = "fill"
+	volumeMove = "create a volume"
+)
+
+var nodeMoves = []move{
+	{name: "drain", weight: 5, ways: onClients(func(c *clientState) bool { return !c.draining }, "", "", "-deadline=2s", "-force", "-ignore-system"), make: func(w *world, op Op) {
+		client := w.client(op.Host)
+		client.draining, client.ineligible = true, true
+		w.cli(repro.Succeeds, strings.Fields("node drain -enable -yes -detach "+op.Choice+" $"+op.Host)...)
+	}},
+	// This also makes a node eligible whose drain is over.
+	{name: "end a drain", weight: 3, mends: true, ways: onClients(func(c *clientState) bool { return c.draining }), make: func(w *world, op Op) {
+		client := w.client(op.Host)
+		client.draining, client.ineligible = false, false
+		w.cli(repro.Succeeds, "node", "drain", "-disable", "-yes", "$"+op.Host)
+	}},
+	{name: barMove, weight: 1, ways: onClients(func(c *clientState) bool { return !c.ineligible }), make: func(w *world, op Op) {
+		w.client(op.Host).ineligible = true
+		w.cli(repro.Succeeds, "node", "eligibility", "-disable", "$"+op.Host)
+	}},
+	{name: "make eligible", weight: 1.5, mends: true, ways: onClients(func(c *clientState) bool { return c.ineligible && !c.draining }), make: func(w *world, op Op) {
+		w.client(op.Host).ineligible = false
+		w.cli(repro.Succeeds, "node", "eligibility", "-enable", "$"+op.Host)
+	}},
+	{name: fillMove, weight: 1, ways: onClients(func(c *clientState) bool { return !c.full }), make: func(w *world, op Op) {
+		w.client(op.Host).full = true
+		datacenter := w.plan.Cluster.Clients[slices.Index(w.clients, w.client(op.Host))]
+		w.cli(repro.Succeeds, "job", "run", "-detach", w.attach("fill-"+op.Host+".hcl", fmt.Appendf(nil, filler, op.Host, datacenter)))
+	}},
+	{name: "make room", weight: 1.5, mends: true, ways: onClients(func(c *clientState) bool { return c.full }), make: func(w *world, op Op) {
+		w.client(op.Host).full = false
+		w.cli(repro.Succeeds, "job", "stop", "-detach", "fill-"+op.Host)
+	}},
+	{name: volumeMove, weight: 2, ways: volumes, make: func(w *world, op Op) {
+		w.client(op.Host).hasVolume = true
+		w.cli(repro.Either, "volume", "create", "-detach", w.attach("volume-"+op.Host+".hcl", fmt.Appendf(nil, volume, op.Host)))
+	}},
+	{name: "allow preemption", weight: 2, ways: when(mayPreempt), make: func(w *world, _ Op) {
+		w.preempting = true
+		w.cli(repro.Succeeds, "operator", "scheduler", "set-config", "-preempt-service-scheduler=true", "-preempt-batch-scheduler=true")
+	}},
+}
+
+func (w *world) anyHas(setting string) bool {
+	return slices.ContainsFunc(w.jobs, func(j *jobState) bool { return j.Settings[setting] != "" })
+}
+
+func mayPreempt(w *world) bool {
+	return !w.preempting && w.anyHas("priority") && w.nomad.Has(release.SchedulerCommand)
+}
+
+func volumes(w *world) []Op {
+	return onClients(func(c *clientState) bool { return w.anyHas("dynamic_volume") && !c.hasVolume && c.away == "" })(w)
+}
+
+// filler leaves no room for the smallest of the other jobs. It waits for a node that has less than that free.
+const filler = `job "fill-%[1]s" {
+  datacenters = ["%[2]s"]
+  constraint {
+    attribute = "${node.unique.name}"
+    value     = "%[1]s"
+  }
+  group "app" {
+    update { max_parallel = 0 }
+    task "main" {
+      driver = "raw_exec"
+      config {
+        command = "/bin/busybox"
+        args    = ["sleep", "3600"]
+      }
+      resources { memory = 1950 }
+    }
+  }
+}
+`
+
+const volume = `type      = "host"
+name      = "data"
+plugin_id = "mkdir"
+constraint {
+  attribute = "${node.unique.name}"
+  value     = "%s"
+}
+capability {
+  access_mode     = "single-node-writer"
+  attachment_mode = "file-system"
+}
+capability {
+  access_mode     = "single-node-single-writer"
+  attachment_mode = "file-system"
+}
+`

@@ -1,0 +1,122 @@
+package explore
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nomade2e/nomad-e2e/internal/host"
+	"github.com/nomade2e/nomad-e2e/internal/verdict"
+)
+
+// The folders for repro files, in the results folder.
+const (
+	findingsFolder = "findings"
+	errorsFolder   = "errors"
+)
+
+const progressInterval = 30 * time.Second
+
+func (e *explorer) reportProgress() (stop func()) {
+	ticker, stopped := time.NewTicker(progressInterval), make(chan struct{})
+	go func() {
+		for {
+			select {
+			case <-stopped:
+				ticker.Stop()
+				return
+			case <-ticker.C:
+				e.mu.Lock()
+				fmt.Fprintf(e.console, "[%s] %s; %d findings, %d being shrunk, %d waiting\n",
+					time.Since(e.began).Round(time.Second), e.effort(), len(e.findings)-e.shrinking(), e.shrinking(), len(e.waiting))
+				e.mu.Unlock()
+			}
+		}
+	}()
+	return func() { close(stopped) }
+}
+
+func (e *explorer) effort() string {
+	return fmt.Sprintf("%d sequences searched, %d transitions seen, %d more runs to shrink, %d with no verdict",
+		e.tally.searched, len(e.generator.seen), max(0, e.tally.runs-e.tally.searched), e.tally.errors)
+}
+
+func (f *finding) line() string {
+	kind := map[bool]string{true: "known", false: "NEW"}[f.known()]
+	return fmt.Sprintf("%-5s %s: %d steps, %s, seen %d times in the search", kind, f.name(), f.length(), f.frequency(), f.like)
+}
+
+// mostErrors bounds the files that are kept of runs with no verdict.
+const mostErrors = 20
+
+// noteError keeps a sequence that had no verdict, which may be a bug of Nomad's or of ours.
+func (e *explorer) noteError(out outcome) {
+	if e.tally.errors > mostErrors {
+		return
+	}
+	file, folder := out.file, filepath.Join(e.session.Folder(), errorsFolder)
+	file.Comment = "No verdict: " + out.result.Reason
+	e.errs = errors.Join(e.errs, os.MkdirAll(folder, 0o755), os.WriteFile(filepath.Join(folder, fmt.Sprint(e.tally.errors, ".txtar")), file.Format(), 0o644))
+}
+
+// conclude also keeps what there was no time to shrink.
+func (e *explorer) conclude() error {
+	for _, f := range e.waiting {
+		if i := slices.IndexFunc(e.findings, func(other *finding) bool { return explains(other.violation, f.violation) }); i >= 0 {
+			e.findings[i].like += f.like
+		} else {
+			e.findings = append(e.findings, f)
+		}
+	}
+	slices.SortStableFunc(e.findings, func(a, b *finding) int { return strings.Compare(a.line(), b.line()) })
+
+	text := "\n" + e.effort() + ".\n"
+	taken := map[string]int{}
+	for _, f := range e.findings {
+		name := f.name()
+		if taken[name]++; taken[name] > 1 {
+			name += fmt.Sprint("-", taken[name])
+		}
+		path := filepath.Join(e.session.Folder(), findingsFolder, name+".txtar")
+		e.errs = errors.Join(e.errs, f.save(path, e.run.Nomad.Version, e.Seed), e.record(f, name, path))
+		text += fmt.Sprintf("%s\n      %s\n      %s\n", f.line(), f.violation.Message, path)
+	}
+	if e.tally.errors > 0 {
+		text += fmt.Sprintf("Some of the sequences with no verdict are in %s.\n", filepath.Join(e.session.Folder(), errorsFolder))
+	}
+	e.session.Record(e.run, e.searchResult())
+	fmt.Fprint(e.console, text)
+	return e.errs
+}
+
+// record gives a finding a result of its own. One that did not show again has no evidence but its file.
+func (e *explorer) record(f *finding, name, path string) (err error) {
+	result := f.result
+	if result.Verdict == "" {
+		result = verdict.Result{Verdict: verdict.Fail, RuleVerdict: verdict.Pass, Violations: []verdict.Violation{f.violation}}
+		if f.known() && !e.session.Strict {
+			result.Verdict = verdict.Known
+		}
+	}
+	result.Rule = f.violation.Rule
+	result, err = e.session.Rename(e.run, result, verdict.ExploreFamily+"/"+name, "repro "+host.Quote(path))
+	e.session.Record(e.run, result)
+	return err
+}
+
+// searchResult stands for all the sequences that broke no rule. Runs with no verdict are to be expected, but not of most.
+func (e *explorer) searchResult() verdict.Result {
+	result := verdict.Result{
+		Name: verdict.ExploreFamily + "/search", Rule: fmt.Sprintf("The seed %d: %s.", e.Seed, e.effort()),
+		Verdict: verdict.Pass, Violations: []verdict.Violation{}, Seconds: time.Since(e.began).Round(time.Second).Seconds(),
+	}
+	if 2*e.tally.errors >= e.tally.runs {
+		result.Verdict, result.Reason = verdict.Error, "most sequences had no verdict, such as: "+e.tally.lastError
+	}
+	result.RuleVerdict = result.Verdict
+	return result
+}

@@ -1,0 +1,90 @@
+package invariant
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomade2e/nomad-e2e/internal/history"
+)
+
+// Signs are the circumstances that a violation can have. They tell one cause of a symptom from another.
+var Signs = []string{
+	api.JobTypeService, api.JobTypeBatch, api.JobTypeSystem, api.JobTypeSysbatch,
+	"updated", "stopped", "purged", "unpromoted", "deployment-failed", "no-room",
+	"unknown", "reconnected", "lost", "failed", "succeeded", "drained", "evicted", "collected",
+	"agent-restarted", "server-fault",
+}
+
+// describe says which job a violation is about, and what had happened to it.
+func (ix *index) describe(v *Violation) {
+	key, found := ix.subject(*v)
+	if !found {
+		return
+	}
+	has := map[string]bool{}
+	note := func(sign string, truth bool) { has[sign] = has[sign] || truth }
+	for _, state := range ix.Jobs.Get(key).Between(0, v.At) {
+		if job := state.Value; job == nil {
+			note("purged", true)
+		} else {
+			note(job.Type(), true)
+			note("stopped", job.Stop)
+			note("updated", job.Version > 0 && !job.Stop)
+		}
+	}
+	work := ix.WorkOf(key)
+	for _, s := range work.Deployments {
+		note("deployment-failed", s.Ever(0, v.At, func(d *history.Deployment) bool { return d.Status == api.DeploymentStatusFailed }))
+		note("unpromoted", s.Ever(v.At, v.At, func(d *history.Deployment) bool {
+			return d.Active() && slices.ContainsFunc(slices.Collect(maps.Values(d.TaskGroups)), (*history.Rollout).AwaitsPromotion)
+		}))
+	}
+	for _, s := range work.Evals {
+		note("no-room", s.Ever(0, v.At, func(e *history.Eval) bool { return len(e.FailedTGAllocs) > 0 }))
+	}
+	for _, s := range work.Allocs {
+		if s.Born() <= v.At {
+			ix.noteFate(s, v.At, note)
+		}
+	}
+	for _, fault := range ix.faults.during(0, v.At) {
+		note("server-fault", ix.IsServer(fault.Host))
+	}
+	v.Job, v.Signs = key.ID, slices.DeleteFunc(slices.Clone(Signs), func(sign string) bool { return !has[sign] })
+}
+
+func (ix *index) noteFate(s *allocSeries, t history.Time, note func(string, bool)) {
+	a := s.Known(t)
+	ever := func(match func(*history.Alloc) bool) bool { return s.Ever(0, t, match) }
+	if away, was := s.When((*history.Alloc).Unknown); was && away <= t {
+		note("unknown", true)
+		note("reconnected", ix.Nodes.Get(a.NodeID).Ever(away+1, t, (*history.Node).Ready))
+	}
+	note("lost", ever((*history.Alloc).Lost))
+	note("failed", ever((*history.Alloc).Failed))
+	note("succeeded", ever((*history.Alloc).Succeeded))
+	note("drained", ix.drained(s, t))
+	note("evicted", a.DesiredStatus == api.AllocDesiredStatusEvict)
+	note("collected", s.At(t) == nil && !ix.purged(a, t))
+	for _, fault := range ix.faults.during(s.Born(), t) {
+		note("agent-restarted", fault.Host == a.NodeName && fault.To <= t && fault.Kind != history.Partition && fault.Kind != history.Pause)
+	}
+}
+
+// subject is the job of a violation's first allocation, or else the first that its message names.
+func (ix *index) subject(v Violation) (history.JobKey, bool) {
+	if len(v.Allocs) > 0 {
+		return ix.Allocs.Get(v.Allocs[0]).First().Job(), true
+	}
+	for _, word := range strings.FieldsFunc(v.Message, func(r rune) bool { return strings.ContainsRune(" ,:=", r) }) {
+		for _, s := range ix.Jobs.All {
+			if key := s.First().JobKey; word == key.ID || strings.HasPrefix(word, key.ID+".") {
+				return key, true
+			}
+		}
+	}
+	return history.JobKey{}, false
+}
