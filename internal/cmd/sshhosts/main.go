@@ -49,7 +49,7 @@ func run(ctx context.Context, count int, command []string) (status int, err erro
 	if err := checkMachine(); err != nil {
 		return 0, err
 	}
-	box, err := sandbox.Enter(sandbox.Options{Outside: Downloader{}, DieWithParent: true})
+	box, err := sandbox.Enter(sandbox.Options{Outside: Downloader{}})
 	if err != nil {
 		return 0, err
 	}
