@@ -1,0 +1,106 @@
+module NomadE2E
+  ROOT = File.expand_path("..", __dir__)
+
+  # Vagrant prints this kind of error as it is, with no backtrace.
+  class Error < Vagrant::Errors::VagrantError
+    attr_reader :error_message
+
+    def initialize(message)
+      @error_message = message
+      super()
+    end
+  end
+
+  Node = Struct.new(:name, :role, :address, :datacenter) do
+    def server?
+      role == "server"
+    end
+  end
+
+  # What the environment asks for.
+  class Settings
+    # VirtualBox allows private networks only within 192.168.56.0/21.
+    NETWORK = "192.168.58".freeze
+    DATACENTERS = %w[dc1 dc1 dc2].freeze
+    DEFAULT_RELEASE = "1.11.3".freeze
+    VERSION = /\Av?(\d+\.\d+\.\d+(?:[-+][A-Za-z0-9.+-]+)?)\z/
+
+    # Exactly one of version and binary is set.
+    attr_reader :servers, :clients, :version, :binary, :timers, :box, :nomad_checkout
+
+    def initialize
+      @vagrant_dir = File.expand_path(variable("VAGRANT_DOTFILE_PATH") || ".vagrant", ROOT)
+      @servers = (1..count("NOMAD_E2E_VAGRANT_SERVERS", "s", 1..9)).map do |n|
+        Node.new("s#{n}", "server", "#{NETWORK}.#{10 + n}", "dc1")
+      end
+      @clients = (1..count("NOMAD_E2E_VAGRANT_CLIENTS", "c", 2..99)).zip(DATACENTERS.cycle).map do |n, datacenter|
+        Node.new("c#{n}", "client", "#{NETWORK}.#{20 + n}", datacenter)
+      end
+
+      release = variable("NOMAD_E2E_RELEASE") || DEFAULT_RELEASE
+      @version = release[VERSION, 1]
+      @binary = File.expand_path(release) unless @version
+
+      @timers = variable("NOMAD_E2E_TIMERS") || "stock"
+      raise Error, "NOMAD_E2E_TIMERS must be stock or fast, not #{@timers.inspect}" unless %w[stock fast].include?(@timers)
+
+      @box = variable("NOMAD_E2E_VAGRANT_BOX")
+      @nomad_checkout = folder("NOMAD_E2E_VAGRANT_CHECKOUT")
+    end
+
+    def nodes
+      servers + clients
+    end
+
+    def node(machine)
+      nodes.find { |node| node.name == machine.name.to_s }
+    end
+
+    def state_dir
+      File.join(@vagrant_dir, "nomad-e2e")
+    end
+
+    def secrets_dir
+      File.join(state_dir, "secrets")
+    end
+
+    # Not part of loading, so that a binary that is gone, or yet to be built on dev, stops no other command.
+    def check_release
+      return unless binary
+      unless File.file?(binary) && File.readable?(binary)
+        raise Error, "NOMAD_E2E_RELEASE is neither a version, such as #{DEFAULT_RELEASE}, nor a readable file: #{binary}"
+      end
+      return if File.binread(binary, 4) == "\x7fELF".b
+
+      raise Error, "NOMAD_E2E_RELEASE is not a Linux program: #{binary}. Build it on the machine dev."
+    end
+
+    private
+
+    def variable(name)
+      value = ENV[name].to_s.strip
+      value unless value.empty?
+    end
+
+    def folder(name)
+      return unless variable(name)
+
+      path = File.expand_path(variable(name))
+      File.directory?(path) ? path : raise(Error, "#{name} is not a folder: #{path}")
+    end
+
+    # Machines that exist stay defined without the variable, or "vagrant destroy" would miss them.
+    def count(name, prefix, allowed)
+      existing = Dir.glob("machines/#{prefix}[0-9]*/*/id", base: @vagrant_dir).map { |path| path[/\d+/].to_i }.max || 0
+      text = variable(name)
+      return [allowed.min, existing].max unless text
+
+      unless text.match?(/\A\d+\z/) && allowed.cover?(text.to_i)
+        raise Error, "#{name} must be a number from #{allowed.min} to #{allowed.max}, not #{text.inspect}"
+      end
+      raise Error, "#{name} is #{text}, but #{prefix}#{existing} exists: unset it, and destroy that machine" if text.to_i < existing
+
+      text.to_i
+    end
+  end
+end
