@@ -27,6 +27,8 @@ end
 Vagrant.configure("2") do |config|
   config.vm.box = settings.box || "bento/debian-12"
   config.vm.synced_folder ".", "/vagrant", disabled: true
+  # systemd waits 90 s for a task that ignores SIGTERM. If Vagrant gives up first, a reload on libvirt hangs.
+  config.vm.graceful_halt_timeout = 180
 
   settings.nodes.each do |node|
     config.vm.define node.name do |machine|

@@ -25,7 +25,7 @@ fi
 # Here sudo finds them too.
 ln -sf /usr/local/go/bin/go /usr/local/go/bin/gofmt /usr/local/bin/
 
-# Nomad's makefile installs its tools in GOPATH, and Debian keeps iptables off a user's PATH.
+# For what "go install" installs, and for iptables, which Debian keeps off a user's PATH.
 cat >/etc/profile.d/nomad-e2e.sh <<'PROFILE'
 PATH=$PATH:$HOME/go/bin:/usr/sbin
 PROFILE

@@ -1,4 +1,6 @@
 require "shellwords"
+require "vagrant/util/line_buffer"
+require "vagrant/util/subprocess"
 
 module NomadE2E
   # Runs the scripts of the Terraform module for one machine.
@@ -65,10 +67,10 @@ module NomadE2E
     def install_script(folder, steps, variables)
       variables = variables.compact.merge(SECRETS: folder, SERVERS: @settings.servers.map(&:address).join(" "))
       command = ["env", *variables.map { |name, value| "#{name}=#{value}" }, "sh", "#{folder}/install.sh", *steps]
+      lines = Vagrant::Util::LineBuffer.new { |line| @machine.ui.detail(line) }
       # Vagrant feeds its commands to the shell's standard input, which the script must not eat.
-      status = @machine.communicate.sudo("#{command.shelljoin} </dev/null", error_check: false) do |_, text|
-        @machine.ui.detail(text.chomp) unless text.strip.empty?
-      end
+      status = @machine.communicate.sudo("#{command.shelljoin} </dev/null 2>&1", error_check: false) { |_, text| lines << text }
+      lines.close
       raise Error, "install.sh #{steps.join(" ")} failed on #{@node.name}: its reason is above" unless status.zero?
     end
   end
