@@ -1,0 +1,206 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"debug/elf"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/nomade2e/nomad-e2e/e2e"
+	"github.com/nomade2e/nomad-e2e/e2eutil"
+	"github.com/nomade2e/nomad-e2e/internal/release"
+	"github.com/nomade2e/nomad-e2e/internal/runner"
+	"github.com/nomade2e/nomad-e2e/internal/verdict"
+)
+
+// onLinux says whether this machine can run the hosts' binary, and so local clusters.
+const onLinux = runtime.GOOS == "linux"
+
+type options struct {
+	root, profile, baseline, harness, state string
+	limit                                   time.Duration
+}
+
+// prepare finds every mistake that can be found before machines cost money.
+func prepare(ctx context.Context, o options) (*nightly, error) {
+	n := &nightly{options: o, deadline: time.Now().Add(o.limit)}
+	ctx, cancel := n.withLimit(ctx)
+	defer cancel()
+
+	config, err := readEnvironment()
+	if err != nil {
+		return nil, err
+	}
+	if err := o.check(config); err != nil {
+		return nil, err
+	}
+	if n.root, err = filepath.Abs(o.root); err != nil {
+		return nil, err
+	}
+	n.nomad = config.Releases
+	inputs := inputs{Timers: config.Timers}
+	if err := inputs.setNomad(ctx, config); err != nil {
+		return nil, err
+	}
+
+	id := time.Now().UTC().Format("20060102-150405-") + strconv.Itoa(os.Getpid())
+	if n.out, err = filepath.Abs(cmp.Or(config.Out, filepath.Join("results", id))); err != nil {
+		return nil, err
+	}
+	if n.state, err = stateFolder(o.state, id, n.out); err != nil {
+		return nil, err
+	}
+	if err := claimEvidenceFolder(n.out); err != nil {
+		return nil, err
+	}
+
+	// Only some roots declare these, and Terraform ignores the others' in the environment.
+	offered := map[string]string{
+		"TF_VAR_run_id":           cmp.Or(os.Getenv("TF_VAR_run_id"), id),
+		"TF_VAR_lifetime_minutes": strconv.Itoa(int(lifetime(o.limit).Minutes())),
+		"TF_VAR_architecture":     cmp.Or(inputs.architecture(), os.Getenv("TF_VAR_architecture"), "x86_64"),
+	}
+	for name, value := range offered {
+		if err := os.Setenv(name, value); err != nil {
+			return nil, err
+		}
+	}
+	n.workspace, err = newWorkspace(n.state, n.root, n.out, inputs)
+	return n, err
+}
+
+// settings are the only NOMAD variables that count. Any other could point a leg at somebody's production.
+var settings = []string{
+	"NOMAD_E2E_RELEASE", "NOMAD_E2E_SOURCE", "NOMAD_E2E_UPGRADE_FROM", "NOMAD_E2E_OUT",
+	"NOMAD_E2E_STRICT", "NOMAD_E2E_KNOWN", "NOMAD_E2E_TIMERS",
+}
+
+// readEnvironment also leaves the environment as the harness and Terraform should find it.
+func readEnvironment() (runner.Config, error) {
+	var errs error
+	for _, pair := range os.Environ() {
+		if name, _, _ := strings.Cut(pair, "="); strings.HasPrefix(name, "NOMAD_") && !slices.Contains(settings, name) {
+			errs = errors.Join(errs, os.Unsetenv(name))
+		}
+	}
+	timers := cmp.Or(strings.TrimSpace(os.Getenv("NOMAD_E2E_TIMERS")), runner.StockTimers)
+	errs = errors.Join(errs, os.Setenv("NOMAD_E2E_TIMERS", timers))
+	config, err := runner.FromEnv()
+	if !onLinux {
+		// The gate would hold the results against this machine's own build.
+		errs = errors.Join(errs, os.Unsetenv("NOMAD_E2E_RELEASE"))
+	}
+	return config, errors.Join(errs, err)
+}
+
+func (o options) check(config runner.Config) error {
+	if o.limit <= 0 || o.limit > longestLimit {
+		return fmt.Errorf("-limit is %s: it must be above 0 and at most %s, for all to end within two hours", o.limit, longestLimit)
+	}
+	if config.Timers != runner.FastTimers && config.Timers != runner.StockTimers {
+		return fmt.Errorf("unknown timers %q: use fast or stock", config.Timers)
+	}
+	if len(release.SplitList(config.Releases)) != 1 {
+		return fmt.Errorf("NOMAD_E2E_RELEASE is %q: the nightly takes one release", config.Releases)
+	}
+	if entries, _ := os.ReadDir(o.root); !slices.ContainsFunc(entries, isTerraformFile) {
+		return fmt.Errorf("%q is not a Terraform root: no .tf file can be read there", o.root)
+	}
+	for _, program := range []string{"terraform", o.harness} {
+		if _, err := exec.LookPath(program); err != nil {
+			return err
+		}
+	}
+	catalogue := e2eutil.Cases(e2e.Families()...)
+	if _, err := runner.InProfile(catalogue, o.profile); err != nil {
+		return err
+	}
+	if o.baseline != "" {
+		if _, err := verdict.Load(o.baseline); err != nil {
+			return fmt.Errorf("the baseline: %w", err)
+		}
+	}
+	_, err := verdict.LoadDefects(config.Known, runner.Names(catalogue))
+	return err
+}
+
+func isTerraformFile(entry os.DirEntry) bool { return filepath.Ext(entry.Name()) == ".tf" }
+
+// inputs are the variables that every root takes.
+type inputs struct {
+	NomadVersion *string `json:"nomad_version"`
+	NomadBinary  *string `json:"nomad_binary"`
+	Timers       string  `json:"timers"`
+	SecretsDir   string  `json:"secrets_dir"`
+}
+
+// setNomad gives the hosts the very binary that local clusters run. Where
+// there are none, the hosts download a version for themselves.
+func (in *inputs) setNomad(ctx context.Context, config runner.Config) error {
+	switch {
+	case onLinux:
+		binary, err := release.Get(ctx, config.Source, config.Releases)
+		if err != nil {
+			return err
+		}
+		in.NomadBinary = &binary.Path
+		if config.UpgradeFrom != "" {
+			if _, err := release.Get(ctx, config.Source, config.UpgradeFrom); err != nil {
+				return fmt.Errorf("the release to upgrade from: %w", err)
+			}
+		}
+		return nil
+	case release.IsVersion(config.Releases):
+		in.NomadVersion = new(strings.TrimPrefix(config.Releases, "v"))
+		return nil
+	}
+	path, err := filepath.Abs(config.Releases)
+	if in.NomadBinary = &path; err == nil && in.architecture() == "" {
+		return fmt.Errorf("%s is neither a version nor a Linux binary for x86_64 or arm64", config.Releases)
+	}
+	return err
+}
+
+// architecture is the processor that the binary needs, as AWS names it, or empty.
+func (in *inputs) architecture() string {
+	if in.NomadBinary == nil {
+		return ""
+	}
+	file, err := elf.Open(*in.NomadBinary)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	return map[elf.Machine]string{elf.EM_X86_64: "x86_64", elf.EM_AARCH64: "arm64"}[file.Machine]
+}
+
+func stateFolder(chosen, id, out string) (string, error) {
+	if chosen == "" {
+		cache, err := os.UserCacheDir()
+		if err != nil {
+			return "", err
+		}
+		chosen = filepath.Join(cache, "nomad-e2e", "nightly", id)
+	}
+	dir, err := filepath.Abs(chosen)
+	if err != nil {
+		return "", err
+	}
+	if within, err := filepath.Rel(out, dir); err == nil && filepath.IsLocal(within) {
+		return "", fmt.Errorf("the state folder %s would put secrets among the results in %s", dir, out)
+	}
+	// The folder is removed in the end, and that must cost nobody their results.
+	if within, err := filepath.Rel(dir, out); err == nil && filepath.IsLocal(within) {
+		return "", fmt.Errorf("the results in %s would be removed with the state folder %s", out, dir)
+	}
+	return dir, nil
+}

@@ -1,0 +1,54 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/nomade2e/nomad-e2e/internal/redact"
+)
+
+// terraformLog takes Terraform's output a line at a time, for the terminal and the evidence.
+// Of its JSON lines only the messages are kept: a plan's values and the outputs must not be published.
+type terraformLog struct {
+	path string
+
+	mu         sync.Mutex
+	firstError string
+}
+
+// Write never fails, or Terraform would hang on a pipe that nobody reads.
+func (l *terraformLog) Write(line []byte) (int, error) {
+	var event struct {
+		Message    string `json:"@message"`
+		Level      string `json:"@level"`
+		Diagnostic struct{ Detail string }
+	}
+	if json.Unmarshal(line, &event) != nil {
+		event.Message = string(line)
+	}
+	text := redact.String(strings.TrimSpace(event.Message + "\n" + event.Diagnostic.Detail))
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if event.Level == "error" && l.firstError == "" {
+		l.firstError = strings.TrimPrefix(text, "Error: ")
+	}
+	fmt.Println(text)
+	if file, err := os.OpenFile(l.path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644); err == nil {
+		fmt.Fprintln(file, time.Now().UTC().Format(time.TimeOnly), text)
+		file.Close()
+	}
+	return len(line), nil
+}
+
+// explain replaces the exit status of a command that has ended with the first error that it reported.
+func (l *terraformLog) explain(err error) error {
+	if err == nil || l.firstError == "" {
+		return err
+	}
+	return fmt.Errorf("%.500s (see %s)", strings.Join(strings.Fields(l.firstError), " "), l.path)
+}
