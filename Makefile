@@ -5,7 +5,8 @@ SHELL := /usr/bin/env sh
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 
-.PHONY: e2e test lint bugs track-record promises bench dist
+.PHONY: e2e test lint check-terraform check-vagrant nightly nightly-local nightly-programs vagrant-e2e
+.PHONY: bugs track-record promises bench dist
 
 # Run the catalogue. Pass flags for go test in ARGS, such as ARGS=-short.
 e2e:
@@ -14,17 +15,52 @@ e2e:
 
 # Run the harness's own tests. One package at a time, since some start clusters.
 test:
-	@scripts/setup clusters tests
+	@scripts/setup clusters tests terraform sshhosts
 	go test -race -p 1 -timeout 30m ./... $(ARGS)
 
 lint:
-	@scripts/setup lint
+	@scripts/setup lint terraform
 	go vet ./...
 	go vet -tags e2e ./...
 	GOOS=darwin go vet -tags e2e ./...
 	golangci-lint run
 	golangci-lint run --build-tags e2e
-	shellcheck .ci/run scripts/* && shellcheck --shell sh testdata/jobs/task.sh
+	shellcheck .ci/run scripts/* terraform/modules/nomad/scripts/*.sh internal/cmd/sshhosts/*.sh vagrant/*.sh
+	shellcheck --shell sh testdata/jobs/task.sh
+	CHECKPOINT_DISABLE=1 terraform fmt -check -diff -recursive terraform internal/cmd/nightly/testdata
+	actionlint
+
+check-terraform:
+	@scripts/setup terraform providers
+	scripts/check-terraform
+
+check-vagrant:
+	@scripts/setup vagrant
+	scripts/check-vagrant
+
+# The nightly is built and then exec'd, since go run passes no signal on. docs/nightly.md has its variables.
+PROGRAMS := .tools/programs
+NIGHTLY = $(PROGRAMS)/nightly -harness $(PROGRAMS)/nomad-e2e $(if $(filter undefined,$(origin BASELINE)),,-baseline "$$BASELINE")
+
+nightly-programs:
+	@scripts/setup terraform $(if $(filter Linux,$(shell uname)),clusters)
+	go build -o $(PROGRAMS)/ ./cmd/nomad-e2e ./internal/cmd/nightly ./internal/cmd/sshhosts
+
+# Provision machines, run the catalogue on them, destroy them, and gate.
+nightly: nightly-programs
+	exec $(NIGHTLY) -root "$${TERRAFORM_ROOT:-terraform/aws}" -profile "$${PROFILE:-full}" $(ARGS)
+
+# The same on namespace hosts that run sshd, which takes root. sudo would reset PATH.
+nightly-local: nightly-programs
+	@scripts/setup clusters sshhosts
+	@mkdir -p results # so that it stays the user's
+	exec $(if $(filter 0,$(shell id -u)),,sudo --preserve-env --set-home env "PATH=$$PATH") \
+		$(PROGRAMS)/sshhosts $(NIGHTLY) -root terraform/hosts -profile "$${PROFILE:-core}" $(ARGS)
+
+# Bring the Vagrantfile's machines up, and run what fits on them. Pass flags for nomad-e2e run in ARGS.
+vagrant-e2e:
+	vagrant up
+	go run ./cmd/nomad-e2e run --inventory .vagrant/nomad-e2e/inventory.json $(ARGS)
 
 # Check each known bug on a release where it fails and on one where it holds.
 bugs:

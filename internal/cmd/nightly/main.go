@@ -4,6 +4,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -20,13 +21,14 @@ const (
 
 func main() {
 	var o options
+	var leftover string
 	flag.StringVar(&o.root, "root", "terraform/aws", "the Terraform root that provisions the cluster")
 	flag.StringVar(&o.profile, "profile", runner.FullProfile, "full or core")
-	flag.StringVar(&o.baseline, "baseline", "", "the results of an earlier release, to refuse regressions against")
+	flag.Func("baseline", "the results of an earlier release, to refuse regressions against", folder(&o.baseline))
 	flag.StringVar(&o.harness, "harness", "nomad-e2e", "the nomad-e2e command")
 	flag.StringVar(&o.state, "state", "", "a new folder for the state and the secrets (default one in the user's cache folder)")
 	flag.DurationVar(&o.limit, "limit", longestLimit, "the time for provisioning and scenarios; destroying comes on top")
-	leftover := flag.String("destroy", "", "only destroy what the run with this state folder has left")
+	flag.Func("destroy", "only destroy what the run with this state folder has left", folder(&leftover))
 	flag.Parse()
 	if flag.NArg() > 0 {
 		complain(fmt.Errorf("unexpected argument %q", flag.Arg(0)))
@@ -34,8 +36,8 @@ func main() {
 	}
 
 	status, err := sheltered(func(ctx context.Context) (int, error) {
-		if *leftover != "" {
-			return ship, destroyLeftover(*leftover)
+		if leftover != "" {
+			return ship, destroyLeftover(leftover)
 		}
 		n, err := prepare(ctx, o)
 		if err != nil {
@@ -48,6 +50,16 @@ func main() {
 		status = noVerdict
 	}
 	os.Exit(status)
+}
+
+// folder keeps an empty variable in a script from switching a flag off.
+func folder(path *string) func(string) error {
+	return func(value string) error {
+		if *path = value; value == "" {
+			return errors.New("it names no folder")
+		}
+		return nil
+	}
 }
 
 func say(format string, args ...any) { fmt.Printf("nightly: "+format+"\n", args...) }

@@ -221,6 +221,7 @@ func TestMistakesProvisionNothing(t *testing.T) {
 		"within two hours":        func(*trial) []string { return []string{"-limit", "3h"} },
 		"not a Terraform root":    func(*trial) []string { return []string{"-root", "testdata"} },
 		"the baseline":            func(t *trial) []string { return []string{"-baseline", t.cloud} },
+		"names no folder":         func(*trial) []string { return []string{"-destroy", ""} },
 		"must be a new one":       func(t *trial) []string { return []string{"-state", t.cloud} },
 		"among the results":       func(t *trial) []string { return []string{"-state", filepath.Join(t.out, "state")} },
 		"would be removed":        withEnv(func(t *trial) string { return "NOMAD_E2E_OUT=" + filepath.Join(t.state, "out") }),
