@@ -1,0 +1,86 @@
+name: Nightly
+
+on:
+  schedule:
+    - cron: "17 2 * * *"
+  workflow_dispatch:
+    inputs:
+      release:
+        description: The version of Nomad (default the harness's own)
+        type: string
+
+permissions: {}
+
+# A run that is cancelled has little time to destroy, so the next one waits.
+concurrency:
+  group: nightly
+  cancel-in-progress: false
+
+jobs:
+  aws:
+    # A fork with no AWS account has nothing to do at night.
+    if: vars.AWS_ROLE_ARN != '' || github.event_name == 'workflow_dispatch'
+    runs-on: ubuntu-24.04
+    # The steps' own limits add up to less, so the last step always gets its time.
+    timeout-minutes: 175
+    permissions:
+      contents: read
+      id-token: write
+    env:
+      NOMAD_E2E_RELEASE: ${{ inputs.release }}
+      NOMAD_E2E_TIMERS: stock
+      NOMAD_E2E_OUT: results/nightly
+      TF_VAR_run_id: github-${{ github.run_id }}-${{ github.run_attempt }}
+      STATE: /var/lib/nomad-e2e-nightly
+    steps:
+      - uses: actions/checkout@v5
+        timeout-minutes: 3
+        with:
+          persist-credentials: false
+      - uses: actions/setup-go@v6
+        timeout-minutes: 3
+        with:
+          go-version-file: go.mod
+          cache: false # root has caches of its own
+      - name: Build
+        timeout-minutes: 8
+        run: sudo env "PATH=$PATH" make nightly-programs
+
+      - name: Allow this runner's address alone
+        timeout-minutes: 1
+        run: |
+          address=$(curl --ipv4 --fail --silent --show-error --retry 3 https://checkip.amazonaws.com)
+          [[ $address =~ ^[0-9.]+$ ]] || { echo "::error::The runner's address is unknown"; exit 1; }
+          echo "TF_VAR_allowed_cidr=$address/32" >>"$GITHUB_ENV"
+      - uses: aws-actions/configure-aws-credentials@v5
+        timeout-minutes: 2
+        with:
+          role-to-assume: ${{ vars.AWS_ROLE_ARN }}
+          aws-region: ${{ vars.AWS_REGION }}
+          role-duration-seconds: 10800 # they must outlast the job
+
+      - name: Provision, run, destroy and gate
+        timeout-minutes: 122
+        # As root, so that local clusters can run every scenario.
+        run: sudo --preserve-env --set-home env "PATH=$PATH" make nightly ARGS="-state $STATE"
+
+      - name: Publish the summary
+        if: always()
+        timeout-minutes: 1
+        run: |
+          if [ -f "$NOMAD_E2E_OUT/summary.md" ]; then cat "$NOMAD_E2E_OUT/summary.md" >>"$GITHUB_STEP_SUMMARY"; fi
+          if [ -d results ]; then sudo chmod -R a+rX results; fi
+      - name: Upload the evidence
+        if: always()
+        timeout-minutes: 5
+        uses: actions/upload-artifact@v5
+        with:
+          name: nightly-${{ github.run_attempt }}
+          path: ${{ env.NOMAD_E2E_OUT }}
+
+      - name: Destroy whatever is left
+        if: always()
+        timeout-minutes: 27
+        run: |
+          [ -d "$STATE" ] || exit 0
+          sudo --preserve-env --set-home env "PATH=$PWD/.tools/bin:$PATH" .tools/programs/nightly -destroy "$STATE"
