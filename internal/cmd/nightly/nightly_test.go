@@ -229,10 +229,10 @@ func TestMistakesProvisionNothing(t *testing.T) {
 		"unknown timers":          withEnv(func(*trial) string { return "NOMAD_E2E_TIMERS=slow" }),
 		"missing.yaml":            withEnv(func(*trial) string { return "NOMAD_E2E_KNOWN=missing.yaml" }),
 		"release to upgrade from": withEnv(func(*trial) string { return "NOMAD_E2E_UPGRADE_FROM=missing" }),
-		"No value for required variable": func(t *trial) []string {
-			t.env = t.env[1:]
-			return nil
-		},
+		"No value for required variable": withEnv(func(t *trial) string {
+			t.env = t.env[1:] // without TF_VAR_cloud
+			return "TF_VAR_clod=" + t.cloud
+		}),
 	} {
 		t.Run(says, func(test *testing.T) {
 			t := newTrial(test)
