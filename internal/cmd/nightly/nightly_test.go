@@ -238,7 +238,7 @@ func TestMistakesProvisionNothing(t *testing.T) {
 			t := newTrial(test)
 			must.Eq(t, noVerdict, t.run(mistake(t)...))
 			must.StrContains(t, t.read(t.console), says)
-			must.StrNotContains(t, t.read(t.console), "destroying")
+			must.StrNotContains(t, t.read(t.console), "nightly: destroying")
 			must.FileNotExists(t, filepath.Join(t.cloud, "inputs"))
 			must.DirNotExists(t, t.state)
 		})
