@@ -27,6 +27,7 @@ lint:
 	golangci-lint run --build-tags e2e
 	shellcheck .ci/run scripts/* terraform/modules/nomad/scripts/*.sh internal/cmd/sshhosts/*.sh vagrant/*.sh
 	shellcheck --shell sh testdata/jobs/task.sh
+	shellcheck --shell bash internal/host/keeper.bash
 	CHECKPOINT_DISABLE=1 terraform fmt -check -diff -recursive terraform internal/cmd/nightly/testdata
 	actionlint
 
@@ -59,7 +60,7 @@ nightly-local: nightly-programs
 
 # Bring the Vagrantfile's machines up, and run what fits on them. Pass flags for nomad-e2e run in ARGS.
 vagrant-e2e:
-	vagrant up
+	vagrant up --provision
 	go run ./cmd/nomad-e2e run --inventory .vagrant/nomad-e2e/inventory.json $(ARGS)
 
 # Check each known bug on a release where it fails and on one where it holds.

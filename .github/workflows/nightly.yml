@@ -84,3 +84,39 @@ jobs:
         run: |
           [ -d "$STATE" ] || exit 0
           sudo --preserve-env --set-home env "PATH=$PWD/.tools/bin:$PATH" .tools/programs/nightly -destroy "$STATE"
+
+  explore:
+    if: github.repository == 'nomade2e/nomad-e2e' || github.event_name == 'workflow_dispatch'
+    permissions:
+      contents: read
+    runs-on: ubuntu-24.04
+    timeout-minutes: 75
+    env:
+      NOMAD_E2E_RELEASE: ${{ inputs.release }}
+      NOMAD_E2E_OUT: results/explore
+      SEED: ${{ github.run_id }}
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-go@v6
+        with:
+          go-version-file: go.mod
+      - name: Build
+        run: scripts/setup clusters && go build -o nomad-e2e ./cmd/nomad-e2e
+
+      - name: Explore with a new seed
+        run: sudo --preserve-env --set-home ./nomad-e2e explore --seed "$SEED" --for 1h
+
+      - name: Publish the summary
+        if: always()
+        run: |
+          [ -f "$NOMAD_E2E_OUT/summary.md" ] || exit 0
+          sudo chown -R "$USER" results
+          cat "$NOMAD_E2E_OUT/summary.md" >>"$GITHUB_STEP_SUMMARY"
+      - name: Upload the findings
+        if: always()
+        uses: actions/upload-artifact@v5
+        with:
+          name: explore-${{ github.run_attempt }}
+          path: ${{ env.NOMAD_E2E_OUT }}
