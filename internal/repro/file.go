@@ -176,11 +176,10 @@ func (c Cluster) String() string {
 }
 
 func (s Step) String() string {
-	text := ""
-	for _, constraint := range s.When {
-		text += "[" + constraint + "] "
+	if len(s.When) == 0 {
+		return s.Action.String()
 	}
-	return text + s.Action.String()
+	return "[" + strings.Join(s.When, "] [") + "] " + s.Action.String()
 }
 
 func (a Nomad) String() string { return phrase(string(a.Outcome), "nomad", phrase(a.Args...)) }
