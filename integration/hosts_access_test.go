@@ -55,9 +55,9 @@ func (p *provisioned) testWrongInventory(t *testing.T) {
 			i.Hosts[1].SSH.Bastion = &inventory.Login{Host: i.Hosts[0].Address, Port: 2, HostKey: i.Hosts[0].SSH.HostKey}
 		},
 	} {
-		newRun(t, command, "run", "--inventory", p.edited(t, edit)).mustRefuse(want)
+		newRun(t, command, "run", "--profile=core", "--inventory", p.edited(t, edit)).mustRefuse(want)
 	}
-	newRun(t, command, "run", "--inventory", p.file, "--nomad", "1.6.3").mustRefuse("the cluster runs Nomad 1.11.3")
+	newRun(t, command, "run", "--profile=core", "--inventory", p.file, "--nomad", "1.6.3").mustRefuse("the cluster runs Nomad 1.11.3")
 }
 
 func (p *provisioned) testWrongVariable(t *testing.T) {
@@ -80,7 +80,7 @@ func (p *provisioned) testWrongVariable(t *testing.T) {
 		{[]string{"NOMAD_REGION=moon"}, "NOMAD_REGION"},
 		{[]string{"NOMAD_NAMESPACE=nowhere"}, "NOMAD_NAMESPACE"},
 	} {
-		p.existing(newRun(t, command, "run"), c.variables...).mustRefuse(c.want)
+		p.existing(newRun(t, command, "run", "--profile=core"), c.variables...).mustRefuse(c.want)
 	}
 }
 

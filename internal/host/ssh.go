@@ -97,7 +97,7 @@ func (h *SSH) connect(ctx context.Context) (err error) {
 	if err := h.followLog(); err != nil {
 		return err
 	}
-	return h.inspectAgent(ctx)
+	return cmp.Or(h.inspectAgent(ctx), h.Err())
 }
 
 // Spare keeps the host's firewall off the SSH of another too, whose bastion it may be.

@@ -102,13 +102,15 @@ func (h *SSH) followLog() error {
 	if _, err := session.StdinPipe(); err != nil {
 		return err
 	}
-	const follow = `set -m; sh -c "$1" </dev/null 2>&1 & exec >/dev/null; read -r; kill -- -$!`
+	// sudo keeps the output open, so the end of the command takes a line of its own.
+	const follow = `set -m; { sh -c "$1" </dev/null 2>&1; echo "$2"; } & read -r; kill -- -$!`
+	const ended = "nomad-e2e: the log has ended"
 	h.log.followers = map[io.Writer]bool{}
 	go func() {
 		var last []byte
 		for lines := bufio.NewReader(output); ; {
 			line, err := lines.ReadBytes('\n')
-			if err != nil {
+			if err != nil || bytes.HasSuffix(line, []byte(ended+"\n")) {
 				// With no log, a panic would go unseen.
 				h.lose(fmt.Errorf("agent.log should follow the log for ever, and has ended; it said %.200q", bytes.TrimSpace(last)))
 				return
@@ -121,7 +123,7 @@ func (h *SSH) followLog() error {
 			h.log.mu.Unlock()
 		}
 	}()
-	return session.Start(h.asRoot("bash", "-c", follow, "bash", h.spec.Agent.Log))
+	return session.Start(h.asRoot("bash", "-c", follow, "bash", h.spec.Agent.Log, ended))
 }
 
 // Follow copies the agent's log to w, until stop.
