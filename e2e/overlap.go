@@ -124,7 +124,7 @@ var portAfterPurge = Scenario{
 var preemption = Scenario{
 	Name:  "preemption",
 	Rule:  "A job of higher priority evicts one of lower priority, and starts only once that has exited.",
-	Needs: Needs{Disturbs: true, Fills: true},
+	Needs: Needs{Scheduler: true, Fills: true},
 	Run: func(t *T, c *Cluster) {
 		c.AllowPreemption()
 		low := c.Run("service", Named("low"), Priority(20), Memory(1500), Lingers())

@@ -150,7 +150,7 @@ var systemResubmit = Scenario{
 var systemHealthLost = Scenario{
 	Name:  "system_health_lost",
 	Rule:  "A system job's deployment counts every healthy allocation, however busy the scheduler is.",
-	Needs: Needs{Clients: 3, Features: []Feature{SystemDeployments}},
+	Needs: Needs{Clients: 3, Disturbs: true, Features: []Feature{SystemDeployments}},
 	Run: func(t *T, c *Cluster) {
 		job := c.Prepare("system", Staggered(3, time.Second, 300*time.Millisecond))
 		// The bug is a race between a plan and a report of health.

@@ -88,8 +88,9 @@ var dataOutlives = Scenario{
 }
 
 var missingVolume = Scenario{
-	Name: "missing_volume",
-	Rule: "A group that asks for a host volume that no node has is not placed, and waits.",
+	Name:  "missing_volume",
+	Rule:  "A group that asks for a host volume that no node has is not placed, and waits.",
+	Needs: Needs{Volumes: true},
 	Run: func(t *T, c *Cluster) {
 		job := c.Run("service", Wants(api.VolumeRequest{Source: "aaa"}), Wants(api.VolumeRequest{Source: "missing"}))
 		c.Settle()

@@ -69,6 +69,7 @@ func (a *Agent) IsDrained() Condition {
 // SetEligible lets new work go to the node, or not.
 func (a *Agent) SetEligible(eligible bool) {
 	a.c.disturb(func() error {
+		a.c.trial.Fit.Disturb(a.NodeID)
 		_, err := a.c.API().Nodes().ToggleEligibility(a.NodeID, eligible, nil)
 		return err
 	}, "mark %s %s", a.Name, map[bool]string{true: "eligible", false: "ineligible"}[eligible])
@@ -101,6 +102,7 @@ func (c *Cluster) Drain(nodes []*Agent, options ...DrainOption) {
 	}
 	c.disturb(func() error {
 		for _, node := range nodes {
+			c.trial.Fit.Disturb(node.NodeID)
 			if _, err := c.API().Nodes().UpdateDrain(node.NodeID, spec, false, nil); err != nil {
 				return err
 			}

@@ -30,7 +30,7 @@ func (t *T) Has(feature Feature) bool { return t.trial.Nomad.Version.Has(feature
 func (t *T) do(action func() error, format string, args ...any) {
 	step := fmt.Sprintf(format, args...)
 	t.Logf("%s", step)
-	if err := action(); err != nil {
+	if err := t.trial.Act(action); err != nil {
 		t.Fatalf("%s: %w", step, err)
 	}
 }
@@ -69,6 +69,9 @@ func (c *Check) Holds(conditions ...Condition) bool {
 	held := true
 	for _, condition := range conditions {
 		if met, seen := condition.look(); !met {
+			if condition.doubt != nil && *condition.doubt != nil {
+				c.t.trial.Fatal(*condition.doubt)
+			}
 			c.t.trial.Broke(c.name, fmt.Sprintf("expected %s; saw %s", condition.want, seen), condition.allocs()...)
 			held = false
 		}

@@ -95,7 +95,8 @@ func (c *Cluster) CollectGarbage() {
 
 // AllowPreemption lets service jobs evict those of a lower priority.
 func (c *Cluster) AllowPreemption() {
-	c.disturb(func() error {
+	c.require(c.trial.Needs().Scheduler, "Scheduler", "allows preemption")
+	c.change(func() error {
 		reply, _, err := c.API().Operator().SchedulerGetConfiguration(nil)
 		if err != nil {
 			return err

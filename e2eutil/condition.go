@@ -8,6 +8,8 @@ type Condition struct {
 	// probe is nil where the target gives no way to tell.
 	probe func() (met bool, seen string)
 	about func() []*Alloc
+	// doubt, if set, holds what kept the latest probe from telling.
+	doubt *error
 	// unseen says what the target keeps us from seeing, if anything.
 	unseen string
 }

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -145,8 +146,8 @@ func (j *Job) TryUpdate(options ...Option) (refusal error) {
 // isRefusal tells a server's own answer from a failure to get one. Nomad gives both as status 500.
 func isRefusal(err error) bool {
 	var answer api.UnexpectedResponseError
-	return errors.As(err, &answer) && answer.StatusCode() != http.StatusTooManyRequests && answer.StatusCode() <= http.StatusInternalServerError &&
-		!noAnswer.MatchString(answer.Body())
+	return errors.As(err, &answer) && answer.StatusCode() <= http.StatusInternalServerError &&
+		!slices.Contains([]int{http.StatusForbidden, http.StatusTooManyRequests}, answer.StatusCode()) && !noAnswer.MatchString(answer.Body())
 }
 
 var noAnswer = regexp.MustCompile(`(?i)no cluster leader|no path to|leadership lost|not the leader|failed to get conn|deadline (exceeded|reached)|i/o timeout|\bEOF\b`)
@@ -209,13 +210,14 @@ func (j *Job) Evaluate() { j.evaluate("evaluate", api.EvalOptions{}) }
 
 // EvaluateUntil keeps the scheduler busy with the job until a condition holds.
 func (j *Job) EvaluateUntil(condition Condition) {
+	j.c.require(j.c.trial.Needs().Disruptive(), "Disturbs", "keeps the scheduler busy")
 	j.c.t.do(func() error {
 		for deadline := time.Now().Add(runner.Timeouts.SetUp); ; {
 			complaint := unmet([]Condition{condition})
 			if complaint == "" {
 				return nil
 			}
-			if _, _, err := j.c.API().Jobs().ForceEvaluate(j.ID, nil); err != nil || time.Now().After(deadline) {
+			if _, _, err := j.c.API().Jobs().ForceEvaluate(j.ID, new(api.WriteOptions).WithContext(j.c.trial.Context())); err != nil || time.Now().After(deadline) {
 				return cmp.Or(err, errors.New("gave up waiting for "+complaint))
 			}
 		}

@@ -44,12 +44,24 @@ func (a *Alloc) Reports(prefix string) []Report {
 // TaskStarts is how often the task says that it has started.
 func (a *Alloc) TaskStarts() int { return len(a.Reports("start")) }
 
-func (a *Alloc) reported(task, want string, match func(texts []string) bool) Condition {
-	return a.is(want, func() (bool, string) {
+// aboutReports makes a condition on what a task has reported. There is no log before the start; after it, one that cannot be read proves nothing.
+func (a *Alloc) aboutReports(task, want string, probe func([]Report) (bool, string)) Condition {
+	doubt := new(error)
+	condition := a.is(want, func() (bool, string) {
+		started := !a.State().TaskStates[task].StartedAt.IsZero()
 		reports, err := a.reports(task)
-		if err != nil {
+		if *doubt = nil; err != nil && started {
+			*doubt = fmt.Errorf("reading the log of %s: %w", a.ID, err)
 			return false, "no log: " + err.Error()
 		}
+		return probe(reports)
+	})
+	condition.doubt = doubt
+	return condition
+}
+
+func (a *Alloc) reported(task, want string, match func(texts []string) bool) Condition {
+	return a.aboutReports(task, want, func(reports []Report) (bool, string) {
 		var texts []string
 		for _, r := range reports {
 			texts = append(texts, r.Text)
@@ -115,8 +127,7 @@ func (a *Alloc) ExitTask(task string, status int) {
 
 // StartedAfter says that the task has started, and only after another on the same host had stopped.
 func (a *Alloc) StartedAfter(other *Alloc) Condition {
-	return a.is("to start after "+history.Short(other.ID)+" has stopped", func() (bool, string) {
-		mine, _ := a.reports(mainTask) // there is no log before the start
+	return a.aboutReports(mainTask, "to start after "+history.Short(other.ID)+" has stopped", func(mine []Report) (bool, string) {
 		stops := other.Reports("stop")
 		switch {
 		case len(mine) == 0:

@@ -47,7 +47,10 @@ job "service" {
 // leastRights is the policy that docs/targets.md gives.
 const leastRights = `
 namespace "team" { capabilities = ["list-jobs", "parse-job", "read-job", "submit-job", "read-fs", "alloc-lifecycle"] }
-node { policy = "read" }`
+node { policy = "read" }
+host_volume "aaa" { policy = "write" }
+host_volume "bbb" { policy = "write" }
+host_volume "e2e-*" { policy = "write" }`
 
 func (p *provisioned) testStrangerIsUntouched(t *testing.T) {
 	team := &api.WriteOptions{Namespace: "team"}
@@ -94,7 +97,7 @@ func (p *provisioned) testStrangerIsUntouched(t *testing.T) {
 	must.Len(t, 2, before)
 
 	r := p.existing(newRun(t, command, "run", "--run",
-		"/(static_port|port_collision_reason|memory_held|pinned_job|drain_force|sysbatch_after_gc|add_and_revert|check_after_update|affinity_update|alloc_stop|scaling)$"),
+		"/(static_port|port_collision_reason|memory_held|pinned_job|drain_force|sysbatch_after_gc|add_and_revert|missing_volume|check_after_update|affinity_update|alloc_stop|scaling)$"),
 		"NOMAD_NAMESPACE=team", "NOMAD_TOKEN="+token.SecretID)
 	must.Zero(t, r.status())
 	must.Eq(t, before, stranger())

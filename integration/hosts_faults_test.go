@@ -79,7 +79,8 @@ func (p *provisioned) testKilledHarness(t *testing.T) {
 	eventually(t, p.hostsAreWhole)
 
 	// What only the API can undo is left to the next run.
-	must.Len(t, 1, p.jobs(t))
+	tasks, err := p.on("c1", "grep -lsz ^NOMAD_ALLOC_ID= /proc/[0-9]*/environ")
+	must.NoError(t, err, must.Sprint(tasks))
 	must.Zero(t, newRun(t, command, "run", "--inventory", p.file, "--run", "/missing_volume").status())
 	p.mustBeAsNew(t)
 }

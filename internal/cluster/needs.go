@@ -22,9 +22,11 @@ type Needs struct {
 	Partitions, Restarts bool
 	// PatientServers has the servers never miss a client all the same.
 	PatientServers bool
-	// Disturbs says that it drains a node, changes a node's eligibility or the scheduler's settings,
-	// creates volumes or forces a garbage collection. Partitions and Restarts allow those too.
+	// Disturbs says that it drains a node, changes a node's eligibility, creates volumes, keeps the
+	// scheduler busy or forces a garbage collection. Partitions and Restarts allow those too.
 	Disturbs bool
+	// Scheduler says that it changes the scheduler's settings, which hold for everybody.
+	Scheduler bool
 	// Fills says that its jobs take a quarter or more of a client's CPU or memory.
 	Fills bool
 	// Processes says that the rule cannot be judged without the hosts' process tables.
@@ -35,7 +37,7 @@ type Needs struct {
 	Clocks bool
 	// Exec is a driver that gives a task a root of its own, which takes root.
 	Exec bool
-	// Volumes are the host volumes aaa and bbb.
+	// Volumes says that its jobs are about host volumes, and gets it aaa and bbb.
 	Volumes bool
 	// Cores is how many cores each client must offer for reserving, which takes root too.
 	Cores int
@@ -75,7 +77,7 @@ func (n Needs) ControlsHosts() bool {
 }
 
 // Disruptive says whether other work on the cluster would feel the scenario, wherever that work runs.
-func (n Needs) Disruptive() bool { return n.Disturbs || n.ControlsHosts() }
+func (n Needs) Disruptive() bool { return n.Disturbs || n.Scheduler || n.ControlsHosts() }
 
 // Count words a number of things.
 func Count(n int, noun string) string {
@@ -96,6 +98,7 @@ func (n Needs) List() []string {
 		text string
 	}{
 		{n.Partitions, "partitions"}, {n.Restarts || n.LateClients > 0, "agent restarts"}, {n.Disturbs, "disruption"},
+		{n.Scheduler, "scheduler settings"},
 		{n.Fills, "most of a node"}, {n.Processes, "the hosts' processes"}, {n.HTTP, "tasks that serve HTTP"}, {n.Clocks, "clocks that agree"},
 		{n.Exec, "the exec driver"}, {n.Volumes, "host volumes"}, {n.Cores > 0, Count(n.Cores, "reservable core")},
 		{n.Upgrades(), "an older release"}, {n.Fresh, "a new cluster"}, {len(n.Config) > 0 || n.PatientServers, "agent settings"},

@@ -59,7 +59,7 @@ func (s service) Wait(ctx context.Context) (string, error) {
 	}
 }
 
-// inspectAgent hashes what the agent runs, even if its file has since been replaced.
+// inspectAgent hashes what the agent runs.
 func (h *SSH) inspectAgent(ctx context.Context) error {
 	pid, err := h.ask("agent_pid")
 	if err != nil {
@@ -68,6 +68,9 @@ func (h *SSH) inspectAgent(ctx context.Context) error {
 	answer, err := h.Run(ctx, `readlink "$EXE" && sha256sum <"$EXE"`, "EXE=/proc/"+strings.TrimSpace(pid)+"/exe")
 	h.Program, answer, _ = strings.Cut(answer, "\n")
 	h.SHA256, _, _ = strings.Cut(answer, " ")
+	if path, replaced := strings.CutSuffix(h.Program, " (deleted)"); replaced {
+		return fmt.Errorf("%s has been replaced since the agent started, so a restart would change what is tested: restart it first", path)
+	}
 	return err
 }
 

@@ -191,6 +191,9 @@ func (a *API) complete(dir folder) error {
 		return errors.New("api has both token and token_file")
 	}
 	token, err := readText(a.TokenFile)
+	if pathErr, ok := errors.AsType[*os.PathError](err); ok {
+		err = pathErr.Err // the "path" may be a token
+	}
 	if err != nil {
 		return fmt.Errorf("api.token_file: %w", err)
 	}

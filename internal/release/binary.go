@@ -38,11 +38,10 @@ func Inspect(ctx context.Context, path string) (Binary, error) {
 	if err != nil {
 		return Binary{}, err
 	}
-	file, err := os.Open(path)
+	hash, err := Hash(path)
 	if err != nil {
 		return Binary{}, err
 	}
-	defer file.Close()
 
 	ctx, cancel := context.WithTimeout(ctx, versionTimeout)
 	defer cancel()
@@ -61,10 +60,21 @@ func Inspect(ctx context.Context, path string) (Binary, error) {
 	if err != nil {
 		return Binary{}, fmt.Errorf("%s: %w", path, err)
 	}
+	return Binary{version, hash, path}, nil
+}
 
-	hash := sha256.New()
-	if _, err := io.Copy(hash, file); err != nil {
-		return Binary{}, err
+// Hash returns a file's SHA-256.
+func Hash(path string) (string, error) {
+	// A device may never end.
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return "", fmt.Errorf("%s is not a Nomad binary that runs here: it is no regular file", path)
 	}
-	return Binary{version, hex.EncodeToString(hash.Sum(nil)), path}, nil
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	hash := sha256.New()
+	_, err = io.Copy(hash, file)
+	return hex.EncodeToString(hash.Sum(nil)), err
 }

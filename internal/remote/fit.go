@@ -29,16 +29,20 @@ type Fit struct {
 	cpu, memory int64
 	// humble keeps our priorities too low to evict anybody.
 	humble bool
-	taken  map[int]bool
+	// volumes says that all the nodes have the host volumes.
+	volumes bool
+	taken   map[int]bool
 
 	mu    sync.Mutex
 	ports map[int]int
+	// disturbed holds the IDs of the nodes whose eligibility the scenario has had a hand in.
+	disturbed []string
 }
 
 const nodeID = "${node.unique.id}"
 
-// Static ports come from below Nomad's dynamic range.
-const firstPort, portCount = 10000, 10000
+// Static ports come from below Nomad's dynamic range, and above those of most daemons.
+const firstPort, portCount = 17000, 2000
 
 // diskMB is the least that holds a task's logs at their default size.
 const diskMB = 110
@@ -49,7 +53,8 @@ func (c *Cluster) newFit(nodes []*member) *Fit {
 	return &Fit{
 		prefix: newPrefix(), namespace: c.namespace, nodes: nodes, datacenters: map[string][]string{},
 		plain: c.plain, isolated: c.isolated, cpu: cluster.CPU, memory: cluster.MemoryMB,
-		humble: !c.provisioned(), taken: map[int]bool{}, ports: map[int]int{},
+		humble: !c.provisioned(), volumes: !slices.ContainsFunc(nodes, func(m *member) bool { return !m.mounts }),
+		taken: map[int]bool{}, ports: map[int]int{},
 	}
 }
 
@@ -80,6 +85,22 @@ func (f *Fit) Port(port int) int {
 		return moved
 	}
 	return port
+}
+
+// Disturb comes before a change to a node's eligibility. Only such a change is undone: any other is an operator's.
+func (f *Fit) Disturb(nodeID string) {
+	if f == nil {
+		return
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.disturbed = append(f.disturbed, nodeID)
+}
+
+func (f *Fit) disturbedNodes() []string {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return slices.Compact(slices.Sorted(slices.Values(f.disturbed)))
 }
 
 func (f *Fit) movePort(port int) int {
@@ -183,7 +204,7 @@ func (f *Fit) group(group *api.TaskGroup) {
 	}
 	// A scenario that is about these volumes has said so, and was lent nodes that have them.
 	maps.DeleteFunc(group.Volumes, func(_ string, v *api.VolumeRequest) bool {
-		return slices.Contains(cluster.Volumes, v.Source) && !f.all((*member).hasVolumes)
+		return slices.Contains(cluster.Volumes, v.Source) && !f.volumes
 	})
 	for _, volume := range group.Volumes {
 		if !slices.Contains(cluster.Volumes, volume.Source) {

@@ -18,7 +18,7 @@ func node(name, datacenter string, edits ...func(*member)) *member {
 	return m
 }
 
-func withVolumes(m *member) { m.node.HostVolumes = map[string]history.HostVolume{"aaa": {}, "bbb": {}} }
+func withVolumes(m *member) { m.mounts = true }
 
 func existing(clients ...*member) *Cluster {
 	return &Cluster{namespace: "team", serverCount: 1, clients: clients, plain: Runtime{rawExec, true}}

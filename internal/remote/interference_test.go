@@ -2,6 +2,7 @@ package remote
 
 import (
 	"testing"
+	"time"
 
 	"github.com/shoenig/test/must"
 
@@ -24,6 +25,9 @@ func TestInterference(t *testing.T) {
 	short := func(dimension string) history.Record {
 		return history.Record{Eval: &history.Eval{FailedTGAllocs: map[string]*history.Metrics{"app": {DimensionExhausted: map[string]int{dimension: 1}}}}}
 	}
+	starting := func(event string) history.Record {
+		return history.Record{Alloc: &history.Alloc{TaskStates: map[string]history.TaskState{"main": {Events: []history.TaskEvent{{Type: event}}}}}}
+	}
 	drains := cluster.Needs{Disturbs: true}
 	for name, c := range map[string]struct {
 		needs       cluster.Needs
@@ -39,14 +43,23 @@ func TestInterference(t *testing.T) {
 		"somebody else's drain":           {record: draining, want: "somebody made a ineligible"},
 		"no memory for a small task":      {record: short("memory"), want: "too little memory"},
 		"no memory, which is the point":   {needs: cluster.Needs{Fills: true}, record: short("memory")},
+		"a backlog of evaluations":        {record: history.Record{Eval: &history.Eval{Status: "pending"}}, want: "kept waiting"},
+		"an evaluation that is not due":   {record: history.Record{Eval: &history.Eval{Status: "pending", Wait: time.Hour}}},
+		"an image that cannot be pulled":  {record: starting("Driver Failure"), want: "could not be started"},
+		"one that is still being pulled":  {record: starting("Driver"), want: "slow to start"},
+		"an allocation that is held back": {record: starting("Received")},
 		"no disk":                         {needs: cluster.Needs{Fills: true}, record: short("disk"), want: "too little disk"},
 		"a port that another of ours has": {record: short("network: reserved port collision")},
 	} {
 		t.Run(name, func(t *testing.T) {
-			lease := &Lease{needs: c.needs, nodes: []*member{node("a", "east")}, found: []others{c.before}}
+			lease := &Lease{cluster: existing(), Fit: someFit(), needs: c.needs, nodes: []*member{node("a", "east")}, found: []others{c.before}}
+			if c.needs.Disturbs {
+				lease.Fit.Disturb("a")
+			}
 			log := history.NewLog(history.Header{})
 			log.Add(history.Record{Node: lease.nodes[0].node})
 			log.Add(c.record)
+			log.Add(history.Record{At: time.Minute})
 			if err := lease.interference(log, []others{c.now}); c.want == "" {
 				must.NoError(t, err)
 			} else {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/nomade2e/nomad-e2e/internal/cluster"
 	"github.com/nomade2e/nomad-e2e/internal/history"
+	"github.com/nomade2e/nomad-e2e/internal/host"
 	"github.com/nomade2e/nomad-e2e/internal/recorder"
 )
 
@@ -103,8 +104,6 @@ func (l *Lease) measure(ctx context.Context) error {
 		datacenter := l.needs.ClientDatacenters()[i]
 		fit.datacenters[datacenter] = append(fit.datacenters[datacenter], m.Datacenter)
 	}
-	// Whoever may change the scheduler's settings may want to see an eviction.
-	fit.humble = fit.humble && !l.needs.Disturbs
 	return nil
 }
 
@@ -172,6 +171,9 @@ func (l *Lease) Return() (err error) {
 	if broken != nil {
 		return fmt.Errorf("%w; the next run on this inventory clears up", broken)
 	}
+	if !c.provisioned() {
+		l.ticket.Eligible = l.Fit.disturbedNodes()
+	}
 	if err := c.undo(ctx, l.ticket); err != nil {
 		if l.needs.Disruptive() {
 			broken = err
@@ -183,7 +185,8 @@ func (l *Lease) Return() (err error) {
 
 func (l *Lease) restoreHosts(ctx context.Context) error {
 	c := l.cluster
-	if err := c.connect(ctx); err != nil {
+	// A host that has not noticed the loss of a connection holds on to it until the lease is up.
+	if err := cluster.PollFor(ctx, host.Lease+time.Minute, "the hosts", c.connect); err != nil {
 		return err
 	}
 	// An agent that ended by itself has to be started too.

@@ -15,6 +15,8 @@ func (c *Cluster) Lacks(needs cluster.Needs) string {
 		return "it needs a new cluster"
 	case !c.provisioned() && (needs.ControlsHosts() || needs.Processes):
 		return "it needs the hosts, and only the API is in reach"
+	case !c.provisioned() && needs.Scheduler:
+		return "it would change the scheduler's settings for everybody"
 	case !c.options.Disrupt && (needs.Disturbs || needs.Fills):
 		return "it would disturb other work, which takes --allow-disruption or NOMAD_E2E_DISRUPT=1"
 	case needs.ServerCount() > c.serverCount:
@@ -35,10 +37,8 @@ func (c *Cluster) Lacks(needs cluster.Needs) string {
 	switch {
 	case match(cluster.Needs{Datacenters: wanted}, c.clients) == nil:
 		return want
-	case needs.Volumes && match(cluster.Needs{Datacenters: wanted, Volumes: true}, c.clients) == nil:
-		return want + " with the host volumes aaa and bbb"
-	case needs.Exec:
-		return want + " on which exec or docker runs our task"
+	case needs.Volumes || needs.Exec:
+		return want + " on which our token can mount the host volumes aaa and bbb, with exec or docker"
 	case needs.Cores > 0:
 		return want + " with " + cluster.Count(needs.Cores, "reservable core")
 	}
@@ -48,7 +48,7 @@ func (c *Cluster) Lacks(needs cluster.Needs) string {
 // match returns a node for each client that a scenario needs, or nil.
 func match(needs cluster.Needs, nodes []*member) []*member {
 	suitable := slices.DeleteFunc(slices.Clone(nodes), func(m *member) bool {
-		return needs.Exec && !m.isolates || needs.Volumes && !m.hasVolumes() || needs.Cores > len(m.node.NodeResources.CPU.ReservableCores)
+		return (needs.Exec || needs.Volumes) && !m.mounts || needs.Cores > len(m.node.NodeResources.CPU.ReservableCores)
 	})
 	wanted := needs.ClientDatacenters()
 	var extend func(chosen []*member) []*member

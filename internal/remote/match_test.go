@@ -47,6 +47,7 @@ func TestLacks(t *testing.T) {
 		{careful, cluster.Needs{Exec: true}, "exec or docker"},
 		{bold, cluster.Needs{Disturbs: true, Fills: true}, ""},
 		{bold, cluster.Needs{Clients: 2, Fills: true}, "about as much free memory"},
+		{bold, cluster.Needs{Scheduler: true}, "for everybody"},
 		{bold, cluster.Needs{Partitions: true}, "only the API"},
 		{bold, cluster.Needs{Processes: true}, "only the API"},
 		{bold, cluster.Needs{Config: map[string]string{"c1": "x"}}, "only the API"},

@@ -41,28 +41,24 @@ func (c *Cluster) takeCharge(ctx context.Context, access inventory.API) error {
 	config := api.Config{Address: access.Address, SecretID: access.Token, TLSConfig: &api.TLSConfig{
 		CACert: access.CACert, ClientCert: access.ClientCert, ClientKey: access.ClientKey, TLSServerName: access.TLSServerName,
 	}}
-	// A run that was killed may have left the servers to elect a leader anew.
 	tickets, err := c.staleTickets()
 	if err != nil {
 		return err
 	}
-	var servers []serfMember
-	reach := func(ctx context.Context) (err error) {
-		servers, err = c.reach(ctx, config, c.hosts[0].host().Approach)
-		return err
+	reach := func(ctx context.Context) error {
+		servers, err := c.reach(ctx, config, c.hosts[0].host().Approach)
+		if err != nil {
+			return err
+		}
+		return c.meet(ctx, config, servers)
 	}
-	if len(tickets) > 0 {
-		_ = cluster.Poll(ctx, "a leader", func(ctx context.Context) error {
-			if err := reach(ctx); errors.Is(err, errNoLeader) || err == nil && len(servers) < c.count(inventory.Server) {
-				return errNoLeader
-			}
-			return nil
-		}) // the next attempt says what is wrong
+	if len(tickets) == 0 {
+		err = reach(ctx)
+	} else {
+		// The servers may have just been restarted, and know neither a leader nor the token yet.
+		err = cluster.PollFor(ctx, 30*time.Second, "the cluster to recover from a run that was killed", reach)
 	}
-	if err := reach(ctx); err != nil {
-		return err
-	}
-	if err := c.meet(ctx, config, servers); err != nil {
+	if err != nil {
 		return err
 	}
 	clients := slices.DeleteFunc(slices.Clone(c.hosts), func(m *member) bool { return m.Server })
@@ -72,15 +68,6 @@ func (c *Cluster) takeCharge(ctx context.Context, access inventory.API) error {
 		}
 	}
 	return c.survey(ctx, clients)
-}
-
-func (c *Cluster) count(role string) (n int) {
-	for _, m := range c.hosts {
-		if m.spec.Role == role {
-			n++
-		}
-	}
-	return n
 }
 
 // connect logs in to the hosts that we do not have, at first or any more.
@@ -132,6 +119,7 @@ type agentSelf struct {
 
 // meet gives each host's agent a client of its own, and checks that the inventory is true.
 func (c *Cluster) meet(ctx context.Context, config api.Config, servers []serfMember) error {
+	c.servers = nil
 	var earliest, latest time.Duration
 	for i, m := range c.hosts {
 		self, err := c.introduce(ctx, m, config, servers[0].Tags.Region)

@@ -23,8 +23,6 @@ import (
 
 const reachTimeout = 8 * time.Second
 
-var errNoLeader = errors.New("has no leader")
-
 // settings are the names by which the user gave the API's address and credentials.
 type settings struct{ address, token, ca, cert, serverName string }
 
@@ -46,6 +44,10 @@ func (c *Cluster) reach(ctx context.Context, config api.Config, dial host.Dialer
 		return nil, fmt.Errorf("%s is %q: give a URL, such as https://10.0.0.11:4646", c.settings.address, config.Address)
 	}
 	c.Nomad.Path = where.Redacted()
+	// An error about such a "path" would print it.
+	if strings.Contains(config.TLSConfig.ClientKey+config.TLSConfig.ClientCert+config.TLSConfig.CACert, "-----BEGIN") {
+		return nil, fmt.Errorf("%s, %s take the paths of files, and one holds a file's text", c.settings.ca, c.settings.cert)
+	}
 	if _, err := cluster.Dial(api.Config{Address: config.Address, TLSConfig: &api.TLSConfig{CACert: config.TLSConfig.CACert, CAPath: config.TLSConfig.CAPath}}, dial); err != nil {
 		return nil, fmt.Errorf("%s: %w", c.settings.ca, err)
 	}
@@ -72,7 +74,7 @@ func (c *Cluster) reach(ctx context.Context, config api.Config, dial host.Dialer
 		}
 	}
 	if leader == "" || len(servers) == 0 {
-		return nil, fmt.Errorf("the cluster at %s %w", c.Nomad.Path, errNoLeader)
+		return nil, fmt.Errorf("the cluster at %s has no leader", c.Nomad.Path)
 	}
 	c.serverCount = len(servers)
 	for _, server := range servers {
@@ -115,7 +117,7 @@ func (c *Cluster) unreachable(err error, region string) error {
 	case strings.Contains(text, "No path to region"):
 		return fmt.Errorf("NOMAD_REGION is %q, which %s does not know", region, at)
 	case strings.Contains(text, "No cluster leader"), strings.Contains(text, "no servers"):
-		return fmt.Errorf("the cluster at %s %w", at, errNoLeader)
+		return fmt.Errorf("the cluster at %s has no leader", at)
 	case isDenial(err):
 		return c.denied(err, "node:read")
 	case errors.As(err, &answer):

@@ -76,13 +76,13 @@ func (r Runtime) rehouse(task *api.Task, group *api.TaskGroup) {
 // chooseRuntimes tries drivers out, since having one says nothing of what a task finds in it.
 func (c *Cluster) chooseRuntimes(ctx context.Context) error {
 	failures := map[*member]string{}
-	best := func(usable func(Runtime) bool, nodes []*member) (best Runtime, works []*member, err error) {
+	best := func(mounting bool, nodes []*member) (best Runtime, works []*member, err error) {
 		for _, r := range runtimes {
 			offering := slices.DeleteFunc(slices.Clone(nodes), func(m *member) bool { return !m.offers(r) })
-			if !usable(r) || len(offering) <= len(works) {
+			if mounting && !r.isolates() || len(offering) <= len(works) {
 				continue
 			}
-			working, err := c.try(ctx, r, offering, failures)
+			working, err := c.try(ctx, r, mounting, offering, failures)
 			if err != nil {
 				return best, nil, err
 			} else if len(working) > len(works) {
@@ -94,7 +94,7 @@ func (c *Cluster) chooseRuntimes(ctx context.Context) error {
 
 	var works []*member
 	var err error
-	if c.plain, works, err = best(func(Runtime) bool { return true }, c.clients); err != nil {
+	if c.plain, works, err = best(false, c.clients); err != nil {
 		return err
 	}
 	for _, m := range c.clients {
@@ -102,41 +102,65 @@ func (c *Cluster) chooseRuntimes(ctx context.Context) error {
 			c.leftOut = append(c.leftOut, m.Name+" "+cmp.Or(failures[m], "lacks the driver "+c.plain.Driver))
 		}
 	}
-	c.clients, c.isolated = works, c.plain
-	if !c.plain.isolates() {
-		// Volumes are what isolation is for, and exec can take a while to build a task's root.
-		withVolumes := slices.DeleteFunc(slices.Clone(works), func(m *member) bool { return !m.hasVolumes() })
-		c.isolated, works, err = best(Runtime.isolates, withVolumes)
-	}
+	c.clients = works
+	c.isolated, works, err = best(true, slices.DeleteFunc(slices.Clone(works), func(m *member) bool { return !m.hasVolumes() }))
 	for _, m := range works {
-		m.isolates = true
+		m.mounts = true
 	}
 	return err
+}
+
+// probe is a job with a small task for each node.
+func probe(id string, mounting bool, nodes []*member) *api.Job {
+	job := &api.Job{ID: &id, Type: new(api.JobTypeBatch), Datacenters: []string{"dc1"}}
+	for _, m := range nodes {
+		task := api.NewTask("main", rawExec).Require(&api.Resources{CPU: new(20), MemoryMB: new(64)})
+		group := api.NewTaskGroup(m.NodeID, 1).AddTask(task).Constrain(api.NewConstraint(nodeID, "=", m.NodeID))
+		group.RestartPolicy = &api.RestartPolicy{Attempts: new(0), Mode: new("fail")}
+		group.ReschedulePolicy = &api.ReschedulePolicy{Attempts: new(0), Unlimited: new(false)}
+		script := "true"
+		if mounting {
+			group.Volumes = map[string]*api.VolumeRequest{}
+			for _, name := range cluster.Volumes {
+				group.Volumes[name] = &api.VolumeRequest{Name: name, Type: "host", Source: name}
+				task.VolumeMounts = append(task.VolumeMounts, &api.VolumeMount{Volume: &name, Destination: new("/mnt/" + name)})
+				script += strings.ReplaceAll(` && test -w /mnt/V && test "$(/bin/busybox cat /mnt/V/name)" = V`, "V", name)
+			}
+		}
+		task.SetConfig("command", sandbox.Busybox).SetConfig("args", []string{"sh", "-c", script})
+		job.AddTaskGroup(group)
+	}
+	if mounting {
+		// A group that is never placed still takes the right to ask for a volume with a name of ours.
+		unplaced := api.NewTaskGroup("unplaced", 0).AddTask(api.NewTask("main", rawExec).SetConfig("command", sandbox.Busybox))
+		unplaced.Volumes = map[string]*api.VolumeRequest{"any": {Name: "any", Type: "host", Source: "any"}}
+		job.AddTaskGroup(unplaced)
+	}
+	return job
 }
 
 // probeTimeout allows for pulling an image.
 const probeTimeout = 3 * time.Minute
 
 // try runs a task on each node, and returns those on which it worked. It also shows whether the token is enough.
-func (c *Cluster) try(ctx context.Context, r Runtime, nodes []*member, failures map[*member]string) (works []*member, err error) {
+func (c *Cluster) try(ctx context.Context, r Runtime, mounting bool, nodes []*member, failures map[*member]string) (works []*member, err error) {
 	fit := c.newFit(nodes)
-	fit.plain = r
-	job := &api.Job{ID: new(fit.Name("probe")), Type: new(api.JobTypeBatch), Datacenters: []string{"dc1"}}
+	fit.plain, fit.volumes = r, true
 	for _, m := range nodes {
-		task := api.NewTask("main", rawExec).SetConfig("command", sandbox.Busybox).SetConfig("args", []string{"sh", "-c", "exit 0"})
-		group := api.NewTaskGroup(m.NodeID, 1).AddTask(task.Require(&api.Resources{CPU: new(20), MemoryMB: new(64)}))
-		group.RestartPolicy = &api.RestartPolicy{Attempts: new(0), Mode: new("fail")}
-		group.ReschedulePolicy = &api.ReschedulePolicy{Attempts: new(0), Unlimited: new(false)}
-		job.AddTaskGroup(group.Constrain(api.NewConstraint(nodeID, "=", m.NodeID)))
 		fit.datacenters["dc1"] = append(fit.datacenters["dc1"], m.Datacenter)
 	}
-	if job, err = fit.Job(job); err != nil {
+	job, err := fit.Job(probe(fit.Name("probe"), mounting, nodes))
+	if err != nil {
 		return nil, err
 	}
-	reply, _, err := c.api.Jobs().Register(job, writing(ctx))
-	if err != nil && strings.Contains(err.Error(), "nonexistent namespace") {
+	// This takes no context, since a registration that is interrupted may take effect all the same.
+	reply, _, err := c.api.Jobs().Register(job, nil)
+	switch {
+	case mounting && isDenial(err):
+		return nil, nil
+	case err != nil && strings.Contains(err.Error(), "nonexistent namespace"):
 		return nil, fmt.Errorf("NOMAD_NAMESPACE is %q, which the cluster does not have", c.namespace)
-	} else if err != nil {
+	case err != nil:
 		return nil, c.denied(err, "submit-job in the namespace "+c.namespace)
 	}
 	defer func() { err = cmp.Or(err, c.removeJobs(context.WithoutCancel(ctx), fit.prefix)) }()

@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -22,8 +23,11 @@ import (
 // cluster the first host keeps a copy, for the next run to find if this one is killed.
 type ticket struct {
 	Prefix string
-	// The rest is only for a disruptive scenario. Eligible are IDs of nodes, and Pools all that there were.
-	Eligible   []string
+	// Volumes says that it may have made some.
+	Volumes bool
+	// Eligible has the IDs of the nodes to make so.
+	Eligible []string
+	// These are how things were, if it may change them.
 	Preemption *api.PreemptionConfig
 	Pools      []string
 }
@@ -31,14 +35,12 @@ type ticket struct {
 func (t *ticket) path() string { return host.StateDir + "/ticket-" + t.Prefix }
 
 func (c *Cluster) issueTicket(ctx context.Context, l *Lease) (*ticket, error) {
-	t := &ticket{Prefix: l.Fit.prefix}
-	if l.needs.Disruptive() {
-		if t.Eligible = nodeIDs(l.nodes); c.provisioned() {
-			t.Eligible = nodeIDs(l.held) // a plain test is not held to its nodes
-		}
+	t := &ticket{Prefix: l.Fit.prefix, Volumes: l.needs.Disruptive() && c.Nomad.Version.Has(release.DynamicHostVolumes)}
+	if l.needs.Disruptive() && c.provisioned() {
+		t.Eligible = nodeIDs(l.held)
 		scheduler, _, err := c.api.Operator().SchedulerGetConfiguration(reading(ctx))
 		if err != nil {
-			return nil, c.denied(err, "operator:read")
+			return nil, err
 		}
 		t.Preemption = &scheduler.SchedulerConfig.PreemptionConfig
 	}
@@ -74,7 +76,7 @@ func (c *Cluster) staleTickets() (tickets []*ticket, err error) {
 func (c *Cluster) undo(ctx context.Context, t *ticket) (err error) {
 	if !c.options.Keep {
 		err = c.removeJobs(ctx, t.Prefix)
-		if t.Eligible != nil && c.Nomad.Version.Has(release.DynamicHostVolumes) {
+		if t.Volumes {
 			err = errors.Join(err, c.removeVolumes(ctx, t.Prefix))
 		}
 		if t.Pools != nil {
@@ -82,7 +84,7 @@ func (c *Cluster) undo(ctx context.Context, t *ticket) (err error) {
 		}
 	}
 	for _, id := range t.Eligible {
-		err = errors.Join(err, c.makeEligible(ctx, id))
+		err = errors.Join(err, insist(ctx, "the node "+id+" to be eligible again", func(ctx context.Context) error { return c.makeEligible(ctx, id) }))
 	}
 	if t.Preemption != nil {
 		err = errors.Join(err, c.setPreemption(ctx, *t.Preemption))
@@ -93,30 +95,40 @@ func (c *Cluster) undo(ctx context.Context, t *ticket) (err error) {
 	return err
 }
 
+// insist keeps an election, or one lost request, from leaving something of ours behind.
+func insist(ctx context.Context, what string, undo func(context.Context) error) error {
+	return cluster.PollFor(ctx, 20*time.Second, what, undo)
+}
+
 // endTimeout is how long the clients get to end our tasks, which are being killed.
 const endTimeout = 45 * time.Second
 
 // removeJobs ends the tasks before it purges, since a purged job's can no longer be signalled.
 func (c *Cluster) removeJobs(ctx context.Context, prefix string) error {
 	scope := recorder.Scope{Namespace: c.namespace, JobPrefix: prefix}
-	jobs, _, err := c.api.Jobs().List(scope.Query(history.KindJob).WithContext(ctx))
-	if err != nil {
-		return fmt.Errorf("listing our jobs: %w", err)
-	}
 	deregister := func(options api.DeregisterOptions) error {
-		return cluster.Each(jobs, func(job *api.JobListStub) error {
-			_, _, err := c.api.Jobs().DeregisterOpts(job.ID, &options, writing(ctx))
-			return err
+		return insist(ctx, "our jobs to be stopped", func(ctx context.Context) error {
+			jobs, _, err := c.api.Jobs().List(scope.Query(history.KindJob).WithContext(ctx))
+			return cmp.Or(err, cluster.Each(jobs, func(job *api.JobListStub) error {
+				_, _, err := c.api.Jobs().DeregisterOpts(job.ID, &options, writing(ctx))
+				return err
+			}))
 		})
 	}
 	if err := deregister(api.DeregisterOptions{NoShutdownDelay: true}); err != nil {
-		return fmt.Errorf("stopping our jobs: %w", err)
+		return err
 	}
-	err = cluster.PollFor(ctx, endTimeout, "our tasks to end", func(ctx context.Context) error {
+	var index uint64
+	err := cluster.PollFor(ctx, endTimeout, "our tasks to end", func(ctx context.Context) error {
+		// The leader goes through all its allocations for this, so it is asked again only after a change.
 		var allocs []history.Alloc
-		if _, err := c.api.Raw().Query("/v1/allocations?task_states=false", &allocs, scope.Query(history.KindAlloc).WithContext(ctx)); err != nil {
+		query := scope.Query(history.KindAlloc).WithContext(ctx)
+		query.WaitIndex, query.WaitTime = index, 500*time.Millisecond
+		meta, err := c.api.Raw().Query("/v1/allocations?task_states=false", &allocs, query)
+		if err != nil {
 			return err
 		}
+		index = meta.LastIndex
 		allocs = slices.DeleteFunc(allocs, func(a history.Alloc) bool { return a.Ended() || !strings.HasPrefix(a.JobID, prefix) })
 		left := c.killOnHosts(ctx, prefix)
 		for _, a := range allocs {
@@ -200,10 +212,7 @@ func (c *Cluster) makeEligible(ctx context.Context, id string) error {
 	if err == nil && node.SchedulingEligibility != api.NodeSchedulingEligible {
 		_, err = c.api.Nodes().ToggleEligibility(id, true, writing(ctx))
 	}
-	if err != nil {
-		return fmt.Errorf("making the node %s eligible again: %w", id, err)
-	}
-	return nil
+	return err
 }
 
 func (c *Cluster) setPreemption(ctx context.Context, was api.PreemptionConfig) error {

@@ -48,8 +48,8 @@ func (s *Session) Attempt(run *verdict.Run, c Case, started func()) (verdict.Res
 			result = s.judge.Decide(result, run.Nomad.Version, log)
 		}
 	}
-	if err := t.Close(result.Verdict != verdict.Pass); err != nil && result.Reason == "" {
-		result.Reason = "cleaning up: " + redact.String(err.Error())
+	if err := t.Close(result.Verdict != verdict.Pass); err != nil {
+		result.Reason = strings.TrimPrefix(result.Reason+"; cleaning up: "+redact.String(err.Error()), "; ")
 		result = s.judge.Decide(result, run.Nomad.Version, log)
 	}
 	result.Seconds = math.Round(time.Since(began).Seconds()*10) / 10

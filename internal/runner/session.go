@@ -35,6 +35,7 @@ type Session struct {
 	out      *folder
 	stalls   *stallMeter
 	console  io.Writer
+	loan     sharedLoan
 
 	mu       sync.Mutex
 	resolved map[string]func() (release.Binary, error)
@@ -58,6 +59,8 @@ func Open(config Config, scenarios []string, console io.Writer) (*Session, error
 	}
 	if config.remote() {
 		s.ctx = interruptible()
+		// Ctrl-C also ends a tee that reads our output, and the clean-up has to go on.
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 		s.download = func(name string) (release.Binary, error) { return release.Get(s.ctx, s.Source, name) }
 	} else if err := s.enterSandbox(); err != nil {
 		return nil, err

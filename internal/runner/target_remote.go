@@ -42,11 +42,14 @@ func (r *remoteTarget) confirm(s *Session) error {
 		return nil
 	}
 	name, have := s.releases()[0], r.Nomad
-	want := release.Binary{SHA256: have.SHA256}
-	var err error
-	if release.IsVersion(name) {
+	want, err := have, error(nil)
+	switch {
+	case release.IsVersion(name):
 		want.Version, err = release.ParseVersion(name)
-	} else if want, err = s.Resolve(name); have.SHA256 == "" {
+	case have.SHA256 != "":
+		want.SHA256, err = release.Hash(s.Path(name)) // it need not run on this machine
+	default:
+		want, err = s.Resolve(name)
 		want.SHA256 = ""
 	}
 	if err == nil && (want.Version.Compare(have.Version) != 0 || want.SHA256 != have.SHA256) {

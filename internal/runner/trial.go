@@ -42,6 +42,9 @@ type Trial struct {
 	folder  string
 	file    *os.File
 
+	// acting counts the steps that are under way.
+	acting sync.WaitGroup
+
 	mu sync.Mutex
 	// found is what the scenario itself has to say.
 	found verdict.Result
@@ -176,6 +179,21 @@ func (t *Trial) Broke(check, message string, allocs ...string) {
 // Step notes something that the scenario does.
 func (t *Trial) Step(format string, args ...any) { t.Journal.Mark(history.Step, format, args...) }
 
+// Act does something to the cluster, unless the trial is over: nothing must come after the clean-up.
+func (t *Trial) Act(action func() error) error {
+	t.mu.Lock()
+	over := context.Cause(t.ctx)
+	if over == nil {
+		t.acting.Add(1)
+		defer t.acting.Done()
+	}
+	t.mu.Unlock()
+	if over != nil {
+		return over
+	}
+	return action()
+}
+
 // Finish ends the recording, and returns the history, or nil if none was begun.
 // It is read back from its file, so that judging it again later cannot differ.
 func (t *Trial) Finish() *history.Log {
@@ -204,7 +222,12 @@ func (t *Trial) complete(r verdict.Result) verdict.Result {
 
 // Close removes the cluster or hands it back, after saving the evidence if asked to.
 func (t *Trial) Close(withEvidence bool) error {
+	t.mu.Lock()
 	t.abort(errors.New("the trial is over"))
+	t.mu.Unlock()
+	if t.session.remote() {
+		t.acting.Wait()
+	}
 	var errs *multierror.Error
 	if t.Cluster != nil {
 		if withEvidence {
