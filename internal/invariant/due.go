@@ -91,7 +91,8 @@ func (ix *index) dueNodes(t history.Time) []Pending {
 		}
 		for _, fault := range faults {
 			if node.Ready() && ix.silences(fault) && ix.Heartbeat < history.Patient {
-				due = append(due, Pending{What: "the servers to miss " + node.Name, By: fault.From + ix.Heartbeat + grace})
+				// A client that only hears nothing gets one more heartbeat through.
+				due = append(due, Pending{What: "the servers to miss " + node.Name, By: fault.From + 2*ix.Heartbeat + grace})
 			}
 		}
 	}
