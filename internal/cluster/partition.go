@@ -186,11 +186,16 @@ func (c *Cluster) help(ctx context.Context, a *Agent) {
 			continue
 		}
 		if client == a {
-			// A kernel that cannot destroy sockets only makes this slower.
-			_, _ = client.Host.Run(ctx, fmt.Sprintf("ss -K dport = :%d", rpcPort))
+			Redial(ctx, client.Host)
 		}
 		go client.nudgeUntilReady(ctx)
 	}
+}
+
+// Redial has a client drop its connections to the servers, which after a partition are in TCP's back-off.
+func Redial(ctx context.Context, client host.Host) {
+	// A kernel that cannot destroy sockets only makes things slower.
+	_, _ = client.Run(ctx, fmt.Sprintf("ss -K dport = :%d", rpcPort))
 }
 
 func (a *Agent) nudgeUntilReady(ctx context.Context) {

@@ -85,7 +85,7 @@ func TestJudgeReportsEachBreachOnceAndInOrder(t *testing.T) {
 	}))
 	must.Len(t, 2, findings.Violations)
 	must.Eq(t, Violation{
-		Check: "processes-match", Rule: processesMatch.Rule, At: firstSettled, Allocs: []string{"a"},
+		Check: "processes-match", Rule: processesMatch.Rule, At: firstSettled, Allocs: []string{"a"}, Job: "web", Signs: []string{"service"},
 		Message: "the task main of a (web.app[0] on c1) is reported as running, and its process is gone",
 	}, findings.Violations[0])
 	must.Eq(t, "no-panic", findings.Violations[1].Check)

@@ -194,6 +194,9 @@ func (l *Lease) restoreHosts(ctx context.Context) error {
 		if err := m.host().Restore(); err != nil {
 			return err
 		}
+		if !m.Server && l.needs.Partitions {
+			cluster.Redial(ctx, m.host())
+		}
 		_, err := m.host().StartAgent(ctx, "", nil)
 		return err
 	})
