@@ -1,6 +1,7 @@
 package rehearse
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -31,6 +32,11 @@ func (j *job) adapt() {
 		spec.Periodic, spec.ParameterizedJob = nil, nil
 	}
 	spec.Stop = nil
+	// In 1.9 and later, an event stream for all namespaces covers only those that its server knew of when it began.
+	if namespace := namespaceOf(spec); namespace != api.DefaultNamespace {
+		spec.Name, spec.ID, spec.Namespace = cmp.Or(spec.Name, spec.ID), new(*spec.ID+"@"+namespace), nil
+		j.note("it runs in the default namespace, under this ID")
+	}
 
 	shared := newDemand()
 	spec.Constraints = j.constrain(shared, spec.Constraints, "job")
@@ -38,7 +44,7 @@ func (j *job) adapt() {
 	for _, group := range spec.TaskGroups {
 		j.adaptGroup(group)
 		d := shared.clone()
-		d.name = label(j.key()) + "/" + *group.Name
+		d.name = j.id() + "/" + *group.Name
 		group.Constraints = j.constrain(d, group.Constraints, "group "+*group.Name)
 		for _, task := range group.Tasks {
 			task.Constraints = j.constrain(d, task.Constraints, "group "+*group.Name)

@@ -127,7 +127,7 @@ func (j *job) meet(d *demand, c *api.Constraint, where string) bool {
 		return true
 	case operator == api.ConstraintDistinctHosts:
 		if c.RTarget != "false" {
-			d.alone, d.claims = true, append(d.claims, label(j.key())+" "+where)
+			d.alone, d.claims = true, append(d.claims, j.id()+" "+where)
 		}
 		return true
 	case strings.Contains(c.RTarget, "${"), !slices.Contains(solvable, operator):
@@ -142,7 +142,7 @@ func (j *job) meet(d *demand, c *api.Constraint, where string) bool {
 	case api.ConstraintDistinctProperty:
 		d.vary(property)
 		if limit, _ := strconv.Atoi(value); limit <= 1 {
-			d.claims = append(d.claims, label(j.key())+" "+where)
+			d.claims = append(d.claims, j.id()+" "+where)
 		}
 		d.alone = true
 		return true

@@ -84,6 +84,8 @@ func (s *stage) do(action func() error, format string, args ...any) {
 // phase marks the start of something that Measure is to report on.
 func (s *stage) phase(name string, steps func()) {
 	s.Step("%s%s", phaseMark, name)
+	// A task that the first step kills has to have been seen alive in the phase.
+	s.Cluster.Recorder.Look()
 	steps()
 }
 
@@ -124,7 +126,7 @@ func shortfall(l *history.Log, now history.Time) string {
 					why = "; placement fails on: " + strings.Join(reasons, ", ")
 				}
 			}
-			return fmt.Sprintf("before any fault, %s/%s has only %d of its %d instances%s", label(g.job), g.name, alive, want, why)
+			return fmt.Sprintf("before any fault, %s/%s has only %d of its %d instances%s", g.job.ID, g.name, alive, want, why)
 		}
 	}
 	return ""

@@ -31,18 +31,10 @@ type job struct {
 	dropped, adapted []string
 }
 
-func keyOf(spec *api.Job) history.JobKey {
-	return history.JobKey{Namespace: cmp.Or(history.Value(spec.Namespace), api.DefaultNamespace), ID: *spec.ID}
-}
+func (j *job) id() string { return *j.local.ID }
 
-func (j *job) key() history.JobKey { return keyOf(j.local) }
-
-// label names a job, with its namespace if that is not the default one.
-func label(key history.JobKey) string {
-	if key.Namespace == api.DefaultNamespace {
-		return key.ID
-	}
-	return key.ID + "@" + key.Namespace
+func namespaceOf(spec *api.Job) string {
+	return cmp.Or(history.Value(spec.Namespace), api.DefaultNamespace)
 }
 
 func (r *rehearsal) read(ctx context.Context, file jobspec.File) (j *job, err error) {

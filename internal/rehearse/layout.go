@@ -29,6 +29,8 @@ const widest = 3
 type layout struct {
 	nodes         []*node
 	cpu, memoryMB int
+	// tasks is how many run on them.
+	tasks int
 }
 
 type node struct {
@@ -58,23 +60,22 @@ func layOut(demands []*demand) (layout, error) {
 		}
 	}
 
-	tasks := 0
 	for _, d := range demands {
 		// Any one client could hold everything, so that no placement waits for room.
 		l.cpu, l.memoryMB = l.cpu+d.count*d.cpu, l.memoryMB+d.count*d.memoryMB
 		if !d.everywhere {
-			tasks += d.count * d.tasks
+			l.tasks += d.count * d.tasks
 			continue
 		}
 		for _, n := range l.nodes {
 			if n.agrees(d.traits) && slices.ContainsFunc(d.datacenterNames(named), func(name string) bool { return n.is[datacenter] == name }) {
-				tasks += d.tasks
+				l.tasks += d.tasks
 				n.offer(d)
 			}
 		}
 	}
-	if tasks > mostTasks {
-		return l, fmt.Errorf("these jobs run %d tasks, and a rehearsal at most %d: lower their counts, or rehearse fewer at a time", tasks, mostTasks)
+	if l.tasks > mostTasks {
+		return l, fmt.Errorf("these jobs run %d tasks, and a rehearsal at most %d: lower their counts, or rehearse fewer at a time", l.tasks, mostTasks)
 	}
 	// As much again is for an instance that is stopping while its replacement starts.
 	l.cpu, l.memoryMB = max(2*l.cpu, cluster.CPU), max(2*l.memoryMB, cluster.MemoryMB)
@@ -136,7 +137,7 @@ func (l *layout) place(d *demand, named []string) error {
 		want := d.traits.clone()
 		for property, values := range d.varied {
 			if _, fixed := want.is[property]; !fixed && property != pool {
-				want.is[property] = fmt.Sprint(property[strings.LastIndexByte(property, '.')+1:], "-", i+1)
+				want.is[property] = fmt.Sprint(property[strings.LastIndexAny(property, "._")+1:], "-", i+1)
 				if len(values) > 0 && d.allows(property, values[i%len(values)]) {
 					want.is[property] = values[i%len(values)]
 				}

@@ -169,7 +169,7 @@ func (g *group) impact(from, to history.Time) Impact {
 	slices.Sort(changes)
 	changes = slices.Compact(changes)
 
-	impact := Impact{Job: label(g.job), Group: g.name, Before: g.aliveAt(from), After: g.aliveAt(to), Doubled: []string{}}
+	impact := Impact{Job: g.job.ID, Group: g.name, Before: g.aliveAt(from), After: g.aliveAt(to), Doubled: []string{}}
 	impact.Fewest = impact.Before
 	var atFewest, short, doubled history.Time
 	for i, t := range changes[:len(changes)-1] {

@@ -32,7 +32,7 @@ type Notice struct {
 }
 
 func (r *rehearsal) notice(j *job, n Notice) {
-	n.Job = label(j.key())
+	n.Job = j.id()
 	r.report.Notices = append(r.report.Notices, n)
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 
 	"github.com/nomade2e/nomad-e2e/internal/history"
@@ -13,6 +14,10 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/release"
 	"github.com/nomade2e/nomad-e2e/internal/runner"
 )
+
+// tasksPerCore bounds the faults that run side by side. Their tasks all start at
+// once, and too many of them keep clients on short heartbeats from the servers.
+const tasksPerCore = 20
 
 // Input is what the operator gives.
 type Input struct {
@@ -43,7 +48,9 @@ func Run(session *runner.Session, input Input, console *os.File) error {
 	}
 	fmt.Fprint(console, r.report.Opening())
 
-	session.RunAll(session.Everywhere(r.cases(), 1), console)
+	for cases := range slices.Chunk(r.cases(), max(1, tasksPerCore*runtime.GOMAXPROCS(0)/max(1, r.layout.tasks))) {
+		session.RunAll(session.Everywhere(cases, 1), console)
+	}
 	for _, name := range Names() {
 		for _, result := range run.Of(name) {
 			if result.Folder == "" || result.Untrusted {
@@ -82,15 +89,15 @@ func (r *rehearsal) prepare(ctx context.Context) (err error) {
 		if err != nil {
 			return err
 		}
-		if i := slices.IndexFunc(r.jobs, func(other *job) bool { return other.key() == j.key() }); i >= 0 {
-			return fmt.Errorf("%s and %s are both the job %s", r.jobs[i].file, file.Name, j.key().ID)
+		if i := slices.IndexFunc(r.jobs, func(other *job) bool { return other.id() == j.id() }); i >= 0 {
+			return fmt.Errorf("%s and %s are both the job %s", r.jobs[i].file, file.Name, j.id())
 		}
 		r.jobs = append(r.jobs, j)
 	}
 	var demands []*demand
 	for _, j := range r.jobs {
 		demands = append(demands, j.demands...)
-		r.report.Jobs = append(r.report.Jobs, Job{ID: label(j.key()), File: j.file, Dropped: j.dropped, Adapted: j.adapted})
+		r.report.Jobs = append(r.report.Jobs, Job{ID: j.id(), File: j.file, Dropped: j.dropped, Adapted: j.adapted})
 	}
 	if r.layout, err = layOut(demands); err != nil {
 		return err

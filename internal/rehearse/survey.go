@@ -51,9 +51,9 @@ func (r *rehearsal) survey() (err error) {
 		return err
 	}
 	for i, j := range r.jobs {
-		stored, err := readBack(server.API, j.local)
+		stored, err := readBack(server.API, before[i].kept)
 		if err != nil {
-			return fmt.Errorf("reading %s after the upgrade: %w", label(j.key()), err)
+			return fmt.Errorf("reading %s after the upgrade: %w", j.id(), err)
 		}
 		var after *submission
 		if j.refusal == nil {
@@ -142,7 +142,7 @@ func (r *rehearsal) complaints(text string) (list []string) {
 
 // register submits a job, after making its namespace and its node pool.
 func register(server *api.Client, spec *api.Job) (warnings string, err error) {
-	namespace := keyOf(spec).Namespace
+	namespace := namespaceOf(spec)
 	if namespace != api.DefaultNamespace {
 		if _, err := server.Namespaces().Register(&api.Namespace{Name: namespace}, nil); err != nil {
 			return "", err
@@ -158,6 +158,6 @@ func register(server *api.Client, spec *api.Job) (warnings string, err error) {
 }
 
 func readBack(server *api.Client, spec *api.Job) (*api.Job, error) {
-	kept, _, err := server.Jobs().Info(*spec.ID, &api.QueryOptions{Namespace: keyOf(spec).Namespace})
+	kept, _, err := server.Jobs().Info(*spec.ID, &api.QueryOptions{Namespace: namespaceOf(spec)})
 	return kept, err
 }

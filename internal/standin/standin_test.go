@@ -82,7 +82,7 @@ func TestConnect(t *testing.T) {
 	must.Eq(t, &api.Resources{CPU: new(250), MemoryMB: new(64)}, proxy.Resources)
 	must.Eq(t, 5*time.Second, proxy.ShutdownDelay)
 	must.Eq(t, &api.NetworkResource{Mode: "host", DynamicPorts: []api.Port{{Label: "metrics", To: 9102}, {Label: proxy.Name}}}, mesh.Networks[0])
-	must.Eq(t, []*api.Service{{Name: "metrics", Provider: "nomad"}}, mesh.Services)
+	must.Eq(t, []*api.Service{{Name: "metrics", Provider: "nomad"}}, job.TaskGroups[2].Services)
 	must.Len(t, 1, ingress.Tasks)
 	must.Nil(t, ingress.Tasks[0].Lifecycle)
 	must.Nil(t, job.Region)

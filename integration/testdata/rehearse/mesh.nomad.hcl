@@ -28,13 +28,6 @@ job "mesh" {
       }
     }
 
-    service {
-      name         = "metrics"
-      provider     = "nomad"
-      port         = "9102"
-      address_mode = "alloc"
-    }
-
     task "api" {
       driver = "podman"
       config { image = "counter-api:v3" }
@@ -65,6 +58,22 @@ job "mesh" {
           }
         }
       }
+    }
+  }
+
+  group "metrics" {
+    network { mode = "bridge" }
+
+    service {
+      name         = "metrics"
+      provider     = "nomad"
+      port         = "9102"
+      address_mode = "alloc"
+    }
+
+    task "exporter" {
+      driver = "docker"
+      config { image = "exporter:2" }
     }
   }
 }
