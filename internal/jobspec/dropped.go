@@ -41,7 +41,7 @@ func Lost(sent, kept *api.Job) []Field {
 					lost = missing(lost, Field{Block: "group[" + *group.Name + "]", Name: name}, reflect.ValueOf(sent), reflect.ValueOf(kept))
 				}
 			}
-			inherit("update", group.Update != nil, sent.Update, stored.Update)
+			inherit("update", group.Update != nil || sent.Update.Empty(), sent.Update, stored.Update)
 			inherit("reschedule", group.ReschedulePolicy != nil, sent.Reschedule, stored.ReschedulePolicy)
 			inherit("migrate", group.Migrate != nil, sent.Migrate, stored.Migrate)
 		}
