@@ -130,17 +130,13 @@ func (p *provisioned) testStrangerIsUntouched(t *testing.T) {
 	must.StrContains(t, r.output(), "c2 is ineligible")
 	must.Eq(t, verdict.Pass, r.results().Of("Overlap/memory_held")[0].Verdict)
 	must.Eq(t, api.NodeSchedulingIneligible, p.nodes(t)["c2"].SchedulingEligibility)
-	must.MapLen(t, 2, p.volumesOf(t, nodes["c1"].ID))
+	volumes, _, err := p.client.HostVolumes().List(nil, &api.QueryOptions{Namespace: "team"})
+	must.NoError(t, err)
+	must.SliceEmpty(t, volumes)
 
 	setEligible(true)
 	r = p.existing(newRun(t, command, "run", "--allow-disruption", "--run", "/ineligible_node$"), "NOMAD_NAMESPACE=team")
 	must.Zero(t, r.status())
 	must.Eq(t, api.NodeSchedulingEligible, p.nodes(t)["c2"].SchedulingEligibility)
 	must.Eq(t, before, stranger())
-}
-
-func (p *provisioned) volumesOf(t *testing.T, nodeID string) map[string]*api.HostVolumeInfo {
-	node, _, err := p.client.Nodes().Info(nodeID, nil)
-	must.NoError(t, err)
-	return node.HostVolumes
 }
