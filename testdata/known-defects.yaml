@@ -9,12 +9,14 @@ defects:
     releases: "< 1.4"
     upstream: "#10446"
     reason: The scheduler gives resources away as soon as their allocation is told to stop.
+    says: still ran with it
 
   - scenario: Overlap/memory_held
     check: [blocked-while-held, never-together, resources-exclusive]
     releases: "< 1.4"
     upstream: "#10446"
     reason: The scheduler gives resources away as soon as their allocation is told to stop.
+    says: had reserved
 
   - scenario: Overlap/cpu_held
     check: [blocked-while-held, never-together, resources-exclusive]
@@ -32,11 +34,15 @@ defects:
     check: [never-together, resources-exclusive]
     upstream: "#24904"
     reason: A client makes a new allocation wait only for its own predecessor, and a renamed group has none.
+    says: still ran with it
+    signs: [regrouped]
 
   - scenario: Overlap/port_after_purge
     check: [blocked-while-held, resources-exclusive]
     releases: "< 1.4 || >= 1.7.7"
     reason: A purged job's port is given away while its task still runs.
+    says: still ran with it
+    signs: [purged]
 
   - scenario: Overlap/system_port_blocks_others
     check: others-updated-in-place
@@ -69,18 +75,24 @@ defects:
     releases: ">= 1.3, < 1.3.8 || >= 1.4, < 1.4.3"
     upstream: "#15068"
     reason: A returning node is given a replacement before it has reported on its unknown allocation.
+    says: was created though the job wants
+    signs: [reconnected]
 
   - scenario: Reconnect/purge_while_cut_off
     check: [purged-tasks-stop, processes-match]
     releases: ">= 1.7.7, < 2.0.5"
     upstream: "#28242, #28394"
     reason: A client can miss that an allocation was deleted, and runs its task on.
+    says: the servers no longer have the allocation
+    signs: [purged]
 
   - scenario: Reconnect/reconnect_failed_replacement
     check: [original-kept, stop-has-cause]
     releases: ">= 1.3, < 1.3.14 || >= 1.4, < 1.4.9 || >= 1.5, < 1.5.4"
     upstream: "#15483, #16609"
     reason: At reconnect a running original is stopped in favour of a failed replacement.
+    says: stopped with no cause
+    signs: [reconnected, failed]
 
   - scenario: Reconnect/reconnect_failed_replacement
     check: [original-kept, stop-has-cause]
@@ -94,17 +106,23 @@ defects:
     releases: ">= 1.5, < 1.5.4 || >= 1.7, < 1.9.1 || >= 1.11"
     upstream: "#24165"
     reason: At reconnect a running original is stopped in favour of a chain of failed replacements.
+    says: stopped with no cause
+    signs: [reconnected, failed]
 
   - scenario: Reconnect/reconnect_failed_chain
     check: [failures-rescheduled, service-converges]
     releases: ">= 1.6.3, < 1.7"
     reason: The failed replacement of an unknown allocation is not rescheduled.
+    says: no evaluation is waiting
+    signs: [unknown, failed]
 
   - scenario: Reconnect/fail_after_reconnect
     check: [rescheduled, service-converges]
     releases: "< 1.10.2"
     upstream: "#12809, #25923"
     reason: A reconnected allocation that fails is not rescheduled.
+    says: no evaluation is waiting
+    signs: [reconnected, failed]
 
   - scenario: Reconnect/reconcile_strategy
     check: replacement-kept
@@ -152,11 +170,14 @@ defects:
     releases: ">= 1.8, < 1.11.2"
     upstream: "#27028"
     reason: Without lost_after, replace = false is ignored.
+    says: in spite of replace = false
 
   - scenario: Reconnect/disconnect_no_room
     check: [placed-once-there-is-room, service-converges]
     upstream: "#26523"
     reason: An unknown allocation's replacement that finds no room is never placed.
+    says: no evaluation is waiting
+    signs: [no-room, unknown]
 
   - scenario: Reconnect/disconnect_during_canary
     check: [original-stays-unknown, old-version-replaced, service-converges]
@@ -173,16 +194,22 @@ defects:
     check: [same-process, processes-match]
     upstream: "#26079, #24461"
     reason: An agent that starts while cut off fails the running allocations that have a Nomad service.
+    says: its process is gone
+    signs: [agent-restarted]
 
   - scenario: Reconnect/stop_during_cut
     check: [task-stops, settles]
     releases: ">= 1.7.7, < 1.11.2"
     reason: A client takes the stop of an unknown allocation for a reconnect, and runs its task on.
+    says: to stop
+    signs: [stopped, reconnected]
 
   - scenario: Reconnect/update_during_cut
     check: [deployment-counts, placement-has-cause]
     releases: ">= 1.6.3"
     reason: An update counts an unknown allocation as well as its replacement, so it wants, and can place, one too many.
+    says: wants
+    signs: [updated, unknown]
 
   - scenario: Reconnect/system_reconnect
     check: [becomes-unknown, settles]
@@ -197,6 +224,8 @@ defects:
     releases: ">= 1.3.14, < 1.7"
     upstream: "#12469"
     reason: A purged job's unknown allocation counts as a migration, so the next deployment wants one too few.
+    says: whose count is
+    signs: [purged, unknown, drained]
 
   - scenario: Drain/disconnected_node_migrate_flag
     check: unknown-not-marked
@@ -227,6 +256,8 @@ defects:
     intermittent: true
     upstream: "#25979, #26175"
     reason: The drainer counts allocations that it has already marked as healthy, and moves too many.
+    says: where the migrate block keeps
+    signs: [drained]
 
   - scenario: Drain/drain_max_parallel
     check: settles
@@ -239,6 +270,8 @@ defects:
     releases: "= 1.11.2"
     upstream: "#27495, #27499"
     reason: A node that becomes eligible makes no evaluation for system jobs.
+    says: which is eligible and has room
+    signs: [system]
 
   - scenario: Drain/batch_drain_replaced
     check: not-replaced
@@ -251,6 +284,8 @@ defects:
     releases: "< 2.0.4"
     upstream: "#28008, #28018"
     reason: Drained batch work is replaced when its node becomes eligible again.
+    says: was created though the job wants
+    signs: [batch, drained]
 
   # VolumeMount
 
@@ -306,6 +341,8 @@ defects:
     check: [scheduler-answers, no-panic, evaluations-finish]
     upstream: "#28301, #28305"
     reason: The scheduler panics on a neighbour whose group is no longer in its job.
+    says: panicked scheduler
+    signs: [regrouped]
 
   # SystemDC
 
@@ -320,12 +357,15 @@ defects:
     releases: "< 1.5.1"
     upstream: "#16362"
     reason: Every update of a job with a wildcard datacenter is destructive.
+    says: which needs no restart
 
   - scenario: SystemDC/canary_datacenter
     check: [old-datacenter, placement-fits]
     releases: "< 1.5.7"
     upstream: "#17652"
     reason: During a canary, an old version's replacement goes to the new version's datacenters.
+    says: its datacenter
+    signs: [unpromoted]
 
   - scenario: SystemDC/system_resubmit
     check: no-placement-failure
@@ -339,11 +379,15 @@ defects:
     intermittent: true
     upstream: "#27382, #27497"
     reason: A plan can overwrite a system deployment's count of healthy allocations.
+    says: healthy in the group
+    signs: [system]
 
   - scenario: SystemDC/sysbatch_after_gc
     check: [runs-once, placement-has-cause]
     upstream: "#17397"
     reason: Once its allocation is collected, a sysbatch task that has succeeded runs again.
+    says: was created though the job wants
+    signs: [sysbatch, succeeded, collected]
 
   # Update
 
@@ -352,6 +396,7 @@ defects:
     releases: "< 1.10"
     upstream: "#25070, #25109"
     reason: A change of an affinity or a spread is destructive.
+    says: which needs no restart
 
   - scenario: Update/check_after_update
     check: check-passes-at-first
@@ -379,11 +424,15 @@ defects:
     check: [lost-replaced, service-converges]
     upstream: "#8671"
     reason: During a canary, lost allocations that find no room at once are never replaced.
+    says: no evaluation is waiting
+    signs: [unpromoted, no-room, lost]
 
   - scenario: Update/lost_after_failed_deployment
     check: [lost-replaced, service-converges]
     upstream: "#3093, #2961"
     reason: After a failed deployment, lost allocations that find no room at once are never replaced.
+    says: no evaluation is waiting
+    signs: [deployment-failed, no-room, lost]
 
   # Upgrade
 

@@ -25,6 +25,9 @@ type Options struct {
 	For time.Duration
 }
 
+// AgentsPerCore is more than the catalogue gets, since sequences spend longer waiting.
+const AgentsPerCore = 28
+
 const (
 	// shrinkTime is kept free of search at the end, or a third of a shorter time.
 	shrinkTime = 3 * time.Minute
@@ -66,7 +69,7 @@ func Run(session *runner.Session, options Options, console io.Writer) error {
 	fmt.Fprintf(console, "Exploring for %s with the seed %d.\n", e.For, e.Seed)
 	search, stop := context.WithTimeout(session.Context(), e.For-min(shrinkTime, e.For/3))
 	defer stop()
-	searchers := max(1, int(float64(runner.Capacity())/agentsPerPlan))
+	searchers := max(1, int(float64(session.Capacity())/agentsPerPlan))
 	for i := range searchers {
 		// Most searchers give way to shrinking, which is what makes a finding of use.
 		e.working.Go(func() { e.search(search, float64(i)/float64(searchers)) })

@@ -13,20 +13,39 @@ import (
 // Signs are the circumstances that a violation can have. They tell one cause of a symptom from another.
 var Signs = []string{
 	api.JobTypeService, api.JobTypeBatch, api.JobTypeSystem, api.JobTypeSysbatch,
-	"updated", "stopped", "purged", "unpromoted", "deployment-failed", "no-room",
+	"updated", "regrouped", "stopped", "purged", "unpromoted", "deployment-failed", "no-room",
 	"unknown", "reconnected", "lost", "failed", "succeeded", "drained", "evicted", "collected",
 	"agent-restarted", "server-fault",
 }
 
-// describe says which job a violation is about, and what had happened to it.
+// describe says which job a violation is about, and what had happened to the jobs that it involves.
 func (ix *index) describe(v *Violation) {
-	key, found := ix.subject(*v)
-	if !found {
-		return
+	keys := ix.subjects(*v)
+	if len(keys) > 0 {
+		v.Job = keys[0].ID
+	} else {
+		// It is about a node or an agent, which any job may have upset.
+		for _, s := range ix.Jobs.All {
+			keys = append(keys, s.First().JobKey)
+		}
 	}
 	has := map[string]bool{}
 	note := func(sign string, truth bool) { has[sign] = has[sign] || truth }
-	for _, state := range ix.Jobs.Get(key).Between(0, v.At) {
+	for _, key := range keys {
+		ix.notePast(key, v.At, note)
+	}
+	for _, fault := range ix.faults.during(0, v.At) {
+		note("server-fault", ix.IsServer(fault.Host))
+	}
+	for _, sign := range Signs {
+		if has[sign] {
+			v.Signs = append(v.Signs, sign)
+		}
+	}
+}
+
+func (ix *index) notePast(key history.JobKey, t history.Time, note func(string, bool)) {
+	for _, state := range ix.Jobs.Get(key).Between(0, t) {
 		if job := state.Value; job == nil {
 			note("purged", true)
 		} else {
@@ -37,23 +56,19 @@ func (ix *index) describe(v *Violation) {
 	}
 	work := ix.WorkOf(key)
 	for _, s := range work.Deployments {
-		note("deployment-failed", s.Ever(0, v.At, func(d *history.Deployment) bool { return d.Status == api.DeploymentStatusFailed }))
-		note("unpromoted", s.Ever(v.At, v.At, func(d *history.Deployment) bool {
+		note("deployment-failed", s.Ever(0, t, func(d *history.Deployment) bool { return d.Status == api.DeploymentStatusFailed }))
+		note("unpromoted", s.Ever(t, t, func(d *history.Deployment) bool {
 			return d.Active() && slices.ContainsFunc(slices.Collect(maps.Values(d.TaskGroups)), (*history.Rollout).AwaitsPromotion)
 		}))
 	}
 	for _, s := range work.Evals {
-		note("no-room", s.Ever(0, v.At, func(e *history.Eval) bool { return len(e.FailedTGAllocs) > 0 }))
+		note("no-room", s.Ever(0, t, func(e *history.Eval) bool { return len(e.FailedTGAllocs) > 0 }))
 	}
 	for _, s := range work.Allocs {
-		if s.Born() <= v.At {
-			ix.noteFate(s, v.At, note)
+		if s.Born() <= t {
+			ix.noteFate(s, t, note)
 		}
 	}
-	for _, fault := range ix.faults.during(0, v.At) {
-		note("server-fault", ix.IsServer(fault.Host))
-	}
-	v.Job, v.Signs = key.ID, slices.DeleteFunc(slices.Clone(Signs), func(sign string) bool { return !has[sign] })
 }
 
 func (ix *index) noteFate(s *allocSeries, t history.Time, note func(string, bool)) {
@@ -62,6 +77,9 @@ func (ix *index) noteFate(s *allocSeries, t history.Time, note func(string, bool
 	if away, was := s.When((*history.Alloc).Unknown); was && away <= t {
 		note("unknown", true)
 		note("reconnected", ix.Nodes.Get(a.NodeID).Ever(away+1, t, (*history.Node).Ready))
+	}
+	if job := ix.Jobs.Get(a.Job()).At(t); job != nil {
+		note("regrouped", job.Spec.LookupTaskGroup(a.TaskGroup) == nil)
 	}
 	note("lost", ever((*history.Alloc).Lost))
 	note("failed", ever((*history.Alloc).Failed))
@@ -74,17 +92,19 @@ func (ix *index) noteFate(s *allocSeries, t history.Time, note func(string, bool
 	}
 }
 
-// subject is the job of a violation's first allocation, or else the first that its message names.
-func (ix *index) subject(v Violation) (history.JobKey, bool) {
-	if len(v.Allocs) > 0 {
-		return ix.Allocs.Get(v.Allocs[0]).First().Job(), true
+// subjects are the jobs of a violation's allocations, or else the first that its message names.
+func (ix *index) subjects(v Violation) (keys []history.JobKey) {
+	for _, id := range v.Allocs {
+		if key := ix.Allocs.Get(id).First().Job(); !slices.Contains(keys, key) {
+			keys = append(keys, key)
+		}
 	}
 	for _, word := range strings.FieldsFunc(v.Message, func(r rune) bool { return strings.ContainsRune(" ,:=", r) }) {
 		for _, s := range ix.Jobs.All {
-			if key := s.First().JobKey; word == key.ID || strings.HasPrefix(word, key.ID+".") {
-				return key, true
+			if key := s.First().JobKey; keys == nil && word == key.ID {
+				keys = append(keys, key)
 			}
 		}
 	}
-	return history.JobKey{}, false
+	return keys
 }

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"runtime"
 	"sync/atomic"
@@ -20,10 +21,9 @@ type capacity struct {
 }
 
 // Capacity is how many agents this machine runs at a time.
-func Capacity() int { return agentsPerCore * runtime.GOMAXPROCS(0) }
+func (c Config) Capacity() int { return cmp.Or(c.AgentsPerCore, agentsPerCore) * runtime.GOMAXPROCS(0) }
 
-func newCapacity() *capacity {
-	agents := int64(Capacity())
+func newCapacity(agents int64) *capacity {
 	return &capacity{agents, semaphore.NewWeighted(agents)}
 }
 

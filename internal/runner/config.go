@@ -41,6 +41,9 @@ type Config struct {
 	// AnyTarget is set by the commands that can run on other clusters.
 	AnyTarget bool
 
+	// AgentsPerCore is for work that is lighter than the catalogue.
+	AgentsPerCore int
+
 	// Base is the folder that relative paths start from.
 	Base string
 	// Package is set under go test, to the package's path from Base.

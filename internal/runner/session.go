@@ -87,7 +87,7 @@ func (s *Session) enterSandbox() error {
 	if err != nil {
 		return err
 	}
-	s.ctx, s.target = interruptible(), &localTarget{s, box, newCapacity()}
+	s.ctx, s.target = interruptible(), &localTarget{s, box, newCapacity(int64(s.Capacity()))}
 	s.download = func(name string) (release.Binary, error) {
 		binary := new(release.Binary)
 		select {
