@@ -131,7 +131,7 @@ func (e *explorer) dispatch() {
 	// What no known defect is like comes first, and then what is closest to its essence already.
 	slices.SortStableFunc(e.waiting, func(a, b *finding) int { return a.effort() - b.effort() })
 	e.waiting = slices.DeleteFunc(e.waiting, func(next *finding) bool {
-		if i := slices.IndexFunc(e.findings, func(f *finding) bool { return explains(f.violation, next.violation) }); i >= 0 {
+		if i := slices.IndexFunc(e.findings, func(f *finding) bool { return covers(f.violation, next.violation) }); i >= 0 {
 			e.findings[i].like += next.like
 			return true
 		}
@@ -197,8 +197,8 @@ func (e *explorer) pursue(f *finding) {
 func (e *explorer) twin(f *finding) *finding {
 	for i, other := range e.findings {
 		// Of two that explain each other, the earlier stays.
-		mutual := explains(f.violation, other.violation)
-		if other != f && explains(other.violation, f.violation) && (!mutual || other.done || i < slices.Index(e.findings, f)) {
+		mutual := covers(f.violation, other.violation)
+		if other != f && covers(other.violation, f.violation) && (!mutual || other.done || i < slices.Index(e.findings, f)) {
 			return other
 		}
 	}

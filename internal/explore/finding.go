@@ -37,6 +37,11 @@ func explains(v, other verdict.Violation) bool {
 	return symptom(v) == symptom(other) && !slices.ContainsFunc(v.Signs, func(sign string) bool { return !slices.Contains(other.Signs, sign) })
 }
 
+// covers says whether a violation would add nothing to another.
+func covers(v, other verdict.Violation) bool {
+	return explains(v, other) || v.Known != nil && other.Known != nil && *v.Known == *other.Known
+}
+
 // finding is a group of like violations, and the shortest way to them that is known so far.
 type finding struct {
 	sighting

@@ -99,13 +99,19 @@ type shrinker struct {
 }
 
 func (s *shrinker) shrink() {
-	s.guess()
-	for _, cuts := range []func(sighting) []cut{sighting.opCuts, sighting.settingCuts, sighting.waitCuts} {
-		s.apply(cuts(s.best))
+	// With a violation that seldom shows, every cut would seem to do harm.
+	if !s.guess() {
+		return
 	}
-	// An op may have been needed only for a setting that is now gone.
+	s.apply(s.best.opCuts())
+	// Nobody has to report a known defect, so its jobs need not be plain.
+	if s.best.violation.Known == nil {
+		s.apply(s.best.settingCuts())
+	}
+	// An op may have been needed only for something that is now gone.
 	if s.best.length() > mostSteps {
 		s.apply(s.best.opCuts())
+		s.apply(s.best.waitCuts())
 	}
 }
 
@@ -114,8 +120,8 @@ func (s *shrinker) adopt(better sighting) {
 	s.improved(better)
 }
 
-// guess drops what came after the violation, and if it can, the other jobs.
-func (s *shrinker) guess() {
+// guess drops what came after the violation, and if it can, the other jobs. It says whether the violation has shown again.
+func (s *shrinker) guess() bool {
 	var late, strangers []cut
 	for i := s.best.culprit + 1; i < len(s.best.Ops); i++ {
 		late = append(late, dropOp(i))
@@ -125,15 +131,13 @@ func (s *shrinker) guess() {
 			strangers = append(strangers, dropJob(job.Name))
 		}
 	}
-	for _, cuts := range [][]cut{slices.Concat(late, strangers), late} {
-		if len(cuts) == 0 {
-			return
-		}
+	for _, cuts := range [][]cut{slices.Concat(late, strangers), late, nil} {
 		if found, ok := s.try(s.best.without(cuts...), s.best); ok {
 			s.adopt(found)
-			return
+			return true
 		}
 	}
+	return false
 }
 
 // apply tries each cut alone, and then those that did no harm together.

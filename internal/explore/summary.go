@@ -66,7 +66,7 @@ func (e *explorer) noteError(out outcome) {
 // conclude also keeps what there was no time to shrink.
 func (e *explorer) conclude() error {
 	for _, f := range e.waiting {
-		if i := slices.IndexFunc(e.findings, func(other *finding) bool { return explains(other.violation, f.violation) }); i >= 0 {
+		if i := slices.IndexFunc(e.findings, func(other *finding) bool { return covers(other.violation, f.violation) }); i >= 0 {
 			e.findings[i].like += f.like
 		} else {
 			e.findings = append(e.findings, f)
