@@ -185,10 +185,11 @@ defects:
     reason: During a canary, an unknown allocation's replacement that finds no room is never placed; 1.6 and 1.7 also stop the original.
 
   - scenario: Reconnect/stop_after_many
-    check: client-stops-tasks
+    check: [client-stops-tasks, settles]
     releases: "< 1.10.2"
     upstream: "#24679, #25946"
     reason: With more than one allocation, a cut-off client never gets round to stopping them.
+    says: as stop_on_client_after says
 
   - scenario: Reconnect/restart_while_cut_off
     check: [same-process, processes-match]

@@ -50,9 +50,35 @@ func (ix *index) dueAllocs(t history.Time) []Pending {
 			stop := ix.dueStop(s, t)
 			stop.owed, stop.By = false, stop.By-grace // processesMatch takes it from there
 			add(a, stop)
+		} else if a != nil {
+			add(a, ix.dueStopAlone(s, p, t))
 		}
 	}
 	return due
+}
+
+// dueStopAlone is stop_on_client_after, which is the client's own business while nothing but a partition ails it.
+func (ix *index) dueStopAlone(s *allocSeries, p *history.Life, t history.Time) Pending {
+	first, firstKnown := ix.versionOf(s.First())
+	plan, known := ix.stopping(s, t)
+	if !firstKnown || !known || !plan.exact || plan.hasPoststop {
+		return Pending{}
+	}
+	// The client may not have heard of a change.
+	after := history.DisconnectOf(first.group).StopAfter
+	if after == 0 || after != history.DisconnectOf(ix.GroupOf(s.Known(t))).StopAfter {
+		return Pending{}
+	}
+	for _, cut := range ix.faults.during(t, t) {
+		if cut.Host != p.Host || cut.Kind != history.Partition || !ix.silences(cut) {
+			continue
+		}
+		alone := !slices.ContainsFunc(ix.faults.during(s.Born(), t), func(o *history.Outage) bool { return o.Host == p.Host && o.Kind != history.Partition })
+		if by := cut.From + after + plan.takes; alone && by <= t+horizon {
+			return Pending{What: "to be stopped by its cut-off client, as stop_on_client_after says", By: by + min(ix.Heartbeat, horizon) + grace, owed: true}
+		}
+	}
+	return Pending{}
 }
 
 func (ix *index) inTouchSince(nodeID string, t history.Time) history.Time {
@@ -65,6 +91,8 @@ func (ix *index) inTouchSince(nodeID string, t history.Time) history.Time {
 // stopPlan is the timetable of an allocation that is to stop.
 type stopPlan struct {
 	signalAt, killBy history.Time
+	// takes is the longest from the client's decision to the end.
+	takes time.Duration
 	// exact says that no client's max_kill_timeout can change killBy.
 	exact, hasPoststop bool
 }
@@ -89,7 +117,7 @@ func (ix *index) stopping(s *allocSeries, t history.Time) (plan stopPlan, known 
 		delay = 0
 	}
 	plan.signalAt = max(told, ix.inTouchSince(a.NodeID, t)) + delay
-	plan.killBy, plan.exact = plan.signalAt+timeout, timeout <= maxKillTimeout
+	plan.killBy, plan.takes, plan.exact = plan.signalAt+timeout, delay+timeout, timeout <= maxKillTimeout
 	return plan, true
 }
 

@@ -32,6 +32,8 @@ func TestSettles(t *testing.T) {
 	stop := func(s *story) { s.set("a", stopped) }
 	drain := func(s *story) { s.node("c1", draining(time.Hour)) }
 	done, canaryDone := history.Rollout{DesiredTotal: 1, HealthyAllocs: 1}, history.Rollout{DesiredTotal: 2, DesiredCanaries: 1, HealthyAllocs: 1}
+	stopsAlone := onDisconnect(api.DisconnectStrategy{StopOnClientAfter: new(5 * time.Second)})
+	cut := func(s *story) { s.cutOff("c1") }
 	const churning = "the job web had 10 evaluations in 30s"
 	check(t, settles,
 		broken("a node stays down", "c2 to be ready again", silent(func(s *story) { s.node("c2", down) })),
@@ -43,12 +45,16 @@ func TestSettles(t *testing.T) {
 		broken("a drain moves nothing", "the drain to move a ", silent(drain)),
 		broken("a drain of an empty node", "the node being empty", silent(func(s *story) { s.node("c2", draining(0)) })),
 		broken("a drain outlasts its deadline", "to end at its deadline", silent(func(s *story) { s.node("c1", draining(time.Minute)) }, batch)),
+		broken("a cut-off client stops nothing", "as stop_on_client_after says", silent(cut, stopsAlone)),
 		broken("churn", churning, churn(10, nothing)),
 		broken("churn, with a failure only afterwards", churning, func(s *story) { churn(10, nothing)(s); s.end("a", failed) }),
 
 		holds("at rest", silent(nothing)),
 		holds("a node that is cut off", silent(func(s *story) { s.disconnect("a") })),
 		holds("a stop that cannot get through", silent(func(s *story) { s.cutOff("c1"); stop(s) })),
+		holds("a cut-off client stops its task", silent(func(s *story) { cut(s); s.exit("a") }, stopsAlone)),
+		holds("one that is dead cannot", silent(func(s *story) { cut(s); s.fault(history.Kill, "c1") }, stopsAlone)),
+		holds("one that never heard of the setting need not", silent(func(s *story) { cut(s); s.register(stopsAlone); s.set("a", s.current) })),
 		holds("a long shutdown_delay", silent(stop, shutdownDelay(time.Hour))),
 		holds("a poststop task", silent(stop, hook("poststop"))),
 		holds("a kill_timeout that the client may cut", silent(stop, func(_ *api.Job, g *api.TaskGroup) { g.Tasks[0].KillTimeout = new(time.Hour) })),

@@ -184,7 +184,7 @@ func (a *API) complete(dir folder) error {
 	if u, err := url.Parse(a.Address); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return fmt.Errorf("api.address is %q: give a URL, such as https://10.0.0.11:4646", a.Address)
 	}
-	if a.TokenFile == "" {
+	if a.Token = strings.TrimSpace(a.Token); a.TokenFile == "" {
 		return nil
 	}
 	if a.Token != "" {
