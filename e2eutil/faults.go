@@ -93,11 +93,5 @@ func (a *Agent) Start() {
 
 // Upgrade restarts the agent on the release under test, and waits until it has its place in the cluster again.
 func (a *Agent) Upgrade() {
-	a.Stop()
-	a.fault("upgrade", func(ctx context.Context) error {
-		if err := a.agent.Start(ctx, a.c.trial.Nomad); err != nil {
-			return err
-		}
-		return a.agent.AwaitRejoined(ctx)
-	})
+	a.fault("upgrade", func(ctx context.Context) error { return a.agent.Upgrade(ctx, a.c.trial.Nomad) })
 }

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"unicode"
 
 	"github.com/spf13/cobra"
 
@@ -84,7 +83,7 @@ func (a *app) repro(paths []string, count int, standIn bool) error {
 	session.RunAll(session.Everywhere(cases, count), os.Stdout)
 	mu.Lock()
 	for _, note := range notes {
-		fmt.Println(strings.Map(graphic, redact.String(note)))
+		fmt.Println(report.Printable(redact.String(note)))
 	}
 	mu.Unlock()
 	a.status = session.Close()
@@ -107,14 +106,6 @@ func reproNames(paths []string) []string {
 		names = append(names, name)
 	}
 	return names
-}
-
-// graphic keeps a name from driving the terminal.
-func graphic(r rune) rune {
-	if unicode.IsControl(r) {
-		return unicode.ReplacementChar
-	}
-	return r
 }
 
 // sightings says of each file which releases have the bug, and how often it showed.
@@ -143,7 +134,7 @@ func sightings(runs []*verdict.Run) string {
 		say("the bug shows", shows)
 		say("no bug shows", holds)
 		say("no verdict", unjudged)
-		text += strings.Map(graphic, row.Name) + ": " + strings.Join(parts, "; ") + "\n"
+		text += report.Printable(row.Name) + ": " + strings.Join(parts, "; ") + "\n"
 	}
 	return text
 }

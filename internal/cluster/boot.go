@@ -187,8 +187,8 @@ func (c *Cluster) AwaitLeader(ctx context.Context) (leader *Agent, err error) {
 	return leader, err
 }
 
-// AwaitRejoined waits until a server follows the leader, or a client's node is ready and shows its version.
-func (a *Agent) AwaitRejoined(ctx context.Context) error {
+// awaitRejoined waits until a server follows the leader, or a client's node is ready and shows its version.
+func (a *Agent) awaitRejoined(ctx context.Context) error {
 	if a.Server {
 		_, err := a.cluster.AwaitLeader(ctx)
 		return err

@@ -128,15 +128,31 @@ func (a *Agent) Resume(ctx context.Context) error {
 	return nil
 }
 
-// Reboot kills the agent and all its tasks, and starts the agent again.
-func (a *Agent) Reboot(ctx context.Context) error {
+// PowerOff kills the agent and all its tasks, until Start.
+func (a *Agent) PowerOff(ctx context.Context) error {
 	if !a.exists() {
 		a.setOutage(history.Reboot)
 	} else if err := a.end(ctx, history.Reboot, syscall.SIGKILL); err != nil {
 		return err
 	}
-	if err := a.Host.KillTasks(ctx); err != nil {
+	return a.Host.KillTasks(ctx)
+}
+
+// Reboot is PowerOff and Start.
+func (a *Agent) Reboot(ctx context.Context) error {
+	if err := a.PowerOff(ctx); err != nil {
 		return err
 	}
 	return a.Start(ctx, a.Binary())
+}
+
+// Upgrade restarts the agent on another release, and waits until it has its place in the cluster again.
+func (a *Agent) Upgrade(ctx context.Context, binary release.Binary) error {
+	if err := a.Stop(ctx); err != nil {
+		return err
+	}
+	if err := a.Start(ctx, binary); err != nil {
+		return err
+	}
+	return a.awaitRejoined(ctx)
 }

@@ -212,7 +212,7 @@ func (s *stage) loseLeader() {
 
 func (s *stage) upgrade() {
 	for _, agent := range s.Cluster.Agents() {
-		s.do(func() error { return upgrade(s.Trial, agent) }, "upgrade %s", agent.Name)
+		s.do(func() error { return agent.Upgrade(s.Context(), s.Nomad) }, "upgrade %s", agent.Name)
 	}
 	for _, j := range s.jobs {
 		if j.refusal != nil {
@@ -220,15 +220,4 @@ func (s *stage) upgrade() {
 		}
 	}
 	s.phase("resubmit", func() { s.do(s.submit, "submit the same files again") })
-}
-
-// upgrade restarts an agent on the release under test, and waits until it has its place in the cluster again.
-func upgrade(t *runner.Trial, agent *cluster.Agent) error {
-	if err := agent.Stop(t.Context()); err != nil {
-		return err
-	}
-	if err := agent.Start(t.Context(), t.Nomad); err != nil {
-		return err
-	}
-	return agent.AwaitRejoined(t.Context())
 }

@@ -47,7 +47,7 @@ func (r *rehearsal) survey() (err error) {
 		return nil
 	}
 
-	if err := upgrade(t, server); err != nil {
+	if err := server.Upgrade(t.Context(), t.Nomad); err != nil {
 		return err
 	}
 	for i, j := range r.jobs {

@@ -98,7 +98,7 @@ func (m Matrix) String() string {
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	lines := []string{"SCENARIO\t" + strings.Join(m.Releases, "\t") + "\tCHANGES"}
 	for _, row := range m.Rows {
-		cells := []string{printable(row.Name)}
+		cells := []string{Printable(row.Name)}
 		for _, v := range row.Verdicts {
 			cells = append(cells, cmp.Or(string(v), "-"))
 		}

@@ -52,19 +52,19 @@ func GateText(d verdict.Decision) string {
 			text += fmt.Sprintf("  %.240s\n", remarkText(d, r))
 		}
 	}
-	return printable(text)
+	return Printable(text)
 }
 
 // GateMarkdown is the gate's answer for a CI summary.
 func GateMarkdown(d verdict.Decision) string {
-	text := "## " + markdownText(gateHeadline(d)) + "\n"
+	text := "## " + MarkdownText(gateHeadline(d)) + "\n"
 	for _, topic := range verdict.Topics {
 		remarks := d.About(topic)
 		if len(remarks) > 0 {
 			text += fmt.Sprintf("\n### %s (%d)\n\n", topic, len(remarks))
 		}
 		for _, r := range remarks {
-			text += "- " + markdownText(remarkText(d, r)) + "\n"
+			text += "- " + MarkdownText(remarkText(d, r)) + "\n"
 		}
 	}
 	return text

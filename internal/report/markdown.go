@@ -12,16 +12,16 @@ import (
 
 var markdownSyntax = regexp.MustCompile("[\\\\`*\\[\\]<>|&~$!#@]|\\b_|_\\b")
 
-// markdownText keeps users' text as text, on one line.
-func markdownText(text string) string {
-	return markdownSyntax.ReplaceAllString(printable(strings.Join(strings.Fields(text), " ")), `\$0`)
+// MarkdownText keeps users' text as text, on one line.
+func MarkdownText(text string) string {
+	return markdownSyntax.ReplaceAllString(Printable(strings.Join(strings.Fields(text), " ")), `\$0`)
 }
 
 // markdownSummary is a run's summary for a CI system.
 func markdownSummary(runs []*verdict.Run, unread error) string {
 	var sections []string
 	if unread != nil {
-		sections = append(sections, "**Some results cannot be read:** "+markdownText(unread.Error())+"\n")
+		sections = append(sections, "**Some results cannot be read:** "+MarkdownText(unread.Error())+"\n")
 	}
 	if len(runs) > 1 {
 		sections = append(sections, markdownMatrix(NewMatrix(runs)))
@@ -33,7 +33,7 @@ func markdownSummary(runs []*verdict.Run, unread error) string {
 }
 
 func markdownRun(run *verdict.Run) string {
-	text := fmt.Sprintf("## Nomad %s: %s\n", markdownText(run.Label()), Tally(run.Results))
+	text := fmt.Sprintf("## Nomad %s: %s\n", MarkdownText(run.Label()), Tally(run.Results))
 	if run.Interrupted {
 		text += "\n**The run was interrupted.**\n"
 	}
@@ -41,7 +41,7 @@ func markdownRun(run *verdict.Run) string {
 		var lines []string
 		for _, r := range slices.Concat(families(run.Results)...) {
 			if r.Verdict == v && v != verdict.Pass {
-				lines = append(lines, fmt.Sprintf("- **%s** %s\n", v, markdownText(r.Name+": "+clip(Headline(r), 300))))
+				lines = append(lines, fmt.Sprintf("- **%s** %s\n", v, MarkdownText(r.Name+": "+clip(Headline(r), 300))))
 			}
 		}
 		if lines = slices.Compact(lines); len(lines) > mostRows {
@@ -63,7 +63,7 @@ func markdownRun(run *verdict.Run) string {
 func markdownMatrix(m Matrix) string {
 	line := func(cells ...string) string {
 		for i := range cells {
-			cells[i] = markdownText(cells[i])
+			cells[i] = MarkdownText(cells[i])
 		}
 		return "| " + strings.Join(cells, " | ") + " |\n"
 	}

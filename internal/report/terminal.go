@@ -20,7 +20,7 @@ const mostRows = 20
 
 // Line is a result in one line.
 func Line(r verdict.Result) string {
-	line := fmt.Sprintf("%-11s %s (%.1fs)", r.Verdict, printable(r.Name), r.Seconds)
+	line := fmt.Sprintf("%-11s %s (%.1fs)", r.Verdict, Printable(r.Name), r.Seconds)
 	if why := Headline(r); why != "" {
 		line += ": " + why
 	}
@@ -51,11 +51,11 @@ func Headline(r verdict.Result) string {
 		}
 	case verdict.Pass, verdict.Error, verdict.Unsupported:
 	}
-	return printable(strings.Join(strings.Fields(text), " "))
+	return Printable(strings.Join(strings.Fields(text), " "))
 }
 
-// printable keeps a job's name or a log line from driving the terminal.
-func printable(text string) string {
+// Printable keeps a job's name or a log line from driving the terminal.
+func Printable(text string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) && r != '\n' && r != '\t' {
 			return unicode.ReplacementChar
@@ -103,7 +103,7 @@ func Explain(run *verdict.Run, r verdict.Result) string {
 	if r.Rerun != "" {
 		line("Rerun: %s", r.Rerun)
 	}
-	return printable(text.String())
+	return Printable(text.String())
 }
 
 func indent(text string) string { return strings.ReplaceAll(strings.TrimSpace(text), "\n", "\n    ") }
@@ -183,5 +183,5 @@ func Summary(run *verdict.Run) string {
 	if run.Interrupted {
 		text.WriteString("  The run was interrupted.\n")
 	}
-	return printable(text.String())
+	return Printable(text.String())
 }
