@@ -41,7 +41,7 @@ defects:
     check: [blocked-while-held, resources-exclusive]
     releases: "< 1.4 || >= 1.7.7"
     reason: A purged job's port is given away while its task still runs.
-    says: still ran with it
+    says: started
     signs: [purged]
 
   - scenario: Overlap/system_port_blocks_others

@@ -1,6 +1,8 @@
 package explore
 
 import (
+	"slices"
+
 	"github.com/nomade2e/nomad-e2e/internal/repro"
 )
 
@@ -8,13 +10,13 @@ const partition = "partition"
 
 var faultMoves = []move{
 	{name: "cut off", weight: 9, silences: true, ways: onClients(present, partition), make: takeAway},
-	{name: "halt an agent", weight: 3, silences: true, ways: onClients(present, string(repro.Kill), string(repro.Stop), string(repro.Pause)), make: takeAway},
+	{name: "halt an agent", weight: 3, silences: true, ways: prompt(onClients(present, string(repro.Kill), string(repro.Stop), string(repro.Pause))), make: takeAway},
 	{name: "bring back", weight: 5, mends: true, ways: onClients(func(c *clientState) bool { return !present(c) }), make: func(w *world, op Op) {
 		client := w.client(op.Host)
 		w.do(remedy(client.away, repro.Word(op.Host)))
 		client.away = ""
 	}},
-	{name: "restart an agent", weight: 1.5, ways: onClients(agentRuns, string(repro.Kill), string(repro.Stop)), make: func(w *world, op Op) {
+	{name: "restart an agent", weight: 1.5, ways: prompt(onClients(agentRuns, string(repro.Kill), string(repro.Stop))), make: func(w *world, op Op) {
 		w.do(fault(op.Choice, repro.Word(op.Host)))
 		w.do(remedy(op.Choice, repro.Word(op.Host)))
 	}},
@@ -33,6 +35,13 @@ var faultMoves = []move{
 
 func present(c *clientState) bool   { return c.away == "" }
 func agentRuns(c *clientState) bool { return present(c) || c.away == partition }
+
+// prompt leaves out a graceful stop where it could take minutes: an agent first sits out its tasks' shutdown delays.
+func prompt(ways func(*world) []Op) func(*world) []Op {
+	return func(w *world) []Op {
+		return slices.DeleteFunc(ways(w), func(op Op) bool { return w.lingering && op.Choice == string(repro.Stop) })
+	}
+}
 
 func takeAway(w *world, op Op) {
 	w.client(op.Host).away = op.Choice

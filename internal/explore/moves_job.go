@@ -82,6 +82,7 @@ func (w *world) submit(job *jobState) {
 		name = attached
 	}
 	job.registered, job.stopped, job.versions = true, false, append(job.versions, job.Job)
+	w.lingering = w.lingering || job.Settings["shutdown_delay"] == "5m"
 	w.cli(repro.Succeeds, "job", "run", "-detach", name)
 }
 

@@ -57,6 +57,8 @@ type world struct {
 	// leaderLost is the move that has taken a server away, while it is.
 	leaderLost string
 	preempting bool
+	// lingering says that some version of a job has had a long shutdown delay.
+	lingering bool
 
 	steps []repro.Step
 	files []txtar.File

@@ -26,6 +26,8 @@ type Header struct {
 	Witnessed bool
 	// Heartbeat is the longest that the servers take to miss a silent client.
 	Heartbeat time.Duration
+	// StartLag is how long a trial task took, on a cluster that is not of our making.
+	StartLag time.Duration `json:",omitempty"`
 }
 
 // Patient is a Heartbeat from which on no scenario sees the servers miss a client.

@@ -180,7 +180,7 @@ func (ix *index) dueStart(a *history.Alloc, v version, since, t history.Time) Pe
 		}
 	}
 	// Once a client has begun, a template or a download can keep a task waiting for ever.
-	return Pending{What: "to start", By: since + startGrace, owed: len(a.TaskStates) == 0 && a.PreviousAllocation == ""}
+	return Pending{What: "to start", By: since + startGrace + 3*ix.StartLag, owed: len(a.TaskStates) == 0 && a.PreviousAllocation == ""}
 }
 
 // dueHealth waits for an allocation's health where a deployment or a drain does.

@@ -49,6 +49,7 @@ func TestSettles(t *testing.T) {
 		broken("churn", churning, churn(10, nothing)),
 		broken("churn, with a failure only afterwards", churning, func(s *story) { churn(10, nothing)(s); s.end("a", failed) }),
 
+		holds("a cluster on which tasks are slow to start", silent(func(s *story) { s.StartLag = 2 * time.Minute; s.place("b", "c2") })),
 		holds("at rest", silent(nothing)),
 		holds("a node that is cut off", silent(func(s *story) { s.disconnect("a") })),
 		holds("a stop that cannot get through", silent(func(s *story) { s.cutOff("c1"); stop(s) })),

@@ -141,15 +141,15 @@ func (l *Lease) configure(ctx context.Context) (cluster.Heartbeats, error) {
 	return heartbeats, c.awaitSteady(ctx, c.clients)
 }
 
-// Hosts names the lease's agents for a history.
-func (l *Lease) Hosts() (hosts []history.Host) {
+// Describe tells a history of the lease's agents.
+func (l *Lease) Describe(header *history.Header) {
+	header.Witnessed, header.StartLag = l.cluster.provisioned(), l.cluster.startLag
 	for _, m := range l.cluster.servers {
-		hosts = append(hosts, history.Host{Name: m.Name, Server: true})
+		header.Hosts = append(header.Hosts, history.Host{Name: m.Name, Server: true})
 	}
 	for i, m := range l.nodes {
-		hosts = append(hosts, history.Host{Name: m.Name, Shared: len(l.found[i].live) > 0})
+		header.Hosts = append(header.Hosts, history.Host{Name: m.Name, Shared: len(l.found[i].live) > 0})
 	}
-	return hosts
 }
 
 // returnTimeout bounds a clean-up, which goes on after Ctrl-C.

@@ -48,7 +48,7 @@ type Cluster struct {
 	leftOut []string
 
 	heartbeats      cluster.Heartbeats
-	skew            time.Duration
+	skew, startLag  time.Duration
 	plain, isolated Runtime
 	turns           turns
 	connecting      sync.Mutex

@@ -165,6 +165,7 @@ func (c *Cluster) try(ctx context.Context, r Runtime, mounting bool, nodes []*me
 	}
 	defer func() { err = cmp.Or(err, c.removeJobs(context.WithoutCancel(ctx), fit.prefix)) }()
 
+	began := time.Now()
 	var eval history.Eval
 	var allocs []history.Alloc
 	err = cluster.PollFor(ctx, probeTimeout, "a trial task with the driver "+r.Driver, func(ctx context.Context) error {
@@ -179,6 +180,7 @@ func (c *Cluster) try(ctx context.Context, r Runtime, mounting bool, nodes []*me
 	if err != nil {
 		return nil, err
 	}
+	took := time.Since(began)
 	for _, m := range nodes {
 		i := slices.IndexFunc(allocs, func(a history.Alloc) bool { return a.NodeID == m.NodeID })
 		if i < 0 {
@@ -188,7 +190,7 @@ func (c *Cluster) try(ctx context.Context, r Runtime, mounting bool, nodes []*me
 		} else if err := c.tryRights(ctx, allocs[i]); err != nil {
 			return nil, err
 		} else {
-			works = append(works, m)
+			works, c.startLag = append(works, m), max(c.startLag, took)
 		}
 	}
 	return works, nil

@@ -81,7 +81,8 @@ func (r *remoteSeat) prepare(ctx context.Context, header *history.Header) (err e
 	if r.loan, err = r.lease.Prepare(ctx); err != nil {
 		return err
 	}
-	header.Hosts, header.Witnessed, header.Heartbeat = r.lease.Hosts(), r.loan.Members[0].Host != nil, r.loan.Heartbeats.Longest()
+	header.Heartbeat = r.loan.Heartbeats.Longest()
+	r.lease.Describe(header)
 	return nil
 }
 

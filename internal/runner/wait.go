@@ -118,7 +118,7 @@ func (t *Trial) Audit() error {
 // Await waits until met says yes. It gives up, and returns false, once the
 // cluster has nothing more due and has been silent for the given time.
 func (t *Trial) Await(what string, patience time.Duration, met func() bool) (bool, error) {
-	began := time.Now()
+	began, longest := time.Now(), t.longestWait()
 	for {
 		changed := t.Journal.View(func(*history.Log) {})
 		if met() {
@@ -132,7 +132,7 @@ func (t *Trial) Await(what string, patience time.Duration, met func() bool) (boo
 				return met(), nil
 			}
 		}
-		if time.Since(began) > t.longestWait()+patience {
+		if time.Since(began) > longest+patience {
 			return false, t.restless(what)
 		}
 		if err := t.pause(changed); err != nil {
@@ -141,12 +141,14 @@ func (t *Trial) Await(what string, patience time.Duration, met func() bool) (boo
 	}
 }
 
-// longestWait allows for the servers missing a client and getting it back.
+// longestWait allows for slow starts, and for the servers missing a client and getting it back.
 func (t *Trial) longestWait() time.Duration {
-	if heartbeat := t.stillness(history.Forever).heartbeat; heartbeat < history.Patient {
-		return Timeouts.Wait + 2*heartbeat
-	}
-	return Timeouts.Wait
+	return history.Ask(t.Journal, func(l *history.Log) time.Duration {
+		if l.Heartbeat >= history.Patient {
+			return Timeouts.Wait + 3*l.StartLag
+		}
+		return Timeouts.Wait + 3*l.StartLag + 2*l.Heartbeat
+	})
 }
 
 func (t *Trial) pause(changed <-chan struct{}) error {
