@@ -16,6 +16,8 @@ type Cluster struct {
 	t     *T
 	trial *runner.Trial
 	jobs  map[string]int // how many were named after each jobspec
+	// narrowed holds the static ports that are left on only one address of each node.
+	narrowed []int
 }
 
 // API returns a client of a server that is free of faults, if there is one.

@@ -15,7 +15,6 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	nomade2e "github.com/nomade2e/nomad-e2e"
-	"github.com/nomade2e/nomad-e2e/internal/cluster"
 	"github.com/nomade2e/nomad-e2e/internal/history"
 	"github.com/nomade2e/nomad-e2e/internal/jobspec"
 	"github.com/nomade2e/nomad-e2e/internal/runner"
@@ -88,26 +87,6 @@ func (j *Job) apply(options []Option) {
 
 func (j *Job) key() history.JobKey {
 	return history.JobKey{Namespace: j.c.trial.Fit.Namespace(), ID: j.ID}
-}
-
-// fitted returns the job as the cluster is to get it.
-func (j *Job) fitted() *api.Job {
-	needs := j.c.trial.Needs()
-	for _, group := range j.spec.TaskGroups {
-		for _, task := range group.Tasks {
-			r := history.Value(task.Resources)
-			j.c.require(needs.Fills || !cluster.IsLarge(max(history.Value(r.CPU), history.Value(r.MemoryMB))), "Fills", "has a large task")
-			j.c.require(needs.Volumes || needs.Disruptive() || len(task.VolumeMounts) == 0, "Volumes", "mounts a volume")
-		}
-		for _, service := range group.Services {
-			j.c.require(needs.HTTP || len(service.Checks) == 0, "HTTP", "has a service check")
-		}
-	}
-	job, err := j.c.trial.Fit.Job(j.spec)
-	if err != nil {
-		j.c.trial.Fatal(err)
-	}
-	return job
 }
 
 // Update registers the job, with some changes.

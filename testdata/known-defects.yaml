@@ -462,3 +462,47 @@ defects:
     releases: "< 1.5.15 || >= 1.6, < 1.6.8 || >= 1.7, < 1.7.5"
     upstream: "#19827, #19933"
     reason: A port collision that preemption cannot solve is left out of the metrics.
+
+  - scenario: Repro/sysbatch_node_stays_initializing
+    check: settles
+    releases: ">= 1.8.4"
+    upstream: "#23858"
+    reason: >-
+      A sysbatch allocation never becomes unknown, so the returning client has nothing to report, and the servers wait for that for ever.
+      The docs of the disconnect block promise a reconnect within lost_after.
+    says: to be ready again
+    signs: [sysbatch]
+
+  - scenario: Repro/drain_outlasts_sysbatch
+    check: settles
+    reason: >-
+      The drainer waits for a sysbatch allocation, and does not watch it, so the empty node drains until its deadline.
+      The docs of node drain promise a wait only until such work completes.
+    says: the node being empty
+    signs: [sysbatch]
+
+  - scenario: Repro/drain_misses_stop
+    check: settles
+    intermittent: true
+    reason: >-
+      The drainer overlooks an allocation that ends while it marks others, so the empty node drains until its deadline.
+      The docs of node drain promise an end once all have stopped.
+    says: the node being empty
+    signs: [stopped]
+
+  - scenario: Repro/second_writer_blocks_node
+    check: evaluations-finish
+    releases: ">= 1.10"
+    reason: >-
+      The scheduler lets a second writer on to a single-writer volume, and every later plan for that node is then rejected.
+      The docs of volume capabilities promise one writer.
+    says: maximum attempts reached
+
+  - scenario: Repro/service_gone_after_node_down
+    check: services-match
+    releases: ">= 1.7, < 1.11.2"
+    reason: >-
+      The services of a down node are deleted, and an allocation that is kept without lost_after never registers them again.
+      The docs of the service block name only a task's end as a reason to deregister.
+    says: is not registered
+    signs: [reconnected]

@@ -87,6 +87,18 @@ func (f *Fit) Port(port int) int {
 	return port
 }
 
+// SpareAddresses is how many more addresses than one a node has for its ports.
+func (f *Fit) SpareAddresses(nodeID string) int {
+	if f != nil {
+		for _, m := range f.nodes {
+			if m.NodeID == nodeID {
+				return max(0, m.addresses-1)
+			}
+		}
+	}
+	return 0
+}
+
 // Disturb comes before a change to a node's eligibility. Only such a change is undone: any other is an operator's.
 func (f *Fit) Disturb(nodeID string) {
 	if f == nil {

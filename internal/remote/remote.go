@@ -61,8 +61,10 @@ type member struct {
 	conn atomic.Pointer[host.SSH]
 
 	// These are of a client, as the survey found it.
-	node   *history.Node
-	others others
+	node *history.Node
+	// addresses counts those of its default network.
+	addresses int
+	others    others
 	// mounts says that a task with a root of its own has found the host volumes as it should.
 	mounts bool
 }

@@ -58,6 +58,19 @@ func (c *Cluster) lookAt(ctx context.Context, m *member) (err error) {
 	} else if err != nil {
 		return fmt.Errorf("reading the node %s: %w", m.NodeID, err)
 	}
+	var networked struct {
+		NodeResources struct {
+			NodeNetworks []struct{ Addresses []struct{ Alias string } }
+		}
+	}
+	if err := c.get(ctx, "/v1/node/"+m.NodeID, &networked); err != nil {
+		return fmt.Errorf("reading the node %s: %w", m.NodeID, err)
+	}
+	for _, network := range networked.NodeResources.NodeNetworks {
+		for _, address := range network.Addresses {
+			m.addresses += number(address.Alias == "default")
+		}
+	}
 	m.Name, m.Datacenter = m.node.Name, m.node.Datacenter
 	m.others, err = c.othersOn(ctx, m, newPrefix())
 	return err

@@ -1,0 +1,50 @@
+package e2eutil
+
+import (
+	"slices"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomade2e/nomad-e2e/internal/cluster"
+	"github.com/nomade2e/nomad-e2e/internal/history"
+)
+
+// fitted returns the job as the cluster is to get it.
+func (j *Job) fitted() *api.Job {
+	needs := j.c.trial.Needs()
+	for _, group := range j.spec.TaskGroups {
+		for _, task := range group.Tasks {
+			r := history.Value(task.Resources)
+			j.c.require(needs.Fills || !cluster.IsLarge(max(history.Value(r.CPU), history.Value(r.MemoryMB))), "Fills", "has a large task")
+			j.c.require(needs.Volumes || needs.Disruptive() || len(task.VolumeMounts) == 0, "Volumes", "mounts a volume")
+		}
+		for _, network := range group.Networks {
+			for _, port := range network.ReservedPorts {
+				j.c.narrow(port.Value)
+			}
+		}
+		for _, service := range group.Services {
+			j.c.require(needs.HTTP || len(service.Checks) == 0, "HTTP", "has a service check")
+		}
+	}
+	job, err := j.c.trial.Fit.Job(j.spec)
+	if err != nil {
+		j.c.trial.Fatal(err)
+	}
+	return job
+}
+
+// narrow has idle tasks hold a static port on all but one address of each node.
+// Nomad gives a port out once for each address, such as IPv4 and IPv6, and scenarios count on once.
+func (c *Cluster) narrow(port int) {
+	if slices.Contains(c.narrowed, port) {
+		return
+	}
+	c.narrowed = append(c.narrowed, port)
+	for i, datacenter := range c.trial.Needs().ClientDatacenters() {
+		node := c.Client(i + 1)
+		if n := c.trial.Fit.SpareAddresses(node.NodeID); n > 0 {
+			c.Run("service", Named("ballast"), Datacenters(datacenter), PinTo(node), Count(n), StaticPort(port), Env("LISTEN", "")).AwaitRunning(n)
+		}
+	}
+}
