@@ -237,6 +237,9 @@ type outcome struct {
 // pickPatience is short, since a plan that picks from nothing has nothing more to show.
 const pickPatience = 2 * time.Second
 
+// longestWait covers what a plan's timers can take. A cluster that is busy for longer is in a loop, and starves the others.
+const longestWait = 75 * time.Second
+
 func (e *explorer) attempt(plan Plan) outcome {
 	out := outcome{written: plan.write(e.run.Nomad.Version)}
 	script, err := out.file.Script("the plan")
@@ -244,7 +247,7 @@ func (e *explorer) attempt(plan Plan) outcome {
 		out.result = verdict.Result{Verdict: verdict.Error, Reason: err.Error(), Untrusted: true}
 	} else {
 		c := script.Case("", repro.Options{Patience: pickPatience})
-		c.Name = verdict.ExploreFamily + "/trial"
+		c.Name, c.Wait = verdict.ExploreFamily+"/trial", longestWait
 		out.result, out.log = e.session.Attempt(e.run, c, nil)
 	}
 	e.mu.Lock()

@@ -50,9 +50,7 @@ var jobMoves = []move{
 	{name: "evaluate", weight: 1, ways: onJobs((*jobState).running, "", "-force-reschedule"), make: func(w *world, op Op) {
 		w.cli(repro.Either, slices.DeleteFunc([]string{"job", "eval", "-detach", op.Choice, op.Job}, func(arg string) bool { return arg == "" })...)
 	}},
-	{name: "stop an allocation", weight: 1, ways: onJobs(func(j *jobState) bool {
-		return j.running() && j.Settings["task"] != "fails" && j.Settings["finishes"] == ""
-	}), make: func(w *world, op Op) {
+	{name: "stop an allocation", weight: 1, ways: surelyRunning, make: func(w *world, op Op) {
 		w.do(repro.Pick{Name: "alloc", Kind: repro.Alloc, Of: repro.Word(op.Job)})
 		w.cli(repro.Either, "alloc", "stop", "-detach", "$alloc")
 	}},
@@ -64,6 +62,15 @@ var jobMoves = []move{
 
 func anyJob(w *world) bool {
 	return slices.ContainsFunc(w.jobs, func(j *jobState) bool { return j.registered || j.purged })
+}
+
+// surelyRunning offers the jobs that are likely to have an allocation to pick. A plan that picks from none ends there.
+func surelyRunning(w *world) []Op {
+	first := w.clients[0]
+	return onJobs(func(j *jobState) bool {
+		astray := j.Settings["task"] == "fails" || j.Settings["finishes"] != "" || j.Settings["datacenters"] == `"dc2"` || j.Settings["constraint"] == "c2"
+		return j.running() && !astray && present(first) && !first.ineligible && !first.full
+	})(w)
 }
 
 func mayBeDeploying(j *jobState) bool {

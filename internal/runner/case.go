@@ -3,6 +3,7 @@ package runner
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/nomade2e/nomad-e2e/internal/cluster"
 )
@@ -15,6 +16,8 @@ type Case struct {
 	Core  bool
 	Needs Needs
 	Run   func(*Trial)
+	// Wait takes the place of Timeouts.Wait.
+	Wait time.Duration
 	// Command is the arguments of nomad-e2e that run a case from outside the catalogue, quoted for a shell.
 	Command string
 }

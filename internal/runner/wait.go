@@ -144,10 +144,11 @@ func (t *Trial) Await(what string, patience time.Duration, met func() bool) (boo
 // longestWait allows for slow starts, and for the servers missing a client and getting it back.
 func (t *Trial) longestWait() time.Duration {
 	return history.Ask(t.Journal, func(l *history.Log) time.Duration {
-		if l.Heartbeat >= history.Patient {
-			return Timeouts.Wait + 3*l.StartLag
+		wait := cmp.Or(t.test.Wait, Timeouts.Wait) + 3*l.StartLag
+		if l.Heartbeat < history.Patient {
+			wait += 2 * l.Heartbeat
 		}
-		return Timeouts.Wait + 3*l.StartLag + 2*l.Heartbeat
+		return wait
 	})
 }
 
