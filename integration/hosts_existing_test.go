@@ -140,3 +140,19 @@ func (p *provisioned) testStrangerIsUntouched(t *testing.T) {
 	must.Eq(t, api.NodeSchedulingEligible, p.nodes(t)["c2"].SchedulingEligibility)
 	must.Eq(t, before, stranger())
 }
+
+func (p *provisioned) testPlainTests(t *testing.T) {
+	provisioned := newRun(t, outsiderTest, "-test.run", "Plain")
+	provisioned.Env = append(provisioned.Env, "NOMAD_E2E_INVENTORY="+p.file)
+	for _, r := range []*run{provisioned, p.existing(newRun(t, outsiderTest, "-test.run", "Plain"))} {
+		before := len(p.jobs(t))
+		must.Zero(t, r.status())
+		// Such a test stops its jobs, and they are its own to purge.
+		left := p.jobs(t)
+		must.Greater(t, before, len(left))
+		for _, id := range left {
+			_, _, err := p.client.Jobs().Deregister(id, true, nil)
+			must.NoError(t, err)
+		}
+	}
+}

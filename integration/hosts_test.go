@@ -41,6 +41,7 @@ func TestOnSSHHosts(t *testing.T) {
 	t.Run("a wrong inventory is named", p.testWrongInventory)
 	t.Run("a wrong variable is named", p.testWrongVariable)
 	t.Run("a stranger is untouched", p.testStrangerIsUntouched)
+	t.Run("plain tests get the cluster", p.testPlainTests)
 	t.Run("a partition spares our SSH", p.testBastionIsSpared)
 	t.Run("faults end with a killed harness", p.testKilledHarness)
 	t.Run("faults end with a frozen harness", p.testFrozenHarness)

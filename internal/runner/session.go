@@ -78,7 +78,9 @@ func Open(config Config, scenarios []string, console io.Writer) (*Session, error
 		s.out.abandon(s.Runs)
 		return nil, err
 	}
-	forgetAmbientCluster()
+	if !config.Existing {
+		forgetAmbientCluster()
+	}
 	return s, nil
 }
 
