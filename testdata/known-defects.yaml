@@ -506,3 +506,43 @@ defects:
       The docs of the service block name only a task's end as a reason to deregister.
     says: is not registered
     signs: [reconnected]
+
+  - scenario: Repro/port_taken_by_queued_sibling
+    check: resources-exclusive
+    upstream: "#24904"
+    reason: One plan stops an allocation and gives its port to an instance that was waiting for room, which has no predecessor to wait for.
+    says: still ran with it
+    signs: [no-room]
+
+  - scenario: Repro/system_node_stays_initializing
+    check: settles
+    releases: "< 1.11.3"
+    reason: >-
+      A finished allocation's disconnect window makes the node disconnected, the system allocation stays running, and the servers
+      wait for ever for a report on it. The docs of the disconnect block promise a reconnect within lost_after.
+    says: to be ready again
+    signs: [system, succeeded]
+
+  - scenario: Repro/drain_outlasts_purge
+    check: settles
+    reason: >-
+      The drainer forgets a purged job without a look at its node, so the empty node drains until its deadline.
+      The docs of node drain promise a wait for batch work only until it ends.
+    says: the node being empty
+    signs: [purged]
+
+  - scenario: Repro/failed_system_job_loops
+    check: settles
+    reason: >-
+      A system allocation's failure wakes its job's own blocked evaluation, which places it again and blocks again, with no back-off.
+      The docs of the system scheduler promise restarts by the restart block, and no rescheduling.
+    says: over and over with no outside cause
+
+  - scenario: Repro/stop_after_never_replaced
+    check: service-converges
+    releases: "< 1.11.2"
+    reason: >-
+      On a node that another job keeps disconnected, a lost allocation is taken for newly lost at each look, so its wait never ends.
+      The docs of stop_on_client_after promise a replacement once that time has passed.
+    says: no evaluation is waiting
+    signs: [service, lost]

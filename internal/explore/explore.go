@@ -53,7 +53,9 @@ type explorer struct {
 	// waiting are the sightings that no finding explains yet.
 	waiting []*finding
 	tally   tally
-	errs    error
+	// named counts the findings that have each name.
+	named map[string]int
+	errs  error
 }
 
 // tally counts runs.
@@ -65,7 +67,7 @@ type tally struct {
 // Run explores the session's one release, records a result for each finding, and writes their files.
 func Run(session *runner.Session, options Options, console io.Writer) error {
 	run := session.Runs[0]
-	e := &explorer{Options: options, session: session, run: run, console: console, began: time.Now(), generator: newGenerator(options.Seed, run.Nomad.Version)}
+	e := &explorer{Options: options, session: session, run: run, console: console, began: time.Now(), named: map[string]int{}, generator: newGenerator(options.Seed, run.Nomad.Version)}
 	fmt.Fprintf(console, "Exploring for %s with the seed %d.\n", e.For, e.Seed)
 	search, stop := context.WithTimeout(session.Context(), e.For-min(shrinkTime, e.For/3))
 	defer stop()
@@ -86,7 +88,7 @@ func (e *explorer) overdue() bool {
 
 func (e *explorer) shrinking() (n int) {
 	for _, f := range e.findings {
-		if !f.done {
+		if !f.done() {
 			n++
 		}
 	}
@@ -118,7 +120,12 @@ func (e *explorer) search(ctx context.Context, rank float64) {
 			e.generator.learn(out.Plan, transitions(out.log), out.result.Verdict == verdict.Pass)
 		}
 		for _, s := range out.sightings() {
-			e.waiting = append(e.waiting, &finding{sighting: s, like: 1})
+			f := &finding{sighting: s, like: 1}
+			// It may never show again, so this run's evidence is kept until a better one's is there.
+			if !f.known() {
+				f.result, out.result = out.result, verdict.Result{}
+			}
+			e.waiting = append(e.waiting, f)
 		}
 		e.dispatch()
 		e.mu.Unlock()
@@ -132,11 +139,11 @@ func (e *explorer) dispatch() {
 	slices.SortStableFunc(e.waiting, func(a, b *finding) int { return a.effort() - b.effort() })
 	e.waiting = slices.DeleteFunc(e.waiting, func(next *finding) bool {
 		if i := slices.IndexFunc(e.findings, func(f *finding) bool { return covers(f.violation, next.violation) }); i >= 0 {
-			e.findings[i].like += next.like
+			e.merge(next, e.findings[i])
 			return true
 		}
 		// One that is being shrunk may yet turn out to explain it.
-		related := slices.ContainsFunc(e.findings, func(f *finding) bool { return !f.done && explains(next.violation, f.violation) })
+		related := slices.ContainsFunc(e.findings, func(f *finding) bool { return !f.done() && explains(next.violation, f.violation) })
 		if related || e.shrinking() >= mostShrinking || e.overdue() {
 			return false
 		}
@@ -144,6 +151,11 @@ func (e *explorer) dispatch() {
 		e.working.Go(func() { e.pursue(next) })
 		return true
 	})
+}
+
+func (e *explorer) merge(f, into *finding) {
+	into.like += f.like
+	e.session.Discard(e.run, f.result)
 }
 
 func (f *finding) effort() int {
@@ -183,11 +195,10 @@ func (e *explorer) pursue(f *finding) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if twin := e.twin(f); twin != nil {
-		twin.like += f.like
+		e.merge(f, twin)
 		e.findings = slices.DeleteFunc(e.findings, func(other *finding) bool { return other == f })
-		e.session.Discard(e.run, f.result)
 	} else {
-		f.done = true
+		e.publish(f)
 		fmt.Fprintln(e.console, f.line())
 	}
 	e.dispatch()
@@ -198,7 +209,7 @@ func (e *explorer) twin(f *finding) *finding {
 	for i, other := range e.findings {
 		// Of two that explain each other, the earlier stays.
 		mutual := covers(f.violation, other.violation)
-		if other != f && covers(other.violation, f.violation) && (!mutual || other.done || i < slices.Index(e.findings, f)) {
+		if other != f && covers(other.violation, f.violation) && (!mutual || other.done() || i < slices.Index(e.findings, f)) {
 			return other
 		}
 	}
@@ -252,7 +263,7 @@ func (e *explorer) attempt(plan Plan) outcome {
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.tally.runs++; out.result.Verdict == verdict.Error && e.session.Context().Err() == nil {
+	if e.tally.runs++; out.result.Verdict == verdict.Error && out.sightings() == nil && e.session.Context().Err() == nil {
 		e.tally.errors, e.tally.lastError = e.tally.errors+1, out.result.Reason
 		e.noteError(out)
 	}

@@ -47,12 +47,15 @@ type finding struct {
 	sighting
 	// like counts the search's sightings.
 	like int
-	// shown and tried count the runs of the final file. done says that nothing more will be tried.
+	// shown and tried count the runs of the final file.
 	shown, tried int
-	done         bool
-	// result is of the latest run that showed it, whose folder is kept.
+	// result is of the latest run of the final file that showed it, or else of the search. Its folder is kept.
 	result verdict.Result
+	// path is that of its file, which is written once nothing more will be tried.
+	path string
 }
+
+func (f *finding) done() bool { return f.path != "" }
 
 func (f *finding) known() bool { return f.violation.Known != nil }
 
@@ -68,7 +71,7 @@ func (f *finding) frequency() string {
 }
 
 // save writes the finding as a repro file that says what is wrong.
-func (f *finding) save(path string, nomad release.Version, seed uint64) error {
+func (f *finding) save(nomad release.Version, seed uint64) error {
 	v, file := f.violation, f.file
 	lines := []string{v.Check + ": " + v.Message, "", "The rule: " + v.Rule,
 		fmt.Sprintf("Found on Nomad %s with the seed %d; it %s.", nomad, seed, strings.Replace(f.frequency(), "not run", "was not run", 1)),
@@ -77,8 +80,8 @@ func (f *finding) save(path string, nomad release.Version, seed uint64) error {
 		lines = append(lines, "It is like a known defect: "+v.Known.String())
 	}
 	file.Comment = strings.Join(lines, "\n")
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+	if err := os.MkdirAll(filepath.Dir(f.path), 0o755); err != nil {
 		return err
 	}
-	return os.WriteFile(path, file.Format(), 0o644)
+	return os.WriteFile(f.path, file.Format(), 0o644)
 }

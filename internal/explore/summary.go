@@ -58,16 +58,19 @@ func (e *explorer) noteError(out outcome) {
 	if e.tally.errors > mostErrors {
 		return
 	}
-	file, folder := out.file, filepath.Join(e.session.Folder(), errorsFolder)
+	file, path := out.file, filepath.Join(e.session.Folder(), errorsFolder, fmt.Sprint(e.tally.errors))
 	file.Comment = "No verdict: " + out.result.Reason
-	e.errs = errors.Join(e.errs, os.MkdirAll(folder, 0o755), os.WriteFile(filepath.Join(folder, fmt.Sprint(e.tally.errors, ".txtar")), file.Format(), 0o644))
+	e.errs = errors.Join(e.errs, os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path+".txtar", file.Format(), 0o644))
+	if out.result.Folder != "" {
+		e.errs = errors.Join(e.errs, os.CopyFS(path, os.DirFS(e.run.Path(out.result))))
+	}
 }
 
 // conclude also keeps what there was no time to shrink.
 func (e *explorer) conclude() error {
 	for _, f := range e.waiting {
 		if i := slices.IndexFunc(e.findings, func(other *finding) bool { return covers(other.violation, f.violation) }); i >= 0 {
-			e.findings[i].like += f.like
+			e.merge(f, e.findings[i])
 		} else {
 			e.findings = append(e.findings, f)
 		}
@@ -75,15 +78,11 @@ func (e *explorer) conclude() error {
 	slices.SortStableFunc(e.findings, func(a, b *finding) int { return strings.Compare(a.line(), b.line()) })
 
 	text := "\n" + e.effort() + ".\n"
-	taken := map[string]int{}
 	for _, f := range e.findings {
-		name := f.name()
-		if taken[name]++; taken[name] > 1 {
-			name += fmt.Sprint("-", taken[name])
+		if !f.done() {
+			e.publish(f)
 		}
-		path := filepath.Join(e.session.Folder(), findingsFolder, name+".txtar")
-		e.errs = errors.Join(e.errs, f.save(path, e.run.Nomad.Version, e.Seed), e.record(f, name, path))
-		text += fmt.Sprintf("%s\n      %s\n      %s\n", f.line(), f.violation.Message, path)
+		text += fmt.Sprintf("%s\n      %s\n      %s\n", f.line(), f.violation.Message, f.path)
 	}
 	if e.tally.errors > 0 {
 		text += fmt.Sprintf("Some of the sequences with no verdict are in %s.\n", filepath.Join(e.session.Folder(), errorsFolder))
@@ -93,8 +92,18 @@ func (e *explorer) conclude() error {
 	return e.errs
 }
 
-// record gives a finding a result of its own. One that did not show again has no evidence but its file.
-func (e *explorer) record(f *finding, name, path string) (err error) {
+// publish writes a finding's file and its result at once, so that not even a kill loses them.
+func (e *explorer) publish(f *finding) {
+	name := f.name()
+	if e.named[name]++; e.named[name] > 1 {
+		name += fmt.Sprint("-", e.named[name])
+	}
+	f.path = filepath.Join(e.session.Folder(), findingsFolder, name+".txtar")
+	e.errs = errors.Join(e.errs, f.save(e.run.Nomad.Version, e.Seed), e.record(f, name))
+}
+
+// record gives a finding a result of its own. A known one that did not show again has no evidence but its file.
+func (e *explorer) record(f *finding, name string) (err error) {
 	result := f.result
 	if result.Verdict == "" {
 		result = verdict.Result{Verdict: verdict.Fail, RuleVerdict: verdict.Pass, Violations: []verdict.Violation{f.violation}}
@@ -103,7 +112,7 @@ func (e *explorer) record(f *finding, name, path string) (err error) {
 		}
 	}
 	result.Rule = f.violation.Rule
-	result, err = e.session.Rename(e.run, result, verdict.ExploreFamily+"/"+name, "repro "+host.Quote(path))
+	result, err = e.session.Rename(e.run, result, verdict.ExploreFamily+"/"+name, "repro "+host.Quote(f.path))
 	e.session.Record(e.run, result)
 	return err
 }

@@ -173,6 +173,10 @@ func (ix *index) dueDrains(t history.Time) []Pending {
 		due = append(due, Pending{What: "the drainer's next look at " + node.Name, By: changed + drainerLag})
 		// A drain may wait for a node that is out of touch.
 		owed, empty := ix.connected(node.ID, t, t), !ix.IsShared(node.Name)
+		// A purged job's task runs on through its shutdown delay.
+		empty = empty && !slices.ContainsFunc(ix.processes.during(t, t), func(p *history.Life) bool {
+			return p.Host == node.Name && ix.Allocs.Get(p.AllocID).At(t) == nil
+		})
 		for _, a := range ix.neighbours(node.ID, t) {
 			if v, ok := ix.versionOf(a); ok && v.kind() == api.JobTypeSystem {
 				continue

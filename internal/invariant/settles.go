@@ -71,6 +71,7 @@ var settles = Invariant{
 	Rule:    "Left alone, a cluster finishes the work that it owes, and comes to rest.",
 	settled: func(j *judge, t history.Time) { j.reportOverdue(j.dueWork(t), t) },
 	always: func(j *judge) {
+		j.judgeLoops()
 		for _, mark := range j.MarksOf(history.Restless) {
 			from := mark.At - churnWindow
 			if len(j.faults.during(from, mark.At)) > 0 {

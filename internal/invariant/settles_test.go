@@ -65,6 +65,7 @@ func TestSettles(t *testing.T) {
 		holds("a drain waits for batch work", silent(drain, batch)),
 		holds("a drain waits for the migrate block", silent(drain, counting(2))),
 		holds("a drain waits for a node that is cut off", silent(func(s *story) { s.cutOff("c1"); drain(s) })),
+		holds("a drain waits for a purged job's task", silent(func(s *story) { drain(s); s.purge(); s.gone(history.KindAlloc, "a") }, shutdownDelay(time.Hour))),
 		holds("a few evaluations", churn(9, nothing)),
 		holds("churn with a fault", churn(10, func(s *story) { s.cutOff("c3") })),
 		holds("churn with a failure", churn(10, func(s *story) { s.end("a", failed) })),

@@ -42,6 +42,7 @@ func (r *Recorder) Audit(ctx context.Context, server *api.Client) error {
 				func(v *history.Node) entry { return entry{ID: v.ID, ModifyIndex: v.ModifyIndex} })
 		},
 		func() error { return a.jobs(ctx) },
+		func() error { return a.services(ctx) },
 		func() error { return a.scheduler(ctx) },
 	} {
 		if err := check(); err != nil {
@@ -138,6 +139,28 @@ func (a audit) jobs(ctx context.Context) error {
 		}
 	})
 	a.journal.Add(deleted...)
+	return nil
+}
+
+// services looks for those that went with a collected allocation.
+func (a audit) services(ctx context.Context) error {
+	var orphans []*history.Service
+	a.journal.View(func(l *history.Log) {
+		for _, series := range l.Services.All {
+			if s := series.At(history.Forever); s != nil && l.Allocs.Get(s.AllocID).At(history.Forever) == nil {
+				orphans = append(orphans, s)
+			}
+		}
+	})
+	for _, s := range orphans {
+		listed, _, err := a.server.Services().Get(s.ServiceName, (&api.QueryOptions{Namespace: s.Namespace}).WithContext(ctx))
+		if err != nil {
+			return fmt.Errorf("reading the service %s: %w", s.ServiceName, err)
+		}
+		if !slices.ContainsFunc(listed, func(r *api.ServiceRegistration) bool { return r.ID == s.ID }) {
+			a.journal.Add(history.Record{Gone: &history.Gone{Kind: history.KindService, ID: s.ID}})
+		}
+	}
 	return nil
 }
 

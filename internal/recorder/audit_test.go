@@ -1,6 +1,7 @@
 package recorder
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -30,6 +31,20 @@ func TestAuditNotesWhatNoEventTells(t *testing.T) {
 	must.Nil(t, log.Jobs.Get(web).At(history.Forever))
 	must.Len(t, 1, log.Scheduler.States)
 	must.NoError(t, log.Gap)
+}
+
+func TestAuditAsksAfterTheServicesOfACollectedAllocation(t *testing.T) {
+	s := newServer(t)
+	service := func(id string) string {
+		return strings.Replace(eventOf("Service", id, `"ServiceName": "web", "AllocID": "a"`), "{", `{"Type": "ServiceRegistration", `, 1)
+	}
+	s.publish(1, eventOf("Allocation", "a", `"ModifyIndex": 1`), service("stale"), service("collected"))
+	s.reply("/v1/service/web", `[{"ID": "stale"}]`)
+	r := record(t, s)
+	r.reach(1)
+	must.NoError(t, r.Audit(t.Context(), s.client))
+	must.NotNil(t, r.log().Services.Get("stale").At(history.Forever))
+	must.Nil(t, r.log().Services.Get("collected").At(history.Forever))
 }
 
 func TestAuditWaitsForTheStream(t *testing.T) {

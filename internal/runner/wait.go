@@ -73,7 +73,7 @@ func (t *Trial) hadItsChance(s stillness, patience time.Duration) bool {
 // Settle waits until nothing more is due, and marks the moment for the
 // invariants. While one of them would object, Nomad gets more time.
 func (t *Trial) Settle() error {
-	deadline := time.Now().Add(t.longestWait())
+	began, longest := time.Now(), t.longestWait()
 	for {
 		s := t.stillness(Timeouts.Calm)
 		if s.settled || min(s.silent, t.session.stalls.smoothFor()) >= Timeouts.Calm && len(s.Due) == 0 && (len(s.Wrong) == 0 || t.hadItsChance(s, Timeouts.Patience)) {
@@ -86,8 +86,8 @@ func (t *Trial) Settle() error {
 				return nil
 			}
 		}
-		if time.Now().After(deadline) {
-			return t.restless("the cluster to settle")
+		if time.Since(began) > longest || history.Ask(t.Journal, invariant.Loops) {
+			return t.restless("the cluster to settle", began)
 		}
 		if err := t.pause(nil); err != nil {
 			return err
@@ -133,7 +133,7 @@ func (t *Trial) Await(what string, patience time.Duration, met func() bool) (boo
 			}
 		}
 		if time.Since(began) > longest+patience {
-			return false, t.restless(what)
+			return false, t.restless(what, began)
 		}
 		if err := t.pause(changed); err != nil {
 			return false, err
@@ -162,13 +162,13 @@ func (t *Trial) pause(changed <-chan struct{}) error {
 }
 
 // restless ends the trial of a cluster that does not come to rest. The invariants say whether that is Nomad's fault.
-func (t *Trial) restless(what string) error {
+func (t *Trial) restless(what string, since time.Time) error {
 	var due []string
 	for _, p := range t.stillness(0).Due {
 		due = append(due, p.What)
 	}
 	t.Journal.Mark(history.Restless, "%s", what)
-	err := fmt.Errorf("waited %s for %s, and the cluster is still busy; due: %s", t.longestWait(), what, cmp.Or(strings.Join(due, "; "), "nothing"))
+	err := fmt.Errorf("waited %s for %s, and the cluster is still busy; due: %s", time.Since(since).Round(time.Second), what, cmp.Or(strings.Join(due, "; "), "nothing"))
 	t.abort(err)
 	return err
 }
