@@ -6,7 +6,7 @@ SHELL := /usr/bin/env sh
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 
 .PHONY: e2e test lint check-terraform check-vagrant nightly nightly-local nightly-programs vagrant-e2e
-.PHONY: bugs track-record promises bench dist
+.PHONY: bugs track-record promises measure-programs bench soak bench-judge dist
 
 # Run the catalogue. Pass flags for go test in ARGS, such as ARGS=-short.
 e2e:
@@ -77,7 +77,23 @@ track-record:
 promises:
 	go run ./internal/cmd/record promises
 
-bench:
+# docs/measurements.md has the parts of these two. Pass some of their names in PARTS, and flags in ARGS.
+MEASURE = $(PROGRAMS)/measure -harness $(PROGRAMS)/nomad-e2e $(ARGS)
+
+measure-programs:
+	@scripts/setup clusters
+	go build -o $(PROGRAMS)/ ./cmd/nomad-e2e ./internal/cmd/measure
+
+# Time runs, clusters and faults, and rewrite testdata/seconds.json.
+bench: measure-programs
+	$(MEASURE) bench $(PARTS)
+
+# See whether verdicts stay the same under repetition, load and mishaps.
+soak: measure-programs
+	$(MEASURE) soak $(PARTS)
+
+# Time the invariants on long histories.
+bench-judge:
 	go test -run '^$$' -bench . -benchtime 3x ./internal/invariant
 
 dist:

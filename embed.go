@@ -13,6 +13,11 @@ var Jobs embed.FS
 //go:embed testdata/repros
 var Repros embed.FS
 
+// Seconds is testdata/seconds.json.
+//
+//go:embed testdata/seconds.json
+var Seconds []byte
+
 // KnownDefects is testdata/known-defects.yaml.
 //
 //go:embed testdata/known-defects.yaml

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"os"
 	"slices"
 	"sync"
@@ -28,11 +29,11 @@ func (s *Session) Everywhere(cases []Case, count int) []Item {
 	return items
 }
 
-// RunAll starts the items in order, each as soon as it is admitted, and prints their progress.
+// RunAll starts each item as soon as it is admitted, the longest first, and prints their progress.
 func (s *Session) RunAll(items []Item, out *os.File) {
+	items = slices.SortedStableFunc(slices.Values(items), func(a, b Item) int { return cmp.Compare(b.Case.takes(), a.Case.takes()) })
 	if s.remote() {
 		// Those that share the cluster can do so only if they come together.
-		items = slices.Clone(items)
 		slices.SortStableFunc(items, func(a, b Item) int {
 			turn := map[bool]int{true: 1}
 			return turn[a.Case.Needs.Disruptive()] - turn[b.Case.Needs.Disruptive()]

@@ -1,10 +1,14 @@
 package runner
 
 import (
+	"cmp"
+	"encoding/json"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
+	nomade2e "github.com/nomade2e/nomad-e2e"
 	"github.com/nomade2e/nomad-e2e/internal/cluster"
 )
 
@@ -20,6 +24,17 @@ type Case struct {
 	Wait time.Duration
 	// Command is the arguments of nomad-e2e that run a case from outside the catalogue, quoted for a shell.
 	Command string
+}
+
+// lastSeconds is how long each scenario of the catalogue took at the last make bench.
+var lastSeconds = sync.OnceValue(func() (seconds map[string]float64) {
+	_ = json.Unmarshal(nomade2e.Seconds, &seconds) // a test reads it
+	return seconds
+})
+
+// takes is a guess that only orders the starts. A case that has not been timed may be long.
+func (c Case) takes() time.Duration {
+	return time.Duration(cmp.Or(lastSeconds()[c.Name], 60) * float64(time.Second))
 }
 
 // Needs says what a scenario needs, not where it runs.

@@ -19,7 +19,7 @@ type target interface {
 	// lacks says what keeps a scenario from running, if anything does.
 	lacks(nomad release.Binary, needs Needs) string
 	// admit waits until there is room for a scenario.
-	admit(ctx context.Context, nomad release.Binary, needs Needs) (seat, error)
+	admit(ctx context.Context, nomad release.Binary, c Case) (seat, error)
 	// close returns a last word for the user, if it has one.
 	close() (string, error)
 }

@@ -39,9 +39,9 @@ func (l *localTarget) lacks(nomad release.Binary, needs Needs) string {
 	return ""
 }
 
-func (l *localTarget) admit(ctx context.Context, nomad release.Binary, needs Needs) (seat, error) {
-	free, err := l.capacity.admit(ctx, needs.Agents())
-	return &localSeat{target: l, nomad: nomad, needs: needs, free: free}, err
+func (l *localTarget) admit(ctx context.Context, nomad release.Binary, c Case) (seat, error) {
+	free, err := l.capacity.admit(ctx, c.Needs.Agents(), c.takes())
+	return &localSeat{target: l, nomad: nomad, needs: c.Needs, free: free}, err
 }
 
 func (l *localTarget) close() (string, error) {

@@ -60,8 +60,8 @@ func (r *remoteTarget) confirm(s *Session) error {
 
 func (r *remoteTarget) lacks(_ release.Binary, needs Needs) string { return r.Lacks(needs) }
 
-func (r *remoteTarget) admit(ctx context.Context, _ release.Binary, needs Needs) (seat, error) {
-	lease, err := r.Lease(ctx, needs)
+func (r *remoteTarget) admit(ctx context.Context, _ release.Binary, c Case) (seat, error) {
+	lease, err := r.Lease(ctx, c.Needs)
 	return &remoteSeat{lease: lease}, err
 }
 

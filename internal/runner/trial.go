@@ -54,7 +54,7 @@ type Trial struct {
 
 // Admit waits until the target has room for a scenario. Start, Finish and Close are then due, whatever each returns.
 func (s *Session) Admit(run *verdict.Run, c Case) (*Trial, error) {
-	seat, err := s.target.admit(s.ctx, run.Nomad, c.Needs)
+	seat, err := s.target.admit(s.ctx, run.Nomad, c)
 	if err != nil {
 		return nil, err
 	}

@@ -18,6 +18,9 @@ func Init() {}
 // Enter fails on this system.
 func Enter(Options) (*Sandbox, error) { return nil, errNotLinux }
 
+// Memory is none on this system.
+func Memory() uint64 { return 0 }
+
 // Cell cannot exist on this system.
 type Cell struct{}
 

@@ -1,0 +1,123 @@
+//go:build linux
+
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"math"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nomade2e/nomad-e2e/internal/history"
+	"github.com/nomade2e/nomad-e2e/internal/runner"
+	"github.com/nomade2e/nomad-e2e/internal/verdict"
+)
+
+var benchParts = []part{
+	{"core", benchCore}, {"stock", benchStock}, {"catalogue", benchCatalogue}, {"faults", benchFaults}, {"scale", benchScale},
+}
+
+var coreProfile = []string{"run", "--profile", runner.CoreProfile}
+
+func benchCore(l *lab) error {
+	var times []time.Duration
+	// The first run fetches the release, and brings it into memory.
+	for range 1 + l.repeats(5) {
+		m, err := l.green(coreProfile...)
+		if err != nil {
+			return err
+		}
+		times = append(times, m.wall)
+	}
+	took := median(times[1:])
+	l.hold(took <= 10*time.Second, "the core profile: %s, the median of %d (target 10s)", history.Seconds(took), len(times)-1)
+	return nil
+}
+
+func benchStock(l *lab) error {
+	core, err := l.green(coreProfile...)
+	if err != nil {
+		return err
+	}
+	var total time.Duration
+	for _, result := range core.Results {
+		m, err := l.green("run", "--timers", runner.StockTimers, "--run", "^"+result.Name+"$")
+		if err != nil {
+			return err
+		}
+		total += m.wall
+	}
+	l.tell("the core scenarios with stock timers, one at a time: %s", history.Seconds(total))
+	return nil
+}
+
+// secondsPath is where the runner learns which scenarios to start first.
+const secondsPath = "testdata/seconds.json"
+
+func benchCatalogue(l *lab) error {
+	m, err := l.green("run")
+	if err != nil {
+		return err
+	}
+	longest := slices.MaxFunc(m.Results, func(a, b verdict.Result) int { return cmp.Compare(a.Seconds, b.Seconds) })
+	spread := m.machineCPU.Seconds() / float64(runtime.NumCPU())
+	ratio, share := m.wall.Seconds()/max(longest.Seconds, spread), 100*m.ownCPU.Seconds()/(m.machineCPU-m.ownCPU).Seconds()
+	l.hold(m.wall <= 150*time.Second, "the catalogue of %d: %s (target 150s)", len(m.Results), history.Seconds(m.wall))
+	l.hold(m.machineMB < 6000, "its memory: %d MB (target under 6000)", m.machineMB)
+	l.hold(ratio <= 1.3, "that is %.2f times the larger of its CPU time over %d cores, %.1fs, and its longest scenario, %s, %.1fs (target 1.3)",
+		ratio, runtime.NumCPU(), spread, longest.Name, longest.Seconds)
+	l.hold(share < 10, "the harness's own CPU: %s, or %.1f%% of the rest (target under 10%%)", history.Seconds(m.ownCPU), share)
+
+	seconds := map[string]float64{}
+	for _, result := range m.Results {
+		seconds[result.Name] = math.Ceil(result.Seconds)
+	}
+	text, err := json.MarshalIndent(seconds, "", "  ")
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(secondsPath, append(text, '\n'), 0o644)
+}
+
+func benchFaults(l *lab) error {
+	var boots, cuts, heals []time.Duration
+	for range l.repeats(30) {
+		m, err := l.green("run", "--run", "^Reconnect/pinned_job$")
+		if err != nil {
+			return err
+		}
+		log, err := m.history()
+		if err != nil {
+			return err
+		}
+		boot, cut, heal := latencies(log)
+		boots, cuts, heals = append(boots, boot), append(cuts, cut), append(heals, heal)
+	}
+	for _, row := range []struct {
+		what   string
+		times  []time.Duration
+		target time.Duration
+	}{{"a cluster ready", boots, 2 * time.Second}, {"a partition until unknown", cuts, 2 * time.Second}, {"a heal until ready", heals, time.Second / 2}} {
+		l.hold(median(row.times) <= row.target, "%s: median %.2fs, worst %.2fs of %d (target %s)",
+			row.what, median(row.times).Seconds(), slices.Max(row.times).Seconds(), len(row.times), row.target)
+	}
+	return nil
+}
+
+// latencies reads a history in which one allocation's client is cut off and healed. Each time begins before the harness acts.
+func latencies(log *history.Log) (boot, cut, heal time.Duration) {
+	for _, node := range log.Nodes.All {
+		ready, _ := node.When((*history.Node).Ready)
+		boot = max(boot, ready)
+	}
+	alloc := log.Allocs.All[0]
+	unknown, _ := alloc.When((*history.Alloc).Unknown)
+	steps := log.MarksOf(history.Step)
+	healing := steps[slices.IndexFunc(steps, func(m history.State[history.Mark]) bool { return strings.HasPrefix(m.Value.Text, "heal") })]
+	back := log.Nodes.Get(alloc.First().NodeID).Since(log.End, (*history.Node).Ready)
+	return boot, unknown - log.Faults[0].From, back - healing.At
+}

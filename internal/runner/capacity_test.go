@@ -1,0 +1,53 @@
+package runner
+
+import (
+	"context"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/shoenig/test/must"
+)
+
+func TestTheLongestScenarioIsAdmittedFirst(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := &capacity{agents: 4}
+		began, started := time.Now(), make([]time.Duration, 4)
+		var running sync.WaitGroup
+		for i, s := range []struct {
+			agents int
+			takes  time.Duration
+		}{{1, time.Second}, {9, 5 * time.Second}, {2, 10 * time.Second}, {2, 30 * time.Second}} {
+			running.Go(func() {
+				leave, err := c.admit(t.Context(), s.agents, s.takes)
+				must.NoError(t, err)
+				started[i] = time.Since(began) - gathering
+				time.Sleep(s.takes)
+				leave()
+			})
+		}
+		running.Wait()
+		// The cluster that is larger than the machine runs alone, and the small one does not pass it.
+		must.Eq(t, []time.Duration{35 * time.Second, 30 * time.Second, 0, 0}, started)
+	})
+}
+
+func TestWhoGivesUpLeavesTheQueue(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := &capacity{agents: 2}
+		_, err := c.admit(t.Context(), 1, 0)
+		must.NoError(t, err)
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		_, err = c.admit(ctx, 2, time.Hour)
+		must.ErrorIs(t, err, context.DeadlineExceeded)
+		_, err = c.admit(t.Context(), 1, 0)
+		must.NoError(t, err)
+		must.Eq(t, 2, c.taken)
+	})
+}
+
+func TestTheCataloguesSecondsCanBeRead(t *testing.T) {
+	must.Less(t, Case{Name: "Unheard/of"}.takes(), Case{Name: "Overlap/static_port"}.takes())
+}
