@@ -153,8 +153,8 @@ var systemHealthLost = Scenario{
 	Needs: Needs{Clients: 3, Disturbs: true, Features: []Feature{SystemDeployments}},
 	Run: func(t *T, c *Cluster) {
 		job := c.Prepare("system", Staggered(3, time.Second, 300*time.Millisecond))
-		// The bug is a race between a plan and a report of health.
-		for round := range 4 {
+		// The bug is a race between a plan and a report of health, which about every other round loses.
+		for round := range 6 {
 			job.Update(Revision(round))
 			job.EvaluateUntil(job.HasHealthy(uint64(round), 3))
 			if !t.Check("all-counted").Eventually(job.IsDeployed()) {

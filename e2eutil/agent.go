@@ -13,6 +13,7 @@ import (
 
 	"github.com/nomade2e/nomad-e2e/internal/cluster"
 	"github.com/nomade2e/nomad-e2e/internal/history"
+	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 // Agent is a server or a client, with its host.
@@ -72,7 +73,7 @@ func (a *Agent) SetEligible(eligible bool) {
 		a.c.trial.Fit.Disturb(a.NodeID)
 		_, err := a.c.API().Nodes().ToggleEligibility(a.NodeID, eligible, nil)
 		return err
-	}, "mark %s %s", a.Name, map[bool]string{true: "eligible", false: "ineligible"}[eligible])
+	}, "mark %s %s", a.Name, wording.Either(eligible, "eligible", "ineligible"))
 }
 
 // DrainOption changes a drain, whose deadline is otherwise an hour away.

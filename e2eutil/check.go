@@ -89,6 +89,9 @@ func (c *Check) Within(timer time.Duration, conditions ...Condition) bool {
 }
 
 func (c *Check) noteUnseen(conditions []Condition) {
+	if len(conditions) == 0 {
+		c.t.Fatalf("the check %s has no condition", c.name)
+	}
 	for _, condition := range conditions {
 		if condition.unseen != "" {
 			c.t.trial.Unchecked(c.name, condition.unseen)

@@ -1,6 +1,10 @@
 package e2eutil
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/nomade2e/nomad-e2e/internal/history"
+)
 
 // Condition is something that is or is not so about a cluster, and can say what it sees instead.
 type Condition struct {
@@ -31,7 +35,7 @@ func Not(c Condition) Condition {
 	if probe := c.probe; probe != nil {
 		c.probe = func() (bool, string) {
 			met, seen := probe()
-			return !met, seen
+			return !met && history.Value(c.doubt) == nil, seen
 		}
 	}
 	c.want = "not: " + c.want

@@ -10,14 +10,17 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
 
 	nomade2e "github.com/nomade2e/nomad-e2e"
+	"github.com/nomade2e/nomad-e2e/internal/cluster"
 	"github.com/nomade2e/nomad-e2e/internal/history"
 	"github.com/nomade2e/nomad-e2e/internal/jobspec"
 	"github.com/nomade2e/nomad-e2e/internal/runner"
+	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 // Job is a job of the scenario's.
@@ -118,7 +121,7 @@ func (j *Job) TryUpdate(options ...Option) (refusal error) {
 			return fmt.Errorf("the server silently dropped %s", strings.Join(dropped, ", "))
 		}
 		return nil
-	}, "%s %s", map[bool]string{false: "run", true: "update"}[j.registered], j.ID)
+	}, "%s %s", wording.Either(j.registered, "update", "run"), j.ID)
 	return refusal
 }
 
@@ -190,16 +193,23 @@ func (j *Job) Evaluate() { j.evaluate("evaluate", api.EvalOptions{}) }
 // EvaluateUntil keeps the scheduler busy with the job until a condition holds.
 func (j *Job) EvaluateUntil(condition Condition) {
 	j.c.require(j.c.trial.Needs().Disruptive(), "Disturbs", "keeps the scheduler busy")
+	// One caller would leave the scheduler idle between its requests.
+	callers := slices.Repeat([]*api.Jobs{j.c.API().Jobs()}, 4)
+	var looking sync.Mutex
 	j.c.t.do(func() error {
-		for deadline := time.Now().Add(runner.Timeouts.SetUp); ; {
-			complaint := unmet([]Condition{condition})
-			if complaint == "" {
-				return nil
+		deadline := time.Now().Add(2 * runner.Timeouts.SetUp)
+		return cluster.Each(callers, func(jobs *api.Jobs) error {
+			for {
+				looking.Lock()
+				complaint := unmet([]Condition{condition})
+				if looking.Unlock(); complaint == "" {
+					return nil
+				}
+				if _, _, err := jobs.ForceEvaluate(j.ID, new(api.WriteOptions).WithContext(j.c.trial.Context())); err != nil || time.Now().After(deadline) {
+					return cmp.Or(err, errors.New("gave up waiting for "+complaint))
+				}
 			}
-			if _, _, err := j.c.API().Jobs().ForceEvaluate(j.ID, new(api.WriteOptions).WithContext(j.c.trial.Context())); err != nil || time.Now().After(deadline) {
-				return cmp.Or(err, errors.New("gave up waiting for "+complaint))
-			}
-		}
+		})
 	}, "evaluate %s again and again", j.ID)
 }
 

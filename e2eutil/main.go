@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/nomade2e/nomad-e2e/internal/report"
 	"github.com/nomade2e/nomad-e2e/internal/runner"
@@ -58,7 +59,7 @@ func open(families []Family) (*runner.Session, error) {
 			return nil, err
 		}
 	}
-	config.AnyTarget = true
+	config.AnyTarget, config.Timeout = true, flag.Lookup("test.timeout").Value.(flag.Getter).Get().(time.Duration)
 	cases := Cases(families...)
 	s, err := runner.Open(config, runner.Names(cases), os.Stdout)
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/nomade2e/nomad-e2e/internal/history"
+	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 // mainTask is the name of the task in every jobspec of ours.
@@ -21,7 +22,7 @@ type Report struct {
 }
 
 func (a *Alloc) reports(task string) ([]Report, error) {
-	output, err := a.c.trial.Cluster.TaskLog(a.ID, task+".stdout.0")
+	output, err := a.c.trial.Cluster.TaskLog(a.c.trial.Context(), a.ID, task+".stdout.0")
 	var reports []Report
 	for line := range strings.Lines(string(output)) {
 		when, text, _ := strings.Cut(strings.TrimSpace(line), " ")
@@ -115,7 +116,7 @@ func (a *Alloc) ExitTask(task string, status int) {
 		reported = len(texts)
 		return reported > 0 && texts[reported-1] == "ready"
 	}))
-	signal := map[bool]string{true: "SIGUSR2", false: "SIGUSR1"}[status == 0]
+	signal := wording.Either(status == 0, "SIGUSR2", "SIGUSR1")
 	a.c.t.Logf("have the task %s of %s exit %d", task, history.Short(a.ID), status)
 	// The task can exit, and its executor with it, before the call is answered. Then the task's own word counts.
 	if err := a.c.API().Allocations().Signal(a.handle(), nil, task, signal); err != nil {

@@ -104,7 +104,7 @@ func TestNothingIsLeftBehind(t *testing.T) {
 		"a pass":             {[]string{outsiderTest, "-test.run", "Ending/passes"}, (*run).carryOn, 0, false},
 		"a failure":          {[]string{outsiderTest, "-test.run", "Ending/fails"}, (*run).carryOn, 1, false},
 		"a panic":            {[]string{outsiderTest, "-test.run", "Ending/crashes"}, (*run).carryOn, 2, true},
-		"a time-out":         {[]string{outsiderTest, "-test.run", "Ending/passes", "-test.timeout", "25s"}, func(*run) {}, 2, true},
+		"a time-out":         {[]string{outsiderTest, "-test.run", "Ending/passes", "-test.timeout", "30s"}, func(*run) {}, 1, true},
 		"Ctrl-C":             {[]string{outsiderTest, "-test.run", "Ending/passes"}, signal(syscall.SIGINT, -1), 1, true},
 		"kill -9 of go test": {[]string{"go", "test", "-race", "-run", "Ending/passes", "."}, signal(syscall.SIGKILL, 1), -1, true},
 	} {

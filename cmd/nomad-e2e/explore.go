@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/nomade2e/nomad-e2e/internal/explore"
-	"github.com/nomade2e/nomad-e2e/internal/release"
 	"github.com/nomade2e/nomad-e2e/internal/runner"
+	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 func (a *app) exploreCommand() *cobra.Command {
@@ -26,7 +26,7 @@ func (a *app) exploreCommand() *cobra.Command {
 			switch {
 			case options.For <= 0:
 				return errors.New("--for takes a time, such as 10m")
-			case len(release.SplitList(a.config.Releases)) > 1:
+			case len(wording.SplitList(a.config.Releases)) > 1:
 				return errors.New("explore takes one release; repro tries its findings on others")
 			case !cmd.Flags().Changed("seed"):
 				options.Seed = uint64(rand.Uint32())

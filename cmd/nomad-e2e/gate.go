@@ -13,6 +13,7 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/report"
 	"github.com/nomade2e/nomad-e2e/internal/runner"
 	"github.com/nomade2e/nomad-e2e/internal/verdict"
+	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 func (a *app) gateCommand() *cobra.Command {
@@ -79,7 +80,7 @@ func (a *app) gate(cmd *cobra.Command) (gate verdict.Gate, err error) {
 	if gate.Defects, err = a.defects(); err != nil {
 		return gate, err
 	}
-	names := release.SplitList(a.expected)
+	names := wording.SplitList(a.expected)
 	if cmd.Flags().Changed("nomad") && len(names) == 0 {
 		return gate, errors.New("--nomad names no release")
 	}

@@ -9,11 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/nomade2e/nomad-e2e/internal/host"
 	"github.com/nomade2e/nomad-e2e/internal/jobspec"
 	"github.com/nomade2e/nomad-e2e/internal/rehearse"
-	"github.com/nomade2e/nomad-e2e/internal/release"
 	"github.com/nomade2e/nomad-e2e/internal/runner"
+	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 const mostJobFiles = 20
@@ -79,7 +78,7 @@ func (a *app) rehearsalInput(files, vars, varFiles []string) (input rehearse.Inp
 		return input, errors.New("rehearse takes at least one job file")
 	case len(files) > mostJobFiles:
 		return input, fmt.Errorf("rehearse takes at most %d job files", mostJobFiles)
-	case len(release.SplitList(a.config.Releases)) > 1:
+	case len(wording.SplitList(a.config.Releases)) > 1:
 		return input, errors.New("rehearse takes one release; name the older one with --upgrade-from")
 	}
 	// The environment is read now: a session clears it of NOMAD_ variables.
@@ -102,7 +101,7 @@ func (a *app) rehearsalInput(files, vars, varFiles []string) (input rehearse.Inp
 // rehearsalCommand words the command, but for the values of variables, which may be secrets.
 func rehearsalCommand(files, vars, varFiles []string) string {
 	words := []string{"rehearse"}
-	add := func(flag, value string) { words = append(words, flag+"="+host.Quote(value)) }
+	add := func(flag, value string) { words = append(words, flag+"="+wording.Quote(value)) }
 	for _, name := range varFiles {
 		add("-var-file", name)
 	}
@@ -111,7 +110,7 @@ func rehearsalCommand(files, vars, varFiles []string) string {
 		add("-var", name+"=...")
 	}
 	for _, name := range files {
-		words = append(words, host.Quote(name))
+		words = append(words, wording.Quote(name))
 	}
 	return strings.Join(words, " ")
 }

@@ -11,12 +11,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/nomade2e/nomad-e2e/internal/host"
 	"github.com/nomade2e/nomad-e2e/internal/redact"
 	"github.com/nomade2e/nomad-e2e/internal/report"
 	"github.com/nomade2e/nomad-e2e/internal/repro"
 	"github.com/nomade2e/nomad-e2e/internal/runner"
 	"github.com/nomade2e/nomad-e2e/internal/verdict"
+	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 func (a *app) reproCommand() *cobra.Command {
@@ -75,7 +75,7 @@ func (a *app) repro(paths []string, count int, standIn bool) error {
 				notes = append(notes, note)
 			}
 		}})
-		if c.Command = "repro " + host.Quote(a.config.Path(paths[i])); standIn {
+		if c.Command = "repro " + wording.Quote(a.config.Path(paths[i])); standIn {
 			c.Command += " --stand-in"
 		}
 		cases = append(cases, c)

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/nomade2e/nomad-e2e/internal/release"
 	"github.com/nomade2e/nomad-e2e/internal/runner"
+	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 const mostHosts = 100
@@ -24,13 +24,13 @@ func (a *app) upCommand() *cobra.Command {
 		Long:    "Start a cluster, and a shell or a command in it. The cluster ends with the shell.",
 		Example: "  nomad-e2e up --nomad 1.9.7 --clients dc1,dc2\n  nomad-e2e up -- nomad node status",
 		RunE: func(_ *cobra.Command, command []string) error {
-			needs.Datacenters = release.SplitList(clients)
+			needs.Datacenters = wording.SplitList(clients)
 			switch {
 			case needs.Servers < 1 || len(needs.Datacenters) == 0 || needs.Servers+len(needs.Datacenters) > mostHosts:
 				return fmt.Errorf("a cluster has at least one server and one client, and at most %d hosts", mostHosts)
 			case slices.ContainsFunc(needs.Datacenters, func(name string) bool { return strings.Trim(name, "0123456789") == "" }):
 				return errors.New("--clients takes a datacenter for each client, such as dc1,dc1,dc2")
-			case len(release.SplitList(a.config.Releases)) > 1:
+			case len(wording.SplitList(a.config.Releases)) > 1:
 				return errors.New("up takes one release")
 			}
 			session, err := runner.Open(a.config, nil, os.Stderr)

@@ -118,7 +118,10 @@ func (a *Agent) launch(ctx context.Context) error {
 			a.cluster.abort(fmt.Errorf("the agent %s ended by itself (%s): %s", a.Name, status, a.log.complaint()))
 		}
 	}()
-	return Poll(ctx, "the agent "+a.Name+" to answer", a.Ping)
+	if err := Poll(ctx, "the agent "+a.Name+" to answer", a.Ping); err != nil {
+		return fmt.Errorf("%w; its log: %s", err, a.log.complaint())
+	}
+	return nil
 }
 
 var jobField = regexp.MustCompile(`\bjob_id=(\S+)`)

@@ -1,25 +1,15 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"time"
 
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomade2e/nomad-e2e/internal/history"
 	"github.com/nomade2e/nomad-e2e/internal/recorder"
 	"github.com/nomade2e/nomad-e2e/internal/release"
-)
-
-const (
-	// bootTimeout bounds each stage of a start. It is long because a busy
-	// machine is slow; an agent that exits is noticed at once.
-	bootTimeout  = 90 * time.Second
-	pollInterval = 50 * time.Millisecond
 )
 
 // Boot starts the recorder and the agents that do not run yet, and returns once every node is ready.
@@ -88,14 +78,7 @@ func (c *Cluster) serversReady(ctx context.Context) error {
 }
 
 func (a *Agent) nodeReady(ctx context.Context) error {
-	var node *history.Node
-	a.cluster.Journal.View(func(l *history.Log) {
-		for _, series := range l.Nodes.All {
-			if series.Last().Name == a.Name {
-				node = series.Last()
-			}
-		}
-	})
+	node := history.Ask(a.cluster.Journal, func(l *history.Log) *history.Node { return l.NodeNamed(a.Name) })
 	if node != nil && node.Ready() {
 		a.NodeID = node.ID
 		return nil
@@ -105,77 +88,6 @@ func (a *Agent) nodeReady(ctx context.Context) error {
 		return fmt.Errorf("%s has not registered", a.Name)
 	}
 	return fmt.Errorf("%s is %s", a.Name, node.Status)
-}
-
-// ErrUnsteady says that the machine, and not a fault of ours, kept a client from the servers.
-var ErrUnsteady = errors.New("the machine is too busy or the agent hangs")
-
-// watch aborts the run when the history has a gap, or a node goes down with no fault to explain it.
-func (c *Cluster) watch(ctx context.Context, booted history.Time) {
-	// A client can still be in TCP's back-off this long after a heal.
-	aftermath := c.heartbeats.Longest() + 15*time.Second
-	for {
-		var err error
-		changed := c.Journal.View(func(l *history.Log) {
-			err = l.Gap
-			for _, series := range l.Nodes.All {
-				node := series.Last()
-				if node.Status != api.NodeStatusDown && node.Status != api.NodeStatusDisconnected {
-					continue
-				}
-				missed := series.Since(l.End, func(n *history.Node) bool { return !n.Ready() })
-				readySince := series.Since(missed-1, (*history.Node).Ready)
-				// A returning client's registration can race its heartbeat, and put the old status back for a moment.
-				if missed-readySince < cmp.Or(c.heartbeats.Grace, time.Second) {
-					readySince = 0
-				}
-				explained := slices.ContainsFunc(l.Faults, func(o *history.Outage) bool {
-					return o.To > max(readySince, missed-aftermath) && l.Affects(o, node.Name)
-				})
-				if missed > booted && series.At(l.End) != nil && !explained {
-					err = fmt.Errorf("%s missed its heartbeat with no fault injected: %w", node.Name, ErrUnsteady)
-				}
-			}
-		})
-		if err != nil {
-			c.abort(err)
-			return
-		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			return
-		}
-	}
-}
-
-// Poll tries until there is no error, and otherwise says what stood in the way last.
-func Poll(ctx context.Context, what string, try func(context.Context) error) error {
-	return PollFor(ctx, bootTimeout, what, try)
-}
-
-// PollFor is Poll with a time-out of the caller's.
-func PollFor(ctx context.Context, timeout time.Duration, what string, try func(context.Context) error) error {
-	attempts, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	var last error
-	for {
-		err := try(attempts)
-		if err == nil {
-			return nil
-		}
-		if last == nil || attempts.Err() == nil {
-			last = err
-		}
-		select {
-		case <-time.After(pollInterval):
-		case <-attempts.Done():
-			if ctx.Err() != nil {
-				return context.Cause(ctx)
-			}
-			return fmt.Errorf("waited %s for %s: %w", timeout, what, last)
-		}
-	}
 }
 
 // AwaitLeader returns the leader, once the servers that are free of faults have one.

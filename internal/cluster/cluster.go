@@ -2,14 +2,12 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net"
 	"slices"
-	"sync"
 	"sync/atomic"
 
 	"github.com/hashicorp/go-multierror"
@@ -70,10 +68,13 @@ func (a *Agent) Faulty() bool {
 	})
 }
 
-// API returns a client of a server that is not under a fault, if there is one.
-func (c *Cluster) API() *api.Client {
-	return c.Servers[max(0, slices.IndexFunc(c.Servers, func(a *Agent) bool { return !a.Faulty() }))].API
+// SteadyServer returns a server that is not under a fault, if there is one.
+func (c *Cluster) SteadyServer() *Agent {
+	return c.Servers[max(0, slices.IndexFunc(c.Servers, func(a *Agent) bool { return !a.Faulty() }))]
 }
+
+// API speaks to a steady server.
+func (c *Cluster) API() *api.Client { return c.SteadyServer().API }
 
 // Leader returns the leader that the servers free of faults agree on, which is one of them.
 func (c *Cluster) Leader(ctx context.Context) (*Agent, error) {
@@ -100,9 +101,10 @@ func (c *Cluster) Leader(ctx context.Context) (*Agent, error) {
 }
 
 // TaskLog reads a file in an allocation's log folder, through a server.
-func (c *Cluster) TaskLog(allocID, name string) ([]byte, error) {
+func (c *Cluster) TaskLog(ctx context.Context, allocID, name string) ([]byte, error) {
 	// AllocFS would dial the client afresh each time, and soon reach its limit of connections.
-	file, err := c.API().Raw().Response("/v1/client/fs/cat/"+allocID, &api.QueryOptions{Params: map[string]string{"path": "alloc/logs/" + name}})
+	query := &api.QueryOptions{Params: map[string]string{"path": "alloc/logs/" + name}}
+	file, err := c.API().Raw().Response("/v1/client/fs/cat/"+allocID, query.WithContext(ctx))
 	if err != nil {
 		return nil, err
 	}
@@ -134,15 +136,4 @@ func (c *Cluster) Close() error {
 		errs = multierror.Append(errs, c.network.Close())
 	}
 	return errs.ErrorOrNil()
-}
-
-// Each calls do for all the things at once, and returns the error of the first that has one.
-func Each[T any](things []T, do func(T) error) error {
-	errs := make([]error, len(things))
-	var running sync.WaitGroup
-	for i, thing := range things {
-		running.Go(func() { errs[i] = do(thing) })
-	}
-	running.Wait()
-	return cmp.Or(errs...)
 }

@@ -70,8 +70,8 @@ func (a *Agent) end(ctx context.Context, kind history.FaultKind, signal syscall.
 	select {
 	case <-p.exited:
 		return nil
-	case <-time.After(bootTimeout):
-		return fmt.Errorf("the agent %s has not ended %s after the signal %q", a.Name, bootTimeout, signal)
+	case <-time.After(BootTimeout):
+		return fmt.Errorf("the agent %s has not ended %s after the signal %q", a.Name, BootTimeout, signal)
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
@@ -81,6 +81,9 @@ func (a *Agent) end(ctx context.Context, kind history.FaultKind, signal syscall.
 func (a *Agent) Start(ctx context.Context, binary release.Binary) error {
 	if a.exists() {
 		return fmt.Errorf("the agent %s is already running", a.Name)
+	}
+	if a.current() == nil {
+		return fmt.Errorf("%s has not joined yet", a.Name)
 	}
 	a.mu.Lock()
 	a.binary = binary

@@ -2,11 +2,11 @@ package cluster
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/nomade2e/nomad-e2e/internal/release"
+	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 // Needs says what a scenario needs, not where it runs.
@@ -79,17 +79,9 @@ func (n Needs) ControlsHosts() bool {
 // Disruptive says whether other work on the cluster would feel the scenario, wherever that work runs.
 func (n Needs) Disruptive() bool { return n.Disturbs || n.Scheduler || n.ControlsHosts() }
 
-// Count words a number of things.
-func Count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(n, " ", noun)
-}
-
 // List puts the needs in words.
 func (n Needs) List() []string {
-	list := []string{Count(n.ServerCount(), "server"), Count(len(n.ClientDatacenters()), "client")}
+	list := []string{wording.Count(n.ServerCount(), "server"), wording.Count(len(n.ClientDatacenters()), "client")}
 	if len(n.Datacenters) > 0 {
 		list[1] += " in " + strings.Join(n.Datacenters, " and ")
 	}
@@ -100,7 +92,7 @@ func (n Needs) List() []string {
 		{n.Partitions, "partitions"}, {n.Restarts || n.LateClients > 0, "agent restarts"}, {n.Disturbs, "disruption"},
 		{n.Scheduler, "scheduler settings"},
 		{n.Fills, "most of a node"}, {n.Processes, "the hosts' processes"}, {n.HTTP, "tasks that serve HTTP"}, {n.Clocks, "clocks that agree"},
-		{n.Exec, "the exec driver"}, {n.Volumes, "host volumes"}, {n.Cores > 0, Count(n.Cores, "reservable core")},
+		{n.Exec, "the exec driver"}, {n.Volumes, "host volumes"}, {n.Cores > 0, wording.Count(n.Cores, "reservable core")},
 		{n.Upgrades(), "an older release"}, {n.Fresh, "a new cluster"}, {len(n.Config) > 0 || n.PatientServers, "agent settings"},
 	} {
 		if need.is {

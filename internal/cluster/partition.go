@@ -44,13 +44,18 @@ type Cut struct {
 	fault *history.Fault
 }
 
+// DefaultPeers are those that a cut is from unless it says otherwise: the other servers.
+func (a *Agent) DefaultPeers() []*Agent {
+	if a.Server && len(a.cluster.Servers) == 1 {
+		return a.cluster.Clients // it has nobody else to lose
+	}
+	return slices.DeleteFunc(slices.Clone(a.cluster.Servers), func(s *Agent) bool { return s == a })
+}
+
 // Partition has the agent's host drop packets, and returns once it has been seen to.
 func (a *Agent) Partition(ctx context.Context, spec CutSpec) (*Cut, error) {
 	if len(spec.Peers) == 0 {
-		spec.Peers = slices.DeleteFunc(slices.Clone(a.cluster.Servers), func(s *Agent) bool { return s == a })
-	}
-	if len(spec.Peers) == 0 {
-		spec.Peers = a.cluster.Clients // the only server has nobody else to lose
+		spec.Peers = a.DefaultPeers()
 	}
 	fault := history.Fault{Kind: history.Partition, Host: a.Name}
 	if spec.Loss > 0 {

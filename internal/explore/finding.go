@@ -10,6 +10,7 @@ import (
 
 	"github.com/nomade2e/nomad-e2e/internal/release"
 	"github.com/nomade2e/nomad-e2e/internal/verdict"
+	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 // sighting is a plan with a rule that it broke.
@@ -29,7 +30,7 @@ var (
 // symptom is what a violation says, without the particulars of one run.
 func symptom(v verdict.Violation) string {
 	text := inBrackets.ReplaceAllString(inBrackets.ReplaceAllString(v.Message, ""), "")
-	return v.Check + ": " + strings.Join(strings.Fields(particular.ReplaceAllString(text, "")), " ")
+	return v.Check + ": " + wording.OneLine(particular.ReplaceAllString(text, ""))
 }
 
 // explains says whether all the circumstances of one violation are there in another that looks the same.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/nomade2e/nomad-e2e/internal/release"
 	"github.com/nomade2e/nomad-e2e/internal/repro"
+	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 // generator makes plans. It knows what can be done to a cluster, and nothing of what goes wrong.
@@ -177,11 +178,11 @@ func (g *generator) op(w *world, before []Op, allowed func(move) bool) (Op, bool
 func circumstances(w *world, before []Op, op Op) []string {
 	facts := []string{"any"}
 	if n := len(before); n > 0 {
-		facts = append(facts, map[bool]string{true: "after ", false: "during "}[before[n-1].Then == Settled]+before[n-1].Move)
+		facts = append(facts, wording.Either(before[n-1].Then == Settled, "after ", "during ")+before[n-1].Move)
 	}
 	for _, job := range w.jobs {
 		if job.running() && (op.Job == "" || op.Job == job.Name) {
-			facts = append(facts, job.Type+map[bool]string{true: " updated"}[len(job.versions) > 1])
+			facts = append(facts, job.Type+wording.Either(len(job.versions) > 1, " updated", ""))
 			for _, s := range settings {
 				if choice := job.Settings[s.name]; choice != "" {
 					facts = append(facts, s.name+"="+choice)
@@ -190,7 +191,7 @@ func circumstances(w *world, before []Op, op Op) []string {
 		}
 	}
 	for _, c := range w.clients {
-		where := map[bool]string{true: "here ", false: "elsewhere "}[c.name == op.Host]
+		where := wording.Either(c.name == op.Host, "here ", "elsewhere ")
 		for _, state := range []struct {
 			is   bool
 			fact string

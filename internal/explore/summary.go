@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nomade2e/nomad-e2e/internal/host"
 	"github.com/nomade2e/nomad-e2e/internal/verdict"
+	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 // The folders for repro files, in the results folder.
@@ -46,7 +46,7 @@ func (e *explorer) effort() string {
 }
 
 func (f *finding) line() string {
-	kind := map[bool]string{true: "known", false: "NEW"}[f.known()]
+	kind := wording.Either(f.known(), "known", "NEW")
 	return fmt.Sprintf("%-5s %s: %d steps, %s, seen %d times in the search", kind, f.name(), f.length(), f.frequency(), f.like)
 }
 
@@ -112,7 +112,7 @@ func (e *explorer) record(f *finding, name string) (err error) {
 		}
 	}
 	result.Rule = f.violation.Rule
-	result, err = e.session.Rename(e.run, result, verdict.ExploreFamily+"/"+name, "repro "+host.Quote(f.path))
+	result, err = e.session.Rename(e.run, result, verdict.ExploreFamily+"/"+name, "repro "+wording.Quote(f.path))
 	e.session.Record(e.run, result)
 	return err
 }

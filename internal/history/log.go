@@ -194,6 +194,16 @@ func (l *Log) WorkOf(job JobKey) Work {
 	return Work{}
 }
 
+// NodeNamed returns the latest node of a host, which has had several if its data was wiped, or nil.
+func (l *Log) NodeNamed(host string) *Node {
+	for _, series := range slices.Backward(l.Nodes.All) {
+		if node := series.Last(); node.Name == host {
+			return node
+		}
+	}
+	return nil
+}
+
 // AllocsOn returns the allocations ever placed on a node.
 func (l *Log) AllocsOn(nodeID string) []*Series[Alloc] { return l.byNode[nodeID] }
 

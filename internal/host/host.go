@@ -7,10 +7,11 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"regexp"
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 // Host is a machine with one agent.
@@ -43,21 +44,11 @@ type Daemon interface {
 // HTTPPort is where every agent serves its API.
 const HTTPPort = 4646
 
-// Quote makes text one word for a POSIX shell.
-func Quote(text string) string {
-	if plainWord.MatchString(text) {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
-}
-
-var plainWord = regexp.MustCompile(`^[\w./:,+-]+$`)
-
 // words quotes each word of a command.
 func words(command ...string) string {
 	quoted := make([]string, len(command))
 	for i, word := range command {
-		quoted[i] = Quote(word)
+		quoted[i] = wording.Quote(word)
 	}
 	return strings.Join(quoted, " ")
 }

@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 //go:embed keeper.bash
@@ -63,7 +65,7 @@ func (h *SSH) startKeeper() error {
 		"start": h.spec.Agent.Start, "stop": h.spec.Agent.Stop, "config_dir": h.spec.Agent.ConfigDir, "state": StateDir,
 		"table": table, "chain": chain, "http_port": strconv.Itoa(HTTPPort), "lease": fmt.Sprint(Lease.Seconds()),
 	} {
-		fmt.Fprintf(&script, "%s=%s\n", name, Quote(value))
+		fmt.Fprintf(&script, "%s=%s\n", name, wording.Quote(value))
 	}
 	// If this fails, so does the first request, which says why.
 	_, _ = io.WriteString(k.requests, script.String()+keeperScript+"serve\x00")

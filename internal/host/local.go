@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/nomade2e/nomad-e2e/internal/sandbox"
+	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 // Dir is the agent's folder, as the host sees it.
@@ -183,11 +184,11 @@ func (h *Local) iptablesWrapper() (string, error) {
 		return "", err
 	}
 	path := filepath.Join(h.dir, "iptables")
-	return path, writeProgram(path, fmt.Sprintf("exec %s %s \"$@\"\n", entrance, Quote(iptables)))
+	return path, writeProgram(path, fmt.Sprintf("exec %s %s \"$@\"\n", entrance, wording.Quote(iptables)))
 }
 
 // Entrance is the start of a shell command that runs the rest of its line on the host.
 func (h *Local) Entrance() (string, error) {
 	nsenter, err := sandbox.Tool("nsenter")
-	return fmt.Sprintf("%s --target %d --net --mount --pid --uts --ipc", Quote(nsenter), h.cell.PID()), err
+	return fmt.Sprintf("%s --target %d --net --mount --pid --uts --ipc", wording.Quote(nsenter), h.cell.PID()), err
 }

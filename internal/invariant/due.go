@@ -8,6 +8,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomade2e/nomad-e2e/internal/history"
+	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 // drainerLag covers the drainer's batching of a second.
@@ -140,7 +141,7 @@ func (ix *index) dueDeployments(t history.Time) []Pending {
 			}
 		}
 		if allHealthy && !byHand {
-			next := map[bool]string{true: " to promote its healthy canaries", false: " to end, all its allocations being healthy"}[toPromote]
+			next := wording.Either(toPromote, " to promote its healthy canaries", " to end, all its allocations being healthy")
 			due = append(due, Pending{What: name + next, By: max(changed, ix.lastAllocChange(d.Job(), job.Spec, t)) + grace, owed: true})
 		}
 	}

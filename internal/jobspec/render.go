@@ -20,6 +20,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomade2e/nomad-e2e/internal/redact"
+	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 const (
@@ -192,7 +193,7 @@ func (v Variables) render(ctx context.Context, nomad string, file File) ([]byte,
 		return nil, fmt.Errorf("reading %s: %w", file.Name, context.Cause(ctx))
 	} else if err != nil {
 		lines := strings.Split(strings.TrimSpace(strings.NewReplacer(names...).Replace(preamble.ReplaceAllString(complaint.String(), ""))), "\n")
-		message := cmp.Or(strings.Join(strings.Fields(strings.Join(lines[:min(len(lines), 3)], " ")), " "), err.Error())
+		message := cmp.Or(wording.OneLine(strings.Join(lines[:min(len(lines), 3)], " ")), err.Error())
 		if !strings.HasPrefix(message, file.Name) {
 			message = file.Name + ": " + message
 		}

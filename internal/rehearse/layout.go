@@ -14,6 +14,7 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/cluster"
 	"github.com/nomade2e/nomad-e2e/internal/runner"
 	"github.com/nomade2e/nomad-e2e/internal/sandbox"
+	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 // The most that a rehearsal takes on. Each task costs three processes and 50 MB, in each fault's cluster.
@@ -98,7 +99,7 @@ func (d *demand) datacenterNames(named []string) (names []string) {
 		glob := regexp.MustCompile("^" + strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*") + "$")
 		matches := slices.DeleteFunc(slices.Clone(named), func(name string) bool { return !glob.MatchString(name) })
 		if len(matches) == 0 {
-			matches = []string{strings.ReplaceAll(pattern, "*", map[bool]string{true: "dc1", false: "1"}[pattern == "*"])}
+			matches = []string{strings.ReplaceAll(pattern, "*", wording.Either(pattern == "*", "dc1", "1"))}
 		}
 		for _, name := range matches {
 			if d.allows(datacenter, name) && !slices.Contains(names, name) {

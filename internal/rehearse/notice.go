@@ -11,6 +11,7 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/history"
 	"github.com/nomade2e/nomad-e2e/internal/jobspec"
 	"github.com/nomade2e/nomad-e2e/internal/release"
+	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 // NoticeKind is what a release did with a jobspec.
@@ -50,7 +51,7 @@ func (r *rehearsal) tell(j *job, version release.Version, s *submission, acrossU
 		} else if acrossUpgrade != nil {
 			sentences = append(sentences, acrossUpgrade(field))
 		}
-		r.notice(j, Notice{Kind: Dropped, Field: field.String(), Text: strings.Join(strings.Fields(strings.Join(append(sentences, cure), " ")), " ")})
+		r.notice(j, Notice{Kind: Dropped, Field: field.String(), Text: wording.OneLine(strings.Join(append(sentences, cure), " "))})
 	}
 	for _, warning := range s.warnings {
 		r.notice(j, Notice{Kind: Warned, Text: fmt.Sprintf("Nomad %s warns: %s", version, warning)})

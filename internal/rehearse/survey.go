@@ -14,6 +14,7 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/jobspec"
 	"github.com/nomade2e/nomad-e2e/internal/release"
 	"github.com/nomade2e/nomad-e2e/internal/runner"
+	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 // pretendVault has a server take jobs with vault blocks. Nothing listens there, on the host's own loopback.
@@ -131,7 +132,7 @@ func (r *rehearsal) complaints(text string) (list []string) {
 	text = wrapping.ReplaceAllString(strings.TrimSpace(r.Variables.Conceal(text)), "$1")
 	heading := ""
 	for _, item := range bullets.Split(text, -1) {
-		if item = strings.Join(strings.Fields(item), " "); strings.HasSuffix(item, ":") {
+		if item = wording.OneLine(item); strings.HasSuffix(item, ":") {
 			heading += item + " "
 		} else if item != "" {
 			list, heading = append(list, heading+item), ""

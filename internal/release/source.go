@@ -13,6 +13,8 @@ import (
 	"github.com/hashicorp/go-version"
 	"github.com/hashicorp/hc-install/product"
 	"github.com/hashicorp/hc-install/releases"
+
+	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 // Source is a place that versions are downloaded from.
@@ -55,7 +57,7 @@ func (Conda) Install(ctx context.Context, v Version, dir string) (string, error)
 	var complaint strings.Builder
 	cmd.Stderr = &complaint
 	if err := cmd.Run(); err != nil {
-		return "", fmt.Errorf("micromamba: %w: %.300s", err, strings.Join(strings.Fields(complaint.String()), " "))
+		return "", fmt.Errorf("micromamba: %w: %.300s", err, wording.OneLine(complaint.String()))
 	}
 	return filepath.Join(prefix, "bin", "nomad"), nil
 }

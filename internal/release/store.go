@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -32,17 +31,6 @@ func Get(ctx context.Context, source, versionOrPath string) (Binary, error) {
 		return Binary{}, err
 	}
 	return Store{filepath.Join(cache, "nomad-e2e"), from, os.Stderr}.Resolve(ctx, versionOrPath)
-}
-
-// SplitList splits a comma-separated list as people type it.
-func SplitList(list string) []string {
-	var items []string
-	for item := range strings.SplitSeq(list, ",") {
-		if item = strings.TrimSpace(item); item != "" {
-			items = append(items, item)
-		}
-	}
-	return items
 }
 
 var versionLike = regexp.MustCompile(`^v?\d+(\.\d+)+([-+][\w.+-]+)?$`)

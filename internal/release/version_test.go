@@ -4,6 +4,8 @@ import (
 	"testing"
 
 	"github.com/shoenig/test/must"
+
+	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 func TestRange(t *testing.T) {
@@ -38,7 +40,7 @@ func TestPrevious(t *testing.T) {
 }
 
 func TestListsAsPeopleTypeThem(t *testing.T) {
-	versions := SplitList(" v1.11.3, 1.3.0-beta.1,,1.9.7+ent ,")
+	versions := wording.SplitList(" v1.11.3, 1.3.0-beta.1,,1.9.7+ent ,")
 	must.Eq(t, []string{"v1.11.3", "1.3.0-beta.1", "1.9.7+ent"}, versions)
 	for _, name := range versions {
 		must.True(t, IsVersion(name))

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/nomade2e/nomad-e2e/internal/cluster"
+	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 // Lacks says what keeps a scenario from running here, if anything does.
@@ -20,7 +21,7 @@ func (c *Cluster) Lacks(needs cluster.Needs) string {
 	case !c.options.Disrupt && (needs.Disturbs || needs.Fills):
 		return "it would disturb other work, which takes --allow-disruption or NOMAD_E2E_DISRUPT=1"
 	case needs.ServerCount() > c.serverCount:
-		return "it needs " + cluster.Count(needs.ServerCount(), "server")
+		return "it needs " + wording.Count(needs.ServerCount(), "server")
 	case needs.Clocks && c.skew > mostSkew:
 		return fmt.Sprintf("the hosts' clocks differ by %s", c.skew.Round(time.Second))
 	case needs.HTTP && !c.plain.Busybox:
@@ -30,7 +31,7 @@ func (c *Cluster) Lacks(needs cluster.Needs) string {
 	}
 
 	wanted := needs.ClientDatacenters()
-	want := "it needs " + cluster.Count(len(wanted), "client")
+	want := "it needs " + wording.Count(len(wanted), "client")
 	if n := len(slices.Compact(slices.Sorted(slices.Values(wanted)))); n > 1 {
 		want += fmt.Sprintf(" in %d datacenters", n)
 	}
@@ -40,7 +41,7 @@ func (c *Cluster) Lacks(needs cluster.Needs) string {
 	case needs.Volumes || needs.Exec:
 		return want + " on which our token can mount the host volumes aaa and bbb, with exec or docker"
 	case needs.Cores > 0:
-		return want + " with " + cluster.Count(needs.Cores, "reservable core")
+		return want + " with " + wording.Count(needs.Cores, "reservable core")
 	}
 	return want + " with about as much free memory as each other"
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/host"
 	"github.com/nomade2e/nomad-e2e/internal/inventory"
 	"github.com/nomade2e/nomad-e2e/internal/release"
+	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 // Options is what the user allows and wants.
@@ -90,7 +91,7 @@ func (c *Cluster) String() string {
 		nodes = append(nodes, fmt.Sprintf("%s (%s)", m.Name, m.Datacenter))
 	}
 	slices.Sort(nodes)
-	lines := []string{fmt.Sprintf("The cluster has %s; tasks run with %s on %s.", cluster.Count(c.serverCount, "server"), c.plain.Driver, strings.Join(nodes, ", "))}
+	lines := []string{fmt.Sprintf("The cluster has %s; tasks run with %s on %s.", wording.Count(c.serverCount, "server"), c.plain.Driver, strings.Join(nodes, ", "))}
 	if c.provisioned() {
 		lines = append(lines, fmt.Sprintf("Its servers miss a silent client within %s.", c.heartbeats.Longest()))
 	}
@@ -98,7 +99,7 @@ func (c *Cluster) String() string {
 		lines = append(lines, fmt.Sprintf("Its hosts' clocks differ by %s.", c.skew.Round(time.Second)))
 	}
 	if n := len(c.leftOut); n > 0 {
-		lines = append(lines, "Left out: "+strings.Join(c.leftOut[:min(n, 5)], "; ")+map[bool]string{true: "; and more"}[n > 5]+".")
+		lines = append(lines, "Left out: "+strings.Join(c.leftOut[:min(n, 5)], "; ")+wording.Either(n > 5, "; and more", "")+".")
 	}
 	return strings.Join(lines, "\n")
 }

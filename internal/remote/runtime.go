@@ -14,6 +14,7 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/cluster"
 	"github.com/nomade2e/nomad-e2e/internal/history"
 	"github.com/nomade2e/nomad-e2e/internal/sandbox"
+	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 // Runtime is a way to run our task.
@@ -199,7 +200,7 @@ func (c *Cluster) try(ctx context.Context, r Runtime, mounting bool, nodes []*me
 func complaint(a history.Alloc) string {
 	for _, event := range a.TaskStates["main"].Events {
 		if event.Type == api.TaskDriverFailure || event.Type == api.TaskSetupFailure || event.Type == api.TaskTerminated {
-			return fmt.Sprintf("%.200s", strings.Join(strings.Fields(event.DisplayMessage), " "))
+			return fmt.Sprintf("%.200s", wording.OneLine(event.DisplayMessage))
 		}
 	}
 	return a.ClientStatus

@@ -17,6 +17,7 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/host"
 	"github.com/nomade2e/nomad-e2e/internal/recorder"
 	"github.com/nomade2e/nomad-e2e/internal/release"
+	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 // ticket says how to undo what a scenario does through the API. On a provisioned
@@ -164,7 +165,7 @@ func (c *Cluster) killOnHosts(ctx context.Context, prefix string) error {
 			return err
 		}
 		_, _ = m.host().Run(ctx, "kill -9 "+strings.Join(pids, " ")) // some may have just ended
-		return fmt.Errorf("%s has %s", m.spec.Name, cluster.Count(len(pids), "task"))
+		return fmt.Errorf("%s has %s", m.spec.Name, wording.Count(len(pids), "task"))
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/nomade2e/nomad-e2e/internal/verdict"
+	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 // mostRemarks keeps the gate's answer in the terminal to a few lines; the Markdown has them all.
@@ -28,7 +29,7 @@ func remarkText(d verdict.Decision, r verdict.Remark) string {
 	if len(d.Candidates) > 1 {
 		subject = strings.TrimSpace(r.Release + " " + subject)
 	}
-	return strings.TrimPrefix(subject+": "+strings.Join(strings.Fields(r.Text), " "), ": ")
+	return strings.TrimPrefix(subject+": "+wording.OneLine(r.Text), ": ")
 }
 
 // GateText is the gate's answer for a terminal.

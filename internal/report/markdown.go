@@ -8,13 +8,14 @@ import (
 	"strings"
 
 	"github.com/nomade2e/nomad-e2e/internal/verdict"
+	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 var markdownSyntax = regexp.MustCompile("[\\\\`*\\[\\]<>|&~$!#@]|\\b_|_\\b")
 
 // MarkdownText keeps users' text as text, on one line.
 func MarkdownText(text string) string {
-	return markdownSyntax.ReplaceAllString(Printable(strings.Join(strings.Fields(text), " ")), `\$0`)
+	return markdownSyntax.ReplaceAllString(Printable(wording.OneLine(text)), `\$0`)
 }
 
 // markdownSummary is a run's summary for a CI system.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/nomade2e/nomad-e2e/internal/history"
 	"github.com/nomade2e/nomad-e2e/internal/verdict"
+	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 // mostRows bounds each table of an explanation; the history has the rest.
@@ -51,7 +52,7 @@ func Headline(r verdict.Result) string {
 		}
 	case verdict.Pass, verdict.Error, verdict.Unsupported:
 	}
-	return Printable(strings.Join(strings.Fields(text), " "))
+	return Printable(wording.OneLine(text))
 }
 
 // Printable keeps a job's name or a log line from driving the terminal.

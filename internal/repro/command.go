@@ -13,8 +13,8 @@ import (
 
 	"github.com/nomade2e/nomad-e2e/internal/cluster"
 	"github.com/nomade2e/nomad-e2e/internal/history"
-	"github.com/nomade2e/nomad-e2e/internal/invariant"
 	"github.com/nomade2e/nomad-e2e/internal/runner"
+	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 const (
@@ -102,10 +102,10 @@ func (p *performance) conclude(want Outcome, end ending, err error) error {
 
 // server returns the leader. Without a quorum there is none to wait for, and the file may want to see the CLI fail.
 func (p *performance) server() (*cluster.Agent, error) {
-	if history.Ask(p.Journal, func(l *history.Log) bool { return invariant.HasQuorum(l, p.Journal.Now()) }) {
+	if p.HasQuorum() {
 		return p.Cluster.AwaitLeader(p.Context())
 	}
-	return p.steadyServer(), nil
+	return p.Cluster.SteadyServer(), nil
 }
 
 func (p *performance) cli(words []Word) (end ending, err error) {
@@ -183,7 +183,9 @@ func (a Expect) perform(p *performance) error {
 	var end ending
 	var next time.Time
 	var failed error
-	met := func() bool { return pattern.MatchString(end.output) != a.Not }
+	// That a server's silence does not match proves nothing.
+	inDoubt := func() bool { return a.Not && p.proxy.unanswered.Load() }
+	met := func() bool { return pattern.MatchString(end.output) != a.Not && !inDoubt() }
 	deadline := time.Now().Add(expectLimit)
 	_, err = p.Await(a.String(), runner.Timeouts.SetUp, func() bool {
 		time.Sleep(time.Until(next))
@@ -194,11 +196,14 @@ func (a Expect) perform(p *performance) error {
 	if err := p.conclude(Either, end, cmp.Or(failed, err)); err != nil {
 		return err
 	}
+	if inDoubt() {
+		return fmt.Errorf("no server answered; last %s", end.quoted())
+	}
 	check := p.script.checkName(p.step.Line)
 	if p.Made(check); met() {
 		return nil
 	}
-	verb := map[bool]string{false: "never matched", true: "still matches"}[a.Not]
+	verb := wording.Either(a.Not, "still matches", "never matched")
 	p.Broke(check, fmt.Sprintf("line %d: the output of nomad %s %s %s; last %s", p.step.Line, phrase(a.Args...), verb, Quote(text), end.quoted()))
 	return errUnmet
 }

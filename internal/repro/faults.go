@@ -43,10 +43,8 @@ func (a Partition) perform(p *performance) error {
 	case len(peers) > 0:
 	case len(a.From) > 0:
 		return fmt.Errorf("%s cannot be cut off from itself", host.Name)
-	case host.Server && len(p.Cluster.Servers) == 1:
-		peers = p.Cluster.Clients
 	default:
-		peers = slices.DeleteFunc(slices.Clone(p.Cluster.Servers), func(s *cluster.Agent) bool { return s == host })
+		peers = host.DefaultPeers()
 	}
 
 	inject := func(on *cluster.Agent, spec cluster.CutSpec) error {

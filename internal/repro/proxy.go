@@ -27,6 +27,8 @@ type proxy struct {
 	server  http.Server
 	target  atomic.Pointer[url.URL]
 	refused atomic.Pointer[error]
+	// unanswered says that a request since the last aim did not reach the server.
+	unanswered atomic.Bool
 }
 
 // vetter may change a job that is on its way to a server, and says whether it has. An error refuses the job.
@@ -44,7 +46,10 @@ func startProxy(vet vetter) (*proxy, error) {
 		Transport:     &http.Transport{DisableKeepAlives: true},
 		FlushInterval: -1,
 		ErrorLog:      log.New(io.Discard, "", 0),
-		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
+		ErrorHandler: func(w http.ResponseWriter, r *http.Request, err error) {
+			if r.Context().Err() == nil {
+				p.unanswered.Store(true)
+			}
 			http.Error(w, err.Error(), http.StatusBadGateway)
 		},
 	}
@@ -63,6 +68,7 @@ func startProxy(vet vetter) (*proxy, error) {
 func (p *proxy) aim(address string) error {
 	target, err := url.Parse(address)
 	p.target.Store(target)
+	p.unanswered.Store(false)
 	return err
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/redact"
 	"github.com/nomade2e/nomad-e2e/internal/release"
 	"github.com/nomade2e/nomad-e2e/internal/runner"
+	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 // Family is the first part of the name of every repro file's results.
@@ -67,7 +68,7 @@ func (s *Script) Case(name string, options Options) runner.Case {
 func (s *Script) rule() string {
 	rule := "The steps break no invariant and no expect line"
 	if about, _, _ := strings.Cut(s.Comment, "\n\n"); about != "" {
-		rule += fmt.Sprintf(" (%.300s)", strings.TrimSuffix(strings.Join(strings.Fields(redact.String(about)), " "), "."))
+		rule += fmt.Sprintf(" (%.300s)", strings.TrimSuffix(wording.OneLine(redact.String(about)), "."))
 	}
 	return rule + "."
 }
@@ -125,7 +126,7 @@ func (p *performance) run() error {
 	defer p.proxy.close()
 
 	for _, p.step = range p.script.Steps {
-		if !p.step.appliesTo(p.steadyServer().Binary().Version) {
+		if !p.step.appliesTo(p.Cluster.SteadyServer().Binary().Version) {
 			continue
 		}
 		p.Step(StepMark+"%d: %s", p.step.Line, p.step.Action)
@@ -154,21 +155,8 @@ func (p *performance) unpack() error {
 	return err
 }
 
-// steadyServer is a server that is free of faults, if there is one.
-func (p *performance) steadyServer() *cluster.Agent {
-	return p.Cluster.Servers[max(0, slices.IndexFunc(p.Cluster.Servers, func(a *cluster.Agent) bool { return !a.Faulty() }))]
-}
-
-// node returns the latest node of a host, which has had several if its data was wiped.
-func (p *performance) node(host string) (node *history.Node) {
-	p.Journal.View(func(l *history.Log) {
-		for _, series := range l.Nodes.All {
-			if series.Last().Name == host {
-				node = series.Last()
-			}
-		}
-	})
-	return node
+func (p *performance) node(host string) *history.Node {
+	return history.Ask(p.Journal, func(l *history.Log) *history.Node { return l.NodeNamed(host) })
 }
 
 // fill puts in the values of the file's variables. They are IDs and names of hosts, so they need no escaping.

@@ -34,10 +34,9 @@ func (s *Session) RunAll(items []Item, out *os.File) {
 	items = slices.SortedStableFunc(slices.Values(items), func(a, b Item) int { return cmp.Compare(b.Case.takes(), a.Case.takes()) })
 	if s.remote() {
 		// Those that share the cluster can do so only if they come together.
-		slices.SortStableFunc(items, func(a, b Item) int {
-			turn := map[bool]int{true: 1}
-			return turn[a.Case.Needs.Disruptive()] - turn[b.Case.Needs.Disruptive()]
-		})
+		disruptive := func(item Item) bool { return item.Case.Needs.Disruptive() }
+		sharing := slices.DeleteFunc(slices.Clone(items), disruptive)
+		items = append(sharing, slices.DeleteFunc(items, func(item Item) bool { return !disruptive(item) })...)
 	}
 	progress := report.NewProgress(out, len(items), len(s.Runs) > 1)
 	defer progress.Close()

@@ -9,9 +9,11 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/nomade2e/nomad-e2e/internal/release"
 	"github.com/nomade2e/nomad-e2e/internal/verdict"
+	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 // The kinds of timers.
@@ -48,6 +50,8 @@ type Config struct {
 	Base string
 	// Package is set under go test, to the package's path from Base.
 	Package string
+	// Timeout is when go test would end the program with a panic.
+	Timeout time.Duration
 }
 
 // FromEnv reads the NOMAD_E2E variables.
@@ -112,7 +116,7 @@ func (c Config) targetKind() verdict.Target {
 	return verdict.Local
 }
 
-func (c Config) releases() []string { return release.SplitList(c.Releases) }
+func (c Config) releases() []string { return wording.SplitList(c.Releases) }
 
 // Path makes a path that the user gave absolute.
 func (c Config) Path(path string) string {

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -34,6 +35,9 @@ func (t *Trial) saveEvidence() error {
 		save(text, name...)
 	}
 
+	// A client that hangs must not hold up the clean-up.
+	ctx, cancel := context.WithTimeout(context.Background(), Timeouts.SetUp)
+	defer cancel()
 	allocs := map[string][]*history.Alloc{}
 	t.Journal.View(func(l *history.Log) {
 		for _, series := range l.Allocs.All {
@@ -41,7 +45,7 @@ func (t *Trial) saveEvidence() error {
 		}
 	})
 	for _, agent := range t.Cluster.Agents() {
-		logs, err := t.taskLogs(agent, allocs[agent.Name])
+		logs, err := t.taskLogs(ctx, agent, allocs[agent.Name])
 		errs = errors.Join(errs, err)
 		for name, content := range logs {
 			save(content, "tasks", history.Short(name), path.Base(name))
@@ -79,7 +83,7 @@ func (t *Trial) saveEvidence() error {
 }
 
 // taskLogs returns the logs of some allocations on a node, by their paths from the allocation's ID on.
-func (t *Trial) taskLogs(node *cluster.Agent, allocs []*history.Alloc) (map[string][]byte, error) {
+func (t *Trial) taskLogs(ctx context.Context, node *cluster.Agent, allocs []*history.Alloc) (map[string][]byte, error) {
 	if node.Host != nil && len(allocs) > 0 {
 		var patterns []string
 		for _, a := range allocs {
@@ -91,7 +95,7 @@ func (t *Trial) taskLogs(node *cluster.Agent, allocs []*history.Alloc) (map[stri
 	for _, a := range allocs {
 		for task := range a.TaskStates {
 			for _, name := range []string{task + ".stdout.0", task + ".stderr.0"} {
-				logs[a.ID+"/"+name], _ = t.Cluster.TaskLog(a.ID, name) // the client may have collected it
+				logs[a.ID+"/"+name], _ = t.Cluster.TaskLog(ctx, a.ID, name) // the client may have collected it
 			}
 		}
 	}

@@ -1,16 +1,17 @@
 package runner
 
 import (
+	"errors"
 	"math"
 	"regexp"
 	"strings"
 	"time"
 
 	"github.com/nomade2e/nomad-e2e/internal/history"
-	"github.com/nomade2e/nomad-e2e/internal/host"
 	"github.com/nomade2e/nomad-e2e/internal/redact"
 	"github.com/nomade2e/nomad-e2e/internal/release"
 	"github.com/nomade2e/nomad-e2e/internal/verdict"
+	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 // Run runs a scenario as soon as the target has room for
@@ -28,6 +29,11 @@ func (s *Session) Attempt(run *verdict.Run, c Case, started func()) (verdict.Res
 		return s.judge.Decide(result, run.Nomad.Version, nil), nil
 	}
 	t, err := s.Admit(run, c)
+	if err == nil {
+		if err = s.boots.hopeless(run); err != nil {
+			err = errors.Join(err, t.Close(false))
+		}
+	}
 	if err != nil {
 		result.Reason, result.Untrusted = err.Error(), true
 		return s.judge.Decide(result, run.Nomad.Version, nil), nil
@@ -37,7 +43,8 @@ func (s *Session) Attempt(run *verdict.Run, c Case, started func()) (verdict.Res
 	}
 
 	began := time.Now()
-	if t.Start() == nil {
+	err = t.Start()
+	if s.boots.note(run, err, time.Since(began)); err == nil {
 		t.perform(c.Run)
 	}
 	log := t.Finish()
@@ -78,16 +85,16 @@ func (s *Session) rerun(run *verdict.Run, name, command string) string {
 	var variables, flags string
 	for _, setting := range settings {
 		if setting.value != "" {
-			variables += setting.variable + "=" + host.Quote(setting.value) + " "
-			flags += " " + strings.TrimSuffix(setting.flag+"="+host.Quote(setting.value), "=1")
+			variables += setting.variable + "=" + wording.Quote(setting.value) + " "
+			flags += " " + strings.TrimSuffix(setting.flag+"="+wording.Quote(setting.value), "=1")
 		}
 	}
 	if command != "" {
 		return "nomad-e2e " + command + flags
 	}
 	if s.Package == "" {
-		return "nomad-e2e run" + flags + " --run " + host.Quote("^"+regexp.QuoteMeta(name)+"$")
+		return "nomad-e2e run" + flags + " --run " + wording.Quote("^"+regexp.QuoteMeta(name)+"$")
 	}
 	pattern := "^Test" + strings.ReplaceAll(regexp.QuoteMeta(name), "/", "$/^") + "$"
-	return variables + "go test " + host.Quote(s.Package) + " -tags e2e -run " + host.Quote(pattern)
+	return variables + "go test " + wording.Quote(s.Package) + " -tags e2e -run " + wording.Quote(pattern)
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/nomade2e/nomad-e2e/internal/release"
 	"github.com/nomade2e/nomad-e2e/internal/report"
@@ -36,6 +37,7 @@ type Session struct {
 	stalls   *stallMeter
 	console  io.Writer
 	loan     sharedLoan
+	boots    boots
 
 	mu       sync.Mutex
 	resolved map[string]func() (release.Binary, error)
@@ -58,9 +60,7 @@ func Open(config Config, scenarios []string, console io.Writer) (*Session, error
 		resolved: map[string]func() (release.Binary, error){},
 	}
 	if config.remote() {
-		s.ctx = interruptible()
-		// Ctrl-C also ends a tee that reads our output, and the clean-up has to go on.
-		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+		s.ctx = s.interruptible()
 		s.download = func(name string) (release.Binary, error) { return release.Get(s.ctx, s.Source, name) }
 	} else if err := s.enterSandbox(); err != nil {
 		return nil, err
@@ -89,7 +89,7 @@ func (s *Session) enterSandbox() error {
 	if err != nil {
 		return err
 	}
-	s.ctx, s.target = interruptible(), &localTarget{s, box, &capacity{agents: s.Capacity()}}
+	s.ctx, s.target = s.interruptible(), &localTarget{s, box, &capacity{agents: s.Capacity()}}
 	s.download = func(name string) (release.Binary, error) {
 		binary := new(release.Binary)
 		select {
@@ -158,8 +158,16 @@ func (s *Session) addRuns(binaries []release.Binary) error {
 
 // interruptible returns a context that ends at Ctrl-C. The terminal and the
 // outer processes each pass the signal on, so a second one means nothing more.
-func interruptible() context.Context {
+func (c Config) interruptible() context.Context {
 	ctx, cancel := context.WithCancelCause(context.Background())
+	if c.Timeout > 0 {
+		// The last tenth is for the clean-up and the reports.
+		time.AfterFunc(c.Timeout/10*9, func() {
+			cancel(fmt.Errorf("%w, since go test's -timeout of %s is nearly up", ErrInterrupted, c.Timeout))
+		})
+	}
+	// Ctrl-C also ends a tee that reads our output, and the clean-up has to go on.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	go func() {
@@ -172,28 +180,8 @@ func interruptible() context.Context {
 // Context ends when the run is interrupted.
 func (s *Session) Context() context.Context { return s.ctx }
 
-// Downloader gets releases for the sandbox, which has no network.
-type Downloader struct{ source string }
-
-// Resolve is called through net/rpc.
-func (d *Downloader) Resolve(version string, binary *release.Binary) (err error) {
-	*binary, err = release.Get(context.Background(), d.source, version)
-	return err
-}
-
-// Resolve returns the binary for a version or a path.
-func (s *Session) Resolve(name string) (release.Binary, error) {
-	if !release.IsVersion(name) {
-		name = s.Path(name)
-	}
-	s.mu.Lock()
-	if s.resolved[name] == nil {
-		s.resolved[name] = sync.OnceValues(func() (release.Binary, error) { return s.download(name) })
-	}
-	resolve := s.resolved[name]
-	s.mu.Unlock()
-	return resolve()
-}
+// ForgetDefects has no defect count as known. Call it before anything runs.
+func (s *Session) ForgetDefects() { s.judge.Defects = nil }
 
 // Record adds a result to those of a binary.
 func (s *Session) Record(run *verdict.Run, result verdict.Result) {
@@ -213,6 +201,11 @@ func (s *Session) Close() int {
 	if s.errs = errors.Join(s.errs, err); lastWord != "" {
 		defer fmt.Fprintln(s.console, lastWord)
 	}
+	defer func() {
+		if s.errs != nil {
+			fmt.Fprintln(s.console, "nomad-e2e:", s.errs)
+		}
+	}()
 	var results []verdict.Result
 	for _, run := range s.Runs {
 		results = append(results, run.Results...)
@@ -231,9 +224,6 @@ func (s *Session) Close() int {
 	fmt.Fprint(s.console, report.Closing(s.Runs, s.out.path))
 
 	status := verdict.ExitStatus(results)
-	if s.errs != nil {
-		fmt.Fprintln(s.console, "nomad-e2e:", s.errs)
-	}
 	if status == 0 && (s.errs != nil || s.ctx.Err() != nil) {
 		return 2
 	}

@@ -102,6 +102,8 @@ func (t *Trial) start() error {
 
 // perform runs a scenario's steps, which end early through runtime.Goexit, and lets the cluster settle.
 func (t *Trial) perform(steps func(*Trial)) {
+	limit := time.AfterFunc(Timeouts.Scenario, func() { t.abort(fmt.Errorf("the scenario has not ended after %s", Timeouts.Scenario)) })
+	defer limit.Stop()
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
@@ -115,8 +117,6 @@ func (t *Trial) perform(steps func(*Trial)) {
 	select {
 	case <-done:
 	case <-t.ctx.Done():
-	case <-time.After(Timeouts.Scenario):
-		t.abort(fmt.Errorf("the scenario has not ended after %s", Timeouts.Scenario))
 	}
 
 	err := context.Cause(t.ctx)
@@ -146,6 +146,21 @@ func (t *Trial) trouble(err error, untrusted bool) {
 func (t *Trial) Fatal(err error) {
 	t.trouble(err, false)
 	runtime.Goexit()
+}
+
+// Unsupported ends a scenario that turns out, on its way, to need what the target lacks.
+func (t *Trial) Unsupported(reason string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.found.Lacks, t.found.Reason = verdict.TargetLacks, reason
+	runtime.Goexit()
+}
+
+// At sets the words that begin the reason if the trial is aborted from now on.
+func (t *Trial) At(place string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.place = place
 }
 
 // Made notes that one of the scenario's own checks was made.
@@ -201,6 +216,10 @@ func (t *Trial) Finish() *history.Log {
 		return nil
 	}
 	t.Cluster.StopRecording()
+	// Whoever judges the file by itself must not blame Nomad either.
+	if found := t.complete(verdict.Result{}); found.Untrusted {
+		t.Journal.Mark(history.Gap, "%s", found.Reason)
+	}
 	err := errors.Join(t.Journal.Finish(), t.file.Close())
 	var log *history.Log
 	if err == nil {

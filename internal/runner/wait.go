@@ -21,11 +21,13 @@ var Timeouts = struct {
 	Patience time.Duration
 	// SetUp is the same for a step that only prepares a check.
 	SetUp time.Duration
+	// Answer is how long an agent that is under no fault may be silent.
+	Answer time.Duration
 	// Wait and Scenario are for a cluster that never falls silent.
 	Wait, Scenario time.Duration
 }{
 	Calm: 500 * time.Millisecond, Patience: 4 * time.Second, SetUp: 15 * time.Second,
-	Wait: 3 * time.Minute, Scenario: 20 * time.Minute,
+	Answer: 6 * time.Second, Wait: 3 * time.Minute, Scenario: 20 * time.Minute,
 }
 
 const tick = 100 * time.Millisecond
@@ -95,9 +97,14 @@ func (t *Trial) Settle() error {
 	}
 }
 
+// HasQuorum says whether most of the servers are free of faults.
+func (t *Trial) HasQuorum() bool {
+	return history.Ask(t.Journal, func(l *history.Log) bool { return invariant.HasQuorum(l, t.Journal.Now()) })
+}
+
 // Audit brings the history up to date with the servers and the hosts.
 func (t *Trial) Audit() error {
-	if !history.Ask(t.Journal, func(l *history.Log) bool { return invariant.HasQuorum(l, t.Journal.Now()) }) {
+	if !t.HasQuorum() {
 		t.Cluster.Recorder.Look()
 		return nil
 	}
@@ -107,7 +114,8 @@ func (t *Trial) Audit() error {
 	}
 	for _, client := range t.Cluster.Clients {
 		if client.Running() {
-			if err := client.Ping(t.ctx); err != nil {
+			// If it has just crashed, its exit is about to abort the trial with the true cause.
+			if err := cluster.PollFor(t.ctx, Timeouts.Answer, client.Name+" to answer", client.Ping); err != nil {
 				return fmt.Errorf("%w: %w", cluster.ErrUnsteady, err)
 			}
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomade2e/nomad-e2e/internal/history"
+	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 // digestMeta is the key in a group's meta under which a change restarts its tasks.
@@ -88,7 +89,7 @@ func (p *part) services(services []*api.Service, standIn, unmoored bool) []*api.
 	return slices.DeleteFunc(services, func(s *api.Service) bool {
 		if s.Provider != "nomad" {
 			p.lacks("%s", strings.TrimSpace("Consul for the service "+s.Name))
-			p.drop(s, "%s%s", strings.TrimSpace("Consul service "+s.Name), map[bool]string{true: " and its checks"}[len(s.Checks) > 0])
+			p.drop(s, "%s%s", strings.TrimSpace("Consul service "+s.Name), wording.Either(len(s.Checks) > 0, " and its checks", ""))
 			if c := s.Connect; c != nil {
 				p.lacks("Consul Connect")
 				// Upstreams and tags change in place.

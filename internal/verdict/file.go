@@ -68,6 +68,7 @@ func (r *Run) Save() error {
 	}
 	path := filepath.Join(r.Dir, FileName)
 	if err := os.WriteFile(path+".new", append(text, '\n'), 0o644); err != nil {
+		_ = os.Remove(path + ".new") // a full disk leaves half of it
 		return err
 	}
 	return os.Rename(path+".new", path)

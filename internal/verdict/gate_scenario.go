@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 // UnsupportedCheck is what a user's entry names to accept that a scenario does not run.
@@ -169,6 +171,6 @@ func (s *scenarioReview) compare(baseline *Run) {
 	if len(was) > 0 && len(is) == 0 {
 		s.remark(Mended, "it was broken on %s, and now holds", baseline.Label())
 	} else if !regressed {
-		s.remark(Same, "%s", map[bool]string{true: "holds", false: "broken"}[len(is) == 0])
+		s.remark(Same, "%s", wording.Either(len(is) == 0, "holds", "broken"))
 	}
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/release"
 	"github.com/nomade2e/nomad-e2e/internal/runner"
 	"github.com/nomade2e/nomad-e2e/internal/verdict"
+	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 // onLinux says whether this machine can run the hosts' binary, and so local clusters.
@@ -109,7 +110,7 @@ func (o options) check(config runner.Config) error {
 	if config.Timers != runner.FastTimers && config.Timers != runner.StockTimers {
 		return fmt.Errorf("unknown timers %q: use fast or stock", config.Timers)
 	}
-	if len(release.SplitList(config.Releases)) != 1 {
+	if len(wording.SplitList(config.Releases)) != 1 {
 		return fmt.Errorf("NOMAD_E2E_RELEASE is %q: the nightly takes one release", config.Releases)
 	}
 	if entries, _ := os.ReadDir(o.root); !slices.ContainsFunc(entries, isTerraformFile) {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/hashicorp/terraform-exec/tfexec"
 
-	"github.com/nomade2e/nomad-e2e/internal/host"
+	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 func (w *workspace) terraform(log io.Writer) (*tfexec.Terraform, error) {
@@ -30,7 +30,7 @@ func (w *workspace) terraform(log io.Writer) (*tfexec.Terraform, error) {
 
 // provision returns the path of the inventory.
 func (w *workspace) provision(ctx context.Context) (string, error) {
-	log := &terraformLog{path: w.Log}
+	log := &terraformLog{path: w.Log, begun: w.path(begunName)}
 	tf, err := w.terraform(log)
 	if err != nil {
 		return "", err
@@ -61,12 +61,17 @@ func (w *workspace) destroy() error {
 	if err := w.destroyResources(); err != nil {
 		self, _ := os.Executable() // the worker was started by this path
 		return fmt.Errorf("destroying failed: %w\nThe machines may still exist, so their state is kept. To finish the job, run:\n  %s -destroy %s",
-			err, host.Quote(self), host.Quote(w.dir))
+			err, wording.Quote(self), wording.Quote(w.dir))
 	}
 	return os.RemoveAll(w.dir)
 }
 
 func (w *workspace) destroyResources() error {
+	if state, err := os.Stat(w.path(stateName)); err == nil && state.Size() == 0 {
+		if _, err := os.Stat(w.path(begunName)); err == nil {
+			return errors.New("Terraform began to make resources, and saved no state") //nolint:staticcheck // it is a name
+		}
+	}
 	// Whatever kept apply from starting, such as a missing variable, would fail destroy too.
 	if w.madeNothing() {
 		return nil

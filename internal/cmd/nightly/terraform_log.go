@@ -9,12 +9,15 @@ import (
 	"time"
 
 	"github.com/nomade2e/nomad-e2e/internal/redact"
+	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 // terraformLog takes Terraform's output a line at a time, for the terminal and the evidence.
 // Of its JSON lines only the messages are kept: a plan's values and the outputs must not be published.
 type terraformLog struct {
 	path string
+	// begun, if set, is a file to make once Terraform begins on a resource.
+	begun string
 
 	mu         sync.Mutex
 	firstError string
@@ -25,6 +28,7 @@ func (l *terraformLog) Write(line []byte) (int, error) {
 	var event struct {
 		Message    string `json:"@message"`
 		Level      string `json:"@level"`
+		Type       string
 		Diagnostic struct{ Detail string }
 	}
 	if json.Unmarshal(line, &event) != nil {
@@ -36,6 +40,9 @@ func (l *terraformLog) Write(line []byte) (int, error) {
 	defer l.mu.Unlock()
 	if event.Level == "error" && l.firstError == "" {
 		l.firstError = strings.TrimPrefix(text, "Error: ")
+	}
+	if event.Type == "apply_start" && l.begun != "" {
+		_ = os.WriteFile(l.begun, nil, 0o600) // it is only a safeguard
 	}
 	fmt.Println(text)
 	if file, err := os.OpenFile(l.path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644); err == nil {
@@ -50,5 +57,5 @@ func (l *terraformLog) explain(err error) error {
 	if err == nil || l.firstError == "" {
 		return err
 	}
-	return fmt.Errorf("%.500s (see %s)", strings.Join(strings.Fields(l.firstError), " "), l.path)
+	return fmt.Errorf("%.500s (see %s)", wording.OneLine(l.firstError), l.path)
 }

@@ -19,6 +19,7 @@ const (
 	lockName      = "lock"
 	inputsName    = "inputs.tfvars.json"
 	stateName     = "terraform.tfstate"
+	begunName     = "begun"
 	inventoryName = "inventory.json"
 )
 

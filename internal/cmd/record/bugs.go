@@ -11,6 +11,7 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/report"
 	"github.com/nomade2e/nomad-e2e/internal/runner"
 	"github.com/nomade2e/nomad-e2e/internal/verdict"
+	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 // bug is a row of bugs.tsv: the releases on which a scenario's own rule was seen to fail and to hold, independently of this harness.
@@ -33,7 +34,7 @@ func readBugs(path string) ([]bug, error) {
 	}
 	var bugs []bug
 	for _, row := range rows[1:] {
-		bugs = append(bugs, bug{row[0], release.SplitList(row[1]), release.SplitList(row[2])})
+		bugs = append(bugs, bug{row[0], wording.SplitList(row[1]), wording.SplitList(row[2])})
 	}
 	return bugs, nil
 }
@@ -119,7 +120,7 @@ func compare(bugs []bug, runs []*verdict.Run) (agreed int, disagreements []error
 				continue
 			}
 			disagreements = append(disagreements, fmt.Errorf("%s says that %s %s on %s, and the run says: %s",
-				bugsPath, b.scenario, map[bool]string{true: "fails", false: "holds"}[fails], version, report.Line(results[0])))
+				bugsPath, b.scenario, wording.Either(fails, "fails", "holds"), version, report.Line(results[0])))
 		}
 	}
 	return agreed, disagreements

@@ -23,6 +23,7 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/release"
 	"github.com/nomade2e/nomad-e2e/internal/runner"
 	"github.com/nomade2e/nomad-e2e/internal/sandbox"
+	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 func main() {
@@ -94,7 +95,7 @@ func (Downloader) Fetch(struct{}, *struct{}) error {
 	if err != nil {
 		return err
 	}
-	for _, name := range release.SplitList(config.Releases) {
+	for _, name := range wording.SplitList(config.Releases) {
 		binary, err := release.Get(context.Background(), config.Source, name)
 		if err != nil {
 			return err

@@ -1,0 +1,45 @@
+// Package wording has the small ways with text that every layer needs.
+package wording
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+)
+
+var plainWord = regexp.MustCompile(`^[\w./:,+-]+$`)
+
+// Quote makes text one word for a POSIX shell.
+func Quote(text string) string {
+	if plainWord.MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}
+
+// Count words a number of things.
+func Count(n int, noun string) string {
+	return fmt.Sprint(n, " ", noun, Either(n == 1, "", "s"))
+}
+
+// Either chooses between two wordings.
+func Either(condition bool, yes, no string) string {
+	if condition {
+		return yes
+	}
+	return no
+}
+
+// OneLine makes each stretch of white space one blank.
+func OneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
+
+// SplitList splits a comma-separated list as people type it.
+func SplitList(list string) []string {
+	var items []string
+	for item := range strings.SplitSeq(list, ",") {
+		if item = strings.TrimSpace(item); item != "" {
+			items = append(items, item)
+		}
+	}
+	return items
+}
