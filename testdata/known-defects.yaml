@@ -34,7 +34,7 @@ defects:
     check: [never-together, resources-exclusive]
     upstream: "#24904"
     reason: A client makes a new allocation wait only for its own predecessor, and a renamed group has none.
-    says: still ran with it
+    says: started
     signs: [regrouped]
 
   - scenario: Overlap/port_after_purge
@@ -196,7 +196,7 @@ defects:
     upstream: "#26079, #24461"
     reason: An agent that starts while cut off fails the running allocations that have a Nomad service.
     says: its process is gone
-    signs: [agent-restarted]
+    signs: [in-catalogue, agent-restarted]
 
   - scenario: Reconnect/stop_during_cut
     check: [task-stops, settles]
@@ -490,6 +490,15 @@ defects:
     says: the node being empty
     signs: [stopped]
 
+  - scenario: Repro/drain_misses_stop
+    check: settles
+    intermittent: true
+    reason: >-
+      The drainer overlooks an allocation that ends while it marks others, and so goes on watching its job, and misses that job's next drain.
+      The docs of the migrate block promise a move once enough others are healthy.
+    says: the drain to move
+    signs: [drained]
+
   - scenario: Repro/second_writer_blocks_node
     check: evaluations-finish
     releases: ">= 1.10"
@@ -510,8 +519,8 @@ defects:
   - scenario: Repro/port_taken_by_queued_sibling
     check: resources-exclusive
     upstream: "#24904"
-    reason: One plan stops an allocation and gives its port to an instance that was waiting for room, which has no predecessor to wait for.
-    says: still ran with it
+    reason: One plan stops an allocation and gives its resources to an instance that was waiting for room, which has no predecessor to wait for.
+    says: started
     signs: [no-room]
 
   - scenario: Repro/system_node_stays_initializing
@@ -546,3 +555,110 @@ defects:
       The docs of stop_on_client_after promise a replacement once that time has passed.
     says: no evaluation is waiting
     signs: [service, lost]
+
+  - scenario: Repro/reschedule_finds_no_room
+    check: service-converges
+    releases: ">= 1.11.2"
+    reason: >-
+      The note of a first reschedule that found no room leaves a tracker with no events, which the scheduler takes for no attempts left.
+      The docs of the reschedule block promise the given number of attempts.
+    says: no evaluation is waiting
+    signs: [no-room, failed]
+
+  - scenario: Repro/stop_after_waits_for_service
+    check: settles
+    releases: ">= 1.5"
+    reason: >-
+      A cut-off client waits for the servers to deregister a service before it signals the task, which runs on beside its replacement.
+      The docs of stop_on_client_after promise the signal once that time has passed.
+    says: as stop_on_client_after says
+    signs: [in-catalogue]
+
+  - scenario: Repro/stop_after_during_canary
+    check: service-converges
+    upstream: "#8671"
+    reason: >-
+      During a canary only the evaluation that finds an allocation lost replaces it, and stop_on_client_after leaves that to a later one.
+      The docs of stop_on_client_after promise a replacement once that time has passed.
+    says: no evaluation is waiting
+    signs: [unpromoted, lost]
+
+  - scenario: Repro/forced_drain_waits
+    check: [settles, expect-1, expect-2, expect-3, expect-4]
+    intermittent: true
+    reason: >-
+      The drainer takes the deadline of a forced drain for "none found yet" while it looks for the earliest, in the order of a Go map.
+      The docs of node drain promise that -force removes the allocations at once.
+    says: to end at its deadline
+
+  - scenario: Repro/port_between_canaries
+    check: resources-exclusive
+    upstream: "#24904"
+    reason: One plan stops a canary and gives its resources to the next version's, which has no predecessor to wait for.
+    says: started
+    signs: [unpromoted]
+
+  - scenario: Repro/scale_during_cut
+    check: service-converges
+    releases: ">= 1.6.3"
+    reason: >-
+      An unknown allocation that has been replaced still counts towards the group, so scaling up places one too few.
+      The docs of the group block promise that count instances run.
+    says: no evaluation is waiting
+    signs: [updated, unknown]
+
+  - scenario: Repro/replacement_waits_for_ever
+    check: settles
+    releases: ">= 1.11.2"
+    reason: >-
+      A stopping allocation on a disconnected node is never marked lost, and its replacement's wait for it outlasts even a stop.
+      The docs of the disconnect block promise that without one, an allocation on a silent node is lost and replaced.
+    says: to stop
+    signs: [drained]
+
+  - scenario: Repro/drain_outlasts_lost
+    check: settles
+    reason: >-
+      The drainer stops watching a job whose allocations are lost, and misses their end once their client has reported them again.
+      The docs of node drain promise an end once all have stopped.
+    says: the node being empty
+    signs: [reconnected, lost]
+
+  - scenario: Repro/disk_copy_never_ends
+    check: settles
+    reason: >-
+      The request for a previous allocation's disk has no time-out, and a stop does not cancel it.
+      The docs of the ephemeral_disk block promise only a best effort, and those of job stop an end.
+    says: to stop
+    signs: [unknown]
+
+  - scenario: Repro/system_restarted_at_reconnect
+    check: stop-has-cause
+    releases: ">= 1.4, != 1.11.2"
+    reason: >-
+      A system allocation's reconnect is made as an update in place, which turns destructive if the node seems full.
+      The docs of lost_after promise that it carries on without a restart.
+    says: stopped with no cause
+    signs: [system, reconnected]
+
+  - scenario: Repro/system_restarted_at_reconnect
+    check: resources-exclusive
+    releases: "< 1.4"
+    upstream: "#10446"
+    reason: The scheduler gives resources away as soon as their allocation is told to stop.
+
+  - scenario: Repro/reconnect_forgets_task
+    check: no-panic
+    releases: "< 1.7"
+    reason: A reconnect saves the allocation without its job, and an agent that starts from that record panics.
+    says: nil pointer
+    signs: [reconnected]
+
+  - scenario: Repro/reconnect_forgets_task
+    check: processes-match
+    releases: ">= 1.7"
+    reason: >-
+      A reconnect saves the allocation without its job, and an agent that starts from that record drops it, and with it the handle of its task.
+      The docs of job stop promise that its allocations end.
+    says: though it is reported as ended
+    signs: [reconnected, agent-restarted]

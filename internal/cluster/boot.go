@@ -18,6 +18,9 @@ func (c *Cluster) Boot(ctx context.Context) error {
 	if err := Each(c.Servers, func(a *Agent) error { return a.launch(ctx) }); err != nil {
 		return err
 	}
+	if c.helpHeals && len(c.Servers) == 1 && !c.scope.Shared() {
+		c.Servers[0].hastenElection(ctx)
+	}
 	if err := Poll(ctx, "a leader", c.serversReady); err != nil {
 		return err
 	}

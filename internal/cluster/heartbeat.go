@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomade2e/nomad-e2e/internal/history"
 )
 
 // AwaitHeartbeat gives a client a while to be heard from by the present leader. A new leader
@@ -24,9 +26,24 @@ func (a *Agent) AwaitHeartbeat(ctx context.Context) {
 	_ = Poll(ctx, "a heartbeat", func(ctx context.Context) error { return HeardSince(ctx, a.API, led) })
 }
 
+// SeemsReadyButSilent says whether the servers take a client for ready that is under no fault, and yet is not getting its heartbeats through.
+func (a *Agent) SeemsReadyButSilent(ctx context.Context) bool {
+	node := history.Ask(a.cluster.Journal, func(l *history.Log) *history.Node { return l.NodeNamed(a.Name) })
+	if !a.Running() || a.Faulty() || node == nil || !node.Ready() {
+		return false
+	}
+	return errors.Is(heardSince(ctx, a.API, time.Now().Add(-a.cluster.heartbeats.Longest())), errNoHeartbeat)
+}
+
+var errNoHeartbeat = errors.New("it has sent no heartbeat")
+
 // HeardSince prompts a client's agent to send a heartbeat, and returns an error unless one has got through since a moment.
 func HeardSince(ctx context.Context, client *api.Client, moment time.Time) error {
 	nudge(ctx, client)
+	return heardSince(ctx, client, moment)
+}
+
+func heardSince(ctx context.Context, client *api.Client, moment time.Time) error {
 	var self struct {
 		Stats struct {
 			Client struct {
@@ -41,7 +58,7 @@ func HeardSince(ctx context.Context, client *api.Client, moment time.Time) error
 	}
 	// A duration, unlike a time, does not depend on the host's clock. An agent that has just started has no TTL.
 	if ago, err := time.ParseDuration(self.Stats.Client.LastHeartbeat); err != nil || ago > elapsed || self.Stats.Client.HeartbeatTTL == "0s" {
-		return errors.New("it has sent no heartbeat")
+		return errNoHeartbeat
 	}
 	return nil
 }

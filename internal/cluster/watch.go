@@ -36,7 +36,8 @@ func (c *Cluster) watch(ctx context.Context, booted history.Time) {
 					readySince = 0
 				}
 				explained := slices.ContainsFunc(l.Faults, func(o *history.Outage) bool {
-					return o.To > max(readySince, missed-aftermath) && l.Affects(o, node.Name)
+					// A client that is back can still meet a connection between two servers that is not.
+					return o.To > missed-aftermath && (o.To > readySince || l.IsServer(o.Host)) && l.Affects(o, node.Name)
 				})
 				if missed > booted && series.At(l.End) != nil && !explained {
 					err = fmt.Errorf("%s missed its heartbeat with no fault injected: %w", node.Name, ErrUnsteady)

@@ -57,7 +57,10 @@ var jobMoves = []move{
 	{name: crashMove, weight: 3, ways: crashes, make: func(w *world, op Op) {
 		w.do(repro.On{Outcome: repro.Either, Host: repro.Word(op.Host), Command: fmt.Sprintf("kill -9 $(cat /run/%s.pid)", op.Job)})
 	}},
-	{name: "collect garbage", weight: 1, ways: when(anyJob), make: func(w *world, _ Op) { w.cli(repro.Succeeds, "system", "gc") }},
+	{name: "collect garbage", weight: 1, ways: when(anyJob), make: func(w *world, _ Op) {
+		w.collected = true
+		w.cli(repro.Succeeds, "system", "gc")
+	}},
 }
 
 func anyJob(w *world) bool {

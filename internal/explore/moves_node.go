@@ -20,21 +20,21 @@ var nodeMoves = []move{
 	{name: "drain", weight: 5, ways: onClients(func(c *clientState) bool { return !c.draining }, "", "", "-deadline=2s", "-force", "-ignore-system"), make: func(w *world, op Op) {
 		client := w.client(op.Host)
 		client.draining, client.ineligible = true, true
-		w.cli(repro.Succeeds, strings.Fields("node drain -enable -yes -detach "+op.Choice+" $"+op.Host)...)
+		w.cli(w.onNode(), strings.Fields("node drain -enable -yes -detach "+op.Choice+" $"+op.Host)...)
 	}},
 	// This also makes a node eligible whose drain is over.
 	{name: "end a drain", weight: 3, mends: true, ways: onClients(func(c *clientState) bool { return c.draining }), make: func(w *world, op Op) {
 		client := w.client(op.Host)
 		client.draining, client.ineligible = false, false
-		w.cli(repro.Succeeds, "node", "drain", "-disable", "-yes", "$"+op.Host)
+		w.cli(w.onNode(), "node", "drain", "-disable", "-yes", "$"+op.Host)
 	}},
 	{name: barMove, weight: 1, ways: onClients(func(c *clientState) bool { return !c.ineligible }), make: func(w *world, op Op) {
 		w.client(op.Host).ineligible = true
-		w.cli(repro.Succeeds, "node", "eligibility", "-disable", "$"+op.Host)
+		w.cli(w.onNode(), "node", "eligibility", "-disable", "$"+op.Host)
 	}},
 	{name: "make eligible", weight: 1.5, mends: true, ways: onClients(func(c *clientState) bool { return c.ineligible && !c.draining }), make: func(w *world, op Op) {
 		w.client(op.Host).ineligible = false
-		w.cli(repro.Succeeds, "node", "eligibility", "-enable", "$"+op.Host)
+		w.cli(w.onNode(), "node", "eligibility", "-enable", "$"+op.Host)
 	}},
 	{name: fillMove, weight: 1, ways: onClients(func(c *clientState) bool { return !c.full }), make: func(w *world, op Op) {
 		w.client(op.Host).full = true
@@ -53,6 +53,14 @@ var nodeMoves = []move{
 		w.preempting = true
 		w.cli(repro.Succeeds, "operator", "scheduler", "set-config", "-preempt-service-scheduler=true", "-preempt-batch-scheduler=true")
 	}},
+}
+
+// onNode is how a command on a node must end. One that was down may have been collected.
+func (w *world) onNode() repro.Outcome {
+	if w.collected {
+		return repro.Either
+	}
+	return repro.Succeeds
 }
 
 func (w *world) anyHas(setting string) bool {

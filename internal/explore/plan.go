@@ -55,8 +55,8 @@ type world struct {
 	jobs    []*jobState
 	clients []*clientState
 	// leaderLost is the move that has taken a server away, while it is.
-	leaderLost string
-	preempting bool
+	leaderLost            string
+	preempting, collected bool
 	// lingering says that some version of a job has had a long shutdown delay.
 	lingering bool
 

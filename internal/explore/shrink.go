@@ -48,6 +48,14 @@ func dropJob(name string) cut {
 	}
 }
 
+// lateCuts drop what came after the violation.
+func (s sighting) lateCuts() (cuts []cut) {
+	for i := s.culprit + 1; i < len(s.Ops); i++ {
+		cuts = append(cuts, dropOp(i))
+	}
+	return cuts
+}
+
 // opCuts are tried first, since they shorten the file, and every later run of it.
 func (s sighting) opCuts() (cuts []cut) {
 	for _, job := range s.Jobs {
@@ -108,6 +116,10 @@ func (s *shrinker) shrink() {
 	if s.best.violation.Known == nil {
 		s.apply(s.best.settingCuts())
 	}
+	// With less in its way, the violation may come sooner.
+	if late := s.best.lateCuts(); late != nil {
+		s.combine(s.best, nil, late)
+	}
 	// An op may have been needed only for something that is now gone.
 	if s.best.length() > mostSteps {
 		s.apply(s.best.opCuts())
@@ -122,10 +134,8 @@ func (s *shrinker) adopt(better sighting) {
 
 // guess drops what came after the violation, and if it can, the other jobs. It says whether the violation has shown again.
 func (s *shrinker) guess() bool {
-	var late, strangers []cut
-	for i := s.best.culprit + 1; i < len(s.best.Ops); i++ {
-		late = append(late, dropOp(i))
-	}
+	late := s.best.lateCuts()
+	var strangers []cut
 	for _, job := range s.best.Jobs {
 		if s.best.violation.Job != "" && job.Name != s.best.violation.Job {
 			strangers = append(strangers, dropJob(job.Name))

@@ -17,6 +17,9 @@ const drainerLag = 1500 * time.Millisecond
 // nackTimeout is how long the broker waits for a worker to answer.
 const nackTimeout = time.Minute
 
+// keepAlive is how long a call can hang on a server that has fallen silent, even one that another server has passed on.
+const keepAlive = 40 * time.Second
+
 // lastFault returns when a fault last stood between a host and the servers, up to t.
 func (ix *index) lastFault(host string, t history.Time) (last history.Time) {
 	for _, fault := range ix.faults.during(t-2*horizon, t) {
@@ -88,6 +91,11 @@ func (ix *index) dueNodes(t history.Time) []Pending {
 		if len(faults) == 0 && !node.Ready() {
 			// The client's back-off grows with the heartbeat's length.
 			by := max(ix.lastFault(node.Name, t), s.Changed(t)) + startGrace + min(ix.Heartbeat, horizon)
+			for _, fault := range ix.faults.during(t, t) {
+				if ix.IsServer(fault.Host) && (fault.Kind == history.Partition || fault.Kind == history.Pause) {
+					by = max(by, fault.From+keepAlive+startGrace)
+				}
+			}
 			due = append(due, Pending{What: node.Name + " to be ready again", By: by, owed: true})
 		}
 		for _, fault := range faults {

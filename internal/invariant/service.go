@@ -92,6 +92,9 @@ func (g serviceGroup) judge() {
 // missing returns how many allocations Nomad owes the group, and of which version.
 func (g serviceGroup) missing() (int, version) {
 	missing := g.count() - len(g.live) - count(g.open, g.withheld)
+	if missing > 0 {
+		missing -= g.forgone()
+	}
 	if missing <= 0 || g.status() != api.DeploymentStatusFailed && !g.rollout().AwaitsPromotion() {
 		return missing, g.version
 	}
@@ -145,6 +148,33 @@ func (g serviceGroup) withheld(a *history.Alloc) bool {
 	// A back-off that outgrows the interval ends the attempts too.
 	attempts := g.j.attemptsBefore(a, policy.attempts)
 	return attempts >= policy.attempts || attempts > 0 && policy.function != "constant"
+}
+
+// forgone counts the places that are rightly empty, though no open allocation holds them.
+func (g serviceGroup) forgone() (n int) {
+	work := g.j.WorkOf(g.job.JobKey)
+	latest := map[string]*allocSeries{}
+	for _, s := range work.Allocs {
+		if a := s.Known(g.t); a != nil && a.TaskGroup == *g.group.Name && !g.j.purged(a, g.t) {
+			latest[a.Name] = s
+		}
+	}
+	for _, s := range latest {
+		a, gone := s.Known(g.t), s.Changed(g.t)
+		if own, known := g.j.versionOf(a); known && s.Ever(0, g.t, (*history.Alloc).Lost) {
+			// Nomad's docs say that these two together leave nothing to be scheduled.
+			if policy := history.DisconnectOf(own.group); policy.StopAfter > 0 && !policy.Replace {
+				n++
+			}
+		} else if s.At(g.t) == nil && a.Wanted() {
+			// It was collected. Until the job is evaluated again, nothing has asked for more.
+			evaluated := slices.ContainsFunc(work.Evals, func(e *evalSeries) bool { return gone < e.Born() && e.Born() <= g.t })
+			if !evaluated && g.j.groupAt(g.job, g.group, gone-1).withheld(a) {
+				n++
+			}
+		}
+	}
+	return n
 }
 
 // attemptsBefore counts, up to limit, the replacements leading to an allocation that

@@ -27,6 +27,7 @@ func TestServiceConverges(t *testing.T) {
 	blocked := func(s *story) { s.eval("e", "blocked") }
 	fails := func(s *story) { s.end("a", failed) }
 	failsTwice := func(s *story) { fails(s); s.replace("a", "b", "c1"); s.set("b", failed) }
+	collect := func(s *story) { s.gone(history.KindAlloc, "a") }
 	lose := func(s *story) { s.lose("a") }
 	away := func(s *story) { s.disconnect("a") }
 	plain, unpromoted := history.Rollout{DesiredTotal: 1}, history.Rollout{DesiredTotal: 1, DesiredCanaries: 1}
@@ -45,6 +46,8 @@ func TestServiceConverges(t *testing.T) {
 			s.set("b", failed)
 		}, attempts(1))),
 		broken("a failure that its deployment has released", unattended, failsInDeployment("running", reschedulable)),
+		broken("a failure that was collected before its time", unattended, withOne(func(s *story) { fails(s); collect(s) })),
+		broken("a collected failure, once the job is evaluated", unattended, withOne(func(s *story) { fails(s); collect(s); s.eval("e", "complete") }, attempts(0))),
 		broken("a loss, even with rescheduling off", unattended, withOne(lose, attempts(0))),
 		broken("unknown, with only the end of its window pending", unattended, withOne(func(s *story) {
 			away(s)
@@ -69,11 +72,14 @@ func TestServiceConverges(t *testing.T) {
 		holds("no quorum", none(func(s *story) { s.fault(history.Kill, "s1") })),
 		holds("a reschedule is on its way", withOne(func(s *story) { fails(s); s.eval("e", "pending", delayed(time.Hour)) })),
 		holds("rescheduling off", withOne(fails, attempts(0))),
+		holds("rescheduling off, and the failure collected", withOne(func(s *story) { fails(s); collect(s) }, attempts(0))),
+		holds("a failure collected with its failed deployment", func(s *story) { failsInDeployment("failed")(s); collect(s); s.gone(history.KindDeployment, "d") }),
 		holds("attempts used up", withOne(failsTwice, attempts(1))),
 		holds("attempts that were not recorded", withOne(func(s *story) {
 			s.end("a", func(a *history.Alloc) { failed(a); a.PreviousAllocation = "collected" })
 		}, attempts(2))),
 		holds("a back-off may have outgrown the interval", withOne(failsTwice, attempts(5), backOff("exponential", 40*time.Minute))),
+		holds("replace = false, and a client that stops by itself", withOne(lose, onDisconnect(api.DisconnectStrategy{StopOnClientAfter: new(time.Second), Replace: new(false)}))),
 		holds("replace = false", withOne(away, irreplaceable)),
 		holds("unknown beside its stand-in", withOne(func(s *story) { away(s); s.replace("a", "b", "c2") }, tolerant)),
 		holds("a failure that its deployment holds", failsInDeployment("running")),

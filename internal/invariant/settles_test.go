@@ -111,9 +111,15 @@ func TestLookSaysWhatIsDue(t *testing.T) {
 		"packet loss":                                 {tell: func(s *story) { s.fault(history.PacketLoss, "c1") }},
 		"a cut-off node":                              {tell: withOne(func(s *story) { s.disconnect("a") })},
 		"a healed node":                               {withOne(func(s *story) { s.disconnect("a")() }), "c1 to be ready again", startGrace + 2*time.Second},
-		"a start":                                     {withOne(func(s *story) { s.place("b", "c2") }), "to start", startGrace},
-		"a stop":                                      {withOne(stop, shutdownDelay(time.Second)), "to stop", 6*time.Second + grace},
-		"a far stop":                                  {tell: withOne(stop, shutdownDelay(time.Hour))},
+		"a node that a silent server holds up": {func(s *story) {
+			s.threeServers()
+			s.fault(history.Partition, "s3", "s1", "s2")
+			s.also().node("c1", down)
+		},
+			"c1 to be ready again", keepAlive + startGrace},
+		"a start":    {withOne(func(s *story) { s.place("b", "c2") }), "to start", startGrace},
+		"a stop":     {withOne(stop, shutdownDelay(time.Second)), "to stop", 6*time.Second + grace},
+		"a far stop": {tell: withOne(stop, shutdownDelay(time.Hour))},
 		"no shutdown delay": {withOne(func(s *story) {
 			s.set("a", stopped, func(a *history.Alloc) { a.DesiredTransition.NoShutdownDelay = true })
 		}, shutdownDelay(time.Hour)), "to stop", 5*time.Second + grace},

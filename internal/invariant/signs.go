@@ -14,7 +14,7 @@ import (
 var Signs = []string{
 	api.JobTypeService, api.JobTypeBatch, api.JobTypeSystem, api.JobTypeSysbatch,
 	"updated", "regrouped", "stopped", "purged", "unpromoted", "deployment-failed", "no-room",
-	"unknown", "reconnected", "lost", "failed", "succeeded", "drained", "evicted", "collected",
+	"unknown", "reconnected", "lost", "failed", "succeeded", "drained", "evicted", "collected", "in-catalogue",
 	"agent-restarted", "server-fault",
 }
 
@@ -84,6 +84,7 @@ func (ix *index) noteFate(s *allocSeries, t history.Time, note func(string, bool
 	note("lost", ever((*history.Alloc).Lost))
 	note("failed", ever((*history.Alloc).Failed))
 	note("succeeded", ever((*history.Alloc).Succeeded))
+	note("in-catalogue", len(ix.ServicesOf(a.ID)) > 0)
 	note("drained", ix.drained(s, t))
 	note("evicted", a.DesiredStatus == api.AllocDesiredStatusEvict)
 	note("collected", s.At(t) == nil && !ix.purged(a, t))

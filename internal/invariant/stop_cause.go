@@ -101,12 +101,20 @@ func (j *judge) surplus(s *allocSeries, v version, from, t history.Time) bool {
 			return b.Wanted() && !b.DeploymentStatus.Canary && (!b.Failed() || !j.descends(b, a))
 		})
 		droppedToo := !b.Wanted() && other.Ever(t-1, t-1, (*history.Alloc).Wanted) && b.NextAllocation == "" && !isMigrating(b)
-		if held && !droppedToo {
-			others++
+		if !held || droppedToo {
+			continue
 		}
+		// Of an allocation that was away and its replacement, one has to go, whatever else the group lacks.
+		if !b.Failed() && (j.descends(a, b) && other.Ever(0, t, (*history.Alloc).Unknown) && !j.Nodes.Get(b.NodeID).Always(from, t, isDisconnected) ||
+			j.descends(b, a) && s.Ever(0, t, (*history.Alloc).Unknown)) {
+			return true
+		}
+		others++
 	}
 	return others >= v.count()
 }
+
+func isDisconnected(n *history.Node) bool { return n.Status == api.NodeStatusDisconnected }
 
 // descends says whether an allocation is among the replacements of another.
 func (ix *index) descends(a, ancestor *history.Alloc) bool {

@@ -36,6 +36,12 @@ func TestStopHasCause(t *testing.T) {
 			s.after(time.Second)
 		}, job)
 	}
+	shortOfOne := func(s *story) {
+		one(s, tolerant, counting(2))
+		s.disconnect("a")
+		s.replace("a", "b", "c2")
+		s.start("b")
+	}
 	failChain := func(s *story) { s.end("b", failed); s.replace("b", "c", "c2"); s.set("c", failed) }
 	withCanary := func(s *story) {
 		s.register(revision("2"), oneCanary)
@@ -55,6 +61,8 @@ func TestStopHasCause(t *testing.T) {
 			s.set("a0", stopped)
 			s.also().set("a1", stopped)
 		}),
+		broken("a replacement, with its original still away", noCause, func(s *story) { shortOfOne(s); s.set("b", stopped) }),
+		holds("a replacement, with its original back", func(s *story) { shortOfOne(s); s.node("c1", ready); s.set("b", stopped) }),
 		broken("in favour of a failed replacement", noCause, reconnect(tolerant, func(s *story) { s.end("b", failed) })),
 		broken("in favour of a chain of failed replacements", noCause, reconnect(tolerant, failChain)),
 		broken("a change of kill_timeout", "for job version 1, which needs no restart", update(slowerKill)),

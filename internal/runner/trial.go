@@ -10,6 +10,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-multierror"
@@ -42,6 +43,8 @@ type Trial struct {
 	folder  string
 	file    *os.File
 
+	// outOfTouch is when a ready client was last seen not to be heard.
+	outOfTouch atomic.Pointer[time.Time]
 	// acting counts the steps that are under way.
 	acting sync.WaitGroup
 

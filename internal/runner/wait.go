@@ -38,6 +38,7 @@ type stillness struct {
 	silent, sinceFault time.Duration
 	heartbeat          time.Duration
 	records            int
+	serverFault        bool // now or earlier
 	settled            bool // and nothing has happened since
 }
 
@@ -49,6 +50,7 @@ func (t *Trial) stillness(atLeast time.Duration) (s stillness) {
 			s.settled = l.Marks[n-1].Value.Kind == history.Settled && l.Marks[n-1].At == l.End
 		}
 		for _, fault := range l.Faults {
+			s.serverFault = s.serverFault || l.IsServer(fault.Host)
 			if fault.To <= now {
 				s.sinceFault = min(s.sinceFault, now-fault.To)
 			} else if l.IsServer(fault.Host) {
@@ -69,7 +71,19 @@ func (t *Trial) hadItsChance(s stillness, patience time.Duration) bool {
 	if t.session.Timers == StockTimers || t.session.remote() && s.heartbeat < history.Patient {
 		resync += 2 * min(s.heartbeat, 30*time.Second)
 	}
-	return len(s.Due) == 0 && min(s.silent, t.session.stalls.smoothFor()) >= patience && s.sinceFault >= resync
+	return len(s.Due) == 0 && min(s.silent, t.session.stalls.smoothFor()) >= patience && s.sinceFault >= resync &&
+		(!s.serverFault || !t.HasQuorum() || t.clientsInTouch(patience))
+}
+
+// clientsInTouch says whether no client has been seen, for some time, to be ready in name only. A new
+// leader waits five minutes for a heartbeat, and a client that has to register tries one server every 15 to 30 s.
+func (t *Trial) clientsInTouch(since time.Duration) bool {
+	for _, client := range t.Cluster.Clients {
+		if client.SeemsReadyButSilent(t.ctx) {
+			t.outOfTouch.Store(new(time.Now()))
+		}
+	}
+	return time.Since(history.Value(t.outOfTouch.Load())) >= since
 }
 
 // Settle waits until nothing more is due, and marks the moment for the

@@ -68,7 +68,7 @@ func (j Judge) Decide(r Result, nomad release.Version, log *history.Log) Result 
 	switch {
 	case failed && !r.Untrusted:
 		r.Verdict = Fail
-	case r.Reason != "":
+	case r.Reason != "" && (r.Untrusted || !diedOfPanic(log)):
 		r.Verdict = Error
 	case len(r.Fixed) > 0:
 		r.Verdict = Fixed
@@ -78,6 +78,18 @@ func (j Judge) Decide(r Result, nomad release.Version, log *history.Log) Result 
 		r.Verdict = Pass
 	}
 	return r
+}
+
+// diedOfPanic says whether a panic ended an agent, and with it the run, which is then no mishap.
+func diedOfPanic(log *history.Log) bool {
+	if log == nil {
+		return false
+	}
+	return slices.ContainsFunc(log.Agents, func(p history.State[history.AgentEvent]) bool {
+		// That is the status with which Go ends a program for a panic.
+		death := history.AgentEvent{Host: p.Value.Host, Kind: history.AgentExited, Detail: "exit status 2"}
+		return p.Value.Kind == history.AgentPanicked && slices.ContainsFunc(log.Agents, func(e history.State[history.AgentEvent]) bool { return *e.Value == death })
+	})
 }
 
 // ExploreFamily has the results of the explorer, whose sequences no entry can name.

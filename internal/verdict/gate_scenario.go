@@ -132,7 +132,7 @@ func held(results []Result, check string) bool {
 	}
 	// A broken check can end a scenario before this one's turn.
 	return isInvariant(check) || slices.ContainsFunc(results, func(r Result) bool {
-		return r.Verdict.Judged() && (r.RuleVerdict != Fail || len(r.Checks) == 0 || slices.Contains(r.Checks, check))
+		return r.Verdict.Judged() && (r.RuleVerdict != Fail && r.RuleVerdict != Error || len(r.Checks) == 0 || slices.Contains(r.Checks, check))
 	})
 }
 

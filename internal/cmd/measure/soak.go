@@ -61,7 +61,7 @@ func soakCatalogue(l *lab) error {
 // races are the scenarios that have to provoke one, each with a release that has it.
 var races = []struct{ scenario, release string }{
 	{"Reconnect/reconcile_strategy", "1.9.7"}, {"Drain/drain_max_parallel", "1.9.7"}, {"SystemDC/system_health_lost", "1.11.2"},
-	{"VolumeMount/sticky_hides_missing_volume", "1.11.3"}, {"Repro/drain_misses_stop", "1.11.3"},
+	{"VolumeMount/sticky_hides_missing_volume", "1.11.3"}, {"Repro/drain_misses_stop", "1.11.3"}, {"Repro/forced_drain_waits", "1.11.3"},
 }
 
 func soakRaces(l *lab) error {
