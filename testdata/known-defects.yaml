@@ -618,6 +618,7 @@ defects:
 
   - scenario: Repro/drain_outlasts_lost
     check: settles
+    releases: ">= 1.3.14, < 1.4 || >= 1.4.9, < 1.5 || >= 1.5.4"
     reason: >-
       The drainer stops watching a job whose allocations are lost, and misses their end once their client has reported them again.
       The docs of node drain promise an end once all have stopped.
