@@ -9,33 +9,34 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 )
 
 // In each pattern the secret is the last group, if that matches. No match spans a quote that is
 // not escaped, so JSON stays JSON.
 var patterns = []struct {
-	hints   []string // one of them, in lower case, is in any text that matches
+	hints   []string // one of them, in lower case, is within reach of the start of any match
 	pattern *regexp.Regexp
 }{
-	{[]string{"private key"}, regexp.MustCompile(`(-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----[^"]*?-----END [A-Z ]*PRIVATE KEY[A-Z ]*-----)`)},
+	{[]string{"-----begin "}, nearby(`(-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----[^"]*?-----END [A-Z ]*PRIVATE KEY[A-Z ]*-----)`)},
 	// A key that was cut short.
-	{[]string{"private key"}, regexp.MustCompile(`(-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:(?:\s|\\[nr])*[A-Za-z0-9+/=]{16,})+)`)},
-	{[]string{"eyj"}, regexp.MustCompile(wordStart + `(eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,})`)},
-	{[]string{"hvs.", "hvb.", "hvr."}, regexp.MustCompile(wordStart + `(hv[sbr]\.[\w-]{20,})`)},
-	{[]string{"bearer "}, regexp.MustCompile(wordStart + `[Bb]earer ([\w+/.~-]{16,}=*)`)},
+	{[]string{"-----begin "}, nearby(`(-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:(?:\s|\\[nr])*[A-Za-z0-9+/=]{16,})+)`)},
+	{[]string{"eyj"}, nearby(wordStart + `(eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,})`)},
+	{[]string{"hvs.", "hvb.", "hvr."}, nearby(wordStart + `(hv[sbr]\.[\w-]{20,})`)},
+	{[]string{"bearer "}, nearby(wordStart + `[Bb]earer ([\w+/.~-]{16,}=*)`)},
 	// "name": "value"
-	{secretWords, regexp.MustCompile(secretName + `"\s*[:=]\s*(?:\[\s*)?"((?:[^"\\\n]|\\.)+)"`)},
+	{secretWords, nearby(secretName + `"\s*[:=]\s*(?:\[\s*)?"((?:[^"\\\n]|\\.)+)"`)},
 	// name = "value", and name: "value"
-	{secretWords, regexp.MustCompile(secretName + `\s*[:=]\s*\[?"((?:[^"\\\s,:}\]]|\\.)(?:[^"\\\n]|\\.)*)"`)},
+	{secretWords, nearby(secretName + `\s*[:=]\s*\[?"((?:[^"\\\s,:}\]]|\\.)(?:[^"\\\n]|\\.)*)"`)},
 	// Either of those inside a string.
-	{secretWords, regexp.MustCompile(secretName + `(?:\\")?\s*[:=]\s*\[?\\"((?:[^"\\\n]|\\\\\\"|\\[^"])+)\\"`)},
+	{secretWords, nearby(secretName + `(?:\\")?\s*[:=]\s*\[?\\"((?:[^"\\\n]|\\\\\\"|\\[^"])+)\\"`)},
 	// name='value'
-	{secretWords, regexp.MustCompile(secretName + `\s*[:=] *'([^'"\\\n]+)'`)},
+	{secretWords, nearby(secretName + `\s*[:=] *'([^'"\\\n]+)'`)},
 	// name=value
-	{secretWords, regexp.MustCompile(secretName + `\s*= *` + bareValue)},
+	{secretWords, nearby(secretName + `\s*= *` + bareValue)},
 	// name: value, unless what follows is the first key=value of a log line's fields.
-	{secretWords, regexp.MustCompile(secretName + `(?:: [a-z_]+=[\w"\\\[]|(?:\\")?\s*: *` + bareValue + `)`)},
-	{[]string{"-token "}, regexp.MustCompile(`\s--?(?:\w+-)?token +([\w+/.~-]{16,})`)},
+	{secretWords, nearby(secretName + `(?:: [a-z_]+=[\w"\\\[]|(?:\\")?\s*: *` + bareValue + `)`)},
+	{[]string{"-token "}, nearby(`(?:\s|\w)-+token +([\w+/.~-]{16,})`)},
 }
 
 var secretWords = []string{"token", "secret", "password", "key", "encrypt"}
@@ -47,33 +48,74 @@ const (
 	bareValue  = `(?:\\"|['\[])?([\w+/.~@!%^*#-][\w+/.~@!%^*#$&?|-]{5,}=*)`
 )
 
+// reach is how far before its hint a match can begin.
+const reach = 12
+
+// nearby is for looking at one place. Searching whole logs would be half of the harness's work.
+func nearby(pattern string) *regexp.Regexp {
+	return regexp.MustCompile(fmt.Sprintf(`^(?s:.{0,%d}?)(?:%s)`, reach, pattern))
+}
+
 // key makes a stand-in the same for the same secret within a run, so that
 // values can still be compared, and useless for guessing it.
 var key = []byte(rand.Text())
 
 // Bytes returns text with each secret replaced by a stand-in.
 func Bytes(text []byte) []byte {
-	lower := bytes.ToLower(text)
+	lower := lowerASCII(text)
 	for _, p := range patterns {
-		for _, hint := range p.hints {
-			if bytes.Contains(lower, []byte(hint)) {
-				text = replace(text, p.pattern)
-				break
-			}
+		if redacted := replace(text, p.pattern, places(lower, p.hints)); redacted != nil {
+			text, lower = redacted, lowerASCII(redacted)
 		}
 	}
 	return text
 }
 
+// lowerASCII leaves each byte in its place, as bytes.ToLower does not.
+func lowerASCII(text []byte) []byte {
+	lower := bytes.Clone(text)
+	for i, b := range lower {
+		if 'A' <= b && b <= 'Z' {
+			lower[i] += 'a' - 'A'
+		}
+	}
+	return lower
+}
+
+func places(text []byte, words []string) (found []int) {
+	for _, word := range words {
+		for at := 0; ; at++ {
+			i := bytes.Index(text[at:], []byte(word))
+			if i < 0 {
+				break
+			}
+			at += i
+			found = append(found, at)
+		}
+	}
+	slices.Sort(found)
+	return found
+}
+
 // String is Bytes for a string.
 func String(text string) string { return string(Bytes([]byte(text))) }
 
-func replace(text []byte, pattern *regexp.Regexp) []byte {
+// replace returns nil if it finds no secret.
+func replace(text []byte, pattern *regexp.Regexp, hints []int) []byte {
 	var out []byte
-	done := 0
-	for _, match := range pattern.FindAllSubmatchIndex(text, -1) {
-		from, to := match[len(match)-2], match[len(match)-1]
-		if from < 0 || bytes.HasPrefix(text[max(0, from-1):], []byte("[redacted")) {
+	done, searched := 0, 0
+	for _, hint := range hints {
+		if hint < searched {
+			continue
+		}
+		start := max(searched, hint-reach)
+		match := pattern.FindSubmatchIndex(text[start:])
+		if match == nil {
+			continue
+		}
+		searched = start + match[1]
+		from, to := start+match[len(match)-2], start+match[len(match)-1]
+		if from < start || bytes.HasPrefix(text[max(0, from-1):], []byte("[redacted")) {
 			continue
 		}
 		// What Nomad interpolates is a reference, and not itself secret.
@@ -84,7 +126,7 @@ func replace(text []byte, pattern *regexp.Regexp) []byte {
 		}
 	}
 	if done == 0 {
-		return text
+		return nil
 	}
 	return append(out, text[done:]...)
 }

@@ -17,6 +17,8 @@ const (
 	agentsPerCore = 16
 	// agentMemory covers an agent's tasks too, and leaves the machine some room.
 	agentMemory = 200 << 20
+	// agentStart is the CPU time that an agent takes to start.
+	agentStart = 200 * time.Millisecond
 	// gathering lets the parallel tests of go test, which arrive in any order, join the queue.
 	gathering = 20 * time.Millisecond
 )
@@ -26,13 +28,21 @@ func (c Config) Capacity() int {
 	return max(1, min(cmp.Or(c.AgentsPerCore, agentsPerCore)*runtime.GOMAXPROCS(0), int(sandbox.Memory()/agentMemory)))
 }
 
+func (c Config) newCapacity() *capacity {
+	return &capacity{agents: c.Capacity(), pace: agentStart / time.Duration(runtime.GOMAXPROCS(0))}
+}
+
 // capacity admits clusters by their number of agents: the longest scenario first, and else in the order of arrival.
 type capacity struct {
 	agents int
+	// pace is how long each agent that is admitted holds the next cluster back. Clusters that
+	// start together all start slowly, which delays the longest, and starves the running ones.
+	pace time.Duration
 
-	mu    sync.Mutex
-	taken int
-	queue []*applicant
+	mu       sync.Mutex
+	taken    int
+	queue    []*applicant
+	starting bool
 }
 
 type applicant struct {
@@ -75,9 +85,16 @@ func (c *capacity) change(do func()) {
 // dispatch lets nobody pass the head of the queue, or a large cluster would never get its turn.
 func (c *capacity) dispatch() {
 	slices.SortStableFunc(c.queue, func(a, b *applicant) int { return cmp.Compare(b.takes, a.takes) })
-	for len(c.queue) > 0 && c.taken+c.queue[0].agents <= c.agents {
-		c.taken += c.queue[0].agents
-		close(c.queue[0].admitted)
-		c.queue = c.queue[1:]
+	if c.starting || len(c.queue) == 0 || c.taken+c.queue[0].agents > c.agents {
+		return
 	}
+	next := c.queue[0]
+	c.queue, c.taken, c.starting = c.queue[1:], c.taken+next.agents, true
+	close(next.admitted)
+	time.AfterFunc(time.Duration(next.agents)*c.pace, func() {
+		c.change(func() {
+			c.starting = false
+			c.dispatch()
+		})
+	})
 }

@@ -12,7 +12,7 @@ import (
 
 func TestTheLongestScenarioIsAdmittedFirst(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		c := &capacity{agents: 4}
+		c := &capacity{agents: 4, pace: time.Second}
 		began, started := time.Now(), make([]time.Duration, 4)
 		var running sync.WaitGroup
 		for i, s := range []struct {
@@ -28,8 +28,8 @@ func TestTheLongestScenarioIsAdmittedFirst(t *testing.T) {
 			})
 		}
 		running.Wait()
-		// The cluster that is larger than the machine runs alone, and the small one does not pass it.
-		must.Eq(t, []time.Duration{35 * time.Second, 30 * time.Second, 0, 0}, started)
+		// The second waits for the first to start. The cluster that is larger than the machine runs alone, and the small one does not pass it.
+		must.Eq(t, []time.Duration{35 * time.Second, 30 * time.Second, 2 * time.Second, 0}, started)
 	})
 }
 

@@ -89,7 +89,7 @@ func (s *Session) enterSandbox() error {
 	if err != nil {
 		return err
 	}
-	s.ctx, s.target = s.interruptible(), &localTarget{s, box, &capacity{agents: s.Capacity()}}
+	s.ctx, s.target = s.interruptible(), &localTarget{s, box, s.newCapacity()}
 	s.download = func(name string) (release.Binary, error) {
 		binary := new(release.Binary)
 		select {
