@@ -14,7 +14,9 @@ import (
 const (
 	// Clusters mostly wait for timers, so a core carries many agents. With more
 	// than this, clients on short heartbeats begin to miss them.
-	agentsPerCore = 16
+	agentsPerCore = 20
+	// clientsPerCore is how many clients of one cluster can be busy at once, and still be heard from.
+	clientsPerCore = 3
 	// agentMemory covers an agent's tasks too, and leaves the machine some room.
 	agentMemory = 200 << 20
 	// agentStart is the CPU time that an agent takes to start.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"time"
 
 	"github.com/nomade2e/nomad-e2e/internal/cluster"
 	"github.com/nomade2e/nomad-e2e/internal/history"
@@ -99,6 +100,8 @@ func (s *Session) clusterSpec(nomad release.Binary, needs Needs) (cluster.Spec, 
 		spec.Heartbeats = cluster.Stock
 	case needs.Faults():
 		spec.Heartbeats = cluster.Short
+		// The clients of a large cluster all start their tasks at once, and starve each other.
+		spec.Heartbeats.Grace *= time.Duration(1 + max(0, len(spec.Datacenters)/runtime.GOMAXPROCS(0)-clientsPerCore))
 	default:
 		spec.Heartbeats = cluster.Long
 	}
