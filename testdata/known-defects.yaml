@@ -663,3 +663,11 @@ defects:
       The docs of job stop promise that its allocations end.
     says: though it is reported as ended
     signs: [reconnected, agent-restarted]
+
+  - scenario: Repro/healthy_then_failed
+    check: service-converges
+    reason: >-
+      One evaluation leaves a failed allocation to its deployment, and ends that deployment because the allocation was once healthy.
+      The docs of the reschedule block promise a replacement after the delay.
+    says: no evaluation is waiting
+    signs: [failed-healthy]

@@ -14,7 +14,7 @@ import (
 var Signs = []string{
 	api.JobTypeService, api.JobTypeBatch, api.JobTypeSystem, api.JobTypeSysbatch,
 	"updated", "regrouped", "stopped", "purged", "unpromoted", "deployment-failed", "no-room",
-	"unknown", "reconnected", "lost", "failed", "succeeded", "drained", "evicted", "collected", "in-catalogue",
+	"unknown", "reconnected", "lost", "failed", "failed-healthy", "succeeded", "drained", "evicted", "collected", "in-catalogue",
 	"agent-restarted", "server-fault",
 }
 
@@ -83,6 +83,9 @@ func (ix *index) noteFate(s *allocSeries, t history.Time, note func(string, bool
 	}
 	note("lost", ever((*history.Alloc).Lost))
 	note("failed", ever((*history.Alloc).Failed))
+	if at, was := s.When((*history.Alloc).Failed); was && at <= t && s.At(at).Healthy() {
+		note("failed-healthy", ix.Deployments.Get(a.DeploymentID).Ever(at-1, at-1, (*history.Deployment).Active))
+	}
 	note("succeeded", ever((*history.Alloc).Succeeded))
 	note("in-catalogue", len(ix.ServicesOf(a.ID)) > 0)
 	note("drained", ix.drained(s, t))
