@@ -671,3 +671,21 @@ defects:
       The docs of the reschedule block promise a replacement after the delay.
     says: no evaluation is waiting
     signs: [failed-healthy]
+
+  - scenario: Repro/finished_batch_runs_again
+    check: placement-has-cause
+    releases: "< 1.11.2"
+    reason: >-
+      On a disconnected node, every allocation without a disconnect window is marked lost, even one that has succeeded.
+      The docs of the batch scheduler promise a run until it exits successfully, and no further.
+    says: was created though the job wants
+    signs: [batch, lost, succeeded]
+
+  - scenario: Repro/lost_batch_counts_as_done
+    check: stop-has-cause
+    releases: "< 1.11.2"
+    reason: >-
+      A lost batch allocation that its client has killed counts as a success, which leaves its replacement one too many.
+      The docs of the batch scheduler promise a run until it exits successfully.
+    says: stopped with no cause
+    signs: [batch, no-room, lost]
