@@ -2,6 +2,8 @@
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 # Without this, older makes look for commands on the PATH that they started with.
 SHELL := /usr/bin/env sh
+# A cache that another checkout has filled names that checkout's files, and their nolint lines go unread.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 
