@@ -689,3 +689,11 @@ defects:
       The docs of the batch scheduler promise a run until it exits successfully.
     says: stopped with no cause
     signs: [batch, no-room, lost]
+
+  - scenario: Repro/failed_surplus_counts
+    check: deployment-counts
+    reason: >-
+      Failed allocations that await their reschedule are never dropped as too many, yet count as updates, so the deployment cannot succeed.
+      The docs of the update block promise success once the group's allocations are healthy.
+    says: whose count is
+    signs: [updated, failed]
