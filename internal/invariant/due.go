@@ -91,12 +91,15 @@ func (ix *index) dueNodes(t history.Time) []Pending {
 		if len(faults) == 0 && !node.Ready() {
 			// The client's back-off grows with the heartbeat's length.
 			by := max(ix.lastFault(node.Name, t), s.Changed(t)) + startGrace + min(ix.Heartbeat, horizon)
+			owed := true
 			for _, fault := range ix.faults.during(t, t) {
 				if ix.IsServer(fault.Host) && (fault.Kind == history.Partition || fault.Kind == history.Pause) {
 					by = max(by, fault.From+keepAlive+startGrace)
+					// A server that is cut off from the others can hold the client's watch on its allocations for minutes.
+					owed = owed && (fault.Kind != history.Partition || !isInitializing(node))
 				}
 			}
-			due = append(due, Pending{What: node.Name + " to be ready again", By: by, owed: true})
+			due = append(due, Pending{What: node.Name + " to be ready again", By: by, owed: owed})
 		}
 		for _, fault := range faults {
 			if node.Ready() && ix.silences(fault) && ix.Heartbeat < history.Patient {

@@ -127,6 +127,7 @@ func plainNode(name string) history.Node {
 
 func ready(n *history.Node)        { n.Status = "ready" }
 func down(n *history.Node)         { n.Status = "down" }
+func initializing(n *history.Node) { n.Status = "initializing" }
 func disconnected(n *history.Node) { n.Status = "disconnected" }
 func eligible(n *history.Node)     { n.SchedulingEligibility = "eligible" }
 func ineligible(n *history.Node)   { n.SchedulingEligibility = "ineligible" }

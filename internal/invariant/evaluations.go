@@ -28,6 +28,11 @@ var evaluationsFinish = Invariant{
 				continue
 			}
 			e := s.Last()
+			// A reconnect can be evaluated before its node is ready to take a plan. If that leaves work undone, other rules say so.
+			returning := func(n *nodeSeries) bool { return n.Ever(s.Born(), failedAt, isInitializing) }
+			if e.TriggeredBy == "reconnect" && slices.ContainsFunc(j.nodes.during(failedAt, failedAt), returning) {
+				continue
+			}
 			followed := slices.ContainsFunc(j.openEvals[e.Job()].during(failedAt, settled[next].At), func(other *evalSeries) bool { return other != s })
 			if job := j.Jobs.Get(e.Job()).At(failedAt); !followed && job != nil && !job.Stop {
 				j.violate(failedAt, nil, "no evaluation followed %s", e)
@@ -35,3 +40,5 @@ var evaluationsFinish = Invariant{
 		}
 	},
 }
+
+func isInitializing(n *history.Node) bool { return n.Status == api.NodeStatusInit }

@@ -15,6 +15,9 @@ func TestEvaluationsFinish(t *testing.T) {
 	fails := func(steps func(*story)) func(*story) {
 		return pending(func(s *story) { s.eval("e", "failed"); steps(s) })
 	}
+	reconnectFails := func(status nodeEdit) func(*story) {
+		return func(s *story) { s.register(); s.node("c1", status); s.eval("e", "failed", triggeredBy("reconnect")) }
+	}
 	const overdue, dropped = "waiting for the evaluation e web", "no evaluation followed e web"
 	check(t, evaluationsFinish,
 		broken("pending", overdue, pending(wait(grace))),
@@ -22,7 +25,9 @@ func TestEvaluationsFinish(t *testing.T) {
 		broken("pending with one server of three dead", overdue, pending(func(s *story) { s.threeServers(); s.fault(history.Kill, "s2"); s.after(nackTimeout + grace) })),
 		broken("failed", dropped, fails(wait(grace))),
 		broken("failed, and the next came after settling", dropped, fails(func(s *story) { s.settle(); s.eval("f", "complete") })),
+		broken("a reconnect failed on a ready node", dropped, reconnectFails(ready)),
 
+		holds("a reconnect failed before its node was ready", reconnectFails(initializing)),
 		holds("complete", pending(func(s *story) { s.eval("e", "complete") })),
 		holds("blocked", pending(func(s *story) { s.eval("e", "blocked"); s.after(time.Hour) })),
 		holds("within its grace", pending(wait(grace-1))),

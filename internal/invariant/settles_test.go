@@ -37,6 +37,7 @@ func TestSettles(t *testing.T) {
 	const churning = "the job web had 10 evaluations in 30s"
 	check(t, settles,
 		broken("a node stays down", "c2 to be ready again", silent(func(s *story) { s.node("c2", down) })),
+		broken("a node stays initializing", "c2 to be ready again", silent(func(s *story) { s.node("c2", initializing) })),
 		broken("an allocation stays unknown", "to be reported on by its client", silent(func(s *story) { s.set("a", unknown) })),
 		broken("an allocation does not stop", "c1) to stop", silent(stop)),
 		broken("an allocation does not start", "c2) to start", silent(func(s *story) { s.place("b", "c2") })),
@@ -49,6 +50,11 @@ func TestSettles(t *testing.T) {
 		broken("churn", churning, churn(10, nothing)),
 		broken("churn, with a failure only afterwards", churning, func(s *story) { churn(10, nothing)(s); s.end("a", failed) }),
 
+		holds("a node whose watch a cut-off server holds", silent(func(s *story) {
+			s.threeServers()
+			s.fault(history.Partition, "s3", "s1", "s2")
+			s.node("c2", initializing)
+		})),
 		holds("a cluster on which tasks are slow to start", silent(func(s *story) { s.StartLag = 2 * time.Minute; s.place("b", "c2") })),
 		holds("at rest", silent(nothing)),
 		holds("a node that is cut off", silent(func(s *story) { s.disconnect("a") })),
