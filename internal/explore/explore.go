@@ -119,10 +119,12 @@ func (e *explorer) search(ctx context.Context, rank float64) {
 		if out.log != nil && !out.result.Untrusted {
 			e.generator.learn(out.Plan, transitions(out.log), out.result.Verdict == verdict.Pass)
 		}
-		for _, s := range out.sightings() {
+		sightings := out.sightings()
+		keeper := max(0, slices.IndexFunc(sightings, func(s sighting) bool { return s.violation.Known == nil }))
+		for i, s := range sightings {
 			f := &finding{sighting: s, like: 1}
 			// It may never show again, so this run's evidence is kept until a better one's is there.
-			if !f.known() {
+			if i == keeper {
 				f.result, out.result = out.result, verdict.Result{}
 			}
 			e.waiting = append(e.waiting, f)

@@ -102,7 +102,7 @@ func (e *explorer) publish(f *finding) {
 	e.errs = errors.Join(e.errs, f.save(e.run.Nomad.Version, e.Seed), e.record(f, name))
 }
 
-// record gives a finding a result of its own. A known one that did not show again has no evidence but its file.
+// record gives a finding a result of its own. One that did not show again has only its file, if its run's evidence went to another.
 func (e *explorer) record(f *finding, name string) (err error) {
 	result := f.result
 	if result.Verdict == "" {
