@@ -101,6 +101,13 @@ defects:
     upstream: "#24165"
     reason: At reconnect a running original is stopped in favour of a failed replacement.
 
+  - scenario: Reconnect/reconnect_failed_replacement
+    check: [original-kept, stop-has-cause]
+    releases: ">= 1.9.1, < 1.10.2"
+    intermittent: true
+    upstream: "#25799"
+    reason: One time in eight an original is not linked to its replacement, and can then be stopped as one too many.
+
   - scenario: Reconnect/reconnect_failed_chain
     check: [original-kept, stop-has-cause]
     releases: ">= 1.5, < 1.5.4 || >= 1.7, < 1.9.1 || >= 1.11"
@@ -488,7 +495,7 @@ defects:
       The drainer overlooks an allocation that ends while it marks others, so the empty node drains until its deadline.
       The docs of node drain promise an end once all have stopped.
     says: the node being empty
-    signs: [stopped]
+    signs: [drained]
 
   - scenario: Repro/drain_misses_stop
     check: settles

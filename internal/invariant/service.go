@@ -130,7 +130,8 @@ func (g serviceGroup) withheld(a *history.Alloc) bool {
 	if !known || a.Succeeded() {
 		return true
 	}
-	if a.Unknown() && a.NextAllocation != "" {
+	// Before 1.10.2 the link to a replacement can be lost, and the one from it never is.
+	if a.Unknown() && (a.NextAllocation != "" || slices.ContainsFunc(g.live, func(b *history.Alloc) bool { return b.PreviousAllocation == a.ID })) {
 		return false
 	}
 	if a.Unknown() && !history.DisconnectOf(own.group).Replace {

@@ -35,6 +35,12 @@ func TestServiceConverges(t *testing.T) {
 	check(t, serviceConverges,
 		broken("a stopped job", "is still wanted", withOne(func(s *story) { s.register(jobStopped) })),
 		broken("a dropped group", "is still wanted", withOne(func(s *story) { s.register(renamed, counting(0)) })),
+		broken("an unknown one that has lost the link to its replacement", unattended, none(func(s *story) {
+			s.deployment("d", "running", history.Rollout{DesiredTotal: 2})
+			s.run("a", "c1", in("d"))
+			away(s)
+			s.run("b", "c2", in("d"), func(b *history.Alloc) { b.PreviousAllocation = "a" })
+		}, counting(2), tolerant)),
 		broken("too many", "wants 1, and has 2 live", withOne(func(s *story) { s.run("b", "c2") })),
 		broken("too few", "wants 2 and has 1 live", withOne(nothing, counting(2))),
 		broken("a failure", unattended, withOne(fails)),
