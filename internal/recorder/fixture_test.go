@@ -56,7 +56,8 @@ func (s *server) locked(f func()) {
 
 func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.URL.Path != "/v1/event/stream" {
-		s.locked(func() { _, _ = io.WriteString(w, cmp.Or(s.replies[r.URL.Path], "[]")) })
+		blocking := r.URL.Path + " after " + r.FormValue("index")
+		s.locked(func() { _, _ = io.WriteString(w, cmp.Or(s.replies[blocking], s.replies[r.URL.Path], "[]")) })
 		return
 	}
 	from, _ := strconv.ParseUint(r.FormValue("index"), 10, 64)

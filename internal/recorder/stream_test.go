@@ -108,12 +108,16 @@ func TestPurges(t *testing.T) {
 
 func TestAllocsGetTheirJobVersion(t *testing.T) {
 	s := newServer(t)
-	alloc := func(id, eval string) string { return eventOf("Allocation", id, `"JobID": "web", "EvalID": "`+eval+`"`) }
+	alloc := func(id, eval string) string {
+		return eventOf("Allocation", id, `"JobID": "web", "ModifyIndex": 4, "EvalID": "`+eval+`"`)
+	}
 	s.publish(1, jobEvent(0, false))
 	s.publish(2, alloc("old", "e0"))
 	s.publish(3, jobEvent(1, false))
 	s.publish(4, alloc("old", "e0"), alloc("new", "e1"), alloc("changed-since", "e1"))
-	s.reply("/v1/allocation/new", `{"EvalID": "e1", "Job": {"CreateIndex": 1, "Version": 1}}`)
+	// A read that does not wait for the event's index can come before its commit.
+	s.reply("/v1/allocation/new", `{"EvalID": "e0", "Job": {"CreateIndex": 1, "Version": 0}}`)
+	s.reply("/v1/allocation/new after 3", `{"EvalID": "e1", "Job": {"CreateIndex": 1, "Version": 1}}`)
 	s.reply("/v1/allocation/changed-since", `{"EvalID": "e2", "Job": {"CreateIndex": 1, "Version": 2}}`)
 	r := record(t, s)
 	r.reach(4)

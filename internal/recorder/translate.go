@@ -87,7 +87,9 @@ func (m *merger) versionOf(ctx context.Context, server *api.Client, alloc *histo
 		EvalID string
 		Job    *history.JobVersion
 	}
-	_, err := server.Raw().Query("/v1/allocation/"+alloc.ID, &now, (&api.QueryOptions{Namespace: alloc.Namespace, AllowStale: true}).WithContext(ctx))
+	// A server sends an event a moment before its own reads show the change.
+	options := &api.QueryOptions{Namespace: alloc.Namespace, AllowStale: true, WaitIndex: max(alloc.ModifyIndex, 1) - 1}
+	_, err := server.Raw().Query("/v1/allocation/"+alloc.ID, &now, options.WithContext(ctx))
 	if err != nil || now.EvalID != alloc.EvalID {
 		return nil
 	}
