@@ -101,6 +101,10 @@ func (ix *index) dueNodes(t history.Time) []Pending {
 			}
 			due = append(due, Pending{What: node.Name + " to be ready again", By: by, owed: owed})
 		}
+		if expiry := ix.lastExpiry(node, t); expiry > 0 && ix.Heartbeat < history.Patient && t < expiry+ix.Heartbeat {
+			// The evaluation at the window's end can come a millisecond early. The next heartbeat that is missed makes up for it.
+			due = append(due, Pending{What: "the servers to give up on " + node.Name, By: expiry + ix.Heartbeat})
+		}
 		for _, fault := range faults {
 			if node.Ready() && ix.silences(fault) && ix.Heartbeat < history.Patient {
 				// A client that only hears nothing gets one more heartbeat through.
@@ -109,6 +113,26 @@ func (ix *index) dueNodes(t history.Time) []Pending {
 		}
 	}
 	return due
+}
+
+// lastExpiry returns when the window last ended, up to t, of an allocation that is still unknown on a disconnected node.
+func (ix *index) lastExpiry(node *history.Node, t history.Time) (last history.Time) {
+	if !isDisconnected(node) {
+		return 0
+	}
+	for _, s := range ix.nodeAllocs[node.ID].during(t, t) {
+		a := s.At(t)
+		if a == nil || !a.Unknown() {
+			continue
+		}
+		if v, ok := ix.versionOf(a); ok {
+			window := history.DisconnectOf(v.group)
+			if expiry := s.Since(t, (*history.Alloc).Unknown) + window.LostAfter; window.LostAfter > 0 && window.Replace && expiry <= t {
+				last = max(last, expiry)
+			}
+		}
+	}
+	return last
 }
 
 // silences says whether a fault keeps all of a client's heartbeats from the servers.

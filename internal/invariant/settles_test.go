@@ -116,7 +116,9 @@ func TestLookSaysWhatIsDue(t *testing.T) {
 		"cut from one server":                         {tell: func(s *story) { s.threeServers(); s.cutOff("c1") }},
 		"packet loss":                                 {tell: func(s *story) { s.fault(history.PacketLoss, "c1") }},
 		"a cut-off node":                              {tell: withOne(func(s *story) { s.disconnect("a") })},
-		"a healed node":                               {withOne(func(s *story) { s.disconnect("a")() }), "c1 to be ready again", startGrace + 2*time.Second},
+		"a window that has just ended": {withOne(func(s *story) { s.disconnect("a"); s.after(time.Hour).eval("e", "complete") }, tolerant),
+			"the servers to give up on c1", 2 * time.Second},
+		"a healed node": {withOne(func(s *story) { s.disconnect("a")() }), "c1 to be ready again", startGrace + 2*time.Second},
 		"a node that a silent server holds up": {func(s *story) {
 			s.threeServers()
 			s.fault(history.Partition, "s3", "s1", "s2")
