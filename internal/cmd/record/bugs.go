@@ -101,7 +101,7 @@ func compare(bugs []bug, runs []*verdict.Run) (agreed int, disagreements []error
 	for _, run := range runs {
 		for _, r := range run.Results {
 			unlisted := slices.ContainsFunc(r.Violations, func(v verdict.Violation) bool { return v.Known == nil })
-			if unlisted || r.Reason != "" && r.Lacks != verdict.ReleaseLacks {
+			if unlisted || r.Reason != "" && r.Lacks != verdict.ReleaseLacks && r.Verdict != verdict.Known {
 				disagreements = append(disagreements, errors.New(report.Explain(run, r)))
 			}
 		}
