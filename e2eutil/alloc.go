@@ -59,6 +59,20 @@ func atVersion(a *AllocState, version uint64) bool {
 	return a.Version != nil && a.Version.Version == version
 }
 
+// onVersions marks a condition that goes by its allocations' job versions, which the recorder can fail to look up.
+func onVersions(c Condition) Condition {
+	allocs := c.about
+	c.doubt = func() error {
+		for _, a := range allocs() {
+			if state := a.State(); state.Live() && state.Version == nil {
+				return fmt.Errorf("the job version of %s could not be looked up", state.Label())
+			}
+		}
+		return nil
+	}
+	return c
+}
+
 func (a *Alloc) is(want string, probe func() (bool, string)) Condition {
 	return Condition{want: new(a.State()).Label() + " " + want, probe: probe, about: func() []*Alloc { return []*Alloc{a} }}
 }
@@ -94,9 +108,9 @@ func (a *Alloc) IsStopping() Condition {
 
 // IsAtVersion says that the allocation runs at a job version.
 func (a *Alloc) IsAtVersion(version uint64) Condition {
-	return a.Satisfies(fmt.Sprint("to run at version ", version), func(state AllocState) bool {
+	return onVersions(a.Satisfies(fmt.Sprint("to run at version ", version), func(state AllocState) bool {
 		return state.Wanted() && state.Running() && atVersion(&state, version)
-	})
+	}))
 }
 
 // Replacement returns the allocation that names this one as its predecessor, or nil.

@@ -68,10 +68,11 @@ func (c *Check) Holds(conditions ...Condition) bool {
 	c.t.trial.Cluster.Recorder.Look()
 	held := true
 	for _, condition := range conditions {
-		if met, seen := condition.look(); !met {
-			if condition.doubt != nil && *condition.doubt != nil {
-				c.t.trial.Fatal(*condition.doubt)
-			}
+		met, seen, doubt := condition.look()
+		if doubt != nil {
+			c.t.trial.Fatal(doubt)
+		}
+		if !met {
 			c.t.trial.Broke(c.name, fmt.Sprintf("expected %s; saw %s", condition.want, seen), condition.allocs()...)
 			held = false
 		}

@@ -71,7 +71,7 @@ func (c *Cluster) Await(conditions ...Condition) { c.t.await(conditions...) }
 func (c *Cluster) Allow(timer time.Duration, condition Condition) {
 	deadline := time.Now().Add(timer)
 	c.t.wait(timer, []Condition{That(condition.want, func() (bool, string) {
-		met, seen := condition.look()
+		met, seen, _ := condition.look()
 		return met || time.Now().After(deadline), seen
 	})})
 }

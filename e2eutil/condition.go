@@ -1,10 +1,6 @@
 package e2eutil
 
-import (
-	"fmt"
-
-	"github.com/nomade2e/nomad-e2e/internal/history"
-)
+import "fmt"
 
 // Condition is something that is or is not so about a cluster, and can say what it sees instead.
 type Condition struct {
@@ -12,17 +8,21 @@ type Condition struct {
 	// probe is nil where the target gives no way to tell.
 	probe func() (met bool, seen string)
 	about func() []*Alloc
-	// doubt, if set, holds what kept the latest probe from telling.
-	doubt *error
+	// doubt, if set, returns what kept the latest probe from telling.
+	doubt func() error
 	// unseen says what the target keeps us from seeing, if anything.
 	unseen string
 }
 
-func (c Condition) look() (met bool, seen string) {
+// look takes a condition that is in doubt for unmet, and its opposite too.
+func (c Condition) look() (met bool, seen string, doubt error) {
 	if c.probe == nil {
-		return true, ""
+		return true, "", nil
 	}
-	return c.probe()
+	if met, seen = c.probe(); c.doubt != nil {
+		doubt = c.doubt()
+	}
+	return met && doubt == nil, seen, doubt
 }
 
 // That makes a condition. want completes "expected ...", and what probe has seen completes "saw ...".
@@ -35,7 +35,7 @@ func Not(c Condition) Condition {
 	if probe := c.probe; probe != nil {
 		c.probe = func() (bool, string) {
 			met, seen := probe()
-			return !met && history.Value(c.doubt) == nil, seen
+			return !met, seen
 		}
 	}
 	c.want = "not: " + c.want
@@ -65,7 +65,7 @@ func (c Condition) allocs() []string {
 // unmet describes the first condition that is not met, if any.
 func unmet(conditions []Condition) string {
 	for _, c := range conditions {
-		if met, seen := c.look(); !met {
+		if met, seen, _ := c.look(); !met {
 			return fmt.Sprintf("%s; saw %s", c.want, seen)
 		}
 	}

@@ -94,18 +94,18 @@ func (j *Job) RunsOn(nodes ...*Agent) Condition {
 
 // RunsVersion says that exactly n allocations of a job version run, whatever else does.
 func (j *Job) RunsVersion(version uint64, n int) Condition {
-	return j.is(func() bool {
+	return onVersions(j.is(func() bool {
 		return n == len(j.where(func(a *AllocState) bool {
 			return a.Wanted() && a.Running() && atVersion(a, version)
 		}))
-	}, "to run %d allocations of version %d", n, version)
+	}, "to run %d allocations of version %d", n, version))
 }
 
 // HasHealthy says that exactly n live allocations of a job version are healthy.
 func (j *Job) HasHealthy(version uint64, n int) Condition {
-	return j.is(func() bool {
+	return onVersions(j.is(func() bool {
 		return n == len(j.where(func(a *AllocState) bool { return a.Live() && a.Healthy() && atVersion(a, version) }))
-	}, "to have %d healthy allocations of version %d", n, version)
+	}, "to have %d healthy allocations of version %d", n, version))
 }
 
 // AwaitRunning waits until n allocations run, with their tasks ready, and returns them.

@@ -47,17 +47,17 @@ func (a *Alloc) TaskStarts() int { return len(a.Reports("start")) }
 
 // aboutReports makes a condition on what a task has reported. There is no log before the start; after it, one that cannot be read proves nothing.
 func (a *Alloc) aboutReports(task, want string, probe func([]Report) (bool, string)) Condition {
-	doubt := new(error)
+	var doubt error
 	condition := a.is(want, func() (bool, string) {
 		started := !a.State().TaskStates[task].StartedAt.IsZero()
 		reports, err := a.reports(task)
-		if *doubt = nil; err != nil && started {
-			*doubt = fmt.Errorf("reading the log of %s: %w", a.ID, err)
+		if doubt = nil; err != nil && started {
+			doubt = fmt.Errorf("reading the log of %s: %w", a.ID, err)
 			return false, "no log: " + err.Error()
 		}
 		return probe(reports)
 	})
-	condition.doubt = doubt
+	condition.doubt = func() error { return doubt }
 	return condition
 }
 
