@@ -18,6 +18,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/hashicorp/nomad/api"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/nomade2e/nomad-e2e/internal/redact"
 	"github.com/nomade2e/nomad-e2e/internal/wording"
@@ -49,10 +51,11 @@ func ReadFile(name string) (File, error) {
 	if err != nil {
 		return File{}, err
 	}
-	if !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0 {
+	text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
+	if err != nil || !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0 {
 		return File{}, fmt.Errorf("%s is not UTF-8 text", name)
 	}
-	return File{name, bytes.ReplaceAll(bytes.TrimPrefix(text, []byte("\ufeff")), []byte("\r\n"), []byte("\n"))}, nil
+	return File{name, bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))}, nil
 }
 
 // Variables are the values for a jobspec's variables. Any of them may be a secret.

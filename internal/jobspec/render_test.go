@@ -15,10 +15,12 @@ func TestReadFile(t *testing.T) {
 		must.NoError(t, os.WriteFile(name, []byte(content), 0o600))
 		return ReadFile(name)
 	}
-	file, err := read("\ufeffa\r\nb\r\n")
-	must.NoError(t, err)
-	must.Eq(t, "a\nb\n", string(file.Text))
-	_, err = read("\xff\xfea\x00")
+	for _, saved := range []string{"\ufeffa\r\n", "\xff\xfea\x00\r\x00\n\x00"} {
+		file, err := read(saved)
+		must.NoError(t, err)
+		must.Eq(t, "a\n", string(file.Text))
+	}
+	_, err := read("caf\xe9")
 	must.ErrorContains(t, err, "job.hcl is not UTF-8 text")
 	_, err = read(strings.Repeat(" ", mostBytes+1))
 	must.ErrorContains(t, err, "larger than 1 MiB")
