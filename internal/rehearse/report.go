@@ -164,15 +164,7 @@ func (r Report) markdown() string {
 	findings := r.findings()
 	slices.Reverse(findings) // a page is read from the top, and a terminal from the bottom
 	for _, s := range append(findings, r.setting()...) {
-		text += "\n## " + report.MarkdownText(s.title) + "\n\n"
-		for i, row := range s.table {
-			for _, cell := range row {
-				text += "| " + report.MarkdownText(cell) + " "
-			}
-			if text += "|\n"; i == 0 {
-				text += strings.Repeat("|---", len(row)) + "|\n"
-			}
-		}
+		text += "\n## " + report.MarkdownText(s.title) + "\n\n" + report.MarkdownTable(s.table)
 		for _, item := range s.list {
 			text += "- " + report.MarkdownText(item) + "\n"
 		}

@@ -18,6 +18,17 @@ func MarkdownText(text string) string {
 	return markdownSyntax.ReplaceAllString(Printable(wording.OneLine(text)), `\$0`)
 }
 
+// MarkdownTable keeps each cell as text. The first row is the heading.
+func MarkdownTable(rows [][]string) string {
+	escaped := make([][]string, len(rows))
+	for i, row := range rows {
+		for _, cell := range row {
+			escaped[i] = append(escaped[i], MarkdownText(cell))
+		}
+	}
+	return wording.MarkdownTable(escaped)
+}
+
 // markdownSummary is a run's summary for a CI system.
 func markdownSummary(runs []*verdict.Run, unread error) string {
 	var sections []string
@@ -62,13 +73,7 @@ func markdownRun(run *verdict.Run) string {
 
 // markdownMatrix leaves out the scenarios that passed everywhere.
 func markdownMatrix(m Matrix) string {
-	line := func(cells ...string) string {
-		for i := range cells {
-			cells[i] = MarkdownText(cells[i])
-		}
-		return "| " + strings.Join(cells, " | ") + " |\n"
-	}
-	rows, passed := "", 0
+	rows, passed := [][]string{slices.Concat([]string{"Scenario"}, m.Releases, []string{"Changes"})}, 0
 	for _, row := range m.Rows {
 		if !slices.ContainsFunc(row.Verdicts, func(v verdict.Verdict) bool { return v != verdict.Pass }) {
 			passed++
@@ -78,12 +83,11 @@ func markdownMatrix(m Matrix) string {
 		for _, v := range row.Verdicts {
 			cells = append(cells, cmp.Or(string(v), "-"))
 		}
-		rows += line(append(cells, row.Story())...)
+		rows = append(rows, append(cells, row.Story()))
 	}
 	text := "## Releases compared\n"
-	if rows != "" {
-		text += "\n" + line(slices.Concat([]string{"Scenario"}, m.Releases, []string{"Changes"})...) +
-			strings.Repeat("|---", len(m.Releases)+2) + "|\n" + rows
+	if len(rows) > 1 {
+		text += "\n" + MarkdownTable(rows)
 	}
 	if passed > 0 {
 		text += fmt.Sprintf("\nScenarios that passed on every release: %d.\n", passed)

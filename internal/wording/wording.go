@@ -30,6 +30,18 @@ func Either(condition bool, yes, no string) string {
 	return no
 }
 
+// MarkdownTable lays out cells that are Markdown already. The first row is the heading.
+func MarkdownTable(rows [][]string) string {
+	var text strings.Builder
+	for i, row := range rows {
+		text.WriteString("| " + strings.Join(row, " | ") + " |\n")
+		if i == 0 {
+			text.WriteString(strings.Repeat("|---", len(row)) + "|\n")
+		}
+	}
+	return text.String()
+}
+
 // OneLine makes each stretch of white space one blank.
 func OneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
 

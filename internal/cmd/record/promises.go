@@ -1,13 +1,13 @@
 package main
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/nomade2e/nomad-e2e/e2e"
 	"github.com/nomade2e/nomad-e2e/e2eutil"
 	"github.com/nomade2e/nomad-e2e/internal/invariant"
+	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 func promises() string {
@@ -17,18 +17,19 @@ func promises() string {
 		if family.Name == e2e.Repro.Name {
 			continue // adding a repro file must take nothing but the file
 		}
-		text += "\n## " + family.Name + "\n\n| Scenario | Rule | Needs |\n|---|---|---|\n"
+		rows := [][]string{{"Scenario", "Rule", "Needs"}}
 		for _, s := range slices.SortedFunc(slices.Values(family.Scenarios), func(a, b e2eutil.Scenario) int { return strings.Compare(a.Name, b.Name) }) {
 			name := "`" + s.Name + "`"
 			if s.Core {
 				name = "**" + name + "**"
 			}
-			text += fmt.Sprintf("| %s | %s | %s |\n", name, s.Rule, strings.ReplaceAll(strings.Join(s.Needs.List(), "; "), "||", "or"))
+			rows = append(rows, []string{name, s.Rule, strings.ReplaceAll(strings.Join(s.Needs.List(), "; "), "||", "or")})
 		}
+		text += "\n## " + family.Name + "\n\n" + wording.MarkdownTable(rows)
 	}
-	text += "\n## Invariants\n\nThese judge every scenario. [invariants.md](invariants.md) has their exceptions.\n\n| Check | Rule |\n|---|---|\n"
+	rows := [][]string{{"Check", "Rule"}}
 	for _, i := range invariant.All() {
-		text += fmt.Sprintf("| `%s` | %s |\n", i.Check, i.Rule)
+		rows = append(rows, []string{"`" + i.Check + "`", i.Rule})
 	}
-	return text
+	return text + "\n## Invariants\n\nThese judge every scenario. [invariants.md](invariants.md) has their exceptions.\n\n" + wording.MarkdownTable(rows)
 }

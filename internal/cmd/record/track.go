@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 
 	"github.com/nomade2e/nomad-e2e/internal/report"
 	"github.com/nomade2e/nomad-e2e/internal/runner"
 	"github.com/nomade2e/nomad-e2e/internal/verdict"
+	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 // track writes the track record from results folders, or from a new run if there are none.
@@ -53,18 +53,18 @@ A dagger marks the scenario of a bug in [testdata/bugs.tsv](../testdata/bugs.tsv
 [testdata/known-defects.yaml](../testdata/known-defects.yaml) explains every broken rule. A race can hold in one run by chance.
 
 `
-	text += "| Scenario | " + strings.Join(matrix.Releases, " | ") + " |\n|---|" + strings.Repeat("---|", len(runs)) + "\n"
+	rows := [][]string{append([]string{"Scenario"}, matrix.Releases...)}
 	for _, row := range matrix.Rows {
-		text += "| " + row.Name
+		cells := []string{row.Name}
 		if slices.ContainsFunc(bugs, func(b bug) bool { return b.scenario == row.Name }) {
-			text += " †"
+			cells[0] += " †"
 		}
 		for _, run := range runs {
-			text += " | " + cell(run.Of(row.Name))
+			cells = append(cells, cell(run.Of(row.Name)))
 		}
-		text += " |\n"
+		rows = append(rows, cells)
 	}
-	return text
+	return text + wording.MarkdownTable(rows)
 }
 
 func cell(results []verdict.Result) string {
