@@ -127,8 +127,8 @@ func (j *Job) TryUpdate(options ...Option) (refusal error) {
 
 // isRefusal tells a server's own answer from a failure to get one. Nomad gives both as status 500.
 func isRefusal(err error) bool {
-	var answer api.UnexpectedResponseError
-	return errors.As(err, &answer) && answer.StatusCode() <= http.StatusInternalServerError &&
+	answer, ok := errors.AsType[api.UnexpectedResponseError](err)
+	return ok && answer.StatusCode() <= http.StatusInternalServerError &&
 		!slices.Contains([]int{http.StatusForbidden, http.StatusTooManyRequests}, answer.StatusCode()) && !noAnswer.MatchString(answer.Body())
 }
 

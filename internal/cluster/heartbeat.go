@@ -23,7 +23,7 @@ func (a *Agent) AwaitHeartbeat(ctx context.Context) {
 	}
 	led := time.Now()
 	// Only a help: what follows is right either way.
-	_ = Poll(ctx, "a heartbeat", func(ctx context.Context) error { return HeardSince(ctx, a.API, led) })
+	_ = Poll(ctx, "a heartbeat", func(ctx context.Context) error { return PromptHeartbeat(ctx, a.API, led) })
 }
 
 // SeemsReadyButSilent says whether the servers take a client for ready that is under no fault, and yet is not getting its heartbeats through.
@@ -37,10 +37,10 @@ func (a *Agent) SeemsReadyButSilent(ctx context.Context) bool {
 
 var errNoHeartbeat = errors.New("it has sent no heartbeat")
 
-// HeardSince prompts a client's agent to send a heartbeat, and returns an error unless one has got through since a moment.
-func HeardSince(ctx context.Context, client *api.Client, moment time.Time) error {
+// PromptHeartbeat has a client's agent send one, and returns an error unless one has got through since a moment.
+func PromptHeartbeat(ctx context.Context, client *api.Client, since time.Time) error {
 	nudge(ctx, client)
-	return heardSince(ctx, client, moment)
+	return heardSince(ctx, client, since)
 }
 
 func heardSince(ctx context.Context, client *api.Client, moment time.Time) error {

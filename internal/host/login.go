@@ -84,7 +84,7 @@ func readKey(path string) (ssh.Signer, error) {
 		return nil, fmt.Errorf("the SSH key: %w", err)
 	}
 	signer, err := ssh.ParsePrivateKey(text)
-	if locked := new(ssh.PassphraseMissingError); errors.As(err, &locked) {
+	if _, locked := errors.AsType[*ssh.PassphraseMissingError](err); locked {
 		return nil, fmt.Errorf("the SSH key %s has a passphrase: add it to your SSH agent, and leave key out", path)
 	} else if err != nil {
 		return nil, fmt.Errorf("%s is not a private SSH key: %w", path, err)
@@ -129,7 +129,7 @@ func expectHostKey(config *ssh.ClientConfig, login inventory.Login, address stri
 // keysFor offers a key that nobody has, as only a refusal lists the right ones.
 func keysFor(check ssh.HostKeyCallback, address string) (keys []ssh.PublicKey) {
 	nobodys, _ := ssh.NewPublicKey(make(ed25519.PublicKey, ed25519.PublicKeySize)) // it fails only for a wrong size
-	if refusal := new(knownhosts.KeyError); errors.As(check(address, &net.TCPAddr{}, nobodys), &refusal) {
+	if refusal, ok := errors.AsType[*knownhosts.KeyError](check(address, &net.TCPAddr{}, nobodys)); ok {
 		for _, want := range refusal.Want {
 			keys = append(keys, want.Key)
 		}

@@ -134,10 +134,10 @@ func load(path string) (*Inventory, error) {
 // located words a JSON error with its line.
 func located(text string, err error) error {
 	line := func(offset int64) int { return 1 + strings.Count(text[:min(offset, int64(len(text)))], "\n") }
-	if syntax := new(json.SyntaxError); errors.As(err, &syntax) {
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		return fmt.Errorf("line %d: %w", line(syntax.Offset), err)
 	}
-	if wrong := new(json.UnmarshalTypeError); errors.As(err, &wrong) {
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		return fmt.Errorf("line %d: %s cannot be a JSON %s", line(wrong.Offset), cmp.Or(strings.ReplaceAll(wrong.Field, "Login.", ""), "it"), wrong.Value)
 	}
 	return errors.New(strings.TrimPrefix(err.Error(), "json: "))

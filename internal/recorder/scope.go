@@ -88,6 +88,6 @@ func (m *merger) snapshot(ctx context.Context, server *api.Client) error {
 
 // HasStatus says whether an error is an answer of the API's with some status.
 func HasStatus(err error, status int) bool {
-	var answer api.UnexpectedResponseError
-	return errors.As(err, &answer) && answer.StatusCode() == status
+	answer, ok := errors.AsType[api.UnexpectedResponseError](err)
+	return ok && answer.StatusCode() == status
 }

@@ -115,7 +115,7 @@ func (m *merger) read(ctx context.Context, server *api.Client, from uint64, forc
 	for decoder := json.NewDecoder(body); ; {
 		var next batch
 		if err := decoder.Decode(&next); err != nil {
-			if wrongType := new(json.UnmarshalTypeError); errors.As(err, &wrongType) {
+			if _, wrongType := errors.AsType[*json.UnmarshalTypeError](err); wrongType {
 				m.journal.Mark(history.Gap, "the event with index %d cannot be read: %v", next.Index, err)
 			} else {
 				return false

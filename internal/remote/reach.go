@@ -97,7 +97,7 @@ func (c *Cluster) reach(ctx context.Context, config api.Config, dial host.Dialer
 // unreachable names the setting that a first request's error points to.
 func (c *Cluster) unreachable(err error, region string) error {
 	s, at := c.settings, c.Nomad.Path
-	if request := new(url.Error); errors.As(err, &request) {
+	if request, ok := errors.AsType[*url.Error](err); ok {
 		err = request.Err
 	}
 	var answer api.UnexpectedResponseError

@@ -50,7 +50,7 @@ func (c *Cluster) serversSteady(ctx context.Context) error {
 
 func (c *Cluster) clientSteady(ctx context.Context, m *member, since time.Time) error {
 	var node history.Node
-	if err := cmp.Or(cluster.HeardSince(ctx, m.API, since), c.get(ctx, "/v1/node/"+m.NodeID, &node)); err != nil {
+	if err := cmp.Or(cluster.PromptHeartbeat(ctx, m.API, since), c.get(ctx, "/v1/node/"+m.NodeID, &node)); err != nil {
 		return err
 	}
 	if !node.Ready() {

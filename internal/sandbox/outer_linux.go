@@ -114,7 +114,7 @@ func namespaces() *syscall.SysProcAttr {
 }
 
 func notAllowed(err error) error {
-	if pathErr := new(os.PathError); errors.As(err, &pathErr) {
+	if pathErr, ok := errors.AsType[*os.PathError](err); ok {
 		err = pathErr.Err
 	}
 	cure := "run as root, or allow unprivileged user namespaces (on Ubuntu 24.04: " +
