@@ -9,7 +9,6 @@ import (
 	"path"
 	"regexp"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -117,8 +116,8 @@ func (j *Job) TryUpdate(options ...Option) (refusal error) {
 			return err
 		}
 		j.registered, j.versions[*kept.Version] = true, j.spec
-		if dropped := jobspec.Dropped(sent, kept); len(dropped) > 0 {
-			return fmt.Errorf("the server silently dropped %s", strings.Join(dropped, ", "))
+		if lost := jobspec.Lost(sent, kept); len(lost) > 0 {
+			return fmt.Errorf("the server silently dropped %s", lost)
 		}
 		return nil
 	}, "%s %s", wording.Either(j.registered, "update", "run"), j.ID)

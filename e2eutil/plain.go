@@ -19,6 +19,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/nomade2e/nomad-e2e/internal/cluster"
 	"github.com/nomade2e/nomad-e2e/internal/history"
 	"github.com/nomade2e/nomad-e2e/internal/jobspec"
 	"github.com/nomade2e/nomad-e2e/internal/runner"
@@ -26,10 +27,7 @@ import (
 
 // This file serves plain Go tests, in the style of Nomad's own suite.
 
-const (
-	plainTimeout  = time.Minute
-	plainInterval = 50 * time.Millisecond
-)
+const plainTimeout = time.Minute
 
 // plainTrials holds the cluster of each test that has one, by the test's name.
 var plainTrials sync.Map
@@ -88,16 +86,15 @@ func Wait(t *testing.T, done func() (bool, error)) {
 			ended = trial.Context()
 		}
 	}
-	for deadline := time.Now().Add(plainTimeout); ; time.Sleep(plainInterval) {
+	err := cluster.PollFor(ended, plainTimeout, "the condition", func(context.Context) error {
 		met, err := done()
-		switch {
-		case met:
-			return
-		case ended.Err() != nil:
-			t.Fatalf("%v; the last error while waiting: %v", context.Cause(ended), err)
-		case time.Now().After(deadline):
-			t.Fatalf("still waiting after %s; the last error: %v", plainTimeout, err)
+		if met {
+			return nil
 		}
+		return cmp.Or(err, errors.New("it is not met"))
+	})
+	if err != nil {
+		t.Fatal(err)
 	}
 }
 

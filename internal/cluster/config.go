@@ -1,14 +1,11 @@
 package cluster
 
 import (
-	"cmp"
 	_ "embed"
 	"fmt"
 	"strings"
 	"text/template"
-	"time"
 
-	"github.com/nomade2e/nomad-e2e/internal/history"
 	"github.com/nomade2e/nomad-e2e/internal/host"
 	"github.com/nomade2e/nomad-e2e/internal/sandbox"
 )
@@ -27,27 +24,6 @@ func IsLarge(amount int) bool { return 4*amount >= min(CPU, MemoryMB) }
 var Volumes = []string{"aaa", "bbb"}
 
 const rpcPort = 4647
-
-// Heartbeats sets how soon the servers miss a client. The zero value is Nomad's own.
-type Heartbeats struct{ TTL, Grace time.Duration }
-
-var (
-	// Short has a cut noticed in about two seconds. Most of it is grace, which
-	// is all the slack that a client on a busy machine gets.
-	Short = Heartbeats{TTL: 300 * time.Millisecond, Grace: 1200 * time.Millisecond}
-	// Long never misses a client, for scenarios in which none is meant to go down.
-	Long = Heartbeats{TTL: time.Second, Grace: history.Patient}
-	// Stock is Nomad's own.
-	Stock = Heartbeats{}
-)
-
-// StockTimer is both the TTL and the grace where Nomad is left alone.
-const StockTimer = 10 * time.Second
-
-// Longest is the most time that a silent client goes unnoticed: the servers hand out up to twice the TTL.
-func (h Heartbeats) Longest() time.Duration {
-	return 2*cmp.Or(h.TTL, StockTimer) + cmp.Or(h.Grace, StockTimer)
-}
 
 //go:embed agent.hcl.tmpl
 var agentTemplateText string

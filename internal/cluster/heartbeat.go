@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -9,6 +10,27 @@ import (
 
 	"github.com/nomade2e/nomad-e2e/internal/history"
 )
+
+// Heartbeats sets how soon the servers miss a client. The zero value is Nomad's own.
+type Heartbeats struct{ TTL, Grace time.Duration }
+
+var (
+	// Short has a cut noticed in about two seconds. Most of it is grace, which
+	// is all the slack that a client on a busy machine gets.
+	Short = Heartbeats{TTL: 300 * time.Millisecond, Grace: 1200 * time.Millisecond}
+	// Long never misses a client, for scenarios in which none is meant to go down.
+	Long = Heartbeats{TTL: time.Second, Grace: history.Patient}
+	// Stock is Nomad's own.
+	Stock = Heartbeats{}
+)
+
+// StockTimer is both the TTL and the grace where Nomad is left alone.
+const StockTimer = 10 * time.Second
+
+// Longest is the most time that a silent client goes unnoticed: the servers hand out up to twice the TTL.
+func (h Heartbeats) Longest() time.Duration {
+	return 2*cmp.Or(h.TTL, StockTimer) + cmp.Or(h.Grace, StockTimer)
+}
 
 // AwaitHeartbeat gives a client a while to be heard from by the present leader. A new leader
 // allows five minutes for that, whatever the heartbeats are, and would not miss the client before.

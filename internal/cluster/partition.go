@@ -12,11 +12,7 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/host"
 )
 
-const (
-	probeTimeout = 50 * time.Millisecond
-	// helpLimit bounds the help for a client that something else still keeps away.
-	helpLimit = 10 * time.Second
-)
+const probeTimeout = 50 * time.Millisecond
 
 // Direction is which packets a cut drops.
 type Direction int
@@ -173,45 +169,5 @@ func (c *Cut) stillCut(peer string) bool {
 			return o.To == history.Forever && (o.Host == c.agent.Name && slices.Contains(o.Peers, peer) ||
 				o.Host == peer && slices.Contains(o.Peers, c.agent.Name))
 		})
-	})
-}
-
-// help gets a client back in touch after a fault; for a server, every client.
-// Left alone, TCP's and Nomad's back-offs take up to ten seconds more.
-func (c *Cluster) help(ctx context.Context, a *Agent) {
-	if !c.helpHeals {
-		return
-	}
-	clients := []*Agent{a}
-	if a.Server {
-		clients = c.Clients
-	}
-	for _, client := range clients {
-		if client.Faulty() || !client.Running() {
-			continue
-		}
-		if client == a {
-			Redial(ctx, client.Host)
-		}
-		go client.nudgeUntilReady(ctx)
-	}
-}
-
-// Redial has a client drop its connections to the servers, which after a partition are in TCP's back-off.
-func Redial(ctx context.Context, client host.Host) {
-	// A kernel that cannot destroy sockets only makes things slower.
-	_, _ = client.Run(ctx, fmt.Sprintf("ss -K dport = :%d", rpcPort))
-}
-
-func (a *Agent) nudgeUntilReady(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, helpLimit)
-	defer cancel()
-	_ = Poll(ctx, "the node to be ready", func(ctx context.Context) error {
-		nudge(ctx, a.API)
-		node := history.Ask(a.cluster.Journal, func(l *history.Log) *history.Node { return l.Nodes.Get(a.NodeID).Last() })
-		if !node.Ready() && !a.Faulty() {
-			return errors.New(node.Status)
-		}
-		return nil
 	})
 }

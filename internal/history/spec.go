@@ -37,7 +37,7 @@ func DeclaredEnv(spec *api.Job, group, task string) map[string]string {
 	return env
 }
 
-// Value reads an optional field of a jobspec.
+// Value reads what may be absent, as most fields of a jobspec may.
 func Value[T any](field *T) (value T) {
 	if field != nil {
 		value = *field

@@ -2,10 +2,10 @@ package jobspec
 
 import (
 	"encoding/json"
+	"fmt"
 	"io/fs"
 	"net/http"
 	"net/http/httptest"
-	"strings"
 	"testing"
 	"testing/fstest"
 	"time"
@@ -42,7 +42,7 @@ func TestParse(t *testing.T) {
 	must.ErrorIs(t, err, fs.ErrNotExist)
 }
 
-func TestDropped(t *testing.T) {
+func TestLost(t *testing.T) {
 	sent := &api.Job{NodePool: new("gpu"), Status: new("running"), Migrate: &api.MigrateStrategy{MaxParallel: new(2)}, TaskGroups: []*api.TaskGroup{{
 		Name: new("g"), Meta: map[string]string{},
 		Disconnect: &api.DisconnectStrategy{LostAfter: new(time.Minute), Replace: new(false)},
@@ -66,6 +66,6 @@ func TestDropped(t *testing.T) {
 		must.NoError(t, err)
 		kept.Migrate, kept.TaskGroups[0].Migrate = nil, kept.Migrate
 		change(kept, kept.TaskGroups[0])
-		must.Eq(t, want, strings.Join(Dropped(sent, kept), " "))
+		must.Eq(t, "["+want+"]", fmt.Sprint(Lost(sent, kept)))
 	}
 }

@@ -32,7 +32,7 @@ func (j *job) adapt() {
 		spec.Periodic, spec.ParameterizedJob = nil, nil
 	}
 	spec.Stop = nil
-	// In 1.9 and later, an event stream for all namespaces covers only those that its server knew of when it began.
+	// The layout and the report tell jobs apart by their IDs alone.
 	if namespace := namespaceOf(spec); namespace != api.DefaultNamespace {
 		spec.Name, spec.ID, spec.Namespace = cmp.Or(spec.Name, spec.ID), new(*spec.ID+"@"+namespace), nil
 		j.note("it runs in the default namespace, under this ID")

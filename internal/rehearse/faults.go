@@ -89,7 +89,7 @@ func (s *stage) phase(name string, steps func()) {
 	steps()
 }
 
-func (s *stage) submit() error {
+func (s *stage) submitAll() error {
 	for _, j := range s.jobs {
 		if _, err := register(s.Cluster.API(), j.local); err != nil {
 			return fmt.Errorf("submitting %s: %s", j.file, strings.Join(s.complaints(err.Error()), "; "))
@@ -99,7 +99,7 @@ func (s *stage) submit() error {
 }
 
 func (s *stage) deploy() {
-	s.do(s.submit, "submit the jobs")
+	s.do(s.submitAll, "submit the jobs")
 	var complaint string
 	met, err := s.Await("the jobs to run", runner.Timeouts.SetUp, func() bool {
 		complaint = history.Ask(s.Journal, func(l *history.Log) string { return shortfall(l, s.Journal.Now()) })
@@ -219,5 +219,5 @@ func (s *stage) upgrade() {
 			s.Fatal(fmt.Errorf("%s cannot be submitted after the upgrade: %w", j.file, j.refusal))
 		}
 	}
-	s.phase("resubmit", func() { s.do(s.submit, "submit the same files again") })
+	s.phase("resubmit", func() { s.do(s.submitAll, "submit the same files again") })
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomade2e/nomad-e2e/internal/cluster"
+	"github.com/nomade2e/nomad-e2e/internal/host"
 	"github.com/nomade2e/nomad-e2e/internal/runner"
-	"github.com/nomade2e/nomad-e2e/internal/sandbox"
 	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
@@ -216,7 +216,7 @@ func (c Client) config() string {
 		text += fmt.Sprintf("  host_volume %q {\n    path = \"@DIR@\"\n  }\n", name)
 	}
 	for _, name := range c.HostNetworks {
-		text += fmt.Sprintf("  host_network %q {\n    interface = %q\n  }\n", name, sandbox.Interface)
+		text += fmt.Sprintf("  host_network %q {\n    interface = %q\n  }\n", name, host.Interface)
 	}
 	return text + "}\n"
 }

@@ -3,6 +3,7 @@ package remote
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -53,7 +54,8 @@ func number(truth bool) int {
 }
 
 func (c *Cluster) lookAt(ctx context.Context, m *member) (err error) {
-	if err := c.get(ctx, "/v1/node/"+m.NodeID, &m.node); recorder.HasStatus(err, http.StatusNotFound) {
+	var node json.RawMessage
+	if err := c.get(ctx, "/v1/node/"+m.NodeID, &node); recorder.HasStatus(err, http.StatusNotFound) {
 		return fmt.Errorf("the host %s: its agent is no node of this cluster", m.spec.Name)
 	} else if err != nil {
 		return fmt.Errorf("reading the node %s: %w", m.NodeID, err)
@@ -63,7 +65,7 @@ func (c *Cluster) lookAt(ctx context.Context, m *member) (err error) {
 			NodeNetworks []struct{ Addresses []struct{ Alias string } }
 		}
 	}
-	if err := c.get(ctx, "/v1/node/"+m.NodeID, &networked); err != nil {
+	if err := cmp.Or(json.Unmarshal(node, &m.node), json.Unmarshal(node, &networked)); err != nil {
 		return fmt.Errorf("reading the node %s: %w", m.NodeID, err)
 	}
 	for _, network := range networked.NodeResources.NodeNetworks {

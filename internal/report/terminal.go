@@ -186,3 +186,15 @@ func Summary(run *verdict.Run) string {
 	}
 	return Printable(text.String())
 }
+
+// Closing is what a run prints last.
+func Closing(runs []*verdict.Run, out string) string {
+	text := "\nReport: " + filepath.Join(out, HTMLName) + "\n"
+	if len(runs) > 1 {
+		text += "\n" + NewMatrix(runs).String() + "\n"
+	}
+	for _, run := range runs {
+		text += Summary(run)
+	}
+	return text
+}

@@ -7,23 +7,16 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"regexp"
 	"strings"
 	"time"
 
 	"github.com/nomade2e/nomad-e2e/internal/cluster"
 	"github.com/nomade2e/nomad-e2e/internal/history"
-	"github.com/nomade2e/nomad-e2e/internal/runner"
-	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 const (
 	// commandPatience is how long the cluster may be silent, with nothing due, while a command waits.
 	commandPatience = time.Minute
-	// expectLimit ends an expect on a cluster that never falls silent, as when its own command stirs it.
-	expectLimit = 90 * time.Second
-	// expectPause keeps the CLI from starving the agents.
-	expectPause = 250 * time.Millisecond
 
 	mostOutput = 4 << 20
 	mostQuoted = 2000
@@ -166,55 +159,4 @@ func (a On) perform(p *performance) error {
 	end, err := p.execute(func(ctx context.Context) (string, error) { return agent.Shell(ctx, script) })
 	end.output = end.output[:min(len(end.output), mostOutput)]
 	return p.conclude(a.Outcome, end, err)
-}
-
-// errUnmet ends the steps after a broken expect, since those that follow count on it.
-var errUnmet = errors.New("an expectation was not met")
-
-func (a Expect) perform(p *performance) error {
-	text, err := p.expand(a.Pattern)
-	if err != nil {
-		return err
-	}
-	pattern, err := regexp.Compile("(?m)" + text)
-	if err != nil {
-		return err
-	}
-	var end ending
-	var next time.Time
-	var failed error
-	// That a server's silence does not match proves nothing.
-	inDoubt := func() bool { return a.Not && p.proxy.unanswered.Load() }
-	met := func() bool { return pattern.MatchString(end.output) != a.Not && !inDoubt() }
-	deadline := time.Now().Add(expectLimit)
-	_, err = p.Await(a.String(), runner.Timeouts.SetUp, func() bool {
-		time.Sleep(time.Until(next))
-		end, failed = p.cli(a.Args)
-		next = time.Now().Add(expectPause)
-		return failed != nil || met() || next.After(deadline)
-	})
-	if err := p.conclude(Either, end, cmp.Or(failed, err)); err != nil {
-		return err
-	}
-	if inDoubt() {
-		return fmt.Errorf("no server answered; last %s", end.quoted())
-	}
-	check := p.script.checkName(p.step.Line)
-	if p.Made(check); met() {
-		return nil
-	}
-	verb := wording.Either(a.Not, "still matches", "never matched")
-	p.Broke(check, fmt.Sprintf("line %d: the output of nomad %s %s %s; last %s", p.step.Line, phrase(a.Args...), verb, Quote(text), end.quoted()))
-	return errUnmet
-}
-
-// checkName counts the expect lines, so that a known defect excuses only its own and outlasts an edit of the comments.
-func (s *Script) checkName(line int) string {
-	n := 0
-	for _, step := range s.Steps {
-		if _, ok := step.Action.(Expect); ok && step.Line <= line {
-			n++
-		}
-	}
-	return fmt.Sprint("expect-", n)
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/invariant"
 )
 
-// Timeouts bounds every wait. None of them is sat out when all is well, Calm aside.
+// Timeouts bounds a scenario's waits on a cluster that is up. None of them is sat out when all is well, Calm aside.
 var Timeouts = struct {
 	// Calm is how long a cluster with nothing due must be silent to have settled.
 	// It covers the client's and the deployment watcher's batching.

@@ -13,15 +13,14 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomade2e/nomad-e2e/internal/history"
+	"github.com/nomade2e/nomad-e2e/internal/jobspec"
 )
 
 // Missing says what a job needs that local hosts lack, as `task web/app needs the docker driver`.
 // It is empty exactly when [Replace] would change nothing.
 func Missing(job *api.Job) []string {
 	// One walk both finds and replaces, so that the two cannot disagree.
-	text, _ := json.Marshal(job) // a job that came from JSON goes back into it
-	clone := new(api.Job)
-	_ = json.Unmarshal(text, clone)
+	clone, _ := jobspec.Clone(job) // a job that came from JSON goes back into it
 	return rewrite(clone, false).missing
 }
 

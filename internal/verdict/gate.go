@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/nomade2e/nomad-e2e/internal/release"
 )
@@ -101,7 +102,7 @@ func (g Gate) Decide(runs []*Run, unreadable error) Decision {
 	}
 	for _, defect := range g.Defects {
 		if defect.Users && defect.Expired() {
-			general(Noted, "your entry for %s expired on %s, and accepts nothing", defect.Scenario, defect.Expires.Format("2006-01-02"))
+			general(Noted, "your entry for %s expired on %s, and accepts nothing", defect.Scenario, defect.Expires.Format(time.DateOnly))
 		}
 	}
 
@@ -148,7 +149,7 @@ func (g Gate) review(run, baseline *Run) []Remark {
 		}
 		remarks = append(remarks, s.remarks...)
 	}
-	if !slices.ContainsFunc(run.Results, func(r Result) bool { return r.Verdict.Judged() }) {
+	if !judged(run.Results) {
 		remarks = append(remarks, Remark{Topic: Unjudged, Release: run.Label(), Text: "no scenario was judged"})
 	}
 	return remarks

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
@@ -37,7 +38,7 @@ func (s *scenarioReview) object(check string, topic Topic, format string, args .
 	}
 	until := ""
 	if !defect.Expires.IsZero() {
-		until = ", until " + defect.Expires.Format("2006-01-02")
+		until = ", until " + defect.Expires.Format(time.DateOnly)
 	}
 	s.remark(Accepted, "%s: %s%s", cmp.Or(check, "a failure"), defect.Note, until)
 }
@@ -155,7 +156,7 @@ func (s *scenarioReview) compare(baseline *Run) {
 		return
 	}
 
-	// A race that both releases are listed for can show in either run by chance.
+	// Where the baseline has a listed race, its check may have held by chance.
 	racy := slices.DeleteFunc(s.gate.Defects.For(s.name, baseline.Nomad.Version), func(d Defect) bool { return !d.Intermittent || d.Users })
 	regressed := false
 	for _, check := range is {

@@ -19,14 +19,6 @@ type Field struct {
 
 func (f Field) String() string { return strings.TrimPrefix(f.Block+"."+f.Name, ".") }
 
-// Dropped names the fields that Lost finds.
-func Dropped(sent, kept *api.Job) (paths []string) {
-	for _, field := range Lost(sent, kept) {
-		paths = append(paths, field.String())
-	}
-	return paths
-}
-
 // Lost lists the fields that were set in the job as sent and are empty in the job
 // as the server keeps it. A server ignores the fields that it does not know, and says nothing.
 func Lost(sent, kept *api.Job) []Field {

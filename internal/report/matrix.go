@@ -3,25 +3,12 @@ package report
 import (
 	"cmp"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 	"text/tabwriter"
 
 	"github.com/nomade2e/nomad-e2e/internal/verdict"
 )
-
-// Closing is what a run prints last.
-func Closing(runs []*verdict.Run, out string) string {
-	text := "\nReport: " + filepath.Join(out, HTMLName) + "\n"
-	if len(runs) > 1 {
-		text += "\n" + NewMatrix(runs).String() + "\n"
-	}
-	for _, run := range runs {
-		text += Summary(run)
-	}
-	return text
-}
 
 // Matrix is each scenario's verdict on each release, oldest first.
 type Matrix struct {
