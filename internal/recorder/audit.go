@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"slices"
 	"time"
 
@@ -168,7 +167,7 @@ func (a audit) services(ctx context.Context) error {
 func (a audit) scheduler(ctx context.Context) error {
 	var reply struct{ SchedulerConfig history.Scheduler }
 	// A token that may run jobs need not be allowed to read this.
-	if err := a.list(ctx, "", "/v1/operator/scheduler/configuration", &reply); HasStatus(err, http.StatusForbidden) {
+	if err := a.list(ctx, "", "/v1/operator/scheduler/configuration", &reply); IsDenial(err) {
 		return nil
 	} else if err != nil {
 		return fmt.Errorf("reading the scheduler's configuration: %w", err)

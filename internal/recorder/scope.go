@@ -2,7 +2,6 @@ package recorder
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -84,10 +83,4 @@ func (m *merger) snapshot(ctx context.Context, server *api.Client) error {
 		}
 	}
 	return nil
-}
-
-// HasStatus says whether an error is an answer of the API's with some status.
-func HasStatus(err error, status int) bool {
-	answer, ok := errors.AsType[api.UnexpectedResponseError](err)
-	return ok && answer.StatusCode() == status
 }

@@ -68,11 +68,11 @@ func sluggishness(log *history.Log) error {
 	}
 	for _, series := range log.Allocs.All {
 		a := series.Last()
-		for _, task := range a.TaskStates {
+		for name, task := range a.TaskStates {
 			if slices.ContainsFunc(task.Events, func(e history.TaskEvent) bool {
 				return e.Type == api.TaskDriverFailure || e.Type == api.TaskSetupFailure
 			}) {
-				return fmt.Errorf("%s could not be started: %s", a.Label(), complaint(*a))
+				return fmt.Errorf("%s could not be started: %s", a.Label(), complaint(*a, name))
 			}
 			if n := len(task.Events); n > 0 && task.StartedAt.IsZero() && task.Events[n-1].Type != api.TaskReceived && !a.Ended() && log.End-series.Changed(log.End) > slowStart {
 				return fmt.Errorf("%s is slow to start", a.Label())

@@ -174,7 +174,7 @@ func (l *Lease) Return() (err error) {
 	if !c.provisioned() {
 		l.ticket.Eligible = l.Fit.disturbedNodes()
 	}
-	if err := c.undo(ctx, l.ticket); err != nil {
+	if err := c.undo(ctx, l.ticket, c.options.Keep); err != nil {
 		if l.needs.Disruptive() {
 			broken = err
 		}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/nomade2e/nomad-e2e/internal/cluster"
 	"github.com/nomade2e/nomad-e2e/internal/history"
+	"github.com/nomade2e/nomad-e2e/internal/recorder"
 	"github.com/nomade2e/nomad-e2e/internal/sandbox"
 	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
@@ -100,7 +101,7 @@ func (c *Cluster) try(ctx context.Context, r Runtime, mounting bool, nodes []*me
 	// This takes no context, since a registration that is interrupted may take effect all the same.
 	reply, _, err := c.api.Jobs().Register(job, nil)
 	switch {
-	case mounting && isDenial(err):
+	case mounting && recorder.IsDenial(err):
 		return nil, nil
 	case err != nil && strings.Contains(err.Error(), "nonexistent namespace"):
 		return nil, fmt.Errorf("NOMAD_NAMESPACE is %q, which the cluster does not have", c.namespace)
@@ -130,7 +131,7 @@ func (c *Cluster) try(ctx context.Context, r Runtime, mounting bool, nodes []*me
 		if i < 0 {
 			failures[m] = "was given no trial task"
 		} else if !allocs[i].Succeeded() {
-			failures[m] = fmt.Sprintf("cannot run a task with %s (%s)", r.Driver, complaint(allocs[i]))
+			failures[m] = fmt.Sprintf("cannot run a task with %s (%s)", r.Driver, complaint(allocs[i], "main"))
 		} else if err := c.tryRights(ctx, allocs[i]); err != nil {
 			return nil, err
 		} else {
@@ -140,8 +141,8 @@ func (c *Cluster) try(ctx context.Context, r Runtime, mounting bool, nodes []*me
 	return works, nil
 }
 
-func complaint(a history.Alloc) string {
-	for _, event := range a.TaskStates["main"].Events {
+func complaint(a history.Alloc, task string) string {
+	for _, event := range a.TaskStates[task].Events {
 		if event.Type == api.TaskDriverFailure || event.Type == api.TaskSetupFailure || event.Type == api.TaskTerminated {
 			return fmt.Sprintf("%.200s", wording.OneLine(event.DisplayMessage))
 		}
@@ -151,10 +152,10 @@ func complaint(a history.Alloc) string {
 
 // tryRights does to a finished allocation what scenarios do to running ones. Only a refusal counts.
 func (c *Cluster) tryRights(ctx context.Context, a history.Alloc) error {
-	if err := c.get(ctx, "/v1/client/fs/ls/"+a.ID+"?path=alloc/logs", new([]struct{})); isDenial(err) {
+	if err := c.get(ctx, "/v1/client/fs/ls/"+a.ID+"?path=alloc/logs", new([]struct{})); recorder.IsDenial(err) {
 		return c.denied(err, "read-fs in the namespace "+c.namespace)
 	}
-	if err := c.kill(ctx, a); isDenial(err) {
+	if err := c.kill(ctx, a); recorder.IsDenial(err) {
 		return c.denied(err, "alloc-lifecycle in the namespace "+c.namespace)
 	}
 	return nil

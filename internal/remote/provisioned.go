@@ -63,7 +63,7 @@ func (c *Cluster) takeCharge(ctx context.Context, access inventory.API) error {
 	}
 	clients := slices.DeleteFunc(slices.Clone(c.hosts), func(m *member) bool { return m.Server })
 	for _, stale := range tickets {
-		if err := errors.Join(c.awaitSteady(ctx, clients), c.undo(ctx, stale)); err != nil {
+		if err := errors.Join(c.awaitSteady(ctx, clients), c.undo(ctx, stale, false)); err != nil {
 			return fmt.Errorf("clearing up after an earlier run: %w", err)
 		}
 	}
@@ -88,8 +88,9 @@ func (c *Cluster) connect(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	// All are gone through, since an earlier call may have logged in to some and then failed.
 	first := c.hosts[0]
-	for _, m := range lacking {
+	for _, m := range c.hosts {
 		if hash := cmp.Or(c.Nomad.SHA256, first.host().SHA256); m.host().SHA256 != hash {
 			return fmt.Errorf("the hosts %s and %s run different binaries (sha256 %.12s and %.12s), and a verdict is about one", first.spec.Name, m.spec.Name, hash, m.host().SHA256)
 		}

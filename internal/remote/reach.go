@@ -118,7 +118,7 @@ func (c *Cluster) unreachable(err error, region string) error {
 		return fmt.Errorf("NOMAD_REGION is %q, which %s does not know", region, at)
 	case strings.Contains(text, "No cluster leader"), strings.Contains(text, "no servers"):
 		return fmt.Errorf("the cluster at %s has no leader", at)
-	case isDenial(err):
+	case recorder.IsDenial(err):
 		return c.denied(err, "node:read")
 	case errors.As(err, &answer):
 		return fmt.Errorf("%s is %s, which is not Nomad's API: it answers with the status %d", s.address, at, answer.StatusCode())
@@ -126,14 +126,9 @@ func (c *Cluster) unreachable(err error, region string) error {
 	return fmt.Errorf("%s is %s, where no Nomad answers: %w", s.address, at, err)
 }
 
-// isDenial goes by the text too, since older servers give a refusal the status 500.
-func isDenial(err error) bool {
-	return err != nil && (recorder.HasStatus(err, http.StatusForbidden) || strings.Contains(err.Error(), "ACL token") || strings.Contains(err.Error(), "Permission denied"))
-}
-
 // denied blames the token for a refusal.
 func (c *Cluster) denied(err error, permission string) error {
-	if isDenial(err) {
+	if recorder.IsDenial(err) {
 		return fmt.Errorf("the cluster refuses the token in %s: it is missing, unknown or expired, or lacks %s", c.settings.token, permission)
 	}
 	return err

@@ -74,8 +74,8 @@ func (c *Cluster) staleTickets() (tickets []*ticket, err error) {
 }
 
 // undo goes on after an error, so that as little as possible is left.
-func (c *Cluster) undo(ctx context.Context, t *ticket) (err error) {
-	if !c.options.Keep {
+func (c *Cluster) undo(ctx context.Context, t *ticket, keepJobs bool) (err error) {
+	if !keepJobs {
 		err = c.removeJobs(ctx, t.Prefix)
 		if t.Volumes {
 			err = errors.Join(err, c.removeVolumes(ctx, t.Prefix))
@@ -171,7 +171,7 @@ func (c *Cluster) killOnHosts(ctx context.Context, prefix string) error {
 
 func (c *Cluster) removeVolumes(ctx context.Context, prefix string) error {
 	volumes, _, err := c.api.HostVolumes().List(nil, reading(ctx))
-	if isDenial(err) {
+	if recorder.IsDenial(err) {
 		return nil // then we have made none
 	}
 	for _, volume := range volumes {
