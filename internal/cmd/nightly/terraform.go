@@ -67,7 +67,7 @@ func (w *workspace) destroy() error {
 }
 
 func (w *workspace) destroyResources() error {
-	if state, err := os.Stat(w.path(stateName)); err == nil && state.Size() == 0 {
+	if state, err := os.Stat(w.path(stateName)); errors.Is(err, fs.ErrNotExist) || err == nil && state.Size() == 0 {
 		if _, err := os.Stat(w.path(begunName)); err == nil {
 			return errors.New("Terraform began to make resources, and saved no state") //nolint:staticcheck // it is a name
 		}
