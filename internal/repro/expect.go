@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"strings"
 	"time"
 
 	"github.com/nomade2e/nomad-e2e/internal/runner"
@@ -33,8 +34,7 @@ func (a Expect) perform(p *performance) error {
 	var end ending
 	var next time.Time
 	var failed error
-	// That a server's silence does not match proves nothing.
-	inDoubt := func() bool { return a.Not && p.proxy.unanswered.Load() }
+	inDoubt := func() bool { return a.Not && !p.hadAnswer(end) }
 	met := func() bool { return pattern.MatchString(end.output) != a.Not && !inDoubt() }
 	deadline := time.Now().Add(expectLimit)
 	_, err = p.Await(a.String(), runner.Timeouts.SetUp, func() bool {
@@ -56,6 +56,11 @@ func (a Expect) perform(p *performance) error {
 	verb := wording.Either(a.Not, "still matches", "never matched")
 	p.Broke(check, fmt.Sprintf("line %d: the output of nomad %s %s %s; last %s", p.step.Line, phrase(a.Args...), verb, Quote(text), end.quoted()))
 	return errUnmet
+}
+
+// hadAnswer is false for a server's silence, and for a CLI that only printed its usage. That those do not match proves nothing.
+func (p *performance) hadAnswer(end ending) bool {
+	return !p.proxy.unanswered.Load() && (end.status == 0 || p.proxy.answered.Load() && !strings.Contains(end.output, "No cluster leader"))
 }
 
 // checkName counts the expect lines, so that a known defect excuses only its own and outlasts an edit of the comments.

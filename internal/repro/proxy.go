@@ -27,8 +27,8 @@ type proxy struct {
 	server  http.Server
 	target  atomic.Pointer[url.URL]
 	refused atomic.Pointer[error]
-	// unanswered says that a request since the last aim did not reach the server.
-	unanswered atomic.Bool
+	// These say that a request since the last aim has reached the server, and that one has not.
+	answered, unanswered atomic.Bool
 }
 
 // vetter may change a job that is on its way to a server, and says whether it has. An error refuses the job.
@@ -46,6 +46,10 @@ func startProxy(vet vetter) (*proxy, error) {
 		Transport:     &http.Transport{DisableKeepAlives: true},
 		FlushInterval: -1,
 		ErrorLog:      log.New(io.Discard, "", 0),
+		ModifyResponse: func(*http.Response) error {
+			p.answered.Store(true)
+			return nil
+		},
 		ErrorHandler: func(w http.ResponseWriter, r *http.Request, err error) {
 			if r.Context().Err() == nil {
 				p.unanswered.Store(true)
@@ -68,6 +72,7 @@ func startProxy(vet vetter) (*proxy, error) {
 func (p *proxy) aim(address string) error {
 	target, err := url.Parse(address)
 	p.target.Store(target)
+	p.answered.Store(false)
 	p.unanswered.Store(false)
 	return err
 }
