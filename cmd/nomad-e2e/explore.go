@@ -31,7 +31,7 @@ func (a *app) exploreCommand() *cobra.Command {
 			case !cmd.Flags().Changed("seed"):
 				options.Seed = uint64(rand.Uint32())
 			}
-			a.config.AgentsPerCore = explore.AgentsPerCore
+			a.config.AgentsPerCore, a.config.UpgradeFrom = explore.AgentsPerCore, ""
 			session, err := runner.Open(a.config, nil, os.Stdout)
 			if err != nil {
 				return err

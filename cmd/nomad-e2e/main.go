@@ -35,7 +35,7 @@ func main() {
 	a := &app{catalogue: e2eutil.Cases(e2e.Families()...)}
 	if err := a.execute(); err != nil {
 		fmt.Fprintln(os.Stderr, "nomad-e2e:", oneLine(err))
-		os.Exit(2)
+		a.status = cmp.Or(a.status, 2) // a broken rule outranks it
 	}
 	os.Exit(a.status)
 }

@@ -53,7 +53,7 @@ func (a *app) repro(paths []string, count int, standIn bool) error {
 	if errs != nil {
 		return errs
 	}
-	a.config.Known, a.config.Strict, a.config.UpgradeFrom = "", false, ""
+	a.config = a.config.ForRepro()
 	session, err := runner.Open(a.config, nil, os.Stdout)
 	if err != nil {
 		return err

@@ -135,3 +135,9 @@ func forgetAmbientCluster() {
 		}
 	}
 }
+
+// ForRepro leaves out the settings that the repro command does not take.
+func (c Config) ForRepro() Config {
+	c.Known, c.Strict, c.UpgradeFrom = "", false, ""
+	return c
+}

@@ -74,13 +74,17 @@ func (s *Session) rerun(run *verdict.Run, name, command string) string {
 	if s.remote() {
 		nomad = ""
 	}
+	config := s.Config
+	if strings.HasPrefix(command, "repro ") {
+		config = config.ForRepro()
+	}
 	on := map[bool]string{true: "1"}
 	settings := []struct{ variable, flag, value string }{
 		{"NOMAD_E2E_RELEASE", "--nomad", nomad}, {"NOMAD_E2E_SOURCE", "--source", s.Source},
-		{"NOMAD_E2E_UPGRADE_FROM", "--upgrade-from", s.UpgradeFrom}, {"NOMAD_E2E_KNOWN", "--known", s.Known},
+		{"NOMAD_E2E_UPGRADE_FROM", "--upgrade-from", config.UpgradeFrom}, {"NOMAD_E2E_KNOWN", "--known", config.Known},
 		{"NOMAD_E2E_TIMERS", "--timers", strings.TrimPrefix(s.Timers, FastTimers)},
-		{"NOMAD_E2E_STRICT", "--strict", on[s.Strict]}, {"NOMAD_E2E_INVENTORY", "--inventory", s.Inventory},
-		{"NOMAD_E2E", "--existing", on[s.Existing]}, {"NOMAD_E2E_DISRUPT", "--allow-disruption", on[s.Disrupt]},
+		{"NOMAD_E2E_STRICT", "--strict", on[config.Strict]}, {"NOMAD_E2E_INVENTORY", "--inventory", s.Inventory},
+		{"NOMAD_E2E", "--existing", on[s.Existing]}, {"NOMAD_E2E_DISRUPT", "--allow-disruption", on[s.Existing && s.Disrupt]},
 	}
 	var variables, flags string
 	for _, setting := range settings {
