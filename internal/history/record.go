@@ -169,6 +169,8 @@ const (
 	Restless MarkKind = "restless"
 	// Gap says that changes were missed, so that no verdict can rest on this history.
 	Gap MarkKind = "gap"
+	// Abandoned says why the scenario's steps did not get to their end.
+	Abandoned MarkKind = "abandoned"
 	// Finished closes a history. One without it was cut short.
 	Finished MarkKind = "finished"
 )

@@ -219,9 +219,11 @@ func (t *Trial) Finish() *history.Log {
 		return nil
 	}
 	t.Cluster.StopRecording()
-	// Whoever judges the file by itself must not blame Nomad either.
+	// Whoever judges the file by itself must neither blame Nomad nor pass it.
 	if found := t.complete(verdict.Result{}); found.Untrusted {
 		t.Journal.Mark(history.Gap, "%s", found.Reason)
+	} else if found.Reason != "" {
+		t.Journal.Mark(history.Abandoned, "%s", found.Reason)
 	}
 	err := errors.Join(t.Journal.Finish(), t.file.Close())
 	var log *history.Log

@@ -18,6 +18,7 @@ const scenario = "Drain/a"
 var (
 	panicked = history.Record{Agent: &history.AgentEvent{Host: "s1", Kind: history.AgentPanicked, Detail: "panic: boom"}}
 	died     = history.Record{Agent: &history.AgentEvent{Host: "s1", Kind: history.AgentExited, Detail: "exit status 2"}}
+	gaveUp   = history.Record{Mark: &history.Mark{Kind: history.Abandoned, Text: "a step failed"}}
 	gap      = history.Record{Mark: &history.Mark{Kind: history.Gap, Text: "missed"}}
 )
 

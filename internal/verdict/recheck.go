@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/nomade2e/nomad-e2e/internal/history"
+	"github.com/nomade2e/nomad-e2e/internal/invariant"
 	"github.com/nomade2e/nomad-e2e/internal/release"
 )
 
@@ -83,10 +84,20 @@ func (j Judge) Recheck(path string) ([]*Run, error) {
 		if i < 0 {
 			i, runs = len(runs), append(runs, &Run{Nomad: release.Binary{Version: version}, Dir: log.Nomad})
 		}
-		runs[i].Results = append(runs[i].Results, j.Decide(Result{Name: log.Scenario, Rule: log.Rule, Seconds: log.End.Seconds()}, version, log))
+		runs[i].Results = append(runs[i].Results, j.Decide(resultOf(log), version, log))
 	}
 	if len(runs) == 0 {
 		return nil, fmt.Errorf("%s holds no histories", path)
 	}
 	return runs, nil
+}
+
+// resultOf is what a history by itself tells of the scenario's own findings.
+func resultOf(log *history.Log) Result {
+	r := Result{Name: log.Scenario, Rule: log.Rule, Seconds: log.End.Seconds()}
+	r.Unchecked = []invariant.Unchecked{{Check: "own-checks", Reason: "a history by itself does not hold them"}}
+	if marks := log.MarksOf(history.Abandoned); len(marks) > 0 {
+		r.Reason = marks[0].Value.Text
+	}
+	return r
 }

@@ -31,6 +31,7 @@ func TestRecheck(t *testing.T) {
 		"the history is cut short":    {files: files{results: was(Pass, ""), saved: string(cutShort(recorded(t)))}, want: []Verdict{Error}},
 		"a history with no result":    {files: files{results: minimal("1.11.3"), saved: crashed}, want: []Verdict{Fail}},
 		"histories alone":             {files: files{"a.jsonl": clean, "b.jsonl": crashed}, want: []Verdict{Pass, Fail}},
+		"one whose steps failed":      {files: files{"a.jsonl": string(recorded(t, gaveUp))}, want: []Verdict{Error}},
 		"one history":                 {files: files{"a.txt": crashed, "b.jsonl": clean}, path: "a.txt", want: []Verdict{Fail}},
 		"own defects cannot be fixed": {files: files{"a.jsonl": clean}, listed: "check: x", want: []Verdict{Pass}},
 		"an invariant's can":          {files: files{"a.jsonl": clean}, listed: "check: no-panic", want: []Verdict{Fixed}},
