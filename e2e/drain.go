@@ -166,7 +166,7 @@ var keepIneligible = Scenario{
 		c.Client(1).CancelDrain(false)
 		job := c.Run("service")
 		c.Settle()
-		t.Check("stays-ineligible").Holds(c.Client(1).IsEligible(false), job.IsBlocked(), batch.Undisturbed())
+		t.Check("stays-ineligible").Holds(Not(c.Client(1).IsDraining()), c.Client(1).IsEligible(false), job.IsBlocked(), batch.Undisturbed())
 	},
 }
 

@@ -31,7 +31,8 @@ var systemOldClients = Scenario{
 		job := c.Run("system", Staggered(1, time.Second, 100*time.Millisecond))
 		job.AwaitRunning(2)
 		job.Update(Revision(1))
-		t.Check("update-finishes").Eventually(job.RunsVersion(1, 2), Not(job.DeploymentIs(1, "running")))
+		// Not every release makes a deployment.
+		t.Check("update-finishes").Eventually(job.RunsVersion(1, 2), Not(job.DeploymentIs(1, "running")), Not(job.DeploymentIs(1, "failed")))
 	},
 }
 
