@@ -46,6 +46,7 @@ func (c *Cluster) Partition(a *Agent, options ...CutOption) *Cut {
 		step = fmt.Sprintf("drop %.0f%% of the packets of %s", 100*spec.Loss, a.Name)
 	}
 	cut := &Cut{agent: a}
+	c.trial.BeforeSilence(a.agent)
 	c.t.do(func() (err error) {
 		cut.cut, err = a.agent.Partition(c.trial.Context(), spec)
 		return err
@@ -55,24 +56,34 @@ func (c *Cluster) Partition(a *Agent, options ...CutOption) *Cut {
 
 // Heal ends a partition, and returns once packets have been seen to pass.
 // Under fast timers it also helps the client to reconnect at once.
-func (c *Cut) Heal() { c.agent.fault("heal", c.cut.Heal) }
+func (c *Cut) Heal() { c.agent.act("heal", c.cut.Heal) }
 
 // Lift is Heal with no help, so that open connections carry on where they were.
-func (c *Cut) Lift() { c.agent.fault("heal", c.cut.Lift) }
+func (c *Cut) Lift() { c.agent.act("heal", c.cut.Lift) }
 
-func (a *Agent) fault(verb string, action func(context.Context) error) {
-	a.c.require(a.c.trial.Needs().ControlsHosts(), "Restarts", "is about to "+verb+" an agent")
+func (a *Agent) act(verb string, action func(context.Context) error) {
 	a.c.t.do(func() error { return action(a.c.trial.Context()) }, "%s %s", verb, a.Name)
 }
 
+func (a *Agent) fault(verb string, action func(context.Context) error) {
+	a.c.require(a.c.trial.Needs().Restarts, "Restarts", "is about to "+verb+" an agent")
+	a.act(verb, action)
+}
+
+// silence is a fault that the servers are to notice.
+func (a *Agent) silence(verb string, action func(context.Context) error) {
+	a.c.trial.BeforeSilence(a.agent)
+	a.fault(verb, action)
+}
+
 // Stop ends the agent gracefully. Its tasks run on.
-func (a *Agent) Stop() { a.fault("stop", a.agent.Stop) }
+func (a *Agent) Stop() { a.silence("stop", a.agent.Stop) }
 
 // Kill ends the agent at once. Its tasks run on.
-func (a *Agent) Kill() { a.fault("kill", a.agent.Kill) }
+func (a *Agent) Kill() { a.silence("kill", a.agent.Kill) }
 
 // Pause freezes the agent. Its tasks run on.
-func (a *Agent) Pause() { a.fault("pause", a.agent.Pause) }
+func (a *Agent) Pause() { a.silence("pause", a.agent.Pause) }
 
 // Resume undoes Pause.
 func (a *Agent) Resume() { a.fault("resume", a.agent.Resume) }
@@ -82,7 +93,7 @@ func (a *Agent) Reboot() { a.fault("reboot", a.agent.Reboot) }
 
 // Join starts one of the [Needs.LateClients], and waits until its node is ready.
 func (a *Agent) Join() {
-	a.fault("start", a.agent.Join)
+	a.act("start", a.agent.Join)
 	a.NodeID = a.agent.NodeID
 }
 

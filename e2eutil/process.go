@@ -1,7 +1,9 @@
 package e2eutil
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/nomade2e/nomad-e2e/internal/history"
 )
@@ -10,14 +12,15 @@ import (
 func (a *Alloc) Crash() {
 	needs := a.c.trial.Needs()
 	a.c.require(needs.Processes || needs.ControlsHosts(), "Processes", "kills a process")
-	for _, p := range a.lives() {
-		if p.GoneBy == history.Forever {
-			a.c.t.do(func() error {
-				_, err := a.Node().agent.Host.Run(a.c.trial.Context(), fmt.Sprint("kill -9 ", p.PID))
-				return err
-			}, "kill the process of %s", history.Short(a.ID))
+	lives := a.lives()
+	a.c.t.do(func() error {
+		i := slices.IndexFunc(lives, func(p history.Life) bool { return p.GoneBy == history.Forever })
+		if i < 0 {
+			return errors.New("its host has none")
 		}
-	}
+		_, err := a.Node().agent.Host.Run(a.c.trial.Context(), fmt.Sprint("kill -9 ", lives[i].PID))
+		return err
+	}, "kill the process of %s", history.Short(a.ID))
 }
 
 func (a *Alloc) lives() []history.Life {

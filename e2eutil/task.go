@@ -117,9 +117,13 @@ func (a *Alloc) ExitTask(task string, status int) {
 		return reported > 0 && texts[reported-1] == "ready"
 	}))
 	signal := wording.Either(status == 0, "SIGUSR2", "SIGUSR1")
-	a.c.t.Logf("have the task %s of %s exit %d", task, history.Short(a.ID), status)
+	var err error
+	a.c.t.do(func() error {
+		err = a.c.API().Allocations().Signal(a.handle(), nil, task, signal)
+		return nil
+	}, "have the task %s of %s exit %d", task, history.Short(a.ID), status)
 	// The task can exit, and its executor with it, before the call is answered. Then the task's own word counts.
-	if err := a.c.API().Allocations().Signal(a.handle(), nil, task, signal); err != nil {
+	if err != nil {
 		a.c.Await(a.reported(task, fmt.Sprintf("to obey %s (%v)", signal, err), func(texts []string) bool {
 			return len(texts) > reported && texts[reported] == fmt.Sprint("stop ", status)
 		}))

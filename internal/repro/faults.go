@@ -7,7 +7,6 @@ import (
 
 	"github.com/nomade2e/nomad-e2e/internal/cluster"
 	"github.com/nomade2e/nomad-e2e/internal/history"
-	"github.com/nomade2e/nomad-e2e/internal/invariant"
 	"github.com/nomade2e/nomad-e2e/internal/release"
 )
 
@@ -15,16 +14,6 @@ import (
 type cut struct {
 	*cluster.Cut
 	named []*cluster.Agent
-}
-
-// beforeFault keeps heartbeats short for a client that is about to fall silent, if the leader may have changed.
-func (p *performance) beforeFault(agent *cluster.Agent) {
-	reelected := history.Ask(p.Journal, func(l *history.Log) bool {
-		return slices.ContainsFunc(l.Faults, func(o *history.Outage) bool { return l.IsServer(o.Host) }) && invariant.HasQuorum(l, p.Journal.Now())
-	})
-	if reelected {
-		agent.AwaitHeartbeat(p.Context())
-	}
 }
 
 func (a Partition) perform(p *performance) error {
@@ -48,7 +37,7 @@ func (a Partition) perform(p *performance) error {
 	}
 
 	inject := func(on *cluster.Agent, spec cluster.CutSpec) error {
-		p.beforeFault(on)
+		p.BeforeSilence(on)
 		made, err := on.Partition(p.Context(), spec)
 		p.cuts = append(p.cuts, cut{made, named})
 		return err
@@ -106,7 +95,7 @@ func (a Do) perform(p *performance) error {
 		return err
 	}
 	if a.Verb == Stop || a.Verb == Kill || a.Verb == Pause {
-		p.beforeFault(agent)
+		p.BeforeSilence(agent)
 	}
 	return map[Verb]func(context.Context) error{
 		Heal: func(ctx context.Context) error { return p.heal(ctx, agent) },

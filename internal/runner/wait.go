@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -114,6 +115,16 @@ func (t *Trial) Settle() error {
 // HasQuorum says whether most of the servers are free of faults.
 func (t *Trial) HasQuorum() bool {
 	return history.Ask(t.Journal, func(l *history.Log) bool { return invariant.HasQuorum(l, t.Journal.Now()) })
+}
+
+// BeforeSilence keeps heartbeats short for a client that is about to fall silent, if the leader may have changed.
+func (t *Trial) BeforeSilence(agent *cluster.Agent) {
+	reelected := history.Ask(t.Journal, func(l *history.Log) bool {
+		return slices.ContainsFunc(l.Faults, func(o *history.Outage) bool { return l.IsServer(o.Host) })
+	})
+	if reelected && t.HasQuorum() {
+		agent.AwaitHeartbeat(t.ctx)
+	}
 }
 
 // Audit brings the history up to date with the servers and the hosts.
