@@ -187,8 +187,8 @@ var reconcileStrategy = Scenario{
 	Rule:  "keep_replacement keeps the replacement of every job, and each original is linked to its replacement.",
 	Needs: disconnecting(DisconnectBlock),
 	Run: func(t *T, c *Cluster) {
-		// The bug hangs on the order of a Go map, and strikes one job in eight.
-		jobs := make([]*Job, 24)
+		// The bug hangs on the order of a Go map, and strikes one replacement in eight: 36 of them miss it once in 120 runs.
+		jobs := make([]*Job, 18)
 		for i := range jobs {
 			jobs[i] = startOnFirst(c, "service", Quiet(), LostAfter(outlasts), Replace(true), Reconcile(api.ReconcileOptionKeepReplacement))
 			// All at once, they would starve the machine.
@@ -196,17 +196,23 @@ var reconcileStrategy = Scenario{
 		}
 		c.Await(Each(jobs, (*Job).IsDeployed)...)
 		c.Client(2).SetEligible(true)
-		onSecond := Each(jobs, func(job *Job) Condition { return job.RunsOn(c.Client(2)) })
-
-		cut := c.Partition(c.Client(1))
-		c.Await(onSecond...)
-		for _, job := range jobs {
-			t.Check("replacement-kept").Holds(job.Allocs()[0].Satisfies("to name its replacement", func(a AllocState) bool { return a.NextAllocation != "" }))
+		if keepsReplacements(t, c, jobs, c.Client(1), c.Client(2)) {
+			keepsReplacements(t, c, jobs, c.Client(2), c.Client(1))
 		}
-		cut.Heal()
-		c.Settle()
-		t.Check("replacement-kept").Holds(onSecond...)
 	},
+}
+
+// keepsReplacements cuts off the client that runs some jobs, and checks that they move to another for good.
+func keepsReplacements(t *T, c *Cluster, jobs []*Job, from, to *Agent) bool {
+	moved := Each(jobs, func(job *Job) Condition { return job.RunsOn(to) })
+	cut := c.Partition(from)
+	c.Await(moved...)
+	linked := t.Check("replacement-kept").Holds(Each(jobs, func(job *Job) Condition {
+		return job.On(from).Satisfies("to name its replacement", func(a AllocState) bool { return a.NextAllocation != "" })
+	})...)
+	cut.Heal()
+	c.Settle()
+	return t.Check("replacement-kept").Holds(moved...) && linked
 }
 
 // outlivesFailures checks that a running original is kept after its replacements have failed.

@@ -1,7 +1,10 @@
 package e2e
 
 import (
+	"fmt"
 	"time"
+
+	"github.com/hashicorp/nomad/api"
 
 	"github.com/shoenig/test/must"
 
@@ -152,16 +155,27 @@ var systemHealthLost = Scenario{
 	Rule:  "A system job's deployment counts every healthy allocation, however busy the scheduler is.",
 	Needs: Needs{Clients: 3, Disturbs: true, Features: []Feature{SystemDeployments}},
 	Run: func(t *T, c *Cluster) {
-		job := c.Prepare("system", Staggered(3, time.Second, 300*time.Millisecond))
-		// The bug is a race between a plan and a report of health, which about every other round loses.
-		for round := range 6 {
+		job := c.Prepare("system", Quiet(), Staggered(3, time.Second, 300*time.Millisecond), slowlyRulingOut(c.Client(3)))
+		// The bug is a race: a report of health has to arrive while an evaluation is under way.
+		for round := range 3 {
 			job.Update(Revision(round))
-			job.EvaluateUntil(job.HasHealthy(uint64(round), 3))
+			job.EvaluateUntil(job.HasHealthy(uint64(round), 2))
 			if !t.Check("all-counted").Eventually(job.IsDeployed()) {
 				return
 			}
 		}
 	},
+}
+
+// slowlyRulingOut draws every evaluation out: the scheduler tries the node again each time, and first compiles long patterns that all nodes match.
+func slowlyRulingOut(node *Agent) Option {
+	const name = "${node.unique.name}"
+	return func(s Spec) {
+		for i := range 10 {
+			s.Constrain(api.NewConstraint(name, api.ConstraintRegex, fmt.Sprintf("(.?.?.?.?){%d}", 1000-i)))
+		}
+		s.Group().Constraints = []*api.Constraint{api.NewConstraint(name, "!=", node.Name)}
+	}
 }
 
 var sysbatchOnce = Scenario{

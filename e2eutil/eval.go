@@ -1,11 +1,14 @@
 package e2eutil
 
 import (
+	"errors"
 	"fmt"
+	"time"
 
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomade2e/nomad-e2e/internal/history"
+	"github.com/nomade2e/nomad-e2e/internal/runner"
 )
 
 // EvalState is what the servers say of an evaluation.
@@ -54,4 +57,25 @@ func (j *Job) IsWaiting() Condition {
 		})
 		return waiting, seen
 	})
+}
+
+// EvaluateUntil keeps the scheduler busy with the job until a condition holds.
+func (j *Job) EvaluateUntil(condition Condition) {
+	j.c.require(j.c.trial.Needs().Disruptive(), "Disturbs", "keeps the scheduler busy")
+	j.c.t.do(func() error {
+		ctx, deadline := j.c.trial.Context(), time.Now().Add(2*runner.Timeouts.SetUp)
+		for complaint := unmet([]Condition{condition}); complaint != ""; complaint = unmet([]Condition{condition}) {
+			if time.Now().After(deadline) {
+				return errors.New("gave up waiting for " + complaint)
+			}
+			// One evaluation waits while another is under way. More would only be cancelled.
+			next, _, err := j.c.API().Jobs().ForceEvaluate(j.ID, new(api.WriteOptions).WithContext(ctx))
+			if err != nil {
+				return err
+			}
+			j.AwaitEvaluated()
+			j.evalID = next
+		}
+		return nil
+	}, "evaluate %s again and again", j.ID)
 }

@@ -9,16 +9,12 @@ import (
 	"path"
 	"regexp"
 	"slices"
-	"sync"
-	"time"
 
 	"github.com/hashicorp/nomad/api"
 
 	nomade2e "github.com/nomade2e/nomad-e2e"
-	"github.com/nomade2e/nomad-e2e/internal/cluster"
 	"github.com/nomade2e/nomad-e2e/internal/history"
 	"github.com/nomade2e/nomad-e2e/internal/jobspec"
-	"github.com/nomade2e/nomad-e2e/internal/runner"
 	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
@@ -188,29 +184,6 @@ func (j *Job) Scale(count int) {
 
 // Evaluate has the scheduler look at the job again.
 func (j *Job) Evaluate() { j.evaluate("evaluate", api.EvalOptions{}) }
-
-// EvaluateUntil keeps the scheduler busy with the job until a condition holds.
-func (j *Job) EvaluateUntil(condition Condition) {
-	j.c.require(j.c.trial.Needs().Disruptive(), "Disturbs", "keeps the scheduler busy")
-	// One caller would leave the scheduler idle between its requests.
-	callers := slices.Repeat([]*api.Jobs{j.c.API().Jobs()}, 4)
-	var looking sync.Mutex
-	j.c.t.do(func() error {
-		deadline := time.Now().Add(2 * runner.Timeouts.SetUp)
-		return cluster.Each(callers, func(jobs *api.Jobs) error {
-			for {
-				looking.Lock()
-				complaint := unmet([]Condition{condition})
-				if looking.Unlock(); complaint == "" {
-					return nil
-				}
-				if _, _, err := jobs.ForceEvaluate(j.ID, new(api.WriteOptions).WithContext(j.c.trial.Context())); err != nil || time.Now().After(deadline) {
-					return cmp.Or(err, errors.New("gave up waiting for "+complaint))
-				}
-			}
-		})
-	}, "evaluate %s again and again", j.ID)
-}
 
 // ForceReschedule has failed allocations replaced now, whatever the reschedule block says.
 func (j *Job) ForceReschedule() {

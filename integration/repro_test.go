@@ -130,6 +130,7 @@ func TestReproVerdicts(t *testing.T) {
 		"unmet":    "cluster clients=dc1\nexpect flying nomad node status\nnomad job status nothing",
 		"exits":    "cluster clients=dc1\nnomad job status nothing",
 		"succeeds": "cluster clients=dc1\n! nomad node status",
+		"mistyped": "cluster clients=dc1\n! expect down nomad node status -nonsense",
 		"never":    "cluster clients=dc1\nawait node c1 down",
 		"agent":    "cluster clients=dc1\non c1 'kill -9 $AGENT_PID; sleep 60'",
 		"skipped":  "cluster clients=dc1\n[<1.0] pick l leader\nkill $l",
@@ -139,8 +140,9 @@ func TestReproVerdicts(t *testing.T) {
 	results := r.results()
 	for name, reason := range map[string]string{
 		"exits": "line 2: nomad job status nothing: it exited with status 1", "succeeds": "line 2: ! nomad node status: it succeeded",
-		"agent": "line 2: on c1 'kill -9 $AGENT_PID; sleep 60': the agent c1 ended by itself",
-		"never": "line 2: await node c1 down: timed out", "skipped": "line 3: kill $l: $l has no value", "docker": "docker driver; use --stand-in",
+		"agent":    "line 2: on c1 'kill -9 $AGENT_PID; sleep 60': the agent c1 ended by itself",
+		"mistyped": "no server answered",
+		"never":    "line 2: await node c1 down: timed out", "skipped": "line 3: kill $l: $l has no value", "docker": "docker driver; use --stand-in",
 	} {
 		result := results.Of("Repro/" + name)[0]
 		test.Eq(t, verdict.Error, result.Verdict)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	goversion "github.com/hashicorp/go-version"
 	"github.com/hashicorp/nomad/api"
@@ -52,6 +53,19 @@ func satisfies(node *history.Node, c *api.Constraint) answer {
 	return truth
 }
 
+// patterns saves compiling a constraint's again for each node at each look.
+var patterns sync.Map
+
+// compiled returns nil for a pattern that is not valid.
+func compiled(text string) *regexp.Regexp {
+	pattern, ok := patterns.Load(text)
+	if !ok {
+		pattern, _ = regexp.Compile(text)
+		patterns.Store(text, pattern)
+	}
+	return pattern.(*regexp.Regexp)
+}
+
 func compare(operator, left, right string) answer {
 	switch operator {
 	case "=", "==", "is":
@@ -59,8 +73,8 @@ func compare(operator, left, right string) answer {
 	case "<", "<=", ">", ">=":
 		return ordered(operator, left, right)
 	case api.ConstraintRegex:
-		matched, err := regexp.MatchString(right, left)
-		return answerOf(err == nil && matched)
+		pattern := compiled(right)
+		return answerOf(pattern != nil && pattern.MatchString(left))
 	case api.ConstraintSetContains, api.ConstraintSetContainsAll:
 		return answerOf(shared(left, right) == len(items(right)))
 	case api.ConstraintSetContainsAny:
