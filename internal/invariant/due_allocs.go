@@ -60,13 +60,17 @@ func (ix *index) dueAllocs(t history.Time) []Pending {
 // dueStopAlone is stop_on_client_after, which is the client's own business while nothing but a partition ails it.
 func (ix *index) dueStopAlone(s *allocSeries, p *history.Life, t history.Time) Pending {
 	first, firstKnown := ix.versionOf(s.First())
-	plan, known := ix.stopping(s, t)
-	if !firstKnown || !known || !plan.exact || plan.hasPoststop {
+	current, known := ix.versionOf(s.Known(t))
+	if !firstKnown || !known {
 		return Pending{}
 	}
 	// The client may not have heard of a change.
 	after := history.DisconnectOf(first.group).StopAfter
-	if after == 0 || after != history.DisconnectOf(ix.GroupOf(s.Known(t))).StopAfter {
+	if after == 0 || after != history.DisconnectOf(current.group).StopAfter {
+		return Pending{}
+	}
+	plan, _ := ix.stopping(s, t) // only now, since it reads every state of the allocation
+	if !plan.exact || plan.hasPoststop {
 		return Pending{}
 	}
 	for _, cut := range ix.faults.during(t, t) {
