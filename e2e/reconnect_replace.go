@@ -224,6 +224,9 @@ func outlivesFailures(t *T, c *Cluster, failures int, policy Option) {
 	}
 	cut.Heal()
 	c.Settle()
+	// It is the evaluation after the reconnect's own that finds one allocation too many, and Nomad does not always make one.
+	job.Evaluate()
+	c.Settle()
 	t.Check("original-kept").Holds(job.RunsOnly(originals[0]), originals[0].KeptItsProcess())
 }
 
