@@ -138,6 +138,15 @@ defects:
     upstream: "#25799"
     reason: One time in eight an original is not linked to its replacement, and the reconcile strategy is then ignored.
 
+  - scenario: Reconnect/reconcile_strategy
+    check: service-converges
+    releases: "< 1.10.2"
+    intermittent: true
+    upstream: "#25799"
+    reason: >-
+      One plan reconnects an original that is not linked to its replacement, and stops it as one too many.
+      The reconnect overwrites the stop, so both run until the job is evaluated again.
+
   - scenario: Reconnect/keep_original
     check: right-one-kept
     releases: "< 1.10.2"
