@@ -234,6 +234,11 @@ var singleWriterCrash = Scenario{
 			t.Check("scheduler-answers").Errorf("expected a plan; saw %.200v", refusal)
 		}
 		job.Update()
-		t.Check("scheduler-answers").Eventually(job.PlacedAll())
+		// From 2.0.5 the job waits, on purpose, while the neighbour lingers. That is an answer too.
+		if !t.Check("scheduler-answers").Eventually(job.EvalIs("to be complete", func(e EvalState) bool { return e.Status == api.EvalStatusComplete })) {
+			return
+		}
+		old.Exit(0)
+		t.Check("runs-once-free").Eventually(job.Runs(1))
 	},
 }

@@ -36,10 +36,14 @@ func (a *Agent) State() NodeState {
 }
 
 func (a *Agent) is(want string, match func(*history.Node) bool) Condition {
-	return That(a.Name+" "+want, func() (bool, string) {
+	return a.condition("wrong-node-state", a.Name+" "+want, func() (bool, string) {
 		node := a.State()
 		return match(&node), node.String()
 	})
+}
+
+func (a *Agent) condition(kind, want string, probe func() (bool, string)) Condition {
+	return Condition{want: want, kind: kind, subject: history.Subject{Agent: a.Name}, probe: probe}
 }
 
 // Is says that the node has one of some statuses, such as "ready".
@@ -129,7 +133,7 @@ func (a *Agent) Listens(port int, open bool) Condition {
 	if h == nil {
 		return Condition{want: want, unseen: "the hosts are out of reach, so no port was probed"}
 	}
-	return That(want, func() (bool, string) {
+	return a.condition("port-"+words[!open], want, func() (bool, string) {
 		err := h.Knock(h.IP(), port, 5*time.Second)
 		if err != nil && !errors.Is(err, syscall.ECONNREFUSED) {
 			a.c.t.Fatalf("probing port %d of %s: %w", port, a.Name, err)

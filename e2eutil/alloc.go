@@ -74,7 +74,11 @@ func onVersions(c Condition) Condition {
 }
 
 func (a *Alloc) is(want string, probe func() (bool, string)) Condition {
-	return Condition{want: new(a.State()).Label() + " " + want, probe: probe, about: func() []*Alloc { return []*Alloc{a} }}
+	state := a.State()
+	return Condition{
+		want: state.Label() + " " + want, kind: "wrong-state", probe: probe, about: func() []*Alloc { return []*Alloc{a} },
+		subject: history.Subject{Namespace: state.Namespace, Job: state.JobID, Group: state.TaskGroup, Agent: state.NodeName},
+	}
 }
 
 // Satisfies says something of the allocation's state. want completes "expected the allocation ...".
@@ -90,7 +94,7 @@ func (a *Alloc) Satisfies(want string, match func(AllocState) bool) Condition {
 func (a *Alloc) Is(statuses ...string) Condition {
 	return a.Satisfies("to be "+or(statuses), func(state AllocState) bool {
 		return slices.ContainsFunc(statuses, func(status string) bool { return hasStatus(&state, status) })
-	})
+	}).as("wrong-status")
 }
 
 // Await waits until the allocation has one of some statuses.
@@ -103,14 +107,14 @@ func (a *Alloc) IsStopping() Condition {
 		return !state.Ended() && ask(a.c, func(l *history.Log) bool {
 			return l.Allocs.Get(a.ID).Ever(0, history.Forever, func(s *AllocState) bool { return !s.Wanted() && s.Running() })
 		})
-	})
+	}).as("wrong-status")
 }
 
 // IsAtVersion says that the allocation runs at a job version.
 func (a *Alloc) IsAtVersion(version uint64) Condition {
 	return onVersions(a.Satisfies(fmt.Sprint("to run at version ", version), func(state AllocState) bool {
 		return state.Wanted() && state.Running() && atVersion(&state, version)
-	}))
+	})).as("not-at-version")
 }
 
 // Replacement returns the allocation that names this one as its predecessor, or nil.
@@ -134,7 +138,7 @@ func (a *Alloc) IsReplaced(status string) Condition {
 			return false, "none, with " + describe([]*Alloc{a})
 		}
 		return hasStatus(new(next.State()), status), describe([]*Alloc{next})
-	})
+	}).as("not-replaced")
 }
 
 // AwaitReplacement waits until the allocation has a replacement with a status, and returns it.
@@ -164,5 +168,5 @@ func (a *Alloc) ChecksPass() Condition {
 			}
 		}
 		return len(checks) > 0, "no check"
-	})
+	}).as("check-failing")
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nomade2e/nomad-e2e/internal/history"
 	"github.com/nomade2e/nomad-e2e/internal/runner"
 )
 
@@ -53,7 +54,7 @@ func (*Check) Helper() {}
 
 // Errorf says that the check is broken.
 func (c *Check) Errorf(format string, args ...any) {
-	c.t.trial.Broke(c.name, strings.TrimSpace(fmt.Sprintf(format, args...)))
+	c.t.trial.Broke(c.name, "assertion", history.Subject{}, strings.TrimSpace(fmt.Sprintf(format, args...)))
 }
 
 // Fatalf says that the check is broken, and ends the scenario.
@@ -73,7 +74,8 @@ func (c *Check) Holds(conditions ...Condition) bool {
 			c.t.trial.Fatal(doubt)
 		}
 		if !met {
-			c.t.trial.Broke(c.name, fmt.Sprintf("expected %s; saw %s", condition.want, seen), condition.allocs()...)
+			kind, subject := condition.breach()
+			c.t.trial.Broke(c.name, kind, subject, fmt.Sprintf("expected %s; saw %s", condition.want, seen))
 			held = false
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/nomade2e/nomad-e2e/internal/history"
 	"github.com/nomade2e/nomad-e2e/internal/runner"
+	"github.com/nomade2e/nomad-e2e/internal/verdict"
 )
 
 // Cluster is a scenario's cluster. Its methods, and those of what they return,
@@ -124,6 +125,13 @@ func (c *Cluster) change(action func() error, format string, args ...any) {
 func (c *Cluster) require(declared bool, need, what string) {
 	if !declared {
 		c.t.Fatalf("the scenario %s, so its needs must include %s", what, need)
+	}
+}
+
+// refrain ends a scenario whose next step could crash an agent of somebody's cluster. hazard is empty if it cannot.
+func (c *Cluster) refrain(hazard string) {
+	if hazard != "" {
+		c.trial.Unsupported(verdict.TargetLacks, hazard)
 	}
 }
 

@@ -1,10 +1,21 @@
 package e2eutil
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/nomade2e/nomad-e2e/internal/history"
+	"github.com/nomade2e/nomad-e2e/internal/wording"
+)
 
 // Condition is something that is or is not so about a cluster, and can say what it sees instead.
 type Condition struct {
 	want string
+	// kind is the stable name of the way in which a check breaks if the condition is not met.
+	kind string
+	// counts, if set, returns how many there are and should be. Where they differ, that is the kind.
+	counts func() (have, want int)
+	// subject names the job or the agent that the condition is about.
+	subject history.Subject
 	// probe is nil where the target gives no way to tell.
 	probe func() (met bool, seen string)
 	about func() []*Alloc
@@ -27,7 +38,7 @@ func (c Condition) look() (met bool, seen string, doubt error) {
 
 // That makes a condition. want completes "expected ...", and what probe has seen completes "saw ...".
 func That(want string, probe func() (met bool, seen string)) Condition {
-	return Condition{want: want, probe: probe}
+	return Condition{want: want, kind: "unmet", probe: probe}
 }
 
 // Not is the opposite of a condition.
@@ -38,7 +49,7 @@ func Not(c Condition) Condition {
 			return !met, seen
 		}
 	}
-	c.want = "not: " + c.want
+	c.want, c.kind, c.counts = "not: "+c.want, "unwanted", nil
 	return c
 }
 
@@ -54,12 +65,30 @@ func (c Condition) About(allocs ...*Alloc) Condition {
 	return c
 }
 
-// allocs are those that a report picks out if the condition is not met.
-func (c Condition) allocs() []string {
-	if c.about == nil {
-		return nil
+// as gives a condition a kind of its own.
+func (c Condition) as(kind string) Condition {
+	c.kind = kind
+	return c
+}
+
+// counting has a condition break as too-few or too-many.
+func (c Condition) counting(have func() int, want int) Condition {
+	c.counts = func() (int, int) { return have(), want }
+	return c
+}
+
+// breach returns the kind and the subject of a check that breaks because the condition is not met.
+func (c Condition) breach() (kind string, subject history.Subject) {
+	kind, subject = c.kind, c.subject
+	if c.about != nil {
+		subject.Allocs = IDs(c.about())
 	}
-	return IDs(c.about())
+	if c.counts != nil {
+		if have, want := c.counts(); have != want {
+			kind, subject.OffBy = wording.Either(have < want, "too-few", "too-many"), max(have-want, want-have)
+		}
+	}
+	return kind, subject
 }
 
 // unmet describes the first condition that is not met, if any.

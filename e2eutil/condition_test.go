@@ -1,6 +1,7 @@
 package e2eutil
 
 import (
+	"fmt"
 	"io"
 	"testing"
 
@@ -11,7 +12,7 @@ import (
 )
 
 func TestUnknownVersionProvesNothing(t *testing.T) {
-	journal := history.NewJournal(io.Discard, history.Header{})
+	journal := history.NewJournal(io.Discard, history.Header{}, nil)
 	alloc := &Alloc{ID: "a", c: &Cluster{trial: &runner.Trial{Journal: journal}}}
 	record := func(version *history.JobVersion) {
 		journal.Add(history.Record{Alloc: &history.Alloc{ID: "a", DesiredStatus: "run", ClientStatus: "running", Version: version}})
@@ -29,5 +30,23 @@ func TestUnknownVersionProvesNothing(t *testing.T) {
 		met, _, doubt := alloc.IsAtVersion(uint64(version)).look()
 		must.Eq(t, want, met)
 		must.NoError(t, doubt)
+	}
+}
+
+func TestABrokenConditionSaysWhatAndHow(t *testing.T) {
+	journal := history.NewJournal(io.Discard, history.Header{}, nil)
+	job := &Job{ID: "web", c: &Cluster{trial: &runner.Trial{Journal: journal}}}
+	journal.Add(history.Record{Alloc: &history.Alloc{ID: "a", Namespace: "default", JobID: "web", NodeName: "c1", DesiredStatus: "run", ClientStatus: "pending"}})
+	for want, condition := range map[string]Condition{
+		"too-few 2  ":        job.HasPlaced(3),
+		"too-many 1  ":       job.Runs(0),
+		"wrong-allocs 0  ":   job.Runs(1),
+		"unwanted 0  ":       Not(job.HasPlaced(1)),
+		"wrong-status 0 c1 ": job.Allocs()[0].Is("failed"),
+	} {
+		kind, subject := condition.breach()
+		must.Eq(t, want, fmt.Sprintf("%s %d %s ", kind, subject.OffBy, subject.Agent))
+		must.Eq(t, job.key(), subject.JobKey())
+		must.Eq(t, []string{"a"}, subject.Allocs)
 	}
 }

@@ -30,7 +30,7 @@ func (j *Job) deploymentOf(version uint64) DeploymentState {
 }
 
 func (j *Job) deploymentIs(get func() DeploymentState, want string, match func(DeploymentState) bool) Condition {
-	return Condition{want: fmt.Sprintf("the deployment of %s %s", j.ID, want), about: j.Allocs, probe: func() (bool, string) {
+	return Condition{want: fmt.Sprintf("the deployment of %s %s", j.ID, want), kind: "wrong-deployment", subject: j.subject(), about: j.Allocs, probe: func() (bool, string) {
 		d := get()
 		if d.ID == "" {
 			return false, "no deployment"

@@ -21,7 +21,7 @@ func (j *Job) Eval() EvalState {
 
 // EvalIs says something of [Job.Eval], once the scheduler is done with it.
 func (j *Job) EvalIs(want string, match func(EvalState) bool) Condition {
-	return Condition{want: fmt.Sprintf("the evaluation of %s %s", j.ID, want), about: j.Allocs, probe: func() (bool, string) {
+	return Condition{want: fmt.Sprintf("the evaluation of %s %s", j.ID, want), kind: "wrong-evaluation", subject: j.subject(), about: j.Allocs, probe: func() (bool, string) {
 		e := j.Eval()
 		return e.ID != "" && e.Status != api.EvalStatusPending && match(e), e.String() + ", with " + describe(j.Allocs())
 	}}
@@ -49,7 +49,7 @@ func (j *Job) PlacedAll() Condition {
 
 // IsWaiting says that the job has a blocked evaluation.
 func (j *Job) IsWaiting() Condition {
-	return That(j.ID+" to have a blocked evaluation", func() (waiting bool, seen string) {
+	condition := That(j.ID+" to have a blocked evaluation", func() (waiting bool, seen string) {
 		j.c.trial.Journal.View(func(l *history.Log) {
 			for _, s := range l.WorkOf(j.key()).Evals {
 				waiting, seen = waiting || s.Last().Status == api.EvalStatusBlocked, "none, the latest being "+s.Last().String()
@@ -57,6 +57,8 @@ func (j *Job) IsWaiting() Condition {
 		})
 		return waiting, seen
 	})
+	condition.subject = j.subject()
+	return condition.as("not-waiting")
 }
 
 // EvaluateUntil keeps the scheduler busy with the job until a condition holds.

@@ -27,10 +27,13 @@ func (j *Job) fitted() *api.Job {
 			j.c.require(needs.HTTP || len(service.Checks) == 0, "HTTP", "has a service check")
 		}
 	}
+	j.c.refrain(j.c.trial.Fit.JobHazard(j.spec))
 	job, err := j.c.trial.Fit.Job(j.spec)
 	if err != nil {
 		j.c.trial.Fatal(err)
 	}
+	// A server's refusal can quote a job that never gets into the history.
+	j.c.trial.Text.Job(job)
 	return job
 }
 

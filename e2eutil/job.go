@@ -151,6 +151,7 @@ func (j *Job) Stop() { j.deregister("stop", false) }
 
 // Purge stops the job, and has the servers forget it.
 func (j *Job) Purge() {
+	j.c.refrain(j.c.trial.Fit.PurgeHazard())
 	j.deregister("purge", true)
 	j.registered = false
 }

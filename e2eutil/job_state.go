@@ -42,31 +42,40 @@ func (j *Job) is(met func() bool, format string, args ...any) Condition {
 	return Condition{
 		want:  j.ID + " " + fmt.Sprintf(format, args...),
 		probe: func() (bool, string) { return met(), describe(j.Allocs()) },
-		about: j.Allocs,
+		kind:  "wrong-allocs", subject: j.subject(), about: j.Allocs,
 	}
+}
+
+// has makes a condition on how many of something the job has.
+func (j *Job) has(n int, count func() int, format string, args ...any) Condition {
+	return j.is(func() bool { return count() == n }, format, args...).counting(count, n)
+}
+
+func (j *Job) subject() history.Subject {
+	return history.Subject{Namespace: j.key().Namespace, Job: j.ID}
 }
 
 // Has says that exactly n allocations have a status.
 func (j *Job) Has(n int, status string) Condition {
-	return j.is(func() bool { return len(j.With(status)) == n }, "to have %d %s", n, status)
+	return j.has(n, func() int { return len(j.With(status)) }, "to have %d %s", n, status)
 }
 
 // HasPlaced says that exactly n allocations were ever created.
 func (j *Job) HasPlaced(n int) Condition {
-	return j.is(func() bool { return len(j.Allocs()) == n }, "to have had %d allocations in all", n)
+	return j.has(n, func() int { return len(j.Allocs()) }, "to have had %d allocations in all", n)
 }
 
-// runs says whether the live allocations all run, and agree with same.
-func (j *Job) runs(same func(live []*Alloc) bool) func() bool {
-	return func() bool {
+// runs says that n allocations are live, that they all run, and that they agree with same.
+func (j *Job) runs(n int, same func(live []*Alloc) bool, format string, args ...any) Condition {
+	return j.is(func() bool {
 		live := j.Live()
-		return same(live) && !slices.ContainsFunc(live, func(a *Alloc) bool { return !hasStatus(new(a.State()), "run/running") })
-	}
+		return len(live) == n && same(live) && !slices.ContainsFunc(live, func(a *Alloc) bool { return !hasStatus(new(a.State()), "run/running") })
+	}, format, args...).counting(func() int { return len(j.Live()) }, n)
 }
 
 // Runs says that n allocations run, and no other is live.
 func (j *Job) Runs(n int) Condition {
-	return j.is(j.runs(func(live []*Alloc) bool { return len(live) == n }), "to run %d allocations", n)
+	return j.runs(n, func([]*Alloc) bool { return true }, "to run %d allocations", n)
 }
 
 // RunsOnly says that these allocations run, and no other is live.
@@ -76,26 +85,26 @@ func (j *Job) RunsOnly(allocs ...*Alloc) Condition {
 	for _, id := range want {
 		short = append(short, history.Short(id))
 	}
-	return j.is(j.runs(func(live []*Alloc) bool { return slices.Equal(want, slices.Sorted(slices.Values(IDs(live)))) }),
+	return j.runs(len(want), func(live []*Alloc) bool { return slices.Equal(want, slices.Sorted(slices.Values(IDs(live)))) },
 		"to run %s and no other", and(short))
 }
 
 // RunsOn says that an allocation runs on each of these nodes, and no other is live.
 func (j *Job) RunsOn(nodes ...*Agent) Condition {
 	want := slices.Sorted(slices.Values(names(nodes)))
-	return j.is(j.runs(func(live []*Alloc) bool {
+	return j.runs(len(want), func(live []*Alloc) bool {
 		var have []string
 		for _, a := range live {
 			have = append(have, a.State().NodeName)
 		}
 		return slices.Equal(want, slices.Sorted(slices.Values(have)))
-	}), "to run on exactly %s", and(want))
+	}, "to run on exactly %s", and(want))
 }
 
 // RunsVersion says that exactly n allocations of a job version run, whatever else does.
 func (j *Job) RunsVersion(version uint64, n int) Condition {
-	return onVersions(j.is(func() bool {
-		return n == len(j.where(func(a *AllocState) bool {
+	return onVersions(j.has(n, func() int {
+		return len(j.where(func(a *AllocState) bool {
 			return a.Wanted() && a.Running() && atVersion(a, version)
 		}))
 	}, "to run %d allocations of version %d", n, version))
@@ -103,8 +112,8 @@ func (j *Job) RunsVersion(version uint64, n int) Condition {
 
 // HasHealthy says that exactly n live allocations of a job version are healthy.
 func (j *Job) HasHealthy(version uint64, n int) Condition {
-	return onVersions(j.is(func() bool {
-		return n == len(j.where(func(a *AllocState) bool { return a.Live() && a.Healthy() && atVersion(a, version) }))
+	return onVersions(j.has(n, func() int {
+		return len(j.where(func(a *AllocState) bool { return a.Live() && a.Healthy() && atVersion(a, version) }))
 	}, "to have %d healthy allocations of version %d", n, version))
 }
 

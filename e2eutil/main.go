@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -17,9 +18,12 @@ import (
 
 var session *runner.Session
 
+// These say that some test has called Run, and that a plain test has had a cluster.
+var calledRun, lentCluster atomic.Bool
+
 // Main runs a package's tests, and exits. Call it first thing in TestMain: for
 // local clusters the test binary starts again, in a sandbox that has no route out.
-// With families, a known-defects file may name only their scenarios.
+// A run of scenarios in which none was judged fails. With families, a known-defects file may name only their scenarios.
 func Main(m *testing.M, families ...Family) {
 	sandbox.Init()
 	flag.Parse()
@@ -32,8 +36,13 @@ func Main(m *testing.M, families ...Family) {
 		os.Exit(2)
 	}
 	status := m.Run()
-	// A run in which every scenario is unsupported is skipped, as go test sees it.
 	if session.Close(); status == 0 && session.Broken() {
+		status = 2
+	}
+	// To go test, a run in which every scenario was unsupported or filtered out is a pass.
+	judged := verdict.ExitStatus(session.Runs[0].Results) != 2 || lentCluster.Load()
+	if status == 0 && !judged && (len(families) > 0 || calledRun.Load()) {
+		fmt.Println("FAIL: no scenario was judged")
 		status = 2
 	}
 	os.Exit(status)
@@ -97,6 +106,7 @@ func currentSession(t *testing.T) *runner.Session {
 func Run(t *testing.T, family Family) {
 	t.Helper()
 	s := currentSession(t)
+	calledRun.Store(true)
 	t.Parallel()
 	for i, c := range Cases(family) {
 		if testing.Short() && !c.Core {

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -23,6 +22,7 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/history"
 	"github.com/nomade2e/nomad-e2e/internal/jobspec"
 	"github.com/nomade2e/nomad-e2e/internal/runner"
+	"github.com/nomade2e/nomad-e2e/internal/userfile"
 )
 
 // This file serves plain Go tests, in the style of Nomad's own suite.
@@ -53,6 +53,7 @@ func NomadClient(t *testing.T) *api.Client {
 	start, ok := trialOf(t)
 	if !ok {
 		stored, _ := plainTrials.LoadOrStore(t.Name(), sync.OnceValues(func() (*runner.Trial, error) {
+			lentCluster.Store(true)
 			trial, end, err := s.Lend(t.Name(), Needs{Clients: 2})
 			t.Cleanup(func() {
 				plainTrials.Delete(t.Name())
@@ -128,14 +129,14 @@ func WaitForJobStopped(t *testing.T, client *api.Client, jobID string) {
 // Parse2 parses an HCL2 jobspec on the test's cluster, which it starts if need be.
 func Parse2(t *testing.T, path string) (*api.Job, error) {
 	t.Helper()
-	if _, err := os.Stat(path); err != nil {
+	if _, err := userfile.Read(path); err != nil {
 		return nil, err
 	}
 	return jobspec.Parse(NomadClient(t), path, func(name string) ([]byte, error) {
 		if name != path && !filepath.IsAbs(name) {
 			name = filepath.Join(filepath.Dir(path), name)
 		}
-		return os.ReadFile(name)
+		return userfile.Read(name)
 	})
 }
 

@@ -75,29 +75,29 @@ func (a *Alloc) onHost(want string, match func(ever, alive int) bool) Condition 
 
 // HasNoProcess says that the host has no process of the task.
 func (a *Alloc) HasNoProcess() Condition {
-	return a.onHost("to have no process", func(_, alive int) bool { return alive == 0 })
+	return a.onHost("to have no process", func(_, alive int) bool { return alive == 0 }).as("process-alive")
 }
 
 // KeptItsProcess says that the host has the task's first process, and never had another.
 func (a *Alloc) KeptItsProcess() Condition {
-	return a.onHost("to keep its first process", func(ever, alive int) bool { return ever == 1 && alive == 1 })
+	return a.onHost("to keep its first process", func(ever, alive int) bool { return ever == 1 && alive == 1 }).as("disturbed")
 }
 
 // Undisturbed says that the allocation is wanted and running, with its first process.
 func (a *Alloc) Undisturbed() Condition {
 	return a.onHost("to run on with its first process", func(ever, alive int) bool {
 		return ever == 1 && alive == 1 && hasStatus(new(a.State()), "run/running")
-	})
+	}).as("disturbed")
 }
 
 // HasProcesses says that the hosts have exactly n processes of the job's task.
 func (j *Job) HasProcesses(n int) Condition {
-	return j.c.aboutProcesses(j.is(func() bool {
+	return j.c.aboutProcesses(j.has(n, func() int {
 		total := 0
 		for _, a := range j.Allocs() {
 			_, alive := a.processes()
 			total += alive
 		}
-		return total == n
+		return total
 	}, "to have %d processes", n))
 }

@@ -58,7 +58,7 @@ func (a *Alloc) aboutReports(task, want string, probe func([]Report) (bool, stri
 		return probe(reports)
 	})
 	condition.doubt = func() error { return doubt }
-	return condition
+	return condition.as("wrong-report")
 }
 
 func (a *Alloc) reported(task, want string, match func(texts []string) bool) Condition {
@@ -87,7 +87,7 @@ func (a *Alloc) Mounts(mounts ...string) Condition {
 			}
 		}
 		return slices.Contains(texts, "ready") && slices.Equal(seen, mounts)
-	})
+	}).as("wrong-mounts")
 }
 
 // awaitReady waits until our own task has set its traps. Others have no way to say so.
@@ -141,7 +141,7 @@ func (a *Alloc) StartedAfter(other *Alloc) Condition {
 			return false, "a start while the other still runs"
 		}
 		return mine[0].Uptime >= stops[0].Uptime, fmt.Sprintf("a start %.2fs before the other's stop", stops[0].Uptime-mine[0].Uptime)
-	}).About(other)
+	}).About(other).as("not-after")
 }
 
 // HasRestarts says how often the client has restarted the task.
@@ -149,5 +149,5 @@ func (a *Alloc) HasRestarts(n int) Condition {
 	return a.is(fmt.Sprintf("to have had %d restarts", n), func() (bool, string) {
 		restarts := a.State().TaskStates[mainTask].Restarts
 		return restarts == n, fmt.Sprint(restarts)
-	})
+	}).counting(func() int { return a.State().TaskStates[mainTask].Restarts }, n)
 }

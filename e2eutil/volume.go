@@ -72,10 +72,10 @@ func (v *Volume) State() *api.HostVolume {
 
 // HasUsers says that the volume lists n allocations.
 func (v *Volume) HasUsers(n int) Condition {
-	return That(fmt.Sprintf("the volume %s to list %d allocations", v.name, n), func() (bool, string) {
+	return v.node.condition("unmet", fmt.Sprintf("the volume %s to list %d allocations", v.name, n), func() (bool, string) {
 		users := len(v.State().Allocations)
 		return users == n, fmt.Sprint(users)
-	})
+	}).counting(func() int { return len(v.State().Allocations) }, n)
 }
 
 // Delete asks for the volume to be deleted, and returns the server's refusal.

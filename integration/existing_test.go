@@ -4,6 +4,7 @@ package integration
 
 import (
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/shoenig/test/must"
@@ -56,4 +57,24 @@ func TestExistingDevAgent(t *testing.T) {
 	must.Eq(t, verdict.Pass, results.Of("Overlap/static_port")[0].Verdict)
 	must.Eq(t, verdict.Unsupported, results.Of("Reconnect/pinned_job")[0].Verdict)
 	must.StrContains(t, r.output(), "Unsupported here, since it needs the hosts")
+}
+
+const interruptedOnExisting = `
+for round in 1 2 3; do
+  NOMAD_E2E=1 NOMAD_E2E_OUT=$2/$round "$1" -test.run Interrupted
+  nomad job status || exit 3
+done`
+
+// On 1.11.3 a purge that overtakes a plan kills the leader.
+func TestCleaningUpAfterCtrlCSparesTheLeader(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("a run inside a sandbox of our own needs root")
+	}
+	r := newRun(t, command, "up", "--clients", "dc1")
+	r.Args = append(r.Args, "--", "sh", "-c", interruptedOnExisting, "sh", outsiderTest, r.out)
+	r.Env = append(r.Env, "NOMAD_E2E_OUT=")
+	r.Dir = r.tmp
+	must.Zero(t, r.status())
+	must.Eq(t, 3, strings.Count(r.output(), "No running jobs"))
+	must.StrContains(t, r.output(), "the run was interrupted")
 }

@@ -5,8 +5,6 @@ package integration
 import (
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"testing"
 
 	"github.com/hashicorp/nomad/api"
@@ -93,6 +91,15 @@ func (p *provisioned) testStrangerIsUntouched(t *testing.T) {
 		}
 		return state
 	}
+	meta := &api.NodeMetaApplyRequest{NodeID: p.nodes(t)["c1"].ID, Meta: map[string]*string{"vault": new("Zq81mm-Wq7rtz")}}
+	_, err = p.client.Nodes().Meta().Apply(meta, nil)
+	must.NoError(t, err)
+	eventually(t, func() error {
+		if node, _, err := p.client.Nodes().Info(meta.NodeID, nil); err != nil || node.Meta["vault"] == "" {
+			return fmt.Errorf("the servers lack the node's meta: %w", err)
+		}
+		return nil
+	})
 	before, nodes := stranger(), p.nodes(t)
 	must.Len(t, 2, before)
 
@@ -111,12 +118,9 @@ func (p *provisioned) testStrangerIsUntouched(t *testing.T) {
 		must.Eq(t, want, results.Of(name)[0].Verdict, must.Sprint(name))
 	}
 	must.StrContains(t, fmt.Sprint(results.Of("Update/alloc_stop")[0].Unchecked), "replaced the hosts are out of reach")
-	must.NoError(t, fs.WalkDir(os.DirFS(r.out), ".", func(path string, _ fs.DirEntry, err error) error {
-		text, _ := os.ReadFile(r.out + "/" + path) // a folder has none
-		must.StrNotContains(t, string(text), "none-of-our-business")
-		must.StrNotContains(t, string(text), token.SecretID)
-		return err
-	}))
+	r.mustNotHold("none-of-our-business")
+	r.mustNotHold(token.SecretID)
+	r.mustNotHold("Zq81mm")
 
 	// With leave to disrupt, a node that was ineligible stays so, and one that we make so does not.
 	setEligible := func(eligible bool) {

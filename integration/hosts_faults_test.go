@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -31,10 +32,7 @@ func (p *provisioned) wreck(t *testing.T) *run {
 	r := newRun(t, outsiderTest, "-test.run", "Wreck")
 	r.Env = append(r.Env, "NOMAD_E2E_INVENTORY="+p.file)
 	must.NoError(t, r.Start())
-	eventually(t, func() error {
-		_, err := os.Stat(r.log + ".busy")
-		return err
-	})
+	r.awaitBusy()
 	must.ErrorContains(t, p.hostsAreWhole(), "c1 has our chain")
 	must.ErrorContains(t, p.hostsAreWhole(), "c2 has no agent that runs")
 	must.ErrorContains(t, p.hostsAreWhole(), "s1 has our settings")
@@ -105,5 +103,22 @@ func (p *provisioned) testInterruptedHarness(t *testing.T) {
 	must.Eq(t, 1, r.status())
 	must.True(t, r.results().Interrupted)
 	must.StrNotContains(t, r.output(), "DATA RACE")
+	p.mustBeAsNew(t)
+}
+
+// Over SSH an agent has no exit status, and its log comes late.
+func (p *provisioned) testKnownCrash(t *testing.T) {
+	known := filepath.Join(t.TempDir(), "known.yaml")
+	must.NoError(t, os.WriteFile(known, []byte("defects: [{scenario: Ending/idles, check: no-panic, kind: crash, function: restoreState, reason: r}]"), 0o600))
+	r := newRun(t, outsiderTest, "-test.run", "Ending/idles")
+	r.Env = append(r.Env, "NOMAD_E2E_INVENTORY="+p.file, "NOMAD_E2E_KNOWN="+known)
+	must.NoError(t, r.Start())
+	r.awaitBusy()
+	_, err := p.on("c1", `pid=$(ss -Hltnp 'sport = :4646' | sed 's/.*pid=\([0-9]*\).*/\1/')
+		printf 'panic: oops\n\ngoroutine 1 [running]:\ngithub.com/hashicorp/nomad/client.(*Client).restoreState(0x1)\n' >>/proc/$pid/fd/2
+		kill -9 $pid`)
+	must.NoError(t, err)
+	must.Zero(t, r.status())
+	must.Eq(t, verdict.Known, r.results().Results[0].Verdict)
 	p.mustBeAsNew(t)
 }

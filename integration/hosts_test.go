@@ -45,6 +45,7 @@ func TestOnSSHHosts(t *testing.T) {
 	t.Run("a partition spares our SSH", p.testBastionIsSpared)
 	t.Run("faults end with a killed harness", p.testKilledHarness)
 	t.Run("faults end with a frozen harness", p.testFrozenHarness)
+	t.Run("a known crash is known", p.testKnownCrash)
 	t.Run("Ctrl-C leaves nothing", p.testInterruptedHarness)
 }
 

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -18,6 +19,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/shoenig/test"
 	"github.com/shoenig/test/must"
 	"github.com/shoenig/test/wait"
 
@@ -137,4 +139,26 @@ func (r *run) results() *verdict.Run {
 func eventually(t *testing.T, check func() error) {
 	t.Helper()
 	must.Wait(t, wait.InitialSuccess(wait.ErrorFunc(check), wait.Timeout(3*time.Minute), wait.Gap(20*time.Millisecond)))
+}
+
+// mustNotHold fails if a text is in what the program printed, or in any file of its results.
+func (r *run) mustNotHold(text string) {
+	r.t.Helper()
+	test.StrNotContains(r.t, r.output(), text)
+	_ = filepath.WalkDir(r.out, func(path string, _ fs.DirEntry, _ error) error { // there may be no results
+		content, _ := os.ReadFile(path) // a folder has none
+		if i := strings.Index(string(content), text); i >= 0 {
+			r.t.Errorf("%s holds %.40s", path, content[i:])
+		}
+		return nil
+	})
+}
+
+// awaitBusy waits until a scenario of the outsider's is waiting to be looked at.
+func (r *run) awaitBusy() {
+	r.t.Helper()
+	eventually(r.t, func() error {
+		_, err := os.Stat(r.log + ".busy")
+		return err
+	})
 }

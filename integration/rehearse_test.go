@@ -4,7 +4,6 @@ package integration
 
 import (
 	"encoding/json"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -56,13 +55,27 @@ func TestRehearse(t *testing.T) {
 	delete(got, "drain") // its stop and its start race
 	must.Eq(t, map[string]outcome{"partition": {2, 1}, "reboot": {1, 0}, "leader": {2, 0}, "upgrade": {2, 0}, "resubmit": {2, 0}}, got)
 
-	must.StrNotContains(t, r.output(), secret)
-	must.NoError(t, filepath.WalkDir(r.out, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
-			return err
-		}
-		text, err := os.ReadFile(path)
-		must.False(t, strings.Contains(string(text), secret), must.Sprint(path))
-		return err
-	}))
+	r.mustNotHold(secret)
+}
+
+func TestRehearseRefusesWhatNomadDoes(t *testing.T) {
+	start := func(file string, args ...string) *run {
+		path, err := filepath.Abs("testdata/rehearse/" + file)
+		must.NoError(t, err)
+		return newRun(t, command, append([]string{"rehearse", path}, args...)...)
+	}
+	r := start("refused.nomad.hcl")
+	must.Eq(t, 2, r.status())
+	must.StrContains(t, r.output(), "refuses the job")
+	must.StrContains(t, r.output(), `"999"`)
+
+	// The first objection is to the lack of a licence, and the second to the job.
+	r = start("refused_enterprise.nomad.hcl")
+	must.Eq(t, 2, r.status())
+	must.StrContains(t, r.output(), `"999"`)
+
+	r = start("secret_in_error.nomad.hcl", "-var", `db={user="app",pass="Zq81mm-Wq7rtz"}`)
+	must.Eq(t, 2, r.status())
+	must.StrContains(t, r.output(), "no file exists")
+	r.mustNotHold("Zq81mm")
 }

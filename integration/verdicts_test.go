@@ -3,7 +3,7 @@
 package integration
 
 import (
-	"io/fs"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -46,11 +46,7 @@ func TestVerdictsAndEvidence(t *testing.T) {
 		must.SliceNotEmpty(t, files, must.Sprint(pattern))
 		test.FileContains(t, files[0], part)
 	}
-	must.NoError(t, filepath.WalkDir(r.out, func(path string, _ fs.DirEntry, err error) error {
-		text, _ := os.ReadFile(path) // a folder has none
-		test.False(t, strings.Contains(string(text), "hunter2"), test.Sprintf("%s holds a token", path))
-		return err
-	}))
+	r.mustNotHold("hunter2")
 }
 
 func TestKnownDefectAndStrictMode(t *testing.T) {
@@ -133,4 +129,32 @@ func TestOneClearLineBeforeAnyClusterStarts(t *testing.T) {
 			must.DirNotExists(t, r.out)
 		})
 	}
+}
+
+func TestGoTestFailsWhenNothingWasJudged(t *testing.T) {
+	r := newRun(t, outsiderTest, "-test.run", "NothingJudged")
+	must.Eq(t, 2, r.status())
+	must.StrContains(t, r.output(), "no scenario was judged")
+}
+
+// The program runs again inside its sandbox, where a pipe has nothing more to give.
+func TestFilesMayBePipes(t *testing.T) {
+	const known = "defects: [{scenario: Drain/batch_drain_reenable, reason: from a pipe}]"
+	r := newRun(t, "bash", "-c", `"$0" run --run /batch_drain_reenable --known <(echo "$1")`, command, known)
+	must.Zero(t, r.status())
+	must.StrContains(t, r.output(), "from a pipe")
+
+	r = newRun(t, command, "repro", "/dev/stdin")
+	r.Stdin = strings.NewReader("cluster clients=dc1\nexpect ready nomad node status")
+	must.Zero(t, r.status())
+	must.Eq(t, []string{"expect-1"}, r.results().Results[0].Checks)
+}
+
+func TestAnotherProgramsReportIsNotOverwritten(t *testing.T) {
+	r := newRun(t, command, "run", "--profile", "core")
+	theirs := filepath.Join(r.out, "junit.xml")
+	must.NoError(t, errors.Join(os.Mkdir(r.out, 0o755), os.WriteFile(theirs, []byte("<testsuites/>"), 0o644)))
+	must.Eq(t, 2, r.status())
+	must.StrContains(t, r.output(), "junit.xml is not a report of nomad-e2e's")
+	must.FileContains(t, theirs, "<testsuites/>")
 }

@@ -19,7 +19,7 @@ func (a *app) exploreCommand() *cobra.Command {
 		Use:   "explore",
 		Short: "Look for bugs that nobody has reported",
 		Long: "Generate sequences of jobs, updates, drains and faults, have the invariants judge them, and shrink each violation\n" +
-			"to a repro file in OUT/findings. Exits 1 for a finding that no known defect is like; else 2 for an error; else 0.",
+			"to a repro file in OUT/findings. Exits 1 for a finding that is no known defect; else 2 for an error; else 0.",
 		Example: "  nomad-e2e explore --nomad ./my-build --for 30m",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {

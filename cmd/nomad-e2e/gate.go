@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -19,42 +19,29 @@ import (
 func (a *app) gateCommand() *cobra.Command {
 	var baseline, markdown string
 	cmd := &cobra.Command{
-		Use:     "gate OUT...",
-		Short:   "Say whether the results allow a release to ship",
-		Long:    "Say whether the results allow a release to ship. Exits 0 for ship, 1 if Nomad broke a rule, and 2 for no verdict. Folders for one binary count together.",
+		Use:   "gate OUT...",
+		Short: "Say whether the results allow a release to ship",
+		Long: "Say whether the results in and below some folders allow a release to ship, by judging their histories again.\n" +
+			"Exits 0 for ship, 1 if Nomad broke a rule, and 2 for no verdict. Folders for one binary count together.",
 		Example: "  nomad-e2e gate results/candidate --nomad ./nomad --baseline results/1.9.7 --known accepted.yaml",
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, folders []string) error {
+			files := answerFiles{folders, markdown}
+			// First of all, so that no older answer outlasts a gate that is killed.
+			files.withdraw("The gate has not finished.")
 			gate, err := a.gate(cmd)
 			if err != nil {
 				return err
-			}
-			var runs []*verdict.Run
-			var unreadable error
-			for _, folder := range folders {
-				loaded, err := verdict.Load(folder)
-				runs, unreadable = append(runs, loaded...), errors.Join(unreadable, err)
 			}
 			// An empty variable in a CI script must not switch the comparison off.
 			if cmd.Flags().Changed("baseline") && baseline == "" {
 				return errors.New("--baseline names no folder")
 			}
-			if baseline != "" {
-				if gate.Baseline, err = verdict.Load(baseline); err != nil {
-					unreadable = errors.Join(unreadable, fmt.Errorf("the baseline: %w", err))
-				}
-			}
 
-			decision := gate.Decide(runs, unreadable)
+			decision := gate.Read(folders, baseline)
 			fmt.Print(report.GateText(decision))
 			a.status = decision.ExitStatus()
-			summary := []byte(report.GateMarkdown(decision))
-			if markdown == "" {
-				// The results may be a read-only artifact, which is no reason to withhold the answer.
-				if path := filepath.Join(folders[0], "gate.md"); os.WriteFile(path, summary, 0o644) == nil {
-					fmt.Println("In full:", path)
-				}
-			} else if err := os.WriteFile(markdown, summary, 0o644); err != nil {
+			if err := files.write(decision); err != nil {
 				fmt.Fprintln(os.Stderr, "nomad-e2e:", err)
 				a.status = cmp.Or(a.status, 2)
 			}
@@ -77,6 +64,10 @@ func (a *app) gate(cmd *cobra.Command) (gate verdict.Gate, err error) {
 		return gate, err
 	}
 	gate.Required, gate.Strict = runner.Names(required), a.config.Strict
+	gate.Lacks = func(scenario string, nomad release.Version) bool {
+		i := slices.IndexFunc(a.catalogue, func(c runner.Case) bool { return c.Name == scenario })
+		return i < 0 || runner.ReleaseLacks(nomad, a.catalogue[i].Needs, "") != ""
+	}
 	if gate.Defects, err = a.defects(); err != nil {
 		return gate, err
 	}

@@ -46,26 +46,30 @@ func oneLine(err error) string {
 }
 
 func (a *app) execute() (err error) {
-	if a.config, err = runner.FromEnv(); err != nil {
-		return err
-	}
-	if a.config.Base, err = os.Getwd(); err != nil {
-		return err
-	}
+	var badSetting error
+	a.config, badSetting = runner.FromEnv()
+	a.config.Base, err = os.Getwd()
+	badSetting = cmp.Or(badSetting, err)
+	gate := a.gateCommand()
 	root := &cobra.Command{
-		Use:           "nomad-e2e",
-		Short:         "Check that a Nomad build keeps its promises about placement, partitions, drains, updates and volumes",
-		Version:       cmp.Or(version, buildVersion()),
-		SilenceUsage:  true,
-		SilenceErrors: true,
+		Use:               "nomad-e2e",
+		Short:             "Check that a Nomad build keeps its promises about placement, partitions, drains, updates and volumes",
+		Version:           cmp.Or(version, buildVersion()),
+		SilenceUsage:      true,
+		SilenceErrors:     true,
+		PersistentPreRunE: func(*cobra.Command, []string) error { return badSetting },
 		// With no command nothing was judged, which must not look like success.
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			a.status = 2
 			return cmd.Help()
 		},
 	}
-	root.AddCommand(a.runCommand(), a.reproCommand(), a.exploreCommand(), a.rehearseCommand(), a.listCommand(), a.gateCommand(), a.checkCommand(), a.reportCommand(), a.upCommand())
-	return root.Execute()
+	root.AddCommand(a.runCommand(), a.reproCommand(), a.exploreCommand(), a.rehearseCommand(), a.listCommand(), gate, a.checkCommand(), a.reportCommand(), a.upCommand())
+	chosen, err := root.ExecuteC()
+	if err != nil && chosen == gate {
+		withdrawAfter(gate, os.Args[1:], err)
+	}
+	return err
 }
 
 func buildVersion() string {

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/shoenig/test/must"
@@ -99,7 +100,17 @@ func TestBadUsageIsOneLine(t *testing.T) {
 	put(t, "known.yaml", "defects:\n  - scenario: Drain/misspelt\n    reason: r\n")
 	put(t, "damaged/1.9.7/results.json", "{")
 	put(t, "damaged/1.11.3/results.json", "{")
+	must.NoError(t, syscall.Mkfifo("fifo", 0o600))
 	for line, want := range map[string]string{
+		"run --known /dev/zero": "too large",
+		"run --known fifo":      "nothing writes to",
+		"run --inventory fifo":  "nothing writes to",
+		"repro fifo":            "nothing writes to",
+		"rehearse fifo":         "nothing writes to",
+		"check fifo":            "nothing writes to",
+		"NOMAD_ADDR=https://127.0.0.1:1 NOMAD_CACERT=fifo run --existing": "nothing writes to",
+		"NOMAD_ADDR=ops:Zq81mm@127.0.0.1:1 run --existing":                "NOMAD_ADDR is not valid",
+		"NOMAD_ADDR=http://Zq81mm:Zq81mm@127.0.0.1:1 run --existing":      "is http://127.0.0.1:1, where no Nomad answers",
 		"gaet":                              "Did you mean this? gate",
 		"run --profiel core":                "unknown flag",
 		"run Drain":                         `"Drain"`,
@@ -132,6 +143,7 @@ func TestBadUsageIsOneLine(t *testing.T) {
 			got := invoke(t, line)
 			must.Eq(t, 2, got.status)
 			must.StrContains(t, got.stderr, want)
+			must.StrNotContains(t, got.stderr, "Zq81mm")
 			must.Eq(t, 1, strings.Count(got.stdout+got.stderr, "\n"))
 		})
 	}

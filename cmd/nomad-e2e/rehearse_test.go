@@ -13,7 +13,7 @@ func TestRehearseRefusesBadInput(t *testing.T) {
 	for line, want := range map[string]string{
 		"":                                 "takes at least one job file",
 		"missing.hcl":                      "missing.hcl: no such file",
-		".":                                ". is not a regular file",
+		".":                                ".: is a directory",
 		"web.hcl -var":                     "flag needs an argument: --var",
 		"web.hcl -var a=1 -var hunter2":    "-var takes name=value, and number 2",
 		"web.hcl -var a=1 b=hunter2":       "each variable takes a -var of its own",

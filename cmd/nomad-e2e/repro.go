@@ -11,7 +11,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/nomade2e/nomad-e2e/internal/redact"
 	"github.com/nomade2e/nomad-e2e/internal/report"
 	"github.com/nomade2e/nomad-e2e/internal/repro"
 	"github.com/nomade2e/nomad-e2e/internal/runner"
@@ -83,7 +82,7 @@ func (a *app) repro(paths []string, count int, standIn bool) error {
 	session.RunAll(session.Everywhere(cases, count), os.Stdout)
 	mu.Lock()
 	for _, note := range notes {
-		fmt.Println(report.Printable(redact.String(note)))
+		fmt.Println(report.Printable(note))
 	}
 	mu.Unlock()
 	a.status = session.Close()

@@ -20,7 +20,7 @@ func TestReproChecksEveryFileFirst(t *testing.T) {
 		"repro good.txtar --count 0":             "at least 1",
 		"repro good.txtar --timers slow":         "unknown timers",
 		"repro good.txtar missing.txtar":         "missing.txtar: no such file",
-		"repro .":                                "not a regular file",
+		"repro .":                                "is a directory",
 		"repro good.txtar word.txtar":            "word.txtar: line 2: unknown word",
 		"repro word.txtar good.txtar host.txtar": "host.txtar: line 3: unknown host",
 	} {

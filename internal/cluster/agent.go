@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"net/http"
-	"regexp"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -24,6 +24,7 @@ const (
 	// answerTimeout bounds any request, so that a hung agent cannot hang the run.
 	answerTimeout = 60 * time.Second
 	queryTimeout  = 5 * time.Second
+	logLag        = 3 * time.Second
 	nudgeTimeout  = 250 * time.Millisecond
 )
 
@@ -113,6 +114,10 @@ func (a *Agent) launch(ctx context.Context) error {
 			a.cluster.abort(err)
 			return
 		}
+		if _, remote := a.Host.(*host.SSH); remote && !p.dismissed.Load() {
+			a.awaitCrashReport()
+		}
+		a.log.flush()
 		a.record(history.AgentExited, status)
 		if !p.dismissed.Load() {
 			a.cluster.abort(fmt.Errorf("the agent %s ended by itself (%s): %s", a.Name, status, a.log.complaint()))
@@ -121,15 +126,25 @@ func (a *Agent) launch(ctx context.Context) error {
 	if err := Poll(ctx, "the agent "+a.Name+" to answer", a.Ping); err != nil {
 		return fmt.Errorf("%w; its log: %s", err, a.log.complaint())
 	}
-	return nil
+	return a.identify(ctx, p, binary)
 }
 
-var jobField = regexp.MustCompile(`\bjob_id=(\S+)`)
+// awaitCrashReport gives the log of an agent that has ended by itself time to arrive.
+// Over SSH it comes through journalctl or tail, which can be a second behind the exit.
+func (a *Agent) awaitCrashReport() {
+	_ = PollFor(a.attended, logLag, "the agent's log", func(context.Context) error { // it may have ended with no panic
+		if !a.log.hasCrash() {
+			return errors.New("it has no panic")
+		}
+		return nil
+	})
+}
 
 // panicked leaves out what a shared server logs about somebody else's job.
-func (a *Agent) panicked(line string) {
-	if job := jobField.FindStringSubmatch(line); job == nil || strings.HasPrefix(job[1], a.cluster.scope.JobPrefix) {
-		a.record(history.AgentPanicked, line)
+func (a *Agent) panicked(line, function string) {
+	event := &history.AgentEvent{Host: a.Name, Kind: history.AgentPanicked, Detail: line, Function: function}
+	if job := event.Panic().JobID; job == "" || strings.HasPrefix(job, a.cluster.scope.JobPrefix) {
+		a.cluster.Journal.Add(history.Record{Agent: event})
 	}
 }
 

@@ -5,10 +5,12 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/nomade2e/nomad-e2e/internal/history"
 )
 
-// panicSigns are what Go, the scheduler's recovery and the HTTP server print on a panic.
-var panicSigns = []string{"panic: ", "fatal error: ", "panicked", "http: panic serving"}
+// longestPanicLine bounds what the history keeps of a panic's first line.
+const longestPanicLine = 500
 
 // agentLog keeps an agent's output over all its starts, and watches it for panics.
 type agentLog struct {
@@ -16,13 +18,19 @@ type agentLog struct {
 	text    []byte
 	started int // where the latest start's output begins
 	scanned int
-	onPanic func(line string)
+	onPanic func(line, function string)
+
+	// panicLine began the panic whose stack is being read.
+	panicLine string
+	stack     *history.Stack
+	// crashed says that the latest start's output has a fatal panic.
+	crashed bool
 }
 
-func (l *agentLog) begin(onPanic func(line string)) {
+func (l *agentLog) begin(onPanic func(line, function string)) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.started, l.scanned, l.onPanic = len(l.text), len(l.text), onPanic
+	l.started, l.scanned, l.onPanic, l.crashed = len(l.text), len(l.text), onPanic, false
 }
 
 func (l *agentLog) Write(output []byte) (int, error) {
@@ -30,23 +38,49 @@ func (l *agentLog) Write(output []byte) (int, error) {
 	defer l.mu.Unlock()
 	l.text = append(l.text, output...)
 	complete := l.scanned + bytes.LastIndexByte(l.text[l.scanned:], '\n') + 1
-	for line := range bytes.Lines(l.text[l.scanned:complete]) {
-		if l.onPanic != nil && isPanic(line) {
-			l.onPanic(strings.TrimSpace(string(line[:min(len(line), 500)])))
-		}
+	for line := range strings.Lines(string(l.text[l.scanned:complete])) {
+		l.scan(line)
 	}
 	l.scanned = complete
 	return len(output), nil
 }
 
-// isPanic looks at the message alone, since the fields after it hold users' text.
-func isPanic(line []byte) bool {
-	if bytes.HasPrefix(line, []byte("panic: ")) || bytes.HasPrefix(line, []byte("fatal error: ")) {
-		return true
+func (l *agentLog) scan(line string) {
+	switch {
+	case l.onPanic == nil:
+	case history.IsPanic(line):
+		l.reportPanic()
+		l.panicLine, l.stack, l.crashed = line, history.NewStack(line), l.crashed || history.IsCrash(line)
+	case l.stack != nil && l.stack.Add(line):
+		l.reportPanic()
 	}
-	_, message, logged := bytes.Cut(line, []byte("] "))
-	message, _, _ = bytes.Cut(message, []byte("="))
-	return logged && slices.ContainsFunc(panicSigns, func(sign string) bool { return bytes.Contains(message, []byte(sign)) })
+}
+
+func (l *agentLog) reportPanic() {
+	if l.stack == nil {
+		return
+	}
+	line := strings.TrimSpace(l.panicLine)
+	if len(line) > longestPanicLine {
+		// Cut between words, since a part of a secret might not be recognised as one.
+		line = line[:strings.LastIndexByte(line[:longestPanicLine], ' ')+1] + "..."
+	}
+	l.onPanic(line, l.stack.Function)
+	l.stack = nil
+}
+
+// flush reports a panic whose stack is not going to come.
+func (l *agentLog) flush() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.reportPanic()
+}
+
+// hasCrash reports whether a fatal panic has been read, with its stack.
+func (l *agentLog) hasCrash() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.crashed && l.stack == nil
 }
 
 func (l *agentLog) bytes() []byte {
@@ -60,9 +94,9 @@ func (l *agentLog) complaint() string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	complaint, found := "it printed nothing", false
-	for line := range bytes.Lines(l.text[l.started:]) {
-		text := strings.TrimSpace(string(line))
-		if isPanic(line) && !strings.Contains(text, "] ") {
+	for line := range strings.Lines(string(l.text[l.started:])) {
+		text := strings.TrimSpace(line)
+		if history.IsCrash(line) {
 			return text
 		}
 		isError := strings.Contains(text, "[ERROR]") || !strings.Contains(text, "] ") && strings.Contains(strings.ToLower(text), "error")

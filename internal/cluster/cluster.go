@@ -120,6 +120,9 @@ func (a *Agent) speaksFor(address string) bool {
 
 // StopRecording ends the history's part, so that what Close does is not in it.
 func (c *Cluster) StopRecording() {
+	for _, a := range c.Agents() {
+		a.log.flush()
+	}
 	if c.Recorder != nil {
 		c.Recorder.Stop()
 	}

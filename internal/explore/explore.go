@@ -53,9 +53,7 @@ type explorer struct {
 	// waiting are the sightings that no finding explains yet.
 	waiting []*finding
 	tally   tally
-	// named counts the findings that have each name.
-	named map[string]int
-	errs  error
+	errs    error
 }
 
 // tally counts runs.
@@ -67,7 +65,7 @@ type tally struct {
 // Run explores the session's one release, records a result for each finding, and writes their files.
 func Run(session *runner.Session, options Options, console io.Writer) error {
 	run := session.Runs[0]
-	e := &explorer{Options: options, session: session, run: run, console: console, began: time.Now(), named: map[string]int{}, generator: newGenerator(options.Seed, run.Nomad.Version)}
+	e := &explorer{Options: options, session: session, run: run, console: console, began: time.Now(), generator: newGenerator(options.Seed, run.Nomad.Version)}
 	fmt.Fprintf(console, "Exploring for %s with the seed %d.\n", e.For, e.Seed)
 	search, stop := context.WithTimeout(session.Context(), e.For-min(shrinkTime, e.For/3))
 	defer stop()
@@ -272,13 +270,16 @@ func (e *explorer) attempt(plan Plan) outcome {
 	return out
 }
 
-// sightings returns the first violation for each job. Any later one may only follow from it.
+// sightings returns, for each job, each known defect and the first violation that is not one.
+// What comes after a new bug may only follow from it, but a known one has already claimed all that does.
 func (o outcome) sightings() (found []sighting) {
 	if o.result.Untrusted {
 		return nil
 	}
 	for _, v := range o.result.Violations {
-		if slices.ContainsFunc(found, func(s sighting) bool { return s.violation.Job == v.Job }) {
+		if slices.ContainsFunc(found, func(s sighting) bool {
+			return s.violation.Job == v.Job && (s.violation.Known == nil || v.Known != nil && *s.violation.Known == *v.Known)
+		}) {
 			continue
 		}
 		begun := slices.DeleteFunc(o.log.MarksOf(history.Step), func(m history.State[history.Mark]) bool {

@@ -4,13 +4,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/nomade2e/nomad-e2e/internal/history"
 	"github.com/nomade2e/nomad-e2e/internal/release"
 	"github.com/nomade2e/nomad-e2e/internal/verdict"
-	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 // sighting is a plan with a rule that it broke.
@@ -21,21 +20,12 @@ type sighting struct {
 	culprit int
 }
 
-var (
-	inBrackets = regexp.MustCompile(`\([^()]*\)`)
-	// These are IDs, numbers, hosts, statuses, groups, jobs and the ends of lists.
-	particular = regexp.MustCompile(`\S*[\d/]\S*|\w+\.\w+|\b(one|two|three|app|renamed|none|and more)\b|[,:]`)
-)
-
-// symptom is what a violation says, without the particulars of one run.
-func symptom(v verdict.Violation) string {
-	text := inBrackets.ReplaceAllString(inBrackets.ReplaceAllString(v.Message, ""), "")
-	return v.Check + ": " + wording.OneLine(particular.ReplaceAllString(text, ""))
-}
-
-// explains says whether all the circumstances of one violation are there in another that looks the same.
+// explains says whether two violations are of one kind, and the other has all the circumstances of the first.
+// A known defect explains only itself, so that no new bug is filed under it, or shrunk into it.
 func explains(v, other verdict.Violation) bool {
-	return symptom(v) == symptom(other) && !slices.ContainsFunc(v.Signs, func(sign string) bool { return !slices.Contains(other.Signs, sign) })
+	return v.Check == other.Check && v.Kind == other.Kind && v.Function == other.Function && v.Role == other.Role &&
+		history.Value(v.Known) == history.Value(other.Known) &&
+		!slices.ContainsFunc(v.Signs, func(sign string) bool { return !slices.Contains(other.Signs, sign) })
 }
 
 // covers says whether a violation would add nothing to another.
@@ -76,9 +66,9 @@ func (f *finding) save(nomad release.Version, seed uint64) error {
 	v, file := f.violation, f.file
 	lines := []string{v.Check + ": " + v.Message, "", "The rule: " + v.Rule,
 		fmt.Sprintf("Found on Nomad %s with the seed %d; it %s.", nomad, seed, strings.Replace(f.frequency(), "not run", "was not run", 1)),
-		"Signs: " + strings.Join(v.Signs, ", ")}
+		"Kind: " + v.Kind, "Signs: " + strings.Join(v.Signs, ", ")}
 	if f.known() {
-		lines = append(lines, "It is like a known defect: "+v.Known.String())
+		lines = append(lines, "It is a known defect: "+v.Known.String())
 	}
 	file.Comment = strings.Join(lines, "\n")
 	if err := os.MkdirAll(filepath.Dir(f.path), 0o755); err != nil {

@@ -21,7 +21,8 @@ func (e *explorer) noteError(out outcome) {
 	if e.tally.errors > mostErrors {
 		return
 	}
-	file, path := out.file, filepath.Join(e.session.Folder(), errorsFolder, fmt.Sprint(e.tally.errors))
+	folder := filepath.Join(e.session.Folder(), errorsFolder)
+	file, path := out.file, filepath.Join(folder, unusedName(folder, fmt.Sprint(e.tally.errors)))
 	file.Comment = "No verdict: " + out.result.Reason
 	e.errs = errors.Join(e.errs, os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path+".txtar", file.Format(), 0o644))
 	if out.result.Folder != "" {
@@ -57,12 +58,19 @@ func (e *explorer) conclude() error {
 
 // publish writes a finding's file and its result at once, so that not even a kill loses them.
 func (e *explorer) publish(f *finding) {
-	name := f.name()
-	if e.named[name]++; e.named[name] > 1 {
-		name += fmt.Sprint("-", e.named[name])
-	}
-	f.path = filepath.Join(e.session.Folder(), findingsFolder, name+".txtar")
+	folder := filepath.Join(e.session.Folder(), findingsFolder)
+	name := unusedName(folder, f.name())
+	f.path = filepath.Join(folder, name+".txtar")
 	e.errs = errors.Join(e.errs, f.save(e.run.Nomad.Version, e.Seed), e.record(f, name))
+}
+
+// unusedName numbers a name until a folder has no repro file of it. The folder may also hold files that a user has kept.
+func unusedName(folder, base string) string {
+	for name, n := base, 2; ; name, n = fmt.Sprint(base, "-", n), n+1 {
+		if _, err := os.Lstat(filepath.Join(folder, name+".txtar")); err != nil {
+			return name
+		}
+	}
 }
 
 // record gives a finding a result of its own. One that did not show again has only its file, if its run's evidence went to another.

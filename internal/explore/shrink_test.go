@@ -1,20 +1,23 @@
 package explore
 
 import (
+	"os"
+	"path/filepath"
 	"slices"
 	"sync/atomic"
 	"testing"
 
 	"github.com/shoenig/test/must"
 
+	"github.com/nomade2e/nomad-e2e/internal/history"
 	"github.com/nomade2e/nomad-e2e/internal/invariant"
 	"github.com/nomade2e/nomad-e2e/internal/release"
 	"github.com/nomade2e/nomad-e2e/internal/repro"
 	"github.com/nomade2e/nomad-e2e/internal/verdict"
 )
 
-func violation(message string, signs ...string) verdict.Violation {
-	return verdict.Violation{Violation: invariant.Violation{Check: "service-converges", Message: message, Job: "one", Signs: signs}}
+func violation(kind string, signs ...string) verdict.Violation {
+	return verdict.Violation{Violation: invariant.Violation{Check: "service-converges", Kind: kind, Subject: history.Subject{Job: "one"}, Signs: signs}}
 }
 
 func TestShrinkingKeepsOnlyWhatMatters(t *testing.T) {
@@ -50,10 +53,43 @@ func TestShrinkingKeepsOnlyWhatMatters(t *testing.T) {
 }
 
 func TestLikeViolationsAreGrouped(t *testing.T) {
-	plain := violation("one.app wants 1 and has 0 live (1a2b3c4d (one.app[0] on c1) run/unknown), and no evaluation is waiting", "service", "unknown")
-	noisy := violation("three.renamed wants 3 and has 2 live (none), and no evaluation is waiting", "service", "updated", "unknown")
+	plain, noisy := violation("too-few", "service", "unknown"), violation("too-few", "service", "updated", "unknown")
+	noisy.Message = "the words do not count"
 	must.True(t, explains(plain, noisy))
 	must.False(t, explains(noisy, plain))
-	must.False(t, explains(plain, violation(plain.Message, "service", "lost")))
-	must.False(t, explains(plain, violation("one.app wants 1 and has 0 live (none), though c2 has room", "service", "unknown")))
+	must.False(t, explains(plain, violation("too-few", "service", "lost")))
+	must.False(t, explains(plain, violation("room-unused", "service", "unknown")))
+
+	known := plain
+	known.Known = &verdict.Note{Cause: "a"}
+	must.False(t, covers(known, noisy), must.Sprint("a new bug must not be filed under a known one"))
+
+	panicked := func(function, role string) verdict.Violation {
+		return verdict.Violation{Violation: invariant.Violation{Check: "no-panic", Kind: "crash", Subject: history.Subject{Function: function}}, Role: role}
+	}
+	must.True(t, explains(panicked("f", "client"), panicked("f", "client")))
+	must.False(t, explains(panicked("f", "client"), panicked("g", "client")))
+	must.False(t, explains(panicked("f", "client"), panicked("f", "server")))
+}
+
+func TestANewBugAfterAKnownOneIsASighting(t *testing.T) {
+	known := violation("too-few")
+	known.Known = &verdict.Note{Cause: "a"}
+	out := outcome{log: history.NewLog(history.Header{})}
+	out.opOf = []int{0}
+	out.result.Violations = []verdict.Violation{known, known, violation("stale-version"), violation("too-many")}
+	var kinds []string
+	for _, s := range out.sightings() {
+		kinds = append(kinds, s.violation.Kind)
+	}
+	must.Eq(t, []string{"too-few", "stale-version"}, kinds)
+}
+
+func TestAFindingTakesNoFileThatIsThere(t *testing.T) {
+	folder := t.TempDir()
+	must.Eq(t, "settles", unusedName(folder, "settles"))
+	for _, kept := range []string{"settles.txtar", "settles-2.txtar"} {
+		must.NoError(t, os.WriteFile(filepath.Join(folder, kept), nil, 0o644))
+	}
+	must.Eq(t, "settles-3", unusedName(folder, "settles"))
 }

@@ -6,7 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
+
+	"github.com/nomade2e/nomad-e2e/internal/userfile"
 )
 
 // FileName is the name of the history in a scenario's folder.
@@ -14,7 +15,7 @@ const FileName = "history.jsonl"
 
 // ReadFile reads the history at path.
 func ReadFile(path string) (*Log, error) {
-	file, err := os.Open(path)
+	file, err := userfile.Open(path)
 	if err != nil {
 		return nil, err
 	}
@@ -58,6 +59,16 @@ func (l *Log) Incomplete() error {
 	}
 	if len(l.MarksOf(Finished)) == 0 {
 		return errors.New("the history was cut short")
+	}
+	return nil
+}
+
+// Lacking says whether lines were taken out of a finished history, or returns nil.
+func (l *Log) Lacking() error {
+	for _, mark := range l.MarksOf(Finished) {
+		if missing := mark.Value.Records + 1 - l.Records; missing > 0 {
+			return fmt.Errorf("the history lacks %d of its %d records", missing, mark.Value.Records+1)
+		}
 	}
 	return nil
 }

@@ -19,7 +19,7 @@ var web = JobKey{"default", "web"}
 func sample(t *testing.T) ([]byte, *Log) {
 	t.Helper()
 	var file bytes.Buffer
-	journal := NewJournal(&file, Header{Scenario: "Drain/a", Nomad: "1.11.3", Hosts: []Host{{Name: "s1", Server: true}, {Name: "c1"}}})
+	journal := NewJournal(&file, Header{Scenario: "Drain/a", Nomad: "1.11.3", Hosts: []Host{{Name: "s1", Server: true}, {Name: "c1"}}}, nil)
 	spec := &api.Job{Name: new("the <spec> é")}
 	journal.Add(
 		Record{At: 1, Node: &Node{ID: "n", Name: "c1", Status: "ready"}},
@@ -91,7 +91,7 @@ func TestReadRefuses(t *testing.T) {
 }
 
 func TestGapMakesAFinishedHistoryIncomplete(t *testing.T) {
-	journal := NewJournal(io.Discard, Header{})
+	journal := NewJournal(io.Discard, Header{}, nil)
 	changed := journal.View(func(*Log) {})
 	journal.Mark(Gap, "first")
 	<-changed
@@ -103,7 +103,7 @@ func TestGapMakesAFinishedHistoryIncomplete(t *testing.T) {
 func TestFinishTellsOfAFailedWrite(t *testing.T) {
 	file, err := os.Create(filepath.Join(t.TempDir(), FileName))
 	must.NoError(t, err)
-	journal := NewJournal(file, Header{})
+	journal := NewJournal(file, Header{}, nil)
 	must.NoError(t, file.Close())
 	must.ErrorIs(t, journal.Finish(), os.ErrClosed)
 }

@@ -16,15 +16,24 @@ type Journal struct {
 	mu       sync.RWMutex
 	log      *Log
 	file     *json.Encoder
+	filter   Filter
+	written  int
 	err      error
 	changed  chan struct{}
 	finished bool
 }
 
-// NewJournal starts a history. Each line reaches w in one Write.
-func NewJournal(w io.Writer, header Header) *Journal {
+// Filter returns what is written to the file in place of a record, which it must not change.
+// It is called in order, once the record is in the log.
+type Filter func(*Log, Record) []Record
+
+// NewJournal starts a history. Each line reaches w in one Write. With no filter, records are written as they are.
+func NewJournal(w io.Writer, header Header, filter Filter) *Journal {
+	if filter == nil {
+		filter = func(_ *Log, r Record) []Record { return []Record{r} }
+	}
 	header.Format, header.Started = Format, time.Now()
-	j := &Journal{started: header.Started, log: NewLog(header), file: json.NewEncoder(w), changed: make(chan struct{})}
+	j := &Journal{started: header.Started, log: NewLog(header), file: json.NewEncoder(w), filter: filter, changed: make(chan struct{})}
 	j.file.SetEscapeHTML(false)
 	j.err = j.file.Encode(header)
 	return j
@@ -55,8 +64,10 @@ func (j *Journal) add(records []Record) Time {
 			record.Job = &brief
 		}
 		j.log.Add(record)
-		if j.err == nil {
-			j.err = j.file.Encode(record)
+		for _, stored := range j.filter(j.log, record) {
+			if j.written++; j.err == nil {
+				j.err = j.file.Encode(stored)
+			}
 		}
 	}
 	close(j.changed)
@@ -66,7 +77,7 @@ func (j *Journal) add(records []Record) Time {
 
 // Mark writes a note of the harness's own.
 func (j *Journal) Mark(kind MarkKind, format string, args ...any) {
-	j.Add(Record{Mark: &Mark{kind, fmt.Sprintf(format, args...)}})
+	j.Add(Record{Mark: &Mark{Kind: kind, Text: fmt.Sprintf(format, args...)}})
 }
 
 // MarkIf writes a mark if ok agrees, with nothing coming between the two.
@@ -92,7 +103,7 @@ func (j *Journal) View(look func(*Log)) <-chan struct{} {
 func (j *Journal) Finish() error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	j.add([]Record{{Mark: &Mark{Kind: Finished}}})
+	j.add([]Record{{Mark: &Mark{Kind: Finished, Records: j.written}}})
 	j.finished = true
 	if j.err != nil {
 		return fmt.Errorf("writing the history: %w", j.err)

@@ -24,6 +24,8 @@ type Log struct {
 	Faults    []*Outage
 	Agents    []State[AgentEvent]
 	Marks     []State[Mark]
+	// Checks is nil until the scenario has ended, and in a history that was stored without them.
+	Checks *Checks
 
 	// End is the time of the latest record.
 	End Time
@@ -133,6 +135,8 @@ func (l *Log) Add(r Record) {
 		l.Agents = append(l.Agents, State[AgentEvent]{r.At, r.Agent})
 	case r.Fault != nil:
 		l.addFault(r.At, *r.Fault)
+	case r.Checks != nil:
+		l.Checks = r.Checks
 	case r.Mark != nil:
 		l.Marks = append(l.Marks, State[Mark]{r.At, r.Mark})
 		if r.Mark.Kind == Gap && l.Gap == nil {

@@ -20,8 +20,10 @@ type Header struct {
 	Scenario string
 	Rule     string `json:",omitempty"`
 	Nomad    string // the version under test
-	Started  time.Time
-	Hosts    []Host
+	// SHA256 is that of the binary under test, where it is known.
+	SHA256  string `json:",omitempty"`
+	Started time.Time
+	Hosts   []Host
 	// Witnessed says that task processes were watched on the hosts.
 	Witnessed bool
 	// Heartbeat is the longest that the servers take to miss a silent client.
@@ -63,6 +65,8 @@ type Record struct {
 
 	Fault *Fault `json:",omitempty"`
 	Mark  *Mark  `json:",omitempty"`
+
+	Checks *Checks `json:",omitempty"`
 }
 
 // Kind names a kind of Nomad object.
@@ -120,17 +124,20 @@ type AgentEventKind string
 
 // What can happen to an agent.
 const (
-	AgentStarted  AgentEventKind = "started"
-	AgentExited   AgentEventKind = "exited"
-	AgentPanicked AgentEventKind = "panicked"
+	AgentStarted    AgentEventKind = "started"
+	AgentIdentified AgentEventKind = "identified"
+	AgentExited     AgentEventKind = "exited"
+	AgentPanicked   AgentEventKind = "panicked"
 )
 
-// AgentEvent is the start, the exit or a logged panic of an agent.
+// AgentEvent is the start of an agent, the program that it turned out to run, its exit or a logged panic.
 type AgentEvent struct {
 	Host string
 	Kind AgentEventKind
-	// Detail is the version, the exit status or the log line.
+	// Detail is the version, the program's SHA-256, the exit status or the log line.
 	Detail string
+	// Function is the one that panicked, if the log has a stack.
+	Function string `json:",omitempty"`
 }
 
 // FaultKind is a way to disturb a host.
@@ -179,4 +186,6 @@ const (
 type Mark struct {
 	Kind MarkKind
 	Text string `json:",omitempty"`
+	// Records, in the Finished mark, is how many records came before it.
+	Records int `json:",omitempty"`
 }

@@ -3,6 +3,8 @@ package history
 import (
 	"cmp"
 	"maps"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
@@ -35,6 +37,24 @@ func DeclaredEnv(spec *api.Job, group, task string) map[string]string {
 	}
 	maps.Copy(env, t.Env)
 	return env
+}
+
+// ServicesOf returns the services of a group and of its tasks.
+func ServicesOf(group *api.TaskGroup) []*api.Service {
+	services := group.Services
+	for _, task := range group.Tasks {
+		services = slices.Concat(services, task.Services)
+	}
+	return services
+}
+
+// HasInterpolatedCheck reports whether a group has a Nomad service check with a variable in it.
+func HasInterpolatedCheck(group *api.TaskGroup) bool {
+	return slices.ContainsFunc(ServicesOf(group), func(service *api.Service) bool {
+		return service.Provider == "nomad" && slices.ContainsFunc(service.Checks, func(c api.ServiceCheck) bool {
+			return strings.Contains(c.Name+c.Path+c.PortLabel+c.Protocol+c.Method, "${")
+		})
+	})
 }
 
 // Value reads what may be absent, as most fields of a jobspec may.

@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/nomade2e/nomad-e2e/internal/release"
 	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
@@ -37,6 +38,8 @@ type Host interface {
 type Daemon interface {
 	// Signal takes SIGINT, SIGKILL, SIGSTOP and SIGCONT. The first two also end a stopped process.
 	Signal(signal syscall.Signal) error
+	// Verify returns what the process really runs, if that can be told, and an error unless it is the binary.
+	Verify(ctx context.Context, want release.Binary) (release.Program, error)
 	// Wait says how the process ended. It returns an error once it can no longer tell.
 	Wait(ctx context.Context) (string, error)
 }

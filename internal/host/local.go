@@ -16,6 +16,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/nomade2e/nomad-e2e/internal/release"
 	"github.com/nomade2e/nomad-e2e/internal/sandbox"
 	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
@@ -91,6 +92,11 @@ func (c child) Signal(signal syscall.Signal) error {
 		_ = c.cmd.Process.Signal(syscall.SIGCONT) // it may be gone already
 	}
 	return err
+}
+
+func (c child) Verify(_ context.Context, want release.Binary) (release.Program, error) {
+	program, _ := release.Running(c.cmd.Process.Pid)
+	return program, want.Verify(program)
 }
 
 func (c child) Wait(context.Context) (string, error) {

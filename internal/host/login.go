@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"strconv"
+	"strings"
 	"time"
 
 	"golang.org/x/crypto/ssh"
@@ -15,6 +16,7 @@ import (
 	"golang.org/x/crypto/ssh/knownhosts"
 
 	"github.com/nomade2e/nomad-e2e/internal/inventory"
+	"github.com/nomade2e/nomad-e2e/internal/userfile"
 )
 
 const loginTimeout = 8 * time.Second
@@ -79,7 +81,7 @@ func logIn(ctx context.Context, dial Dialer, login inventory.Login) (*ssh.Client
 }
 
 func readKey(path string) (ssh.Signer, error) {
-	text, err := os.ReadFile(path)
+	text, err := userfile.Read(path)
 	if err != nil {
 		return nil, fmt.Errorf("the SSH key: %w", err)
 	}
@@ -90,6 +92,28 @@ func readKey(path string) (ssh.Signer, error) {
 		return nil, fmt.Errorf("%s is not a private SSH key: %w", path, err)
 	}
 	return signer, nil
+}
+
+// readKnownHosts goes through a copy, since the library takes only a path, and would wait for ever on a pipe.
+func readKnownHosts(path string) (ssh.HostKeyCallback, error) {
+	text, err := userfile.Read(path)
+	if err != nil {
+		return nil, err
+	}
+	file, err := os.CreateTemp("", "known_hosts-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.Remove(file.Name())
+	_, err = file.Write(text)
+	if err = errors.Join(err, file.Close()); err != nil {
+		return nil, err
+	}
+	check, err := knownhosts.New(file.Name())
+	if err != nil {
+		return nil, errors.New(strings.ReplaceAll(err.Error(), file.Name(), path))
+	}
+	return check, nil
 }
 
 func hostKeySource(login inventory.Login) string {
@@ -109,7 +133,7 @@ func expectHostKey(config *ssh.ClientConfig, login inventory.Login, address stri
 	if pinned != nil {
 		config.HostKeyCallback = ssh.FixedHostKey(pinned)
 	} else {
-		if config.HostKeyCallback, err = knownhosts.New(login.KnownHosts); err != nil {
+		if config.HostKeyCallback, err = readKnownHosts(login.KnownHosts); err != nil {
 			return fmt.Errorf("it has no host_key, and known_hosts cannot be read: %w", err)
 		}
 		if known = keysFor(config.HostKeyCallback, address); len(known) == 0 {

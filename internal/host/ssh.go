@@ -41,6 +41,8 @@ type SSH struct {
 	relay    relay
 	tasks    scanner
 	log      agentLog
+	// hashes has the SHA-256 of each program that the agent has run, by what stat says of the file.
+	hashes sync.Map
 }
 
 // ErrLost says that our connection to a host has ended, and our faults there with it.

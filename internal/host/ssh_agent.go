@@ -12,6 +12,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/nomade2e/nomad-e2e/internal/release"
 )
 
 const watchEvery = 200 * time.Millisecond
@@ -59,20 +61,52 @@ func (s service) Wait(ctx context.Context) (string, error) {
 	}
 }
 
+func (s service) Verify(ctx context.Context, want release.Binary) (release.Program, error) {
+	program, err := s.host.programOf(ctx, s.pid)
+	return program, cmp.Or(err, program.Is(want.SHA256))
+}
+
 // inspectAgent hashes what the agent runs.
 func (h *SSH) inspectAgent(ctx context.Context) error {
 	pid, err := h.ask("agent_pid")
 	if err != nil {
 		return cmp.Or(h.Err(), fmt.Errorf("no agent listens on port %d there", HTTPPort))
 	}
-	answer, err := h.Run(ctx, `readlink "$EXE" && sha256sum <"$EXE"`, "EXE=/proc/"+strings.TrimSpace(pid)+"/exe")
-	h.Program, answer, _ = strings.Cut(answer, "\n")
-	h.SHA256, _, _ = strings.Cut(answer, " ")
-	if path, replaced := strings.CutSuffix(h.Program, " (deleted)"); replaced {
-		return fmt.Errorf("%s has been replaced since the agent started, so a restart would change what is tested: restart it first", path)
-	}
+	program, err := h.programOf(ctx, strings.TrimSpace(pid))
+	h.Program, h.SHA256 = program.Path, program.SHA256
 	return err
 }
+
+func (h *SSH) programOf(ctx context.Context, pid string) (release.Program, error) {
+	exe := "EXE=/proc/" + pid + "/exe"
+	file, err := h.Run(ctx, `readlink "$EXE" && stat -Lc '%d %i %s %Y %Z' "$EXE"`, exe)
+	if err != nil {
+		return release.Program{}, err
+	}
+	path, _, _ := strings.Cut(file, "\n")
+	if path, replaced := strings.CutSuffix(path, " (deleted)"); replaced {
+		return release.Program{}, replacedError(path)
+	}
+	hash, known := h.hashes.Load(file)
+	if !known {
+		answer, err := h.Run(ctx, `sha256sum <"$EXE"`, exe)
+		if err != nil {
+			return release.Program{}, err
+		}
+		hash, _, _ = strings.Cut(answer, " ")
+		h.hashes.Store(file, hash)
+	}
+	return release.Program{Path: path, SHA256: hash.(string)}, nil
+}
+
+// replacedError is the path of a program whose file is no longer what the agent runs.
+type replacedError string
+
+func (e replacedError) Error() string {
+	return string(e) + " has been replaced since the agent started, so a restart would change what is tested: restart it first"
+}
+
+func (replacedError) Is(target error) bool { return target == release.ErrChanged }
 
 // KillTasks implements Host.
 func (h *SSH) KillTasks(context.Context) error { return h.tell("kill_tasks", h.Program) }

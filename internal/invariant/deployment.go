@@ -7,11 +7,13 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomade2e/nomad-e2e/internal/history"
+	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 var deploymentCounts = Invariant{
 	Check: "deployment-counts",
 	Rule:  "A deployment wants the job's count, and its counters agree with the allocations ever attached to it.",
+	Kinds: []string{"wants-too-few", "wants-too-many", "placed-miscounted", "healthy-too-few", "healthy-too-many"},
 	// What a deployment wants is fixed when it begins, and it may be over before the cluster settles.
 	always: func(j *judge) {
 		for _, s := range j.Deployments.All {
@@ -67,7 +69,8 @@ func (j *judge) judgeDesired(d *history.Deployment, group string, t history.Time
 		}
 		involved = append(involved, s.Known(t))
 	}
-	j.violate(t, involved, "the deployment %s of %s wants %d of the group %s, whose count is %d", history.Short(d.ID), d.JobID, desired, group, want)
+	kind := wording.Either(desired < want, "wants-too-few", "wants-too-many")
+	j.violate(kind, t, offBy(desired-want, ofDeployment(d, group, involved)), "the deployment %s of %s wants %d of the group %s, whose count is %d", history.Short(d.ID), d.JobID, desired, group, want)
 }
 
 func (j *judge) judgeCounters(d *history.Deployment, group string, t history.Time) {
@@ -89,11 +92,12 @@ func (j *judge) judgeCounters(d *history.Deployment, group string, t history.Tim
 	}
 	rollout := d.TaskGroups[group]
 	if rollout.PlacedAllocs != len(attached) {
-		j.violate(t, attached, "the deployment %s of %s counts %d placed in the group %s, and has had %d: %s",
+		j.violate("placed-miscounted", t, offBy(rollout.PlacedAllocs-len(attached), ofDeployment(d, group, attached)), "the deployment %s of %s counts %d placed in the group %s, and has had %d: %s",
 			history.Short(d.ID), d.JobID, rollout.PlacedAllocs, group, len(attached), list(attached))
 	}
 	if rollout.HealthyAllocs < healthyNow || rollout.HealthyAllocs > healthyOnce {
-		j.violate(t, attached, "the deployment %s of %s counts %d healthy in the group %s, and has %d: %s",
+		kind := wording.Either(rollout.HealthyAllocs < healthyNow, "healthy-too-few", "healthy-too-many")
+		j.violate(kind, t, offBy(rollout.HealthyAllocs-healthyNow, ofDeployment(d, group, attached)), "the deployment %s of %s counts %d healthy in the group %s, and has %d: %s",
 			history.Short(d.ID), d.JobID, rollout.HealthyAllocs, group, healthyNow, list(attached))
 	}
 }

@@ -10,6 +10,7 @@ import (
 var disconnectPaced = Invariant{
 	Check: "disconnect-paced",
 	Rule:  "An allocation on a client that is out of touch is replaced only if, and no sooner than, its disconnect and reschedule blocks allow.",
+	Kinds: []string{"before-stop-after", "replace-false-ignored", "reschedule-off-ignored", "before-reschedule-delay"},
 	always: func(j *judge) {
 		for _, s := range j.Allocs.All {
 			a, t := s.First(), s.Born()
@@ -49,8 +50,8 @@ func (j *judge) judgeReplacement(s, absent *allocSeries, v version) {
 	b := absent.At(t)
 	window, reschedule := history.DisconnectOf(v.group), policyOf(v.group)
 	away := t - j.Nodes.Get(b.NodeID).Since(t, func(n *history.Node) bool { return !n.Ready() })
-	tooSoon := func(what string, wait time.Duration) {
-		j.violate(t, involving(a, b), "%s replaced %s %s after its node was missed, though %s is %s",
+	tooSoon := func(kind, what string, wait time.Duration) {
+		j.violate(kind, t, ofAllocs(a, b), "%s replaced %s %s after its node was missed, though %s is %s",
 			a.Label(), b.Label(), history.Seconds(away), what, wait)
 	}
 	// Our times of arrival can lag by as much as the recorder does.
@@ -58,14 +59,14 @@ func (j *judge) judgeReplacement(s, absent *allocSeries, v version) {
 
 	switch {
 	case b.Lost() && away < window.StopAfter-leeway:
-		tooSoon("stop_on_client_after", window.StopAfter)
+		tooSoon("before-stop-after", "stop_on_client_after", window.StopAfter)
 	case b.Lost() || !b.Wanted():
 	case !window.Replace && (window.LostAfter > 0 || j.promises(release.NoReplaceAlone, t)):
-		j.violate(t, involving(a, b), "%s replaced the unknown %s in spite of replace = false", a.Label(), b.Label())
+		j.violate("replace-false-ignored", t, ofAllocs(a, b), "%s replaced the unknown %s in spite of replace = false", a.Label(), b.Label())
 	case !j.promises(release.DisconnectReschedules, t):
 	case reschedule.off():
-		j.violate(t, involving(a, b), "%s replaced the unknown %s, though rescheduling is off", a.Label(), b.Label())
+		j.violate("reschedule-off-ignored", t, ofAllocs(a, b), "%s replaced the unknown %s, though rescheduling is off", a.Label(), b.Label())
 	case away < reschedule.delay-leeway:
-		tooSoon("the reschedule delay", reschedule.delay)
+		tooSoon("before-reschedule-delay", "the reschedule delay", reschedule.delay)
 	}
 }

@@ -15,6 +15,7 @@ const deadlineLeeway = 2 * time.Second
 var drainWaits = Invariant{
 	Check: "drain-waits",
 	Rule:  "A drain that is not forced, expired or cancelled completes only after its service and batch tasks have exited, and stops system tasks only then.",
+	Kinds: []string{"completed-early", "system-stopped-early"},
 	always: func(j *judge) {
 		for _, node := range j.Nodes.All {
 			for i, state := range node.States[1:] {
@@ -70,13 +71,13 @@ func (j *judge) judgeDrain(node *history.Node, began, ended history.Time) {
 	}
 
 	if busy := j.stillAlive(work, ended); len(busy) > 0 {
-		j.violate(ended, busy, "the drain of %s completed while tasks still ran there: %s", node.Name, list(busy))
+		j.violate("completed-early", ended, ofAllocs(busy...), "the drain of %s completed while tasks still ran there: %s", node.Name, list(busy))
 		return
 	}
 	for _, s := range system {
 		if told, marked := s.When(isMigrating); marked && told > began && told <= ended && j.drained(s, told) {
 			if busy := j.stillAlive(work, told); len(busy) > 0 {
-				j.violate(told, append(busy, s.At(told)), "the drain told the system allocation %s to stop while tasks still ran there: %s",
+				j.violate("system-stopped-early", told, ofAllocs(append(busy, s.At(told))...), "the drain told the system allocation %s to stop while tasks still ran there: %s",
 					s.At(told).Label(), list(busy))
 			}
 		}

@@ -54,7 +54,7 @@ func (ix *index) dueEvals(t history.Time) []Pending {
 			if fault := ix.lastFault("", t); fault > 0 {
 				at = max(at, fault+nackTimeout)
 			}
-			due = append(due, Pending{What: "the evaluation " + e.String(), By: at + grace, owed: true})
+			due = append(due, Pending{What: "the evaluation " + e.String(), By: at + grace, owed: true, kind: "still-pending", subject: ofEval(e)})
 		}
 	}
 	return due
@@ -99,7 +99,7 @@ func (ix *index) dueNodes(t history.Time) []Pending {
 					owed = owed && (fault.Kind != history.Partition || !isInitializing(node))
 				}
 			}
-			due = append(due, Pending{What: node.Name + " to be ready again", By: by, owed: owed})
+			due = append(due, Pending{What: node.Name + " to be ready again", By: by, owed: owed, kind: "node-not-ready", subject: ofAgent(node.Name)})
 		}
 		if expiry := ix.lastExpiry(node, t); expiry > 0 && ix.Heartbeat < history.Patient && t < expiry+ix.Heartbeat {
 			// The evaluation at the window's end can come a millisecond early. The next heartbeat that is missed makes up for it.
@@ -177,7 +177,10 @@ func (ix *index) dueDeployments(t history.Time) []Pending {
 		}
 		if allHealthy && !byHand {
 			next := wording.Either(toPromote, " to promote its healthy canaries", " to end, all its allocations being healthy")
-			due = append(due, Pending{What: name + next, By: max(changed, ix.lastAllocChange(d.Job(), job.Spec, t)) + grace, owed: true})
+			due = append(due, Pending{
+				What: name + next, By: max(changed, ix.lastAllocChange(d.Job(), job.Spec, t)) + grace, owed: true,
+				kind: wording.Either(toPromote, "deployment-not-promoted", "deployment-not-ended"), subject: ofDeployment(d, "", nil),
+			})
 		}
 	}
 	return due
@@ -201,7 +204,10 @@ func (ix *index) dueDrains(t history.Time) []Pending {
 		node := s.At(t)
 		changed := max(s.Changed(t), ix.lastFault("", t))
 		if deadline, _ := ix.drainDeadline(node.ID, t); deadline <= t+horizon {
-			due = append(due, Pending{What: "the drain of " + node.Name + " to end at its deadline", By: max(deadline, changed) + grace, owed: true})
+			due = append(due, Pending{
+				What: "the drain of " + node.Name + " to end at its deadline", By: max(deadline, changed) + grace,
+				owed: true, kind: "drain-past-deadline", subject: ofAgent(node.Name),
+			})
 		}
 		for _, alloc := range ix.nodeAllocs[node.ID].during(t-grace, t) {
 			changed = max(changed, alloc.Changed(t))
@@ -220,11 +226,14 @@ func (ix *index) dueDrains(t history.Time) []Pending {
 			empty = false
 			if spec := ix.movable(a, t); spec != nil {
 				by := max(changed, ix.lastAllocChange(a.Job(), spec, t)) + grace
-				due = append(due, Pending{What: "the drain to move " + a.Label(), By: by, owed: owed, involved: involving(a)})
+				due = append(due, Pending{What: "the drain to move " + a.Label(), By: by, owed: owed, kind: "drain-not-moving", subject: ofAllocs(a)})
 			}
 		}
 		if empty && owed {
-			due = append(due, Pending{What: "the drain of " + node.Name + " to end, the node being empty", By: changed + grace, owed: true})
+			due = append(due, Pending{
+				What: "the drain of " + node.Name + " to end, the node being empty", By: changed + grace,
+				owed: true, kind: "drain-not-ended", subject: ofAgent(node.Name),
+			})
 		}
 	}
 	return due

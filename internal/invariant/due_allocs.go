@@ -22,7 +22,7 @@ func (ix *index) dueAllocs(t history.Time) []Pending {
 	var due []Pending
 	add := func(a *history.Alloc, p Pending) {
 		if p.What != "" {
-			p.What, p.involved = a.Label()+" "+p.What, involving(a)
+			p.What, p.subject = a.Label()+" "+p.What, ofAllocs(a)
 			due = append(due, p)
 		}
 	}
@@ -35,7 +35,7 @@ func (ix *index) dueAllocs(t history.Time) []Pending {
 		switch since := max(s.Changed(t), ix.inTouchSince(a.NodeID, t)); {
 		case !known:
 		case a.Unknown():
-			add(a, Pending{What: "to be reported on by its client, which is back", By: since + startGrace, owed: true})
+			add(a, Pending{What: "to be reported on by its client, which is back", By: since + startGrace, owed: true, kind: "alloc-still-unknown"})
 		case !a.Wanted():
 			add(a, ix.dueStop(s, t))
 		default:
@@ -79,7 +79,7 @@ func (ix *index) dueStopAlone(s *allocSeries, p *history.Life, t history.Time) P
 		}
 		alone := !slices.ContainsFunc(ix.faults.during(s.Born(), t), func(o *history.Outage) bool { return o.Host == p.Host && o.Kind != history.Partition })
 		if by := cut.From + after + plan.takes; alone && by <= t+horizon {
-			return Pending{What: "to be stopped by its cut-off client, as stop_on_client_after says", By: by + min(ix.Heartbeat, horizon) + grace, owed: true}
+			return Pending{What: "to be stopped by its cut-off client, as stop_on_client_after says", By: by + min(ix.Heartbeat, horizon) + grace, owed: true, kind: "stop-after-ignored"}
 		}
 	}
 	return Pending{}
@@ -130,7 +130,7 @@ func (ix *index) dueStop(s *allocSeries, t history.Time) Pending {
 	if !known || plan.signalAt > t+horizon {
 		return Pending{}
 	}
-	return Pending{What: "to stop", By: min(plan.killBy, plan.signalAt+maxKillTimeout) + grace, owed: plan.exact && !plan.hasPoststop}
+	return Pending{What: "to stop", By: min(plan.killBy, plan.signalAt+maxKillTimeout) + grace, owed: plan.exact && !plan.hasPoststop, kind: "alloc-not-stopped"}
 }
 
 func (ix *index) dueStart(a *history.Alloc, v version, since, t history.Time) Pending {
@@ -184,7 +184,7 @@ func (ix *index) dueStart(a *history.Alloc, v version, since, t history.Time) Pe
 		}
 	}
 	// Once a client has begun, a template or a download can keep a task waiting for ever.
-	return Pending{What: "to start", By: since + startGrace + 3*ix.StartLag, owed: len(a.TaskStates) == 0 && a.PreviousAllocation == ""}
+	return Pending{What: "to start", By: since + startGrace + 3*ix.StartLag, owed: len(a.TaskStates) == 0 && a.PreviousAllocation == "", kind: "alloc-not-started"}
 }
 
 // dueHealth waits for an allocation's health where a deployment or a drain does.
@@ -222,11 +222,7 @@ func (ix *index) dueHealth(a *history.Alloc, v version, since, t history.Time) P
 
 // slowestCheck allows for a check that runs first before the task listens.
 func slowestCheck(group *api.TaskGroup) (interval time.Duration) {
-	services := group.Services
-	for _, task := range group.Tasks {
-		services = slices.Concat(services, task.Services)
-	}
-	for _, service := range services {
+	for _, service := range history.ServicesOf(group) {
 		for _, check := range service.Checks {
 			interval = max(interval, check.Interval)
 		}

@@ -12,6 +12,7 @@ import (
 var evaluationsFinish = Invariant{
 	Check: "evaluations-finish",
 	Rule:  "No evaluation stays pending past its time while the broker runs, or fails with no follow-up.",
+	Kinds: []string{"still-pending", "no-follow-up"},
 	settled: func(j *judge, t history.Time) {
 		j.reportOverdue(j.dueEvals(t), t)
 	},
@@ -35,7 +36,7 @@ var evaluationsFinish = Invariant{
 			}
 			followed := slices.ContainsFunc(j.openEvals[e.Job()].during(failedAt, settled[next].At), func(other *evalSeries) bool { return other != s })
 			if job := j.Jobs.Get(e.Job()).At(failedAt); !followed && job != nil && !job.Stop {
-				j.violate(failedAt, nil, "no evaluation followed %s", e)
+				j.violate("no-follow-up", failedAt, ofEval(e), "no evaluation followed %s", e)
 			}
 		}
 	},

@@ -17,12 +17,21 @@ import (
 type finding struct {
 	answer
 	reason string
+	// kind is set where a node does not fit whatever its load.
+	kind string
 }
 
 // lower keeps the first reason for the worst answer.
 func (f *finding) lower(to answer, format string, args ...any) {
 	if to > f.answer {
-		*f = finding{to, fmt.Sprintf(format, args...)}
+		*f = finding{answer: to, reason: fmt.Sprintf(format, args...)}
+	}
+}
+
+// ruleOut lowers the answer to no, with the kind of violation that a placement there would be.
+func (f *finding) ruleOut(kind, format string, args ...any) {
+	if f.answer != no {
+		*f = finding{no, fmt.Sprintf(format, args...), kind}
 	}
 }
 
@@ -33,11 +42,11 @@ func inScope(node *history.Node, job *api.Job) (f finding) {
 		return matched || pattern == "*" || pattern == node.Datacenter
 	})
 	if !inDatacenter {
-		f.lower(no, "its datacenter %s is not among %v", node.Datacenter, job.Datacenters)
+		f.ruleOut("wrong-datacenter", "its datacenter %s is not among %v", node.Datacenter, job.Datacenters)
 	}
 	want, have := cmp.Or(history.Value(job.NodePool), api.NodePoolDefault), cmp.Or(node.NodePool, api.NodePoolDefault)
 	if want != api.NodePoolAll && want != have {
-		f.lower(no, "it is in the pool %s, not %s", have, want)
+		f.ruleOut("wrong-pool", "it is in the pool %s, not %s", have, want)
 	}
 	return f
 }
@@ -59,7 +68,7 @@ func fits(node *history.Node, v version, allocName string) finding {
 			continue // it is about the node's allocations: see rivals
 		}
 		if truth := satisfies(node, c); truth == no {
-			f.lower(no, "it does not meet the constraint %q", c.LTarget+" "+c.Operand+" "+c.RTarget)
+			f.ruleOut("constraint-unmet", "it does not meet the constraint %q", c.LTarget+" "+c.Operand+" "+c.RTarget)
 		} else {
 			f.lower(truth, "the constraint %q cannot be evaluated", c.LTarget+" "+c.Operand+" "+c.RTarget)
 		}
@@ -74,14 +83,14 @@ func fits(node *history.Node, v version, allocName string) finding {
 		case request.Type != "host" || request.PerAlloc && allocName == "":
 			f.lower(maybe, "the volume %s cannot be followed", source)
 		case !has:
-			f.lower(no, "it lacks the volume %s", source)
+			f.ruleOut("volume-missing", "it lacks the volume %s", source)
 		case volume.ID == "" && volume.ReadOnly && !request.ReadOnly:
-			f.lower(no, "its volume %s is read-only", source)
+			f.ruleOut("volume-read-only", "its volume %s is read-only", source)
 		}
 	}
 	for _, task := range v.group.Tasks {
 		if driver := node.Drivers[task.Driver]; !driver.Detected || !driver.Healthy {
-			f.lower(no, "it has no healthy %s driver", task.Driver)
+			f.ruleOut("driver-missing", "it has no healthy %s driver", task.Driver)
 		}
 	}
 	return f

@@ -10,27 +10,8 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/history"
 )
 
-// Violation is one breach of a rule.
-type Violation struct {
-	// Check is the stable name of the check that broke.
-	Check   string `json:"check"`
-	Message string `json:"message"`
-	// Rule is set by invariants; a scenario's own checks stand for the scenario's rule.
-	Rule string `json:"rule,omitempty"`
-	// At is when it happened, on the history's clock.
-	At history.Time `json:"at,omitempty"`
-	// Allocs are the IDs of the allocations involved.
-	Allocs []string `json:"allocs,omitempty"`
-	// Job is what an invariant's violation is about, and Signs what had happened to it.
-	Job   string   `json:"job,omitempty"`
-	Signs []string `json:"signs,omitempty"`
-}
-
 // Unchecked is a check that could not be decided.
-type Unchecked struct {
-	Check  string `json:"check"`
-	Reason string `json:"reason"`
-}
+type Unchecked = history.Unchecked
 
 // Findings is what the invariants make of a history.
 type Findings struct {
@@ -42,6 +23,8 @@ type Findings struct {
 type Invariant struct {
 	Check string
 	Rule  string
+	// Kinds are the ways in which it can break. Users' files name them, so none is ever renamed.
+	Kinds []string
 
 	// always looks at the whole history, and settled at one moment at which the cluster had settled.
 	always  func(*judge)
@@ -84,14 +67,17 @@ type judge struct {
 	*index
 	Findings
 	invariant Invariant
-	reported  map[[2]string]bool
+	// moment counts the settled moments so far, and reported has the latest at which each finding was made.
+	moment   int
+	reported map[[2]string]int
 }
 
 func newJudge(log *history.Log) *judge {
-	return &judge{index: newIndex(log), reported: map[[2]string]bool{}}
+	return &judge{index: newIndex(log), reported: map[[2]string]int{}}
 }
 
 func (j *judge) judgeSettled(t history.Time) {
+	j.moment++
 	for _, j.invariant = range All() {
 		if j.invariant.settled != nil {
 			j.invariant.settled(j, t)
@@ -100,26 +86,30 @@ func (j *judge) judgeSettled(t history.Time) {
 }
 
 // violate reports a breach. One that lasts through several settled moments is reported once.
-func (j *judge) violate(at history.Time, involved []*history.Alloc, format string, args ...any) {
-	v := Violation{Check: j.invariant.Check, Rule: j.invariant.Rule, At: at, Message: fmt.Sprintf(format, args...)}
-	for _, alloc := range involved {
-		v.Allocs = append(v.Allocs, alloc.ID)
+// One that ends and comes back is reported again, since it may have another cause the second time.
+func (j *judge) violate(kind string, at history.Time, subject history.Subject, format string, args ...any) {
+	if !slices.Contains(j.invariant.Kinds, kind) {
+		panic(fmt.Sprintf("%s does not list the kind %q", j.invariant.Check, kind))
 	}
-	if j.isNew(v.Message) {
+	v := Violation{Check: j.invariant.Check, Kind: kind, Rule: j.invariant.Rule, At: at, Subject: subject, Message: fmt.Sprintf(format, args...)}
+	if last, before := j.note(v.Message); !before || last < j.moment-1 {
 		j.Violations = append(j.Violations, v)
 	}
 }
 
 func (j *judge) unchecked(format string, args ...any) {
-	if reason := fmt.Sprintf(format, args...); j.isNew(reason) {
-		j.Unchecked = append(j.Unchecked, Unchecked{j.invariant.Check, reason})
+	reason := fmt.Sprintf(format, args...)
+	if _, before := j.note(reason); !before {
+		j.Unchecked = append(j.Unchecked, Unchecked{Check: j.invariant.Check, Reason: reason})
 	}
 }
 
-func (j *judge) isNew(text string) bool {
+// note remembers a finding, and returns the moment at which it was last made.
+func (j *judge) note(text string) (last int, before bool) {
 	key := [2]string{j.invariant.Check, text}
-	defer func() { j.reported[key] = true }()
-	return !j.reported[key]
+	last, before = j.reported[key]
+	j.reported[key] = j.moment
+	return last, before
 }
 
 // specOf returns an allocation's job version and group, or notes that it cannot be judged.
@@ -130,5 +120,3 @@ func (j *judge) specOf(a *history.Alloc) (version, bool) {
 	}
 	return v, ok
 }
-
-func involving(allocs ...*history.Alloc) []*history.Alloc { return allocs }

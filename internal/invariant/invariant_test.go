@@ -1,7 +1,9 @@
 package invariant
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/shoenig/test/must"
@@ -41,6 +43,7 @@ func check(t *testing.T, invariant Invariant, rows ...row) {
 				if v.Check == invariant.Check {
 					violations = append(violations, v.Message)
 					must.Between(t, 1, v.At, log.End)
+					must.True(t, v.Job != "" || v.Agent != "", must.Sprint("it is about nothing: ", v))
 				}
 			}
 			for _, u := range findings.Unchecked {
@@ -85,27 +88,52 @@ func TestJudgeReportsEachBreachOnceAndInOrder(t *testing.T) {
 	}))
 	must.Len(t, 2, findings.Violations)
 	must.Eq(t, Violation{
-		Check: "processes-match", Rule: processesMatch.Rule, At: firstSettled, Allocs: []string{"a"}, Job: "web", Signs: []string{"service"},
+		Check: "processes-match", Rule: processesMatch.Rule, At: firstSettled, Kind: "process-gone", Signs: []string{"service"},
+		Subject: history.Subject{Namespace: "default", Job: "web", Group: "app", Agent: "c1", Allocs: []string{"a"}},
 		Message: "the task main of a (web.app[0] on c1) is reported as running, and its process is gone",
 	}, findings.Violations[0])
 	must.Eq(t, "no-panic", findings.Violations[1].Check)
+}
+
+func TestABreachThatComesBackIsReportedAgain(t *testing.T) {
+	findings := Judge(told(withOne(func(s *story) {
+		for range 2 {
+			s.exit("a")
+			s.settle()
+			s.spawn("a")
+			s.settle()
+		}
+	})))
+	must.Len(t, 2, findings.Violations)
 }
 
 func TestJudgeLeavesSettledRulesUncheckedIfNeverSettled(t *testing.T) {
 	findings := Judge(told(func(s *story) { s.register(); s.neverSettles = true }))
 	must.SliceEmpty(t, findings.Violations)
 	for _, invariant := range All() {
-		must.Eq(t, invariant.settled != nil, slices.Contains(findings.Unchecked, Unchecked{invariant.Check, "the cluster never settled"}))
+		must.Eq(t, invariant.settled != nil, slices.Contains(findings.Unchecked, Unchecked{Check: invariant.Check, Reason: "the cluster never settled"}))
 	}
 }
 
 func TestNoPanic(t *testing.T) {
 	check(t, noPanic,
-		broken("only the first on a host is told", "s1 logged: panic: first", func(s *story) {
-			s.agent("s1", history.AgentPanicked, "panic: first")
-			s.agent("s1", history.AgentPanicked, "panic: second")
-		}),
+		broken("a crash", "s1 logged: panic: oops", func(s *story) { s.agent("s1", history.AgentPanicked, "panic: oops") }),
 		holds("a killed agent", func(s *story) { s.agent("c1", history.AgentExited, "signal: killed") }),
 		undecided("no access to hosts", "logs are out of reach", func(s *story) { s.Witnessed = false }),
 	)
+}
+
+func TestOnePanicHidesNoOther(t *testing.T) {
+	findings := Judge(told(func(s *story) {
+		for i, p := range [][3]string{{"s1", "web", "f"}, {"s1", "web", "f"}, {"s1", "web", "g"}, {"s1", "db", "f"}, {"s2", "web", "f"}, {"s1", "web", ""}, {"s1", "web", ""}} {
+			line := fmt.Sprintf("[ERROR] worker: processing eval panicked scheduler: eval_id=%d job_id=%s error=oops", i, p[1])
+			s.add(history.Record{Agent: &history.AgentEvent{Host: p[0], Kind: history.AgentPanicked, Detail: line, Function: p[2]}})
+		}
+		s.agent("s1", history.AgentPanicked, "panic: oops")
+	}))
+	var got []string
+	for _, v := range findings.Violations {
+		got = append(got, strings.Join([]string{v.Kind, v.Agent, v.Job, v.Function}, " "))
+	}
+	must.Eq(t, []string{"recovered s1 web f", "recovered s1 web g", "recovered s1 db f", "recovered s2 web f", "recovered s1 web ", "crash s1  "}, got)
 }

@@ -22,7 +22,7 @@ func (j *judge) judgeLoops() {
 	for _, run := range failureRuns(j.Log) {
 		if len(run) >= shortestLoop {
 			first, last := run[0], run[shortestLoop-1]
-			j.violate(last.Born(), involving(first.First(), last.First()), "%s was placed again as soon as it failed, over and over with no outside cause: %d times in %s",
+			j.violate("failure-loop", last.Born(), ofAllocs(first.First(), last.First()), "%s was placed again as soon as it failed, over and over with no outside cause: %d times in %s",
 				first.First().Label(), shortestLoop-1, history.Seconds(last.Born()-first.Born()))
 		}
 	}

@@ -11,6 +11,7 @@ import (
 var migrationPaced = Invariant{
 	Check: "migration-paced",
 	Rule:  "Before its deadline, a drain leaves a service group count - max_parallel healthy allocations, however many nodes drain.",
+	Kinds: []string{"too-many-at-once"},
 	always: func(j *judge) {
 		for _, s := range j.Allocs.All {
 			t, marked := s.When(isMigrating)
@@ -43,7 +44,7 @@ func (j *judge) judgeMigration(a *history.Alloc, t history.Time) {
 		}
 	}
 	if staying < floor {
-		j.violate(t, leaving, "a drain left the group %s of %s with %d healthy allocations where the migrate block keeps %d: it is moving %s",
+		j.violate("too-many-at-once", t, offBy(floor-staying, ofGroup(groupOf(a), leaving)), "a drain left the group %s of %s with %d healthy allocations where the migrate block keeps %d: it is moving %s",
 			a.TaskGroup, a.JobID, staying, floor, list(leaving))
 	}
 }

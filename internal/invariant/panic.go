@@ -1,18 +1,36 @@
 package invariant
 
-import "github.com/nomade2e/nomad-e2e/internal/history"
+import (
+	"cmp"
+
+	"github.com/nomade2e/nomad-e2e/internal/history"
+	"github.com/nomade2e/nomad-e2e/internal/wording"
+)
 
 var noPanic = Invariant{
 	Check: "no-panic",
 	Rule:  "No agent panics, even where it recovers.",
+	Kinds: []string{"crash", "recovered"},
 	always: func(j *judge) {
-		// A scheduler panics again at each retry, so the first on a host tells the story.
-		told := map[string]bool{}
+		// A scheduler panics again at each retry, so each function counts once for each agent and job.
+		// With no stack, the value has to tell two panics apart.
+		type occasion struct {
+			kind, agent, place, job string
+		}
+		told := map[occasion]bool{}
 		for _, event := range j.Agents {
-			if agent := event.Value; agent.Kind == history.AgentPanicked && !told[agent.Host] {
-				told[agent.Host] = true
-				j.violate(event.At, nil, "%s logged: %s", agent.Host, agent.Detail)
+			if event.Value.Kind != history.AgentPanicked {
+				continue
 			}
+			p := event.Value.Panic()
+			this := occasion{wording.Either(p.Fatal, "crash", "recovered"), event.Value.Host, cmp.Or(p.Function, p.Value), p.JobID}
+			if told[this] {
+				continue
+			}
+			told[this] = true
+			subject := history.Subject{Agent: this.agent, Function: p.Function, Namespace: p.Namespace, Job: p.JobID}
+			where := wording.Either(p.Function == "", "", ", in "+p.Function)
+			j.violate(this.kind, event.At, subject, "%s logged: %s%s", this.agent, event.Value.Detail, where)
 		}
 		if !j.Witnessed {
 			j.unchecked("the agents' logs are out of reach")

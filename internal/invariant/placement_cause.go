@@ -16,6 +16,7 @@ import (
 var placementHasCause = Invariant{
 	Check: "placement-has-cause",
 	Rule:  "An allocation is created only for an instance that its job wants and nothing else fills; work that has succeeded is not run again.",
+	Kinds: []string{"job-stopped", "too-many", "ran-again"},
 	always: func(j *judge) {
 		for _, s := range j.Allocs.All {
 			if v, ok := j.specOf(s.First()); ok {
@@ -43,7 +44,7 @@ func (j *judge) judgeVacancy(s *allocSeries, v version) {
 	var fillers []*history.Alloc
 	switch {
 	case !exists:
-		j.violate(t, involving(a), "%s was created though its job is stopped or no longer has the group", a.Label())
+		j.violate("job-stopped", t, ofAllocs(a), "%s was created though its job is stopped or no longer has the group", a.Label())
 		return
 	case v.perNode():
 		wanted, fillers = 1, j.nodeFillers(s, v, from)
@@ -58,7 +59,11 @@ func (j *judge) judgeVacancy(s *allocSeries, v version) {
 		fillers = j.fillers(s, from, func(b *history.Alloc) bool { return fills(b) && !b.DeploymentStatus.Canary })
 	}
 	if len(fillers) >= wanted {
-		j.violate(t, append(involving(a), fillers...), "%s was created though the job wants %d and has %s", a.Label(), wanted, list(fillers))
+		kind := "too-many"
+		if count(fillers, func(b *history.Alloc) bool { return b.Wanted() && !b.Ended() }) < wanted {
+			kind = "ran-again"
+		}
+		j.violate(kind, t, offBy(len(fillers)+1-wanted, ofAllocs(append([]*history.Alloc{a}, fillers...)...)), "%s was created though the job wants %d and has %s", a.Label(), wanted, list(fillers))
 	}
 }
 

@@ -12,6 +12,7 @@ const noHosts = "the hosts are out of reach"
 var processesMatch = Invariant{
 	Check: "processes-match",
 	Rule:  "Once settled, the running allocations on a connected node and its task processes match one to one.",
+	Kinds: []string{"alloc-forgotten", "reported-ended", "still-unknown", "runs-twice", "process-gone"},
 	settled: func(j *judge, t history.Time) {
 		if !j.Witnessed {
 			j.unchecked(noHosts)
@@ -46,11 +47,11 @@ func (j *judge) judgeProcess(p *history.Life, s *allocSeries, t history.Time) {
 	}
 	switch {
 	case forgotten:
-		j.violate(t, involving(a), "the task %s of %s still runs as process %d, though the servers no longer have the allocation", p.Task, a.Label(), p.PID)
+		j.violate("alloc-forgotten", t, ofAllocs(a), "the task %s of %s still runs as process %d, though the servers no longer have the allocation", p.Task, a.Label(), p.PID)
 	case a.Ended() || a.Running() && a.TaskStates[p.Task].State == history.TaskDead:
-		j.violate(t, involving(a), "the task %s of %s still runs as process %d, though it is reported as ended (%s)", p.Task, a.Label(), p.PID, a.Status())
+		j.violate("reported-ended", t, ofAllocs(a), "the task %s of %s still runs as process %d, though it is reported as ended (%s)", p.Task, a.Label(), p.PID, a.Status())
 	case a.Unknown():
-		j.violate(t, involving(a), "the task %s of %s runs on a connected node, and the allocation is still unknown", p.Task, a.Label())
+		j.violate("still-unknown", t, ofAllocs(a), "the task %s of %s runs on a connected node, and the allocation is still unknown", p.Task, a.Label())
 	}
 }
 
@@ -67,10 +68,10 @@ func (j *judge) judgeTask(a *history.Alloc, task string, t history.Time) {
 	}
 	switch {
 	case len(alive) > 1 && alive[0].Command == alive[1].Command:
-		j.violate(t, involving(a), "the task %s of %s runs twice, as processes %d and %d", task, a.Label(), alive[0].PID, alive[1].PID)
+		j.violate("runs-twice", t, ofAllocs(a), "the task %s of %s runs twice, as processes %d and %d", task, a.Label(), alive[0].PID, alive[1].PID)
 	case len(alive) > 0:
 	case len(seen) > a.TaskStates[task].Restarts:
-		j.violate(t, involving(a), "the task %s of %s is reported as running, and its process is gone", task, a.Label())
+		j.violate("process-gone", t, ofAllocs(a), "the task %s of %s is reported as running, and its process is gone", task, a.Label())
 	default:
 		// A task can wipe its environment, and with it the allocation's ID.
 		j.unchecked("the process of the task %s of %s was never seen", task, a.JobID)

@@ -18,6 +18,7 @@ const (
 var reschedulePaced = Invariant{
 	Check: "reschedule-paced",
 	Rule:  "A failed allocation is replaced no sooner and no oftener than its reschedule block allows.",
+	Kinds: []string{"too-often", "too-soon"},
 	always: func(j *judge) {
 		// Each reschedule so far, under the ID of the allocation that it placed.
 		links := map[string]*link{}
@@ -51,7 +52,7 @@ func (j *judge) judgeReschedule(s *allocSeries, failed *history.Alloc, earlier [
 	a, group := s.First(), j.GroupOf(failed)
 	policy, failedAt := policyOf(group), finishedAt(failed)
 	if policy.exhausted(earlier, failedAt) {
-		j.violate(s.Born(), involving(a, failed), "%s replaced %s, though the reschedule block allows %d attempts in %s and %d had been made",
+		j.violate("too-often", s.Born(), ofAllocs(a, failed), "%s replaced %s, though the reschedule block allows %d attempts in %s and %d had been made",
 			a.Label(), failed.Label(), policy.attempts, policy.interval, len(earlier))
 		return
 	}
@@ -71,7 +72,7 @@ func (j *judge) judgeReschedule(s *allocSeries, failed *history.Alloc, earlier [
 	}
 	// Nomad itself holds the server's clock against the client's here.
 	if waited := time.Unix(0, a.CreateTime).Sub(failedAt); waited < delay-j.leeway(failed, s.Born()) {
-		j.violate(s.Born(), involving(a, failed), "%s replaced %s %s after it failed, though the reschedule delay is %s",
+		j.violate("too-soon", s.Born(), ofAllocs(a, failed), "%s replaced %s %s after it failed, though the reschedule delay is %s",
 			a.Label(), failed.Label(), history.Seconds(waited), delay)
 	}
 }

@@ -10,6 +10,7 @@ import (
 var resourcesExclusive = Invariant{
 	Check: "resources-exclusive",
 	Rule:  "Allocations that are alive together on a node share no port or core, and their tasks reserve no more than it has.",
+	Kinds: []string{"port-shared", "core-shared", "overcommitted"},
 	always: func(j *judge) {
 		for _, node := range j.Nodes.All {
 			var alive []lifetime
@@ -34,7 +35,7 @@ func (j *judge) judgeStart(node *history.Series[history.Node], life lifetime, al
 	starter := life.alloc.First()
 	var used amount
 	used.addTask(starter.AllocatedResources.Tasks[life.task])
-	holders := involving(starter)
+	holders := []*history.Alloc{starter}
 	for _, other := range alive {
 		holder := other.alloc.First()
 		used.addTask(holder.AllocatedResources.Tasks[other.task])
@@ -42,8 +43,8 @@ func (j *judge) judgeStart(node *history.Series[history.Node], life lifetime, al
 			continue
 		}
 		holders = append(holders, holder)
-		if what := clash(starter.AllocatedResources, holder.AllocatedResources); what != "" {
-			j.violate(life.from, involving(starter, holder), "%s started on %s while %s still ran with it",
+		if kind, what := clash(starter.AllocatedResources, holder.AllocatedResources); what != "" {
+			j.violate(kind, life.from, ofAllocs(starter, holder), "%s started on %s while %s still ran with it",
 				starter.Label(), what, holder.Label())
 		}
 	}
@@ -54,30 +55,31 @@ func (j *judge) judgeStart(node *history.Series[history.Node], life lifetime, al
 	}
 	if node.Always(min(life.from, life.alloc.Born()), life.from, exceeds) && node.Always(node.Born(), node.Born(), exceeds) {
 		has := capacityOf(node.At(life.from))
-		j.violate(life.from, holders, "when %s started, the tasks alive there had reserved %d MHz and %d MB of its %d MHz and %d MB",
+		j.violate("overcommitted", life.from, ofAllocs(holders...), "when %s started, the tasks alive there had reserved %d MHz and %d MB of its %d MHz and %d MB",
 			starter.Label(), used.cpu, used.memory, has.cpu, has.memory)
 	}
 }
 
-func clash(a, b history.Resources) string {
+func clash(a, b history.Resources) (kind, what string) {
 	for _, mine := range a.Shared.Ports {
 		for _, theirs := range b.Shared.Ports {
 			if mine.Value == theirs.Value && mine.HostIP == theirs.HostIP && !mine.IgnoreCollision && !theirs.IgnoreCollision {
-				return fmt.Sprint("port ", mine.Value)
+				return "port-shared", fmt.Sprint("port ", mine.Value)
 			}
 		}
 	}
 	for _, core := range a.Cores() {
 		if slices.Contains(b.Cores(), core) {
-			return fmt.Sprint("core ", core)
+			return "core-shared", fmt.Sprint("core ", core)
 		}
 	}
-	return ""
+	return "", ""
 }
 
 var resourcesStable = Invariant{
 	Check: "resources-stable",
 	Rule:  "An allocation's ports and cores do not change.",
+	Kinds: []string{"cores-changed", "ports-changed"},
 	always: func(j *judge) {
 		for _, s := range j.Allocs.All {
 			was := s.First().AllocatedResources
@@ -87,9 +89,9 @@ var resourcesStable = Invariant{
 					continue
 				}
 				if is := a.AllocatedResources; !slices.Equal(was.Cores(), is.Cores()) {
-					j.violate(state.At, involving(a), "the cores of %s changed from %v to %v", a.Label(), was.Cores(), is.Cores())
+					j.violate("cores-changed", state.At, ofAllocs(a), "the cores of %s changed from %v to %v", a.Label(), was.Cores(), is.Cores())
 				} else if !slices.Equal(was.Shared.Ports, is.Shared.Ports) {
-					j.violate(state.At, involving(a), "the ports of %s changed from %v to %v", a.Label(), portsOf(was), portsOf(is))
+					j.violate("ports-changed", state.At, ofAllocs(a), "the ports of %s changed from %v to %v", a.Label(), portsOf(was), portsOf(is))
 				}
 			}
 		}

@@ -12,13 +12,14 @@ var serviceConverges = Invariant{
 	Check: "service-converges",
 	Rule: "Once settled, a service group has live what its job and deployment want, at the latest version that may be rolled out, " +
 		"unless its own policy withholds a replacement, or there is no room and an evaluation is waiting.",
+	Kinds: []string{"job-stopped", "too-many", "too-few", "room-unused", "stale-version"},
 	settled: func(j *judge, t history.Time) {
 		if !j.scheduling(t) {
 			return
 		}
 		for _, a := range statesAt(j.allocs.during(t, t), t, (*history.Alloc).Live) {
 			if versions := j.jobVersions(groupOf(a), t, t); len(versions) == 1 && versions[0].group == nil && !j.willLookAgain(a.Job(), t) {
-				j.violate(t, involving(a), "%s is still wanted, though its job is stopped or no longer has the group", a.Label())
+				j.violate("job-stopped", t, ofAllocs(a), "%s is still wanted, though its job is stopped or no longer has the group", a.Label())
 			}
 		}
 		for _, job := range j.runningJobs(api.JobTypeService, t) {
@@ -66,6 +67,10 @@ func (j *judge) groupAt(job *history.Job, group *api.TaskGroup, t history.Time) 
 
 func (g serviceGroup) name() string { return "the group " + *g.group.Name + " of " + g.job.ID }
 
+func (g serviceGroup) subject(allocs []*history.Alloc) history.Subject {
+	return ofGroup(groupKey{g.job.JobKey, *g.group.Name}, allocs)
+}
+
 func (g serviceGroup) status() string { return history.Value(g.deployment).Status }
 
 func (g serviceGroup) rollout() *history.Rollout {
@@ -77,13 +82,13 @@ func (g serviceGroup) judge() {
 		return history.Value(g.j.Nodes.Get(a.NodeID).At(g.t)).Status == api.NodeStatusReady
 	})
 	if present > g.count() {
-		g.j.violate(g.t, g.live, "%s wants %d, and has %d live: %s", g.name(), g.count(), present, list(g.live))
+		g.j.violate("too-many", g.t, offBy(present-g.count(), g.subject(g.live)), "%s wants %d, and has %d live: %s", g.name(), g.count(), present, list(g.live))
 	}
 	if g.deployment != nil && g.deployment.Active() && g.status() != api.DeploymentStatusRunning {
 		return // paused
 	}
 	if missing, v := g.missing(); missing > 0 {
-		g.judgeShortfall(v)
+		g.judgeShortfall(missing, v)
 	} else if !g.j.hasEval(g.job.JobKey, g.t, isBlocked) {
 		g.judgeVersions()
 	}
@@ -194,10 +199,10 @@ func (ix *index) attemptsBefore(a *history.Alloc, limit int) (n int) {
 	return n
 }
 
-func (g serviceGroup) judgeShortfall(v version) {
+func (g serviceGroup) judgeShortfall(missing int, v version) {
 	const shortfall = "%s wants %d and has %d live (%s), "
 	if !g.j.hasEval(g.job.JobKey, g.t, isBlocked) {
-		g.j.violate(g.t, g.open, shortfall+"and no evaluation is waiting", g.name(), g.count(), len(g.live), list(g.open))
+		g.j.violate("too-few", g.t, offBy(missing, g.subject(g.open)), shortfall+"and no evaluation is waiting", g.name(), g.count(), len(g.live), list(g.open))
 		return
 	}
 	for _, s := range g.j.nodes.during(g.t, g.t) {
@@ -209,7 +214,7 @@ func (g serviceGroup) judgeShortfall(v version) {
 		room := g.j.hasRoom(node, v, neighbours)
 		// The scheduler tries the current version before it falls back on the old one.
 		if room.answer == yes && g.j.hasRoom(node, g.version, neighbours).answer == yes {
-			g.j.violate(g.t, g.open, shortfall+"though %s has room", g.name(), g.count(), len(g.live), list(g.open), node.Name)
+			g.j.violate("room-unused", g.t, offBy(missing, g.subject(g.open)), shortfall+"though %s has room", g.name(), g.count(), len(g.live), list(g.open), node.Name)
 			return
 		}
 		if room.answer == maybe {
@@ -226,7 +231,7 @@ func (g serviceGroup) judgeVersions() {
 		return a.Version == nil || *a.Version == g.job.JobVersion || !g.j.connected(a.NodeID, g.t, g.t)
 	})
 	if len(stale) > 0 {
-		g.j.violate(g.t, stale, "%s is at version %d, and nothing is updating %s", g.name(), g.job.Version, list(stale))
+		g.j.violate("stale-version", g.t, g.subject(stale), "%s is at version %d, and nothing is updating %s", g.name(), g.job.Version, list(stale))
 	}
 }
 

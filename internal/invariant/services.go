@@ -10,6 +10,7 @@ import (
 var servicesMatch = Invariant{
 	Check: "services-match",
 	Rule:  "Once settled, Nomad's service catalogue lists the services of the allocations that run on connected nodes, and of none that have ended.",
+	Kinds: []string{"still-registered", "not-registered"},
 	settled: func(j *judge, t history.Time) {
 		for _, s := range j.services.during(t, t) {
 			service := s.At(t)
@@ -19,7 +20,7 @@ var servicesMatch = Invariant{
 				continue
 			}
 			if (a.Ended() || alloc.At(t) == nil) && !slices.ContainsFunc(j.ProcessesOf(a.ID), func(p *history.Life) bool { return p.AliveAt(t) }) {
-				j.violate(t, involving(a), "the service %s is still registered for %s, which has ended", service.ServiceName, a.Label())
+				j.violate("still-registered", t, ofAllocs(a), "the service %s is still registered for %s, which has ended", service.ServiceName, a.Label())
 			}
 		}
 		for _, a := range statesAt(j.allocs.during(t, t), t, func(a *history.Alloc) bool { return a.Live() && a.Running() }) {
@@ -47,7 +48,7 @@ func (j *judge) judgeRegistrations(a *history.Alloc, v version, t history.Time) 
 			return s.At(t) != nil && (s.At(t).ServiceName == service.Name || strings.Contains(service.Name, "${"))
 		})
 		if !registered {
-			j.violate(t, involving(a), "%s runs, and its service %s is not registered", a.Label(), service.Name)
+			j.violate("not-registered", t, ofAllocs(a), "%s runs, and its service %s is not registered", a.Label(), service.Name)
 		}
 	}
 }

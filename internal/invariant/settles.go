@@ -26,8 +26,10 @@ type Pending struct {
 	By history.Time
 
 	// owed says that Nomad is at fault once By has passed. Otherwise there is just no more point in waiting.
-	owed     bool
-	involved []*history.Alloc
+	owed bool
+	// kind and subject are those of the violation then.
+	kind    string
+	subject history.Subject
 }
 
 // Outlook says how far a cluster is from having settled.
@@ -56,7 +58,7 @@ func (ix *index) dueWork(t history.Time) []Pending {
 func (j *judge) reportOverdue(pending []Pending, t history.Time) {
 	for _, p := range pending {
 		if p.owed && p.By <= t {
-			j.violate(t, p.involved, "the cluster fell silent while waiting for %s", p.What)
+			j.violate(p.kind, t, p.subject, "the cluster fell silent while waiting for %s", p.What)
 		}
 	}
 }
@@ -67,8 +69,12 @@ const (
 )
 
 var settles = Invariant{
-	Check:   "settles",
-	Rule:    "Left alone, a cluster finishes the work that it owes, and comes to rest.",
+	Check: "settles",
+	Rule:  "Left alone, a cluster finishes the work that it owes, and comes to rest.",
+	Kinds: []string{
+		"node-not-ready", "alloc-still-unknown", "alloc-not-started", "alloc-not-stopped", "stop-after-ignored",
+		"deployment-not-promoted", "deployment-not-ended", "drain-past-deadline", "drain-not-moving", "drain-not-ended", "failure-loop", "churn",
+	},
 	settled: func(j *judge, t history.Time) { j.reportOverdue(j.dueWork(t), t) },
 	always: func(j *judge) {
 		j.judgeLoops()
@@ -98,7 +104,7 @@ func (j *judge) judgeChurn(s *jobSeries, from, to history.Time) {
 		}
 	}
 	if n := count(j.openEvals[job.JobKey].during(from, to), func(e *evalSeries) bool { return from < e.Born() }); n >= churnCount {
-		j.violate(to, nil, "the job %s had %d evaluations in %s with no fault, failure or progress", job.ID, n, churnWindow)
+		j.violate("churn", to, ofGroup(groupKey{job: job.JobKey}, nil), "the job %s had %d evaluations in %s with no fault, failure or progress", job.ID, n, churnWindow)
 	}
 }
 

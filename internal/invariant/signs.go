@@ -3,7 +3,6 @@ package invariant
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/hashicorp/nomad/api"
 
@@ -18,12 +17,28 @@ var Signs = []string{
 	"agent-restarted", "server-fault",
 }
 
-// describe says which job a violation is about, and what had happened to the jobs that it involves.
+// Describe returns a scenario's own violations with their signs. One that names allocations and no job is about the first's.
+func Describe(log *history.Log, own []Violation) []Violation {
+	if len(own) == 0 {
+		return nil
+	}
+	ix, described := newIndex(log), slices.Clone(own)
+	for i := range described {
+		v := &described[i]
+		if len(v.Allocs) > 0 && v.Job == "" {
+			if a := ix.Allocs.Get(v.Allocs[0]).Last(); a != nil {
+				v.Namespace, v.Job = a.Namespace, a.JobID
+			}
+		}
+		ix.describe(v)
+	}
+	return described
+}
+
+// describe says what had happened to the jobs that a violation involves.
 func (ix *index) describe(v *Violation) {
 	keys := ix.subjects(*v)
-	if len(keys) > 0 {
-		v.Job = keys[0].ID
-	} else {
+	if len(keys) == 0 {
 		// It is about a node or an agent, which any job may have upset.
 		for _, s := range ix.Jobs.All {
 			keys = append(keys, s.First().JobKey)
@@ -37,6 +52,7 @@ func (ix *index) describe(v *Violation) {
 	for _, fault := range ix.faults.during(0, v.At) {
 		note("server-fault", ix.IsServer(fault.Host))
 	}
+	v.Signs = nil
 	for _, sign := range Signs {
 		if has[sign] {
 			v.Signs = append(v.Signs, sign)
@@ -96,18 +112,14 @@ func (ix *index) noteFate(s *allocSeries, t history.Time, note func(string, bool
 	}
 }
 
-// subjects are the jobs of a violation's allocations, or else the first that its message names.
+// subjects are a violation's job, and those of its allocations.
 func (ix *index) subjects(v Violation) (keys []history.JobKey) {
-	for _, id := range v.Allocs {
-		if key := ix.Allocs.Get(id).First().Job(); !slices.Contains(keys, key) {
-			keys = append(keys, key)
-		}
+	if v.Job != "" {
+		keys = append(keys, v.JobKey())
 	}
-	for _, word := range strings.FieldsFunc(v.Message, func(r rune) bool { return strings.ContainsRune(" ,:=", r) }) {
-		for _, s := range ix.Jobs.All {
-			if key := s.First().JobKey; keys == nil && word == key.ID {
-				keys = append(keys, key)
-			}
+	for _, id := range v.Allocs {
+		if a := ix.Allocs.Get(id).Last(); a != nil && !slices.Contains(keys, a.Job()) {
+			keys = append(keys, a.Job())
 		}
 	}
 	return keys

@@ -20,14 +20,12 @@ func TestSignsAreWhatHadHappenedToTheJob(t *testing.T) {
 	at := s.now
 	s.register(jobStopped)
 
-	for message, want := range map[string]Violation{
-		"the group app of web wants 1": {Job: "web", Signs: []string{"service", "lost"}},
-		"c1 is not ready":              {Signs: []string{"service", "lost", "failed"}},
-	} {
-		v := Violation{Message: message, At: at}
-		newIndex(s.Log).describe(&v)
-		must.Eq(t, want, Violation{Job: v.Job, Signs: v.Signs})
-	}
+	// The second is about a node, which any job may have upset, whatever its message names.
+	described := Describe(s.Log, []Violation{{At: at, Subject: history.Subject{Allocs: []string{"a"}}}, {At: at, Message: "web", Subject: ofAgent("c1")}})
+	must.Eq(t, "web", described[0].Job)
+	must.Eq(t, []string{"service", "lost"}, described[0].Signs)
+	must.Eq(t, "", described[1].Job)
+	must.Eq(t, []string{"service", "lost", "failed"}, described[1].Signs)
 }
 
 func TestFailedHealthyNeedsARunningDeployment(t *testing.T) {
@@ -37,7 +35,7 @@ func TestFailedHealthyNeedsARunningDeployment(t *testing.T) {
 		s.deployment("d", status, history.Rollout{})
 		s.run("a", "c1", in("d"), healthy)
 		s.end("a", failed)
-		v := Violation{Allocs: []string{"a"}, At: s.now}
+		v := Violation{Subject: history.Subject{Allocs: []string{"a"}}, At: s.now}
 		newIndex(s.Log).describe(&v)
 		must.Eq(t, want, slices.Contains(v.Signs, "failed-healthy"))
 	}

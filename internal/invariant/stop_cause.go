@@ -15,6 +15,7 @@ const preemptionMargin = 10
 var stopHasCause = Invariant{
 	Check: "stop-has-cause",
 	Rule:  "A healthy allocation is stopped only for a cause: an old version runs until promotion, and a change that needs no restart causes none.",
+	Kinds: []string{"no-cause", "needless-restart", "before-promotion", "evicted-for-nothing", "evicted-without-priority"},
 	always: func(j *judge) {
 		for _, s := range j.Allocs.All {
 			t, stopped := s.When(func(a *history.Alloc) bool { return !a.Wanted() })
@@ -31,60 +32,63 @@ var stopHasCause = Invariant{
 				continue
 			}
 			if v, ok := j.specOf(a); ok {
-				if complaint := j.whyNotStop(s, v, from, t); complaint != "" {
-					j.violate(t, involving(a), "%s was healthy, and was stopped %s", a.Label(), complaint)
+				if wrong := j.whyNotStop(s, v, from, t); wrong != nil {
+					j.violate(wrong.kind, t, ofAllocs(a), "%s was healthy, and was stopped %s", a.Label(), wrong.how)
 				}
 			}
 		}
 	},
 }
 
-// whyNotStop returns nothing if any state that the scheduler can have seen gives a cause.
-func (j *judge) whyNotStop(s *allocSeries, own version, from, t history.Time) (complaint string) {
+// wrongStop is a stop that has no cause. how completes "was stopped ...".
+type wrongStop struct{ kind, how string }
+
+// whyNotStop returns nil if any state that the scheduler can have seen gives a cause.
+func (j *judge) whyNotStop(s *allocSeries, own version, from, t history.Time) (wrong *wrongStop) {
 	a := s.At(t)
 	if a.DesiredStatus == api.AllocDesiredStatusEvict {
 		return j.whyNotEvict(a, own)
 	}
 	if d := j.Deployments.Get(a.DeploymentID).Known(t); s.At(from).DeploymentStatus.Canary && (d == nil || !d.Active()) {
-		return ""
+		return nil
 	}
 	reconnected := s.Ever(0, t, (*history.Alloc).Unknown)
 	if reconnected && a.NextAllocation != "" && history.DisconnectOf(own.group).Reconcile == api.ReconcileOptionKeepReplacement {
-		return ""
+		return nil
 	}
 
 	for _, current := range j.jobVersions(groupOf(a), from, t) {
 		switch {
 		case current.group == nil || *current.job.CreateIndex != *own.job.CreateIndex || j.surplus(s, current, from, t):
-			return ""
+			return nil
 		case current.job != own.job && reconnected:
-			return "" // Nomad does not update an allocation that was away
+			return nil // Nomad does not update an allocation that was away
 		case current.job != own.job:
-			complaint = j.whyNotUpdate(a, own, current, from, t)
+			wrong = j.whyNotUpdate(a, own, current, from, t)
 		case own.perNode() && !j.Nodes.Get(a.NodeID).Always(from, t, func(n *history.Node) bool { return fits(n, own, a.Name).answer == yes }):
-			return ""
+			return nil
 		default:
-			complaint = "with no cause"
+			wrong = &wrongStop{"no-cause", "with no cause"}
 		}
-		if complaint == "" {
-			return ""
+		if wrong == nil {
+			return nil
 		}
 	}
-	return complaint
+	return wrong
 }
 
-func (j *judge) whyNotEvict(a *history.Alloc, own version) string {
+func (j *judge) whyNotEvict(a *history.Alloc, own version) *wrongStop {
 	by := j.Allocs.Get(a.PreemptedByAllocation)
 	if by == nil {
-		return "by an eviction for no allocation"
+		return &wrongStop{"evicted-for-nothing", "by an eviction for no allocation"}
 	}
 	if v, ok := j.versionOf(by.First()); ok && *v.job.Priority < *own.job.Priority+preemptionMargin {
 		// The priority may have changed since the allocation's version.
 		if job := j.Jobs.Get(a.Job()).At(by.Born()); job != nil && *v.job.Priority < *job.Spec.Priority+preemptionMargin {
-			return fmt.Sprintf("for %s, whose priority is only %d against %d", by.First().Label(), *v.job.Priority, *own.job.Priority)
+			return &wrongStop{"evicted-without-priority", fmt.Sprintf("for %s, whose priority is only %d against %d", by.First().Label(), *v.job.Priority, *own.job.Priority)}
 		}
 	}
-	return ""
+	return nil
 }
 
 // surplus says whether the group has all that it wants without this allocation.
@@ -127,7 +131,7 @@ func (ix *index) descends(a, ancestor *history.Alloc) bool {
 	return false
 }
 
-func (j *judge) whyNotUpdate(a *history.Alloc, own, current version, from, t history.Time) string {
+func (j *judge) whyNotUpdate(a *history.Alloc, own, current version, from, t history.Time) *wrongStop {
 	node := j.Nodes.Get(a.NodeID)
 	staysPut := node.Always(from, t, func(n *history.Node) bool {
 		// A system job's new version leaves an ineligible node.
@@ -135,17 +139,17 @@ func (j *judge) whyNotUpdate(a *history.Alloc, own, current version, from, t his
 	})
 	neighbours := slices.DeleteFunc(j.neighbours(a.NodeID, from), func(b *history.Alloc) bool { return b.ID == a.ID })
 	if staysPut && len(rivals(current, neighbours)) == 0 && j.needsNoRestart(own, current) && !a.DeploymentStatus.Canary {
-		return fmt.Sprintf("for job version %d, which needs no restart", *current.job.Version)
+		return &wrongStop{"needless-restart", fmt.Sprintf("for job version %d, which needs no restart", *current.job.Version)}
 	}
 
 	if current.kind() != api.JobTypeService || a.DeploymentStatus.Canary {
-		return ""
+		return nil
 	}
 	for _, s := range j.deployments[a.Job()].during(t, t) {
 		unpromoted := func(d *history.Deployment) bool { return d.TaskGroups[a.TaskGroup].AwaitsPromotion() }
 		if s.First().JobVersion == *current.job.Version && s.Always(max(from, s.Born()), t, unpromoted) {
-			return fmt.Sprintf("before the canaries of job version %d were promoted", *current.job.Version)
+			return &wrongStop{"before-promotion", fmt.Sprintf("before the canaries of job version %d were promoted", *current.job.Version)}
 		}
 	}
-	return ""
+	return nil
 }

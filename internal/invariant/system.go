@@ -12,6 +12,7 @@ var systemConverges = Invariant{
 	Check: "system-converges",
 	Rule: "Once settled, a system job runs at its latest version on every ready, eligible, fitting node where it has not failed, " +
 		"and on none outside its datacenters or pool.",
+	Kinds: []string{"wrong-datacenter", "wrong-pool", "too-many", "too-few", "stale-version"},
 	settled: func(j *judge, t history.Time) {
 		if !j.scheduling(t) {
 			return
@@ -36,12 +37,12 @@ func (j *judge) judgeSystemNode(job *history.Job, v version, node *history.Node,
 	live := slices.DeleteFunc(slices.Clone(wanted), func(a *history.Alloc) bool { return !a.Live() })
 	if scope := inScope(node, v.job); scope.answer == no {
 		if len(live) > 0 {
-			j.violate(t, live, "%s still runs on a node that job version %d has left: %s", live[0].Label(), job.Version, scope.reason)
+			j.violate(scope.kind, t, ofAllocs(live...), "%s still runs on a node that job version %d has left: %s", live[0].Label(), job.Version, scope.reason)
 		}
 		return
 	}
 	if len(live) > 1 {
-		j.violate(t, live, "the system job %s runs more than once on %s: %s", job.ID, node.Name, list(live))
+		j.violate("too-many", t, offBy(len(live)-1, ofAllocs(live...)), "the system job %s runs more than once on %s: %s", job.ID, node.Name, list(live))
 	}
 
 	deployment := j.deploymentOf(job, t)
@@ -53,7 +54,7 @@ func (j *judge) judgeSystemNode(job *history.Job, v version, node *history.Node,
 	}
 	if len(live) > 0 {
 		if a := live[0]; !heldBack && room.answer == yes && a.Version != nil && *a.Version != job.JobVersion {
-			j.violate(t, live, "the system job %s is at version %d, and nothing is updating %s", job.ID, job.Version, list(live))
+			j.violate("stale-version", t, ofAllocs(live...), "the system job %s is at version %d, and nothing is updating %s", job.ID, job.Version, list(live))
 		}
 		return
 	}
@@ -65,7 +66,9 @@ func (j *judge) judgeSystemNode(job *history.Job, v version, node *history.Node,
 		j.unchecked("whether %s fits on %s: %s", job.ID, node.Name, room.reason)
 		return
 	}
-	j.violate(t, nil, "the group %s of the system job %s does not run on %s, which is eligible and has room", *v.group.Name, job.ID, node.Name)
+	subject := ofGroup(groupKey{job.JobKey, *v.group.Name}, nil)
+	subject.Agent = node.Name
+	j.violate("too-few", t, offBy(1, subject), "the group %s of the system job %s does not run on %s, which is eligible and has room", *v.group.Name, job.ID, node.Name)
 }
 
 // stoppedByUser says whether the group's latest allocation on a node was ended

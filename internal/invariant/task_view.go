@@ -12,6 +12,7 @@ import (
 var taskSeesJob = Invariant{
 	Check: "task-sees-job",
 	Rule:  "Once settled, a task has the environment and the mounts that its allocation's job version gives it.",
+	Kinds: []string{"stale-env", "mount-missing", "mount-writable", "stale-mount"},
 	settled: func(j *judge, t history.Time) {
 		if !j.Witnessed {
 			j.unchecked(noHosts)
@@ -50,7 +51,7 @@ func (j *judge) judgeEnv(p *history.Life, a *history.Alloc, began, v version, t 
 	names = append(names, slices.Sorted(maps.Keys(want))...)
 	for _, name := range names {
 		if seen := p.Env[name]; seen == old[name] && seen != want[name] && !strings.Contains(want[name], "${") {
-			j.violate(t, involving(a), "the task %s of %s sees %s=%q, where job version %d says %q", p.Task, a.Label(), name, seen, a.Version.Version, want[name])
+			j.violate("stale-env", t, ofAllocs(a), "the task %s of %s sees %s=%q, where job version %d says %q", p.Task, a.Label(), name, seen, a.Version.Version, want[name])
 		}
 	}
 }
@@ -69,15 +70,15 @@ func (j *judge) judgeMounts(p *history.Life, a *history.Alloc, began, v version,
 	}
 	for _, at := range slices.Sorted(maps.Keys(want)) {
 		if readOnly, mounted := seen[at]; !mounted {
-			j.violate(t, involving(a), "the task %s of %s has nothing mounted at %s, where job version %d mounts a volume", p.Task, a.Label(), at, a.Version.Version)
+			j.violate("mount-missing", t, ofAllocs(a), "the task %s of %s has nothing mounted at %s, where job version %d mounts a volume", p.Task, a.Label(), at, a.Version.Version)
 		} else if want[at] && !readOnly {
-			j.violate(t, involving(a), "the task %s of %s can write to %s, which job version %d mounts read-only", p.Task, a.Label(), at, a.Version.Version)
+			j.violate("mount-writable", t, ofAllocs(a), "the task %s of %s can write to %s, which job version %d mounts read-only", p.Task, a.Label(), at, a.Version.Version)
 		}
 	}
 	for _, at := range slices.Sorted(maps.Keys(mountsOf(began, p.Task))) {
 		_, mounted := seen[at]
 		if _, wanted := want[at]; mounted && !wanted {
-			j.violate(t, involving(a), "the task %s of %s still has a volume at %s, where job version %d has none", p.Task, a.Label(), at, a.Version.Version)
+			j.violate("stale-mount", t, ofAllocs(a), "the task %s of %s still has a volume at %s, where job version %d has none", p.Task, a.Label(), at, a.Version.Version)
 		}
 	}
 }

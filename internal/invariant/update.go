@@ -9,6 +9,7 @@ import (
 var updatePaced = Invariant{
 	Check: "update-paced",
 	Rule:  "An update replaces no more allocations at once than the update block's max_parallel.",
+	Kinds: []string{"too-many-at-once"},
 	always: func(j *judge) {
 		for _, s := range j.Allocs.All {
 			a, t := s.First(), s.Born()
@@ -38,7 +39,7 @@ var updatePaced = Invariant{
 				}
 			}
 			if limit > 0 && len(underWay) > limit {
-				j.violate(t, underWay, "%d allocations were being updated at once, though max_parallel is %d: %s", len(underWay), limit, list(underWay))
+				j.violate("too-many-at-once", t, offBy(len(underWay)-limit, ofGroup(groupOf(a), underWay)), "%d allocations were being updated at once, though max_parallel is %d: %s", len(underWay), limit, list(underWay))
 			}
 		}
 	},

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/netip"
 	"net/url"
 	"os"
@@ -15,8 +14,8 @@ import (
 	"strings"
 
 	"golang.org/x/crypto/ssh"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"github.com/nomade2e/nomad-e2e/internal/userfile"
 )
 
 // Format is the version of the file. docs/targets.md describes it.
@@ -93,15 +92,8 @@ func Load(path string) (*Inventory, error) {
 	return inv, nil
 }
 
-const largest = 1 << 20
-
 func readText(path string) (string, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
-	text, err := io.ReadAll(transform.NewReader(io.LimitReader(file, largest), unicode.BOMOverride(unicode.UTF8.NewDecoder())))
+	text, err := userfile.Read(path)
 	return string(text), err
 }
 
@@ -179,10 +171,25 @@ func (inv *Inventory) complete(dir folder) error {
 	return nil
 }
 
+// ParseAddress reads the address of Nomad's API. Its error follows the setting's name, and never quotes what may hold a password.
+func ParseAddress(address string) (*url.URL, error) {
+	const advice = "give a URL, such as https://10.0.0.11:4646"
+	u, err := url.Parse(address)
+	// A / or a # in a password ends the host early, and the rest is taken for a path.
+	if err == nil && u.Host != "" && (u.Scheme == "http" || u.Scheme == "https") && !strings.Contains(u.Path+u.RawQuery+u.Fragment, "@") {
+		u.RawQuery, u.Fragment = "", "" // the API's client drops them too
+		return u, nil
+	}
+	if strings.ContainsAny(address, "@?") {
+		return nil, errors.New("is not valid: " + advice + ", with any special character of a password escaped")
+	}
+	return nil, fmt.Errorf("is %q: %s", address, advice)
+}
+
 func (a *API) complete(dir folder) error {
 	dir.resolve(&a.TokenFile, &a.CACert, &a.ClientCert, &a.ClientKey)
-	if u, err := url.Parse(a.Address); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
-		return fmt.Errorf("api.address is %q: give a URL, such as https://10.0.0.11:4646", a.Address)
+	if _, err := ParseAddress(a.Address); err != nil {
+		return fmt.Errorf("api.address %w", err)
 	}
 	if a.Token = strings.TrimSpace(a.Token); a.TokenFile == "" {
 		return nil

@@ -78,3 +78,13 @@ func TestMistakesAreNamed(t *testing.T) {
 		must.StrNotContains(t, err.Error(), "\n")
 	}
 }
+
+func TestAnAddressNeverShowsItsPassword(t *testing.T) {
+	for _, address := range []string{"ops:Zq81mm@nomad:4646", "htps://ops:Zq81mm@nomad", "https://ops:Zq81mm%@nomad", "https://ops:12/Zq81mm@nomad", "https://ops:#Zq81mm@nomad", "nomad?token=Zq81mm"} {
+		_, err := ParseAddress(address)
+		must.ErrorContains(t, err, "give a URL")
+		must.StrNotContains(t, err.Error(), "Zq81mm")
+	}
+	_, err := ParseAddress("nomad:4646")
+	must.ErrorContains(t, err, `is "nomad:4646"`)
+}

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -17,18 +18,17 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/hashicorp/nomad/api"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
+	"github.com/nomade2e/nomad-e2e/internal/history"
 	"github.com/nomade2e/nomad-e2e/internal/redact"
+	"github.com/nomade2e/nomad-e2e/internal/userfile"
 	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
-const (
-	mostBytes     = 1 << 20
-	renderTimeout = 30 * time.Second
-)
+const renderTimeout = 30 * time.Second
 
 // File is a jobspec or a file of variables, with no byte-order mark and with Unix line ends.
 type File struct {
@@ -38,24 +38,16 @@ type File struct {
 
 // ReadFile reads a File.
 func ReadFile(name string) (File, error) {
-	// A pipe would be empty by the time that the program has started again in its sandbox.
-	switch info, err := os.Stat(name); {
-	case err != nil:
-		return File{}, fmt.Errorf("%s: %w", name, errors.Unwrap(err))
-	case !info.Mode().IsRegular():
-		return File{}, fmt.Errorf("%s is not a regular file", name)
-	case info.Size() > mostBytes:
-		return File{}, fmt.Errorf("%s is larger than 1 MiB", name)
-	}
-	text, err := os.ReadFile(name)
-	if err != nil {
+	text, err := userfile.Read(name)
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return File{}, fmt.Errorf("%s: %w", name, pathErr.Err)
+	} else if err != nil {
 		return File{}, err
 	}
-	text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
-	if err != nil || !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0 {
+	if !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0 {
 		return File{}, fmt.Errorf("%s is not UTF-8 text", name)
 	}
-	return File{name, bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))}, nil
+	return File{name, text}, nil
 }
 
 // Variables are the values for a jobspec's variables. Any of them may be a secret.
@@ -84,32 +76,37 @@ func NewVariables(flags, files, environment []string) (Variables, error) {
 	return v, nil
 }
 
-var quoted = regexp.MustCompile(`"((?:[^"\\\n]|\\.)*)"(\s*:)?`)
-
-// shortestSecret spares values such as "dc1" or "3", which would match all over a message.
-const shortestSecret = 6
-
-// Conceal takes the variables' values, and whatever else looks like a secret, out of a message.
-func (v Variables) Conceal(message string) string {
-	var values []string
+// Conceal takes the variables' values, and their defaults in some jobspecs, out of a message.
+func (v Variables) Conceal(message string, jobspecs ...File) string {
+	var text redact.Text
 	for _, pair := range slices.Concat(v.Flags, v.Env) {
-		_, value, _ := strings.Cut(pair, "=")
-		values = append(values, value)
+		name, value, _ := strings.Cut(pair, "=")
+		text.Allow(name)
+		text.Hide(value)
 	}
 	for _, file := range v.Files {
-		for _, match := range quoted.FindAllSubmatch(file.Text, -1) {
-			if isKey := len(match[2]) > 0; !isKey {
-				values = append(values, string(match[1]))
+		text.Allow(file.Name)
+		text.HideFile(file.Name+".hcl", file.Text) // JSON reads as HCL too
+	}
+	for _, file := range jobspecs {
+		text.Allow(file.Name)
+		text.HideFile("defaults.hcl", defaultsIn(file))
+	}
+	return text.Scrub(message)
+}
+
+// defaultsIn returns the lines of a jobspec that give its variables their defaults.
+func defaultsIn(file File) (lines []byte) {
+	parsed, _ := hclsyntax.ParseConfig(file.Text, file.Name, hcl.InitialPos) // the CLI says what is wrong with it
+	body, _ := parsed.Body.(*hclsyntax.Body)
+	for _, block := range history.Value(body).Blocks {
+		for name, attribute := range block.Body.Attributes {
+			if block.Type == "variable" && name == "default" || block.Type == "variables" || block.Type == "locals" {
+				lines = append(append(lines, attribute.SrcRange.SliceBytes(file.Text)...), '\n')
 			}
 		}
 	}
-	slices.SortFunc(values, func(a, b string) int { return len(b) - len(a) })
-	for _, value := range values {
-		if len(value) >= shortestSecret {
-			message = strings.ReplaceAll(message, value, "[redacted]")
-		}
-	}
-	return redact.String(message)
+	return lines
 }
 
 // declaredIn returns the variables without the flags that a jobspec does not declare and one of some
@@ -134,14 +131,14 @@ func Render(ctx context.Context, nomad string, file File, variables Variables, o
 		text, err = variables.declaredIn(file, others).render(ctx, nomad, file)
 	}
 	if err != nil {
-		return nil, errors.New(variables.Conceal(err.Error()))
+		return nil, errors.New(variables.Conceal(err.Error(), file))
 	}
 	var either struct {
 		Nested *api.Job `json:"Job"`
 		api.Job
 	}
 	if err := json.Unmarshal(text, &either); err != nil {
-		return nil, fmt.Errorf("%s: %s", file.Name, variables.Conceal(err.Error()))
+		return nil, fmt.Errorf("%s: %s", file.Name, variables.Conceal(err.Error(), file))
 	}
 	job := cmp.Or(either.Nested, &either.Job)
 	if err := wellFormed(job); err != nil {

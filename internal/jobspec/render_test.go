@@ -3,10 +3,13 @@ package jobspec
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/shoenig/test/must"
+
+	"github.com/nomade2e/nomad-e2e/internal/userfile"
 )
 
 func TestReadFile(t *testing.T) {
@@ -22,7 +25,7 @@ func TestReadFile(t *testing.T) {
 	}
 	_, err := read("caf\xe9")
 	must.ErrorContains(t, err, "job.hcl is not UTF-8 text")
-	_, err = read(strings.Repeat(" ", mostBytes+1))
+	_, err = read(strings.Repeat(" ", userfile.MaxBytes+1))
 	must.ErrorContains(t, err, "larger than 1 MiB")
 }
 
@@ -47,10 +50,14 @@ func TestRenderJSON(t *testing.T) {
 }
 
 func TestConceal(t *testing.T) {
-	v, err := NewVariables([]string{"a=from=flag", "dc=dc1"}, nil, []string{"NOMAD_VAR_b=from-env", "SHELL=/bin/bash"})
+	flags := []string{"a=Kx7=Qp2zz", "dc=dc1", `db={user="app",pass="Tr0ub4dor"}`, `list=["Zq81mm-one"]`}
+	v, err := NewVariables(flags, nil, []string{"NOMAD_VAR_b=Vv93-env", "SHELL=/bin/Zsh99"})
 	must.NoError(t, err)
-	v.Files = []File{{Text: []byte(`{"variable": "from-file"}`)}}
-	must.Eq(t, "variable [redacted] [redacted] [redacted] dc1 /bin/bash", v.Conceal("variable from=flag from-env from-file dc1 /bin/bash"))
+	v.Files = []File{{Name: "a.json", Text: []byte(`{"variable": "Jj55-file"}`)}, {Name: "b", Text: []byte("pin = 48151623\ncert = <<EOT\nHh77-heredoc\nEOT\n")}}
+	job := File{Name: "job.hcl", Text: []byte("variable \"c\" {\n  description = \"exists\"\n  default = { key = \"Dd44-default\" }\n}\n")}
+	for _, secret := range []string{"Kx7=Qp2zz", "Tr0ub4dor", "TR0UB4DOR", "Zq81mm-one", "Vv93-env", "Jj55-file", "48151623", "Hh77-heredoc", "Dd44-default"} {
+		must.RegexMatch(t, regexp.MustCompile(`^no file exists at "\[redacted \w+]" in dc1 /bin/Zsh99$`), v.Conceal(`no file exists at "`+secret+`" in dc1 /bin/Zsh99`, job))
+	}
 }
 
 func TestFlagsGoWhereTheyAreDeclared(t *testing.T) {

@@ -119,7 +119,7 @@ func recordScope(t *testing.T, scope Scope, servers ...*server) *recording {
 	}
 	r := &recording{t: t}
 	var err error
-	r.Recorder, err = Start(t.Context(), history.NewJournal(&r.file, history.Header{}), scope, clients, nil)
+	r.Recorder, err = Start(t.Context(), history.NewJournal(&r.file, history.Header{}, nil), scope, clients, nil)
 	must.NoError(t, err)
 	t.Cleanup(r.Stop)
 	return r

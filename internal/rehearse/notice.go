@@ -57,7 +57,7 @@ func (r *rehearsal) tell(j *job, version release.Version, s *submission, acrossU
 		r.notice(j, Notice{Kind: Warned, Text: fmt.Sprintf("Nomad %s warns: %s", version, warning)})
 	}
 	if s.objection != nil {
-		r.notice(j, Notice{Kind: Refused, Text: fmt.Sprintf("Here Nomad %s takes the job only with its stand-ins, so the fields that they leave out were not checked. It says: %v", version, s.objection)})
+		r.notice(j, Notice{Kind: Refused, Text: fmt.Sprintf("Here Nomad %s takes the job only without what needs Consul, Vault or Nomad Enterprise, so those fields were not checked. It says: %v", version, s.objection)})
 	}
 }
 

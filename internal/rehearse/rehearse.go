@@ -38,7 +38,7 @@ func Run(session *runner.Session, input Input, console *os.File) error {
 		if err != nil {
 			return err
 		}
-		if old.SHA256 == run.Nomad.SHA256 || old.Version.Compare(run.Nomad.Version) > 0 {
+		if old.Same(run.Nomad) || old.Version.Compare(run.Nomad.Version) > 0 {
 			return fmt.Errorf("the release to upgrade from, %s, is not older than %s", old.Version, run.Nomad.Version)
 		}
 		r.first, r.report.UpgradeFrom = old, old.Version

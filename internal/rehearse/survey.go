@@ -14,6 +14,7 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/jobspec"
 	"github.com/nomade2e/nomad-e2e/internal/release"
 	"github.com/nomade2e/nomad-e2e/internal/runner"
+	"github.com/nomade2e/nomad-e2e/internal/standin"
 	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
@@ -37,7 +38,7 @@ func (r *rehearsal) survey() (err error) {
 
 	before := make([]*submission, len(r.jobs))
 	for i, j := range r.jobs {
-		if before[i], err = r.submit(server.API, j, j.before); err != nil {
+		if before[i], err = r.submit(server.API, j.before); err != nil {
 			return fmt.Errorf("%s: Nomad %s refuses the job: %w", j.file, r.first.Version, err)
 		}
 	}
@@ -58,7 +59,7 @@ func (r *rehearsal) survey() (err error) {
 		}
 		var after *submission
 		if j.refusal == nil {
-			after, j.refusal = r.submit(server.API, j, j.after)
+			after, j.refusal = r.submit(server.API, j.after)
 		}
 		if j.refusal != nil {
 			r.notice(j, Notice{Kind: Refused, Text: fmt.Sprintf("Nomad %s refuses this file, which %s takes: %v. The job cannot be changed after the upgrade until the file is mended.",
@@ -98,12 +99,12 @@ type submission struct {
 	kept     *api.Job
 	lost     []jobspec.Field
 	warnings []string
-	// objection is why only the job with its stand-ins was taken.
+	// objection is why the job was taken only without what needs Consul, Vault or Nomad Enterprise.
 	objection error
 }
 
-// submit returns an error only if the server refuses the job even with its stand-ins.
-func (r *rehearsal) submit(server *api.Client, j *job, written *api.Job) (*submission, error) {
+// submit returns an error if the server refuses the job, unless that is only for what a local cluster lacks.
+func (r *rehearsal) submit(server *api.Client, written *api.Job) (*submission, error) {
 	sent, err := jobspec.Clone(written)
 	if err != nil {
 		return nil, err
@@ -112,9 +113,15 @@ func (r *rehearsal) submit(server *api.Client, j *job, written *api.Job) (*submi
 	s := new(submission)
 	warnings, err := register(server, sent)
 	if err != nil {
-		s.objection, sent = errors.New(strings.Join(r.complaints(err.Error()), "; ")), j.local
-		if warnings, err = register(server, sent); err != nil {
+		complaints := r.complaints(err.Error())
+		s.objection = errors.New(strings.Join(complaints, "; "))
+		if slices.ContainsFunc(complaints, func(text string) bool { return !aboutTheCluster.MatchString(text) }) {
 			return nil, s.objection
+		}
+		// A server stops at the first stage that objects, so the job's own mistakes may be still to come.
+		standin.DropServices(sent)
+		if warnings, err = register(server, sent); err != nil {
+			return nil, errors.New(strings.Join(r.complaints(err.Error()), "; "))
 		}
 	}
 	if s.kept, err = readBack(server, sent); err != nil {
@@ -123,6 +130,9 @@ func (r *rehearsal) submit(server *api.Client, j *job, written *api.Job) (*submi
 	s.lost, s.warnings = jobspec.Lost(sent, s.kept), r.complaints(warnings)
 	return s, nil
 }
+
+// aboutTheCluster matches the refusals that a cluster with Consul, Vault and a licence need not give.
+var aboutTheCluster = regexp.MustCompile(`(?i)Nomad Enterprise|unlicensed|Vault (\S+ )?not enabled|Vault token|Vault block with an empty list of policies|consul token|connection refused`)
 
 var wrapping = regexp.MustCompile(`(?s)^Unexpected response code: \d+ \((.*)\)$`)
 var bullets = regexp.MustCompile(`\d+ (errors?|warnings?)( occurred)?(\(s\))?:|(?m)^\s*\* `)

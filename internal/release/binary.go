@@ -5,76 +5,159 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"sync"
 	"time"
+
+	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 // Binary is a nomad program that has been seen to run.
 type Binary struct {
 	Version Version `json:"version"`
-	SHA256  string  `json:"sha256"`
-	Path    string  `json:"path,omitempty"`
+	// SHA256 is that of Nomad itself, also where Path is a wrapper that starts it.
+	SHA256 string `json:"sha256"`
+	Path   string `json:"path,omitempty"`
+	// Wrapper is the wrapper's own SHA-256. It may pass settings, so two wrappers of one binary are two things to test.
+	Wrapper string `json:"wrapper_sha256,omitempty"`
 }
 
 func (b Binary) String() string {
-	return fmt.Sprintf("Nomad %s at %s (sha256 %s)", b.Version, b.Path, b.Hash())
+	how := wording.Either(b.Wrapper == "", "at", "through")
+	return fmt.Sprintf("Nomad %s %s %s (sha256 %s)", b.Version, how, b.Path, b.Hash())
 }
 
 // Hash is SHA256 for people. It is unknown for a cluster of which we have only the API.
 func (b Binary) Hash() string { return cmp.Or(b.SHA256, "unknown") }
 
+// Same reports whether two binaries run the same program in the same way.
+func (b Binary) Same(other Binary) bool {
+	return b.Version == other.Version && b.SHA256 == other.SHA256 && b.Wrapper == other.Wrapper
+}
+
 const versionTimeout = 10 * time.Second
 
 var versionLine = regexp.MustCompile(`(?m)^Nomad v(\S+)`)
 
-// Inspect asks the program at path for its version, and hashes it.
+// Inspect asks the program at path for its version, and hashes it. If it is a wrapper, the Nomad that it starts is what counts.
 func Inspect(ctx context.Context, path string) (Binary, error) {
 	path, err := filepath.Abs(path)
 	if err != nil {
 		return Binary{}, err
 	}
-	hash, err := Hash(path)
-	if err != nil {
+	b := Binary{Path: path}
+	if err := regular(path); err != nil {
 		return Binary{}, err
 	}
+	if b.Version, err = versionOf(ctx, path); err != nil {
+		return Binary{}, err
+	}
+	if b.SHA256 = nomadHash(path); b.SHA256 != "" {
+		return b, nil
+	}
+	if b.SHA256, err = Hash(path); err != nil {
+		return Binary{}, err
+	}
+	if program, found := wrapped(ctx, path); found {
+		b.SHA256, b.Wrapper = program.SHA256, b.SHA256
+		// If it runs only with the wrapper's environment, the wrapper's word stands.
+		if version, err := versionOf(ctx, program.Path); err == nil {
+			b.Version = version
+		}
+	}
+	return b, nil
+}
 
+// ErrChanged says that an agent did not run the binary that the results are to be of.
+var ErrChanged = errors.New("the binary under test has changed since the run began")
+
+// firstSeen has, for each wrapper whose Nomad Inspect did not catch, the program of its first agent.
+var firstSeen sync.Map
+
+// Verify checks that a local agent, which was started from b.Path, runs b. The program is empty if it could not be told.
+func (b Binary) Verify(program Program) error {
+	want := b.SHA256
+	if nomadHash(b.Path) == "" {
+		if hash, _ := Hash(b.Path); hash != cmp.Or(b.Wrapper, b.SHA256) { // one that cannot be read has changed too
+			return fmt.Errorf("%w: %s is not what it was", ErrChanged, b.Path)
+		}
+		if b.Wrapper == "" && program.SHA256 != "" {
+			first, _ := firstSeen.LoadOrStore(b.SHA256, program.SHA256)
+			want = first.(string)
+		}
+	}
+	if program.SHA256 == "" {
+		return nil
+	}
+	if nomadHash(program.Path) != program.SHA256 {
+		return fmt.Errorf("%w: %s was replaced while an agent ran it", ErrChanged, program.Path)
+	}
+	return program.Is(want)
+}
+
+// Is returns an error unless the program has a hash.
+func (p Program) Is(hash string) error {
+	if p.SHA256 != hash {
+		return fmt.Errorf("%w: an agent runs %s with the sha256 %.12s, and not %.12s", ErrChanged, p.Path, p.SHA256, hash)
+	}
+	return nil
+}
+
+func versionOf(ctx context.Context, path string) (Version, error) {
 	ctx, cancel := context.WithTimeout(ctx, versionTimeout)
 	defer cancel()
-	cmd := exec.CommandContext(ctx, path, "version")
-	cmd.Env = append(os.Environ(), "CHECKPOINT_DISABLE=1")
-	cmd.WaitDelay = time.Second
-	output, err := cmd.Output()
+	output, err := command(ctx, path, "version").Output()
 	if err != nil {
-		return Binary{}, fmt.Errorf("%s is not a Nomad binary that runs here: %w", path, err)
+		return "", fmt.Errorf("%s is not a Nomad binary that runs here: %w", path, err)
 	}
 	match := versionLine.FindSubmatch(output)
 	if match == nil {
-		return Binary{}, fmt.Errorf("%s is not Nomad: its version command printed %.60q", path, output)
+		return "", fmt.Errorf("%s is not Nomad: its version command printed %.60q", path, output)
 	}
 	version, err := ParseVersion(string(match[1]))
 	if err != nil {
-		return Binary{}, fmt.Errorf("%s: %w", path, err)
+		return "", fmt.Errorf("%s: %w", path, err)
 	}
-	return Binary{version, hash, path}, nil
+	return version, nil
+}
+
+func command(ctx context.Context, path string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, path, args...)
+	cmd.Env = append(os.Environ(), "CHECKPOINT_DISABLE=1")
+	cmd.WaitDelay = time.Second
+	return cmd
 }
 
 // Hash returns a file's SHA-256.
 func Hash(path string) (string, error) {
-	// A device may never end.
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return "", fmt.Errorf("%s is not a Nomad binary that runs here: it is no regular file", path)
+	if err := regular(path); err != nil {
+		return "", err
 	}
 	file, err := os.Open(path)
 	if err != nil {
 		return "", err
 	}
 	defer file.Close()
+	return hashOf(file)
+}
+
+// regular refuses a pipe or a device, which may never end.
+func regular(path string) error {
+	info, err := os.Stat(path)
+	if err == nil && !info.Mode().IsRegular() {
+		return fmt.Errorf("%s is not a Nomad binary that runs here: it is no regular file", path)
+	}
+	return err
+}
+
+func hashOf(content io.Reader) (string, error) {
 	hash := sha256.New()
-	_, err = io.Copy(hash, file)
+	_, err := io.Copy(hash, content)
 	return hex.EncodeToString(hash.Sum(nil)), err
 }

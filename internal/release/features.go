@@ -22,7 +22,7 @@ var (
 	Keyring            = feature("the keyring", ">= 1.4")
 	WildcardDCs        = feature("wildcard datacenters", ">= 1.5")
 	NodePools          = feature("node pools", ">= 1.6")
-	NoReplace          = feature("allocations that are not replaced on disconnect", ">= 1.7")
+	NoReplace          = feature("allocations that are not replaced on disconnect", ">= 1.7.2")
 	DisconnectBlock    = feature("the disconnect block", ">= 1.8")
 	DynamicHostVolumes = feature("dynamic host volumes", ">= 1.10")
 	SystemDeployments  = feature("deployments of system jobs", ">= 1.11")
@@ -31,12 +31,24 @@ var (
 // Rules that upstream changed on purpose.
 var (
 	// Elsewhere the replacement of an unknown allocation comes at once.
-	DisconnectReschedules = feature("the reschedule block applied to unknown allocations", ">= 1.6.3, < 1.8 || >= 1.11.2")
+	DisconnectReschedules = feature("the reschedule block applied to unknown allocations", ">= 1.4.14, < 1.5 || >= 1.5.10, < 1.6 || >= 1.6.3, < 1.8 || >= 1.11.2")
 	// From 1.11.2 on, replace = false does nothing without lost_after.
-	NoReplaceAlone = feature("replace = false without lost_after", ">= 1.7, < 1.11.2")
-	// The drain docs have said so since 1.8.1; the scheduler has since 1.11.
+	NoReplaceAlone = feature("replace = false without lost_after", ">= 1.7.2, < 1.11.2")
+	// The drain docs have said so since 1.8.1; the scheduler has since 1.11 and its Enterprise backports.
 	DrainedBatchDocumented = feature("the documented rule that drained batch work is not replaced", ">= 1.8.1")
-	DrainedBatchStays      = feature("drained batch work that is not replaced", ">= 1.11")
+	DrainedBatchStays      = feature("drained batch work that is not replaced", ">= 1.8.18, < 1.9 || >= 1.10.6")
+)
+
+// What is safe to do to somebody's cluster. Each leaves out the releases on which it can kill an agent.
+var (
+	// A purge that races a plan kills the leader, and probably each one after it (#27739, with no known backport).
+	SafePurgeWhileBusy = feature("a purge of a busy job that crashes no server", "< 1.11.2 || >= 2.0")
+	// A purge that races a client's request for its allocations kills that client (#28187).
+	SafePurge = feature("a purge that crashes no client", "< 2.0.1 || >= 2.0.4")
+	// The servers crash when such a job rules out nodes with and without a class (#11565).
+	SafeSystemJobs = feature("system jobs that crash no server", "< 1.2 || >= 1.2.2")
+	// Where an in-place update changes the ID of an interpolated check, the client can stop an observer that it no longer has.
+	SafeInterpolatedChecks = feature("interpolated service checks that crash no client", "< 1.4.14 || >= 1.5, < 1.5.10 || >= 1.6, < 1.6.3 || >= 1.10")
 )
 
 func feature(name, releases string) Feature {

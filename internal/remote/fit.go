@@ -15,6 +15,7 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/cluster"
 	"github.com/nomade2e/nomad-e2e/internal/history"
 	"github.com/nomade2e/nomad-e2e/internal/jobspec"
+	"github.com/nomade2e/nomad-e2e/internal/release"
 	"github.com/nomade2e/nomad-e2e/internal/sandbox"
 )
 
@@ -32,6 +33,9 @@ type Fit struct {
 	// volumes says that all the nodes have the host volumes.
 	volumes bool
 	taken   map[int]bool
+	// nomad is the cluster's release, and disrupt says that the user allows harm to it.
+	nomad   release.Version
+	disrupt bool
 
 	mu    sync.Mutex
 	ports map[int]int
@@ -54,7 +58,7 @@ func (c *Cluster) newFit(nodes []*member) *Fit {
 		prefix: newPrefix(), namespace: c.namespace, nodes: nodes, datacenters: map[string][]string{},
 		plain: c.plain, isolated: c.isolated, cpu: cluster.CPU, memory: cluster.MemoryMB,
 		humble: !c.provisioned(), volumes: !slices.ContainsFunc(nodes, func(m *member) bool { return !m.mounts }),
-		taken: map[int]bool{}, ports: map[int]int{},
+		taken: map[int]bool{}, ports: map[int]int{}, nomad: c.Nomad.Version, disrupt: c.options.Disrupt,
 	}
 }
 
@@ -205,13 +209,11 @@ func (f *Fit) group(group *api.TaskGroup) {
 			network.ReservedPorts[i].Value = f.movePort(port.Value)
 		}
 	}
-	services := group.Services
 	for _, task := range group.Tasks {
-		services = slices.Concat(services, task.Services)
 		f.task(task, group)
 	}
 	// Under its own name, a service of ours would get somebody's traffic.
-	for _, service := range services {
+	for _, service := range history.ServicesOf(group) {
 		service.Name = f.Name(service.Name)
 	}
 	// A scenario that is about these volumes has said so, and was lent nodes that have them.

@@ -47,6 +47,9 @@ func (l *Lease) Prepare(ctx context.Context) (loan cluster.Loan, err error) {
 			return loan, err
 		}
 	}
+	if err := c.checkRelease(ctx); err != nil {
+		return loan, err
+	}
 	if err := l.measure(ctx); err != nil {
 		return loan, err
 	}

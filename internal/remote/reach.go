@@ -17,8 +17,10 @@ import (
 
 	"github.com/nomade2e/nomad-e2e/internal/cluster"
 	"github.com/nomade2e/nomad-e2e/internal/host"
+	"github.com/nomade2e/nomad-e2e/internal/inventory"
 	"github.com/nomade2e/nomad-e2e/internal/recorder"
 	"github.com/nomade2e/nomad-e2e/internal/release"
+	"github.com/nomade2e/nomad-e2e/internal/userfile"
 )
 
 const reachTimeout = 8 * time.Second
@@ -39,16 +41,24 @@ type serfMember struct {
 
 // reach makes first contact, and returns the live servers of the region.
 func (c *Cluster) reach(ctx context.Context, config api.Config, dial host.Dialer) (servers []serfMember, err error) {
-	where, err := url.Parse(config.Address)
-	if err != nil || where.Host == "" || where.Scheme != "http" && where.Scheme != "https" {
-		return nil, fmt.Errorf("%s is %q: give a URL, such as https://10.0.0.11:4646", c.settings.address, config.Address)
+	where, err := inventory.ParseAddress(config.Address)
+	if err != nil {
+		return nil, fmt.Errorf("%s %w", c.settings.address, err)
 	}
-	c.Nomad.Path = where.Redacted()
+	// The client's errors quote its address, so that must hold no credentials.
+	if user := where.User; user != nil {
+		password, _ := user.Password()
+		config.HttpAuth, where.User = &api.HttpBasicAuth{Username: user.Username(), Password: password}, nil
+	}
+	config.Address, c.Nomad.Path = where.String(), where.String()
 	// An error about such a "path" would print it.
 	if strings.Contains(config.TLSConfig.ClientKey+config.TLSConfig.ClientCert+config.TLSConfig.CACert, "-----BEGIN") {
 		return nil, fmt.Errorf("%s, %s take the paths of files, and one holds a file's text", c.settings.ca, c.settings.cert)
 	}
-	if _, err := cluster.Dial(api.Config{Address: config.Address, TLSConfig: &api.TLSConfig{CACert: config.TLSConfig.CACert, CAPath: config.TLSConfig.CAPath}}, dial); err != nil {
+	if err := c.readTLSFiles(config.TLSConfig); err != nil {
+		return nil, err
+	}
+	if _, err := cluster.Dial(api.Config{Address: config.Address, TLSConfig: &api.TLSConfig{CACertPEM: config.TLSConfig.CACertPEM, CAPath: config.TLSConfig.CAPath}}, dial); err != nil {
 		return nil, fmt.Errorf("%s: %w", c.settings.ca, err)
 	}
 	if c.api, err = cluster.Dial(config, dial); err != nil {
@@ -76,7 +86,7 @@ func (c *Cluster) reach(ctx context.Context, config api.Config, dial host.Dialer
 	if leader == "" || len(servers) == 0 {
 		return nil, fmt.Errorf("the cluster at %s has no leader", c.Nomad.Path)
 	}
-	c.serverCount = len(servers)
+	c.serverCount, c.region = len(servers), servers[0].Tags.Region
 	for _, server := range servers {
 		if server.Tags.Build != servers[0].Tags.Build {
 			return nil, fmt.Errorf("the servers run both Nomad %s and %s, and a verdict is about one release", servers[0].Tags.Build, server.Tags.Build)
@@ -92,6 +102,42 @@ func (c *Cluster) reach(ctx context.Context, config api.Config, dial host.Dialer
 		return nil, c.denied(err, "read-job in the namespace "+c.namespace+", and an event stream")
 	}
 	return servers, events.Close()
+}
+
+// readTLSFiles puts the files' text in place of their paths, which the API's client would read with no limit.
+func (c *Cluster) readTLSFiles(config *api.TLSConfig) (err error) {
+	for _, file := range []struct {
+		setting string
+		path    *string
+		text    *[]byte
+	}{
+		{c.settings.ca, &config.CACert, &config.CACertPEM},
+		{c.settings.cert, &config.ClientCert, &config.ClientCertPEM}, {c.settings.cert, &config.ClientKey, &config.ClientKeyPEM},
+	} {
+		if *file.path == "" {
+			continue
+		} else if *file.text, err = userfile.Read(*file.path); err != nil {
+			return fmt.Errorf("%s: %w", file.setting, err)
+		} else if len(*file.text) == 0 {
+			return fmt.Errorf("%s: %s is empty", file.setting, *file.path)
+		}
+		*file.path = ""
+	}
+	return nil
+}
+
+// checkRelease notices an upgrade of servers of which we have only the API, which would give one release the verdict of another.
+func (c *Cluster) checkRelease(ctx context.Context) error {
+	var pool struct{ Members []serfMember }
+	if err := c.get(ctx, "/v1/agent/members", &pool); err != nil {
+		return fmt.Errorf("listing the servers: %w", err)
+	}
+	for _, server := range pool.Members {
+		if version, _ := release.ParseVersion(server.Tags.Build); server.Status == "alive" && server.Tags.Region == c.region && version != c.Nomad.Version {
+			return fmt.Errorf("%w: the server %s runs %s", release.ErrChanged, server.Name, server.Tags.Build)
+		}
+	}
+	return nil
 }
 
 // unreachable names the setting that a first request's error points to.

@@ -40,6 +40,7 @@ type Cluster struct {
 	settings  settings
 	api       *api.Client
 	namespace string
+	region    string
 
 	// hosts is empty where only the API is in reach. One server then stands for all.
 	hosts, servers []*member

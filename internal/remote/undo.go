@@ -1,11 +1,9 @@
 package remote
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -17,7 +15,6 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/host"
 	"github.com/nomade2e/nomad-e2e/internal/recorder"
 	"github.com/nomade2e/nomad-e2e/internal/release"
-	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 // ticket says how to undo what a scenario does through the API. On a provisioned
@@ -99,74 +96,6 @@ func (c *Cluster) undo(ctx context.Context, t *ticket, keepJobs bool) (err error
 // insist keeps an election, or one lost request, from leaving something of ours behind.
 func insist(ctx context.Context, what string, undo func(context.Context) error) error {
 	return cluster.PollFor(ctx, 20*time.Second, what, undo)
-}
-
-// endTimeout is how long the clients get to end our tasks, which are being killed.
-const endTimeout = 45 * time.Second
-
-// removeJobs ends the tasks before it purges, since a purged job's can no longer be signalled.
-func (c *Cluster) removeJobs(ctx context.Context, prefix string) error {
-	scope := recorder.Scope{Namespace: c.namespace, JobPrefix: prefix}
-	deregister := func(options api.DeregisterOptions) error {
-		return insist(ctx, "our jobs to be stopped", func(ctx context.Context) error {
-			jobs, _, err := c.api.Jobs().List(scope.Query(history.KindJob).WithContext(ctx))
-			return cmp.Or(err, cluster.Each(jobs, func(job *api.JobListStub) error {
-				_, _, err := c.api.Jobs().DeregisterOpts(job.ID, &options, writing(ctx))
-				return err
-			}))
-		})
-	}
-	if err := deregister(api.DeregisterOptions{NoShutdownDelay: true}); err != nil {
-		return err
-	}
-	var index uint64
-	err := cluster.PollFor(ctx, endTimeout, "our tasks to end", func(ctx context.Context) error {
-		// The leader goes through all its allocations for this, so it is asked again only after a change.
-		var allocs []history.Alloc
-		query := scope.Query(history.KindAlloc).WithContext(ctx)
-		query.WaitIndex, query.WaitTime = index, 500*time.Millisecond
-		meta, err := c.api.Raw().Query("/v1/allocations?task_states=false", &allocs, query)
-		if err != nil {
-			return err
-		}
-		index = meta.LastIndex
-		allocs = slices.DeleteFunc(allocs, func(a history.Alloc) bool { return a.Ended() || !strings.HasPrefix(a.JobID, prefix) })
-		left := c.killOnHosts(ctx, prefix)
-		for _, a := range allocs {
-			// One that was told to stop earlier is still in its shutdown delay.
-			if !a.Wanted() && !c.provisioned() {
-				_ = c.kill(ctx, a) // it may have just ended
-			}
-			left = fmt.Errorf("%s is %s", a.Label(), a.Status())
-		}
-		return left
-	})
-	return errors.Join(err, deregister(api.DeregisterOptions{Purge: true}))
-}
-
-func (c *Cluster) kill(ctx context.Context, a history.Alloc) error {
-	return c.api.Allocations().Signal(&api.Allocation{ID: a.ID, NodeID: a.NodeID, Namespace: a.Namespace}, reading(ctx), "", "SIGKILL")
-}
-
-// killOnHosts also reaches tasks that the servers have forgotten. It returns an error if it found any.
-func (c *Cluster) killOnHosts(ctx context.Context, prefix string) error {
-	return cluster.Each(c.hosts, func(m *member) error {
-		if m.Server {
-			return nil
-		}
-		processes, err := m.host().Processes()
-		var pids []string
-		for _, p := range processes {
-			if strings.HasPrefix(p.Env["NOMAD_JOB_NAME"], prefix) {
-				pids = append(pids, fmt.Sprint(p.PID))
-			}
-		}
-		if len(pids) == 0 {
-			return err
-		}
-		_, _ = m.host().Run(ctx, "kill -9 "+strings.Join(pids, " ")) // some may have just ended
-		return fmt.Errorf("%s has %s", m.spec.Name, wording.Count(len(pids), "task"))
-	})
 }
 
 func (c *Cluster) removeVolumes(ctx context.Context, prefix string) error {

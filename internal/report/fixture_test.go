@@ -25,7 +25,7 @@ func result(name string, v verdict.Verdict, violations ...verdict.Violation) ver
 }
 
 func violation(check, message string, allocs ...string) verdict.Violation {
-	return verdict.Violation{Violation: invariant.Violation{Check: check, Message: message, At: ms(5400), Allocs: allocs}}
+	return verdict.Violation{Violation: invariant.Violation{Check: check, Message: message, At: ms(5400), Subject: history.Subject{Allocs: allocs}}}
 }
 
 func known(v verdict.Violation, reason string) verdict.Violation {
@@ -67,7 +67,7 @@ func read(t *testing.T, dir, name string) string {
 func record(t *testing.T, records ...history.Record) []byte {
 	t.Helper()
 	var file bytes.Buffer
-	journal := history.NewJournal(&file, history.Header{Witnessed: true, Hosts: []history.Host{{Name: "s1", Server: true}, {Name: "s2", Server: true}}})
+	journal := history.NewJournal(&file, history.Header{Witnessed: true, Hosts: []history.Host{{Name: "s1", Server: true}, {Name: "s2", Server: true}}}, nil)
 	journal.Add(records...)
 	must.NoError(t, journal.Finish())
 	return file.Bytes()

@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/nomade2e/nomad-e2e/internal/verdict"
@@ -46,7 +47,7 @@ func GateText(d verdict.Decision) string {
 		}
 		for i, r := range remarks {
 			// Whatever stops a release, or was waved through, is always named.
-			if i == mostRemarks && (topic == verdict.Unjudged || topic == verdict.Noted) {
+			if i == mostRemarks && (topic == verdict.Unjudged || topic == verdict.Noted || topic == verdict.Unchecked) {
 				text += fmt.Sprintf("  and %d more\n", len(remarks)-i)
 				break
 			}
@@ -69,4 +70,18 @@ func GateMarkdown(d verdict.Decision) string {
 		}
 	}
 	return text
+}
+
+// NoVerdictMarkdown is the answer of a gate that did not get as far as a decision.
+func NoVerdictMarkdown(why string) string { return "## NO VERDICT\n\n" + MarkdownText(why) + "\n" }
+
+var gateHeading = regexp.MustCompile(`^## (SHIP|DO NOT SHIP|NO VERDICT)\b`)
+
+// GateAnswerIn returns the answer in a file that the gate wrote. foreign says that there is a file, and that it is not the gate's.
+func GateAnswerIn(path string) (answer string, foreign bool) {
+	text := head(path)
+	if match := gateHeading.FindStringSubmatch(text); match != nil {
+		return match[1], false
+	}
+	return "", text != ""
 }

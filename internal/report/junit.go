@@ -109,6 +109,7 @@ func newJUnitCase(run *verdict.Run, r verdict.Result) junitCase {
 	case verdict.Known, verdict.Fixed:
 		c.Output = Explain(run, r)
 	case verdict.Pass:
+		c.Output = unchecked(r)
 	}
 	return c
 }

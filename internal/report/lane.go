@@ -79,7 +79,9 @@ func newLanes(log *history.Log, findings []*finding) []*lane {
 	booted := map[string]bool{}
 	for _, event := range log.Agents {
 		e := event.Value
-		if e.Kind == history.AgentStarted && !booted[e.Host] {
+		if e.Kind == history.AgentIdentified {
+			continue
+		} else if e.Kind == history.AgentStarted && !booted[e.Host] {
 			booted[e.Host] = true
 			continue
 		}

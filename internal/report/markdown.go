@@ -29,6 +29,8 @@ func MarkdownTable(rows [][]string) string {
 	return wording.MarkdownTable(escaped)
 }
 
+const markdownClosing = "Timelines and evidence are in `" + HTMLName + "`.\n"
+
 // markdownSummary is a run's summary for a CI system.
 func markdownSummary(runs []*verdict.Run, unread error) string {
 	var sections []string
@@ -41,7 +43,7 @@ func markdownSummary(runs []*verdict.Run, unread error) string {
 	for _, run := range runs {
 		sections = append(sections, markdownRun(run))
 	}
-	return strings.Join(append(sections, "Timelines and evidence are in `"+HTMLName+"`.\n"), "\n")
+	return strings.Join(append(sections, markdownClosing), "\n")
 }
 
 func markdownRun(run *verdict.Run) string {
@@ -66,6 +68,12 @@ func markdownRun(run *verdict.Run) string {
 			text += fmt.Sprintf("\n<details><summary>%s</summary>\n\n%s\n</details>\n", v, list)
 		default:
 			text += "\n" + list
+		}
+	}
+	if omissions := verdict.UncheckedIn(run.Results); len(omissions) > 0 {
+		text += fmt.Sprintf("\n### Unchecked (%d)\n\n", len(omissions))
+		for _, o := range omissions {
+			text += "- " + MarkdownText(clip(o.String(), 300)) + "\n"
 		}
 	}
 	return text

@@ -82,6 +82,9 @@ func Explain(run *verdict.Run, r verdict.Result) string {
 	var stated []string
 	for _, v := range r.Violations[:min(len(r.Violations), mostRows)] {
 		line("Broken at %s: %s: %s", history.Seconds(v.At), v.Check, indent(v.Message))
+		if v.Kind != "" {
+			line("  Kind: %s", v.Kind)
+		}
 		if !v.Own() && !slices.Contains(stated, v.Check) {
 			line("  Invariant: %s", v.Rule)
 			stated = append(stated, v.Check)
@@ -93,6 +96,7 @@ func Explain(run *verdict.Run, r verdict.Result) string {
 	for _, note := range r.Fixed {
 		line("Listed, but did not show: %s", note)
 	}
+	text.WriteString(unchecked(r))
 	if r.Folder != "" {
 		if log, err := history.ReadFile(filepath.Join(run.Path(r), history.FileName)); err == nil {
 			text.WriteString(state(log))
@@ -105,6 +109,14 @@ func Explain(run *verdict.Run, r verdict.Result) string {
 		line("Rerun: %s", r.Rerun)
 	}
 	return Printable(text.String())
+}
+
+// unchecked has a line for each check that a result's verdict leaves out.
+func unchecked(r verdict.Result) (lines string) {
+	for _, u := range r.Unchecked {
+		lines += Printable(fmt.Sprintf("Unchecked: %s: %s\n", u.Check, u.Reason))
+	}
+	return lines
 }
 
 func indent(text string) string { return strings.ReplaceAll(strings.TrimSpace(text), "\n", "\n    ") }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/xml"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -140,4 +141,28 @@ func TestLargeRunStaysSmall(t *testing.T) {
 	must.Less(t, 10<<20, len(page))
 	must.Eq(t, 901, strings.Count(page, `class="timeline"`))
 	must.Less(t, 10<<10, len(read(t, out, MarkdownName)))
+}
+
+func TestOnlyOurOwnReportsAreReplaced(t *testing.T) {
+	for _, name := range []string{JUnitName, MarkdownName, HTMLName} {
+		out := t.TempDir()
+		saveRun(t, out, "1.11.3", nil, result("A/a", verdict.Pass))
+		must.NoError(t, Write(out))
+		must.NoError(t, Write(out))
+		must.NoError(t, CheckFolder(out))
+
+		must.NoError(t, os.WriteFile(filepath.Join(out, name), []byte("theirs"), 0o644))
+		must.ErrorContains(t, CheckFolder(out), name)
+		must.ErrorContains(t, Write(out), name)
+		must.Eq(t, "theirs", read(t, out, name))
+	}
+}
+
+func TestWhatWasUncheckedIsReported(t *testing.T) {
+	out, r := t.TempDir(), result("A/a", verdict.Pass)
+	r.Unchecked = []history.Unchecked{{Check: "processes-match", Reason: "the hosts are out of reach"}}
+	saveRun(t, out, "1.11.3", nil, r)
+	must.NoError(t, Write(out))
+	must.StrContains(t, read(t, out, MarkdownName), "processes-match, in A/a: the hosts are out of reach")
+	must.StrContains(t, readJUnit(t, out).Suites[0].Cases[0].Output, "Unchecked: processes-match: the hosts are out of reach")
 }

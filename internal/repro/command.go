@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"regexp"
 	"strings"
 	"time"
 
@@ -28,9 +29,16 @@ type ending struct {
 	status int
 }
 
-// quoted is the end of the output, for a message.
-func (e ending) quoted() string {
-	text := strings.TrimSpace(e.output)
+// usageError matches what the CLI prints when it has not understood its arguments.
+var usageError = regexp.MustCompile(`(?m)^(Usage: nomad|For additional help try|flag provided but not defined|invalid (boolean )?value .* for )`)
+
+// misspelt reports whether the CLI gave up before it did anything, as for a typo, or a flag that its release lacks.
+func (e ending) misspelt() bool { return e.status != 0 && usageError.MatchString(e.output) }
+
+// quote words the end of a command's output for a message.
+func (p *performance) quote(end ending) string {
+	// Scrubbed before it is cut, since a part of a secret might not be recognised as one.
+	text := strings.TrimSpace(p.Text.Scrub(end.output))
 	if text == "" {
 		return "it printed nothing"
 	}
@@ -69,15 +77,15 @@ func (p *performance) execute(command func(context.Context) (string, error)) (en
 		end.status, err = exit.ExitCode(), nil
 	}
 	if gaveUp != nil {
-		err = fmt.Errorf("%w; %s", gaveUp, end.quoted())
+		err = fmt.Errorf("%w; %s", gaveUp, p.quote(end))
 	}
 	return end, cmp.Or(context.Cause(p.Context()), err)
 }
 
 // note adds a command to the evidence.
 func (p *performance) note(end ending) error {
-	fmt.Fprintf(&p.transcript, "# line %d, ended at %s with status %d\n%s\n%s\n", p.step.Line, history.Seconds(p.Journal.Now()), end.status, p.step.Action, end.output)
-	return p.keep(TranscriptName, []byte(p.transcript.String()))
+	fmt.Fprintf(&p.transcript, "# line %d, ended at %s with status %d\n%s\n%s\n", p.step.Line, history.Seconds(p.Journal.Now()), end.status, p.Text.Scrub(p.step.Action.String()), p.Text.Scrub(end.output))
+	return p.keep(TranscriptName, p.transcript.String())
 }
 
 // conclude judges a command's exit, and has the history catch up, so that no later step goes by how things stood before.
@@ -86,9 +94,9 @@ func (p *performance) conclude(want Outcome, end ending, err error) error {
 	case err != nil:
 		return err
 	case want == Succeeds && end.status != 0:
-		return fmt.Errorf("it exited with status %d; %s", end.status, end.quoted())
+		return fmt.Errorf("it exited with status %d; %s", end.status, p.quote(end))
 	case want == Fails && end.status == 0:
-		return fmt.Errorf("it succeeded, and should not have; %s", end.quoted())
+		return fmt.Errorf("it succeeded, and should not have; %s", p.quote(end))
 	}
 	return p.Audit()
 }
@@ -140,7 +148,16 @@ func (b *cappedBuffer) Write(text []byte) (int, error) {
 
 func (a Nomad) perform(p *performance) error {
 	end, err := p.cli(a.Args)
-	return p.conclude(a.Outcome, end, err)
+	// A command that was never tried has not been refused.
+	if err = p.conclude(a.Outcome, end, err); err == nil && a.Outcome == Fails && end.misspelt() {
+		return p.notUnderstood(end)
+	}
+	return err
+}
+
+func (p *performance) notUnderstood(end ending) error {
+	first, _, _ := strings.Cut(strings.TrimSpace(end.output), "\n")
+	return fmt.Errorf("no server answered, since the CLI of %s does not understand the command: %s", p.Nomad.Version, first)
 }
 
 func (a On) perform(p *performance) error {

@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/nomade2e/nomad-e2e/internal/history"
 	"github.com/nomade2e/nomad-e2e/internal/runner"
 	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
@@ -34,33 +36,47 @@ func (a Expect) perform(p *performance) error {
 	var end ending
 	var next time.Time
 	var failed error
-	inDoubt := func() bool { return a.Not && !p.hadAnswer(end) }
+	// A file may be about the CLI's own complaint, and then says so in its pattern.
+	misspelt := func() bool {
+		return end.misspelt() && (a.Not || !usageError.MatchString(pattern.FindString(end.output)))
+	}
+	// What is not printed proves nothing unless the command had an answer to print.
+	inDoubt := func() bool { return !pattern.MatchString(end.output) && !p.hadAnswer(end) }
 	met := func() bool { return pattern.MatchString(end.output) != a.Not && !inDoubt() }
 	deadline := time.Now().Add(expectLimit)
 	_, err = p.Await(a.String(), runner.Timeouts.SetUp, func() bool {
 		time.Sleep(time.Until(next))
 		end, failed = p.cli(a.Args)
 		next = time.Now().Add(expectPause)
-		return failed != nil || met() || next.After(deadline)
+		return failed != nil || misspelt() || met() || next.After(deadline)
 	})
 	if err := p.conclude(Either, end, cmp.Or(failed, err)); err != nil {
 		return err
 	}
-	if inDoubt() {
-		return fmt.Errorf("no server answered; last %s", end.quoted())
+	if misspelt() {
+		return p.notUnderstood(end)
+	} else if inDoubt() {
+		return fmt.Errorf("no server answered; last %s", p.quote(end))
 	}
 	check := p.script.checkName(p.step.Line)
 	if p.Made(check); met() {
 		return nil
 	}
 	verb := wording.Either(a.Not, "still matches", "never matched")
-	p.Broke(check, fmt.Sprintf("line %d: the output of nomad %s %s %s; last %s", p.step.Line, phrase(a.Args...), verb, Quote(text), end.quoted()))
+	p.Broke(check, wording.Either(a.Not, "still-matches", "no-match"), history.Subject{}, fmt.Sprintf("line %d: the output of nomad %s %s %s; last %s", p.step.Line, phrase(a.Args...), verb, Quote(text), p.quote(end)))
 	return errUnmet
 }
 
-// hadAnswer is false for a server's silence, and for a CLI that only printed its usage. That those do not match proves nothing.
+// badTemplate matches the CLI's complaint about a -t template that can never work, whatever the cluster says.
+var badTemplate = regexp.MustCompile(`template: \S*:\d+: |can't evaluate field`)
+
+// hadAnswer is false if the command failed without a server's word: in a server's silence, or on a file or a template of its own.
+// A panic of the CLI is Nomad's doing, and so is an answer.
 func (p *performance) hadAnswer(end ending) bool {
-	return !p.proxy.unanswered.Load() && (end.status == 0 || p.proxy.answered.Load() && !strings.Contains(end.output, "No cluster leader"))
+	if end.status == 0 || slices.ContainsFunc(strings.Split(end.output, "\n"), history.IsCrash) {
+		return !p.proxy.unanswered.Load()
+	}
+	return !p.proxy.unanswered.Load() && p.proxy.answered.Load() && !strings.Contains(end.output, "No cluster leader") && !badTemplate.MatchString(end.output)
 }
 
 // checkName counts the expect lines, so that a known defect excuses only its own and outlasts an edit of the comments.

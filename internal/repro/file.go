@@ -13,7 +13,6 @@ import (
 
 // The limits of one file.
 const (
-	MaxBytes = 1 << 20
 	MaxHosts = 32
 	MaxSteps = 500
 	MaxSleep = 10 * time.Minute

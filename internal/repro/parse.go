@@ -4,18 +4,15 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
 
-	encoding "golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	"golang.org/x/tools/txtar"
+
+	"github.com/nomade2e/nomad-e2e/internal/userfile"
 )
 
 // Script is a file that has passed every check, and can be run.
@@ -28,16 +25,7 @@ type Script struct {
 
 // Load reads and checks a repro file.
 func Load(path string) (*Script, error) {
-	// A pipe may never end, and could not be read again inside the sandbox.
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return nil, fmt.Errorf("%s is not a regular file", path)
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(file, MaxBytes+1))
+	text, err := userfile.Read(path)
 	if err != nil {
 		return nil, err
 	}
@@ -49,14 +37,13 @@ func (f File) Script(path string) (*Script, error) { return Parse(path, f.Format
 
 // Parse checks a repro file. An error names the path and the first line that is wrong.
 func Parse(path string, text []byte) (*Script, error) {
-	if len(text) > MaxBytes {
-		return nil, fmt.Errorf("%s is too large: the limit is %d bytes", path, MaxBytes)
+	if len(text) > userfile.MaxBytes {
+		return nil, fmt.Errorf("%s is too large: the limit is %d bytes", path, userfile.MaxBytes)
 	}
-	s := &Script{Path: path}
-	var err error
-	if s.text, err = normalize(text); err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+	if text = userfile.Clean(text); !bytes.Contains(text, []byte("\n")) {
+		text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n")) // only then can a lone CR be nothing but a line's end
 	}
+	s := &Script{Path: path, text: paddedMarker.ReplaceAll(text, []byte("$1"))}
 	if i := bytes.IndexByte(s.text, 0); i >= 0 {
 		return nil, s.errorAt(1+lineCount(s.text[:i]), errors.New("this is not text: it holds a NUL byte"))
 	}
@@ -70,9 +57,12 @@ func Parse(path string, text []byte) (*Script, error) {
 		if err := c.addFile(file.Name); err != nil {
 			return nil, s.errorAt(line, err)
 		}
+		if at, step := c.misplacedStep(file); step != "" {
+			return nil, s.errorAt(line+at, fmt.Errorf("this %s step is a part of the file %s: all steps come before the first file", step, file.Name))
+		}
 		line += 1 + lineCount(file.Data)
-		// The blank lines before a marker only set it apart.
-		if file.Data = bytes.TrimRight(file.Data, "\n"); len(file.Data) > 0 {
+		// A file that was pasted in may have brought its own byte-order mark. The empty lines before a marker only set it apart.
+		if file.Data = bytes.TrimRight(userfile.Clean(file.Data), "\n"); len(file.Data) > 0 {
 			file.Data = append(slices.Clip(file.Data), '\n')
 		}
 		s.Files = append(s.Files, file)
@@ -91,17 +81,8 @@ func (s *Script) errorAt(line int, err error) error {
 
 func lineCount(text []byte) int { return bytes.Count(text, []byte("\n")) }
 
-var lineEnd = regexp.MustCompile(`\r*\n|\r`)
-
-// normalize undoes what editors add: a byte-order mark, other line ends and trailing spaces.
-func normalize(text []byte) ([]byte, error) {
-	text, _, err := transform.Bytes(encoding.BOMOverride(transform.Nop), text)
-	lines := lineEnd.Split(string(text), -1)
-	for i := range lines {
-		lines[i] = strings.TrimRightFunc(lines[i], unicode.IsSpace)
-	}
-	return []byte(strings.Join(lines, "\n")), err
-}
+// paddedMarker is the line that begins a file, with the trailing spaces that would keep txtar from seeing it.
+var paddedMarker = regexp.MustCompile(`(?m)^(-- .+ --)[\pZ\t]+$`)
 
 func (s *Script) parseSteps(text string) error {
 	s.Cluster = Cluster{Servers: 1, Clients: []string{"dc1", "dc1"}}

@@ -122,6 +122,8 @@ func (p *performance) vet(job *api.Job) (changed bool, err error) {
 			}
 		}
 	}
+	// The job may have more than the archive shows, such as a file of this machine's.
+	p.Text.Job(job)
 	missing := standin.Missing(job)
 	if len(missing) == 0 {
 		return false, nil
@@ -131,7 +133,7 @@ func (p *performance) vet(job *api.Job) (changed bool, err error) {
 		return false, fmt.Errorf("local hosts cannot run the job %q: %s; use --stand-in to replace what they lack", id, strings.Join(missing, "; "))
 	}
 	for _, dropped := range standin.Replace(job) {
-		note := fmt.Sprintf("the stand-ins for the job %q drop from %s", id, dropped)
+		note := p.Text.Scrub(fmt.Sprintf("the stand-ins for the job %q drop from %s", id, dropped))
 		if p.Step("%s", note); p.Dropped != nil {
 			p.Dropped(note)
 		}

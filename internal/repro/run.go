@@ -16,6 +16,7 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/redact"
 	"github.com/nomade2e/nomad-e2e/internal/release"
 	"github.com/nomade2e/nomad-e2e/internal/runner"
+	"github.com/nomade2e/nomad-e2e/internal/verdict"
 	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
@@ -55,20 +56,23 @@ func (s *Script) Case(name string, options Options) runner.Case {
 	}
 	return runner.Case{Name: Family + "/" + name, Rule: s.rule(), Needs: needs, Run: func(t *runner.Trial) {
 		p := &performance{Trial: t, Options: options, script: s, picked: pickedBy(s.Steps), values: map[string]string{}}
+		s.hide(&t.Text)
 		err := p.run()
 		if lack, ok := errors.AsType[targetLacks](err); ok {
-			t.Unsupported(string(lack))
+			t.Unsupported(verdict.TargetLacks, string(lack))
+		} else if errors.Is(err, errAllSkipped) {
+			t.Unsupported(verdict.ReleaseLacks, err.Error())
 		} else if err != nil && !errors.Is(err, errUnmet) {
 			t.Fatal(err)
 		}
 	}}
 }
 
-// rule quotes the first paragraph of the comment, which tends to tell of the bug rather than the promise.
+// rule quotes the first paragraph of the comment, if the file is one of ours. In a user's that is free text.
 func (s *Script) rule() string {
 	rule := "The steps break no invariant and no expect line"
-	if about, _, _ := strings.Cut(s.Comment, "\n\n"); about != "" {
-		rule += fmt.Sprintf(" (%.300s)", strings.TrimSuffix(wording.OneLine(redact.String(about)), "."))
+	if about, _, _ := strings.Cut(s.Comment, "\n\n"); about != "" && redact.IsOurs(string(s.text)) {
+		rule += fmt.Sprintf(" (%.300s)", strings.TrimSuffix(wording.OneLine(about), "."))
 	}
 	return rule + "."
 }
@@ -112,8 +116,10 @@ type performance struct {
 	transcript strings.Builder
 }
 
+var errAllSkipped = errors.New("the constraints of the file skip all its steps on this release")
+
 func (p *performance) run() error {
-	if err := p.keep(CopyName, p.script.text); err != nil {
+	if err := p.keepCopy(); err != nil {
 		return err
 	}
 	if err := p.unpack(); err != nil {
@@ -125,8 +131,10 @@ func (p *performance) run() error {
 	}
 	defer p.proxy.close()
 
+	skipped := 0
 	for _, p.step = range p.script.Steps {
 		if !p.step.appliesTo(p.Cluster.SteadyServer().Binary().Version) {
+			skipped++
 			continue
 		}
 		p.Step(StepMark+"%d: %s", p.step.Line, p.step.Action)
@@ -136,12 +144,17 @@ func (p *performance) run() error {
 			return fmt.Errorf("%s%w", place, err)
 		}
 	}
+	if skipped > 0 && skipped == len(p.script.Steps) {
+		return errAllSkipped
+	}
 	p.At(fmt.Sprintf("%s: after line %d: ", p.script.Path, max(1, p.step.Line)))
 	return nil
 }
 
-func (p *performance) keep(name string, content []byte) error {
-	return os.WriteFile(filepath.Join(p.Dir(), name), redact.Bytes(content), 0o644)
+func (p *performance) keepCopy() error { return p.keep(CopyName, p.script.redacted(&p.Text)) }
+
+func (p *performance) keep(name string, content string) error {
+	return os.WriteFile(filepath.Join(p.Dir(), name), []byte(content), 0o644)
 }
 
 // unpack makes the folder that the CLI runs in.

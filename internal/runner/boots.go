@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/nomade2e/nomad-e2e/internal/cluster"
-	"github.com/nomade2e/nomad-e2e/internal/redact"
 	"github.com/nomade2e/nomad-e2e/internal/verdict"
 )
 
@@ -16,20 +15,21 @@ const mostHangs = 3
 // boots spares a build that hangs from costing a time-out in every scenario.
 type boots struct {
 	mu     sync.Mutex
-	hangs  map[*verdict.Run][]error
+	hangs  map[*verdict.Run][]string
 	proven map[*verdict.Run]bool
 }
 
-func (b *boots) note(run *verdict.Run, err error, took time.Duration) {
+// note takes the reason why a cluster did not come up, or nothing if it did.
+func (b *boots) note(run *verdict.Run, failure string, took time.Duration) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.hangs == nil {
-		b.hangs, b.proven = map[*verdict.Run][]error{}, map[*verdict.Run]bool{}
+		b.hangs, b.proven = map[*verdict.Run][]string{}, map[*verdict.Run]bool{}
 	}
-	if err == nil {
+	if failure == "" {
 		b.proven[run] = true
 	} else if took >= cluster.BootTimeout {
-		b.hangs[run] = append(b.hangs[run], err)
+		b.hangs[run] = append(b.hangs[run], failure)
 	}
 }
 
@@ -37,7 +37,7 @@ func (b *boots) hopeless(run *verdict.Run) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if hangs := b.hangs[run]; len(hangs) >= mostHangs && !b.proven[run] {
-		return fmt.Errorf("not tried, since no cluster of this build has come up: %s", redact.String(hangs[0].Error()))
+		return fmt.Errorf("not tried, since no cluster of this build has come up: %s", hangs[0])
 	}
 	return nil
 }

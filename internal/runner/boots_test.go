@@ -1,7 +1,6 @@
 package runner
 
 import (
-	"errors"
 	"testing"
 	"time"
 
@@ -14,12 +13,12 @@ import (
 func TestOnlyABuildThatAlwaysHangsIsGivenUp(t *testing.T) {
 	var b boots
 	hanging, misconfigured, unlucky := new(verdict.Run), new(verdict.Run), new(verdict.Run)
-	b.note(unlucky, nil, time.Second)
+	b.note(unlucky, "", time.Second)
 	for range mostHangs {
 		must.NoError(t, b.hopeless(hanging))
-		b.note(hanging, errors.New("s1 is silent"), cluster.BootTimeout)
-		b.note(unlucky, errors.New("s1 is silent"), cluster.BootTimeout)
-		b.note(misconfigured, errors.New("s1 ended by itself"), time.Second)
+		b.note(hanging, "s1 is silent", cluster.BootTimeout)
+		b.note(unlucky, "s1 is silent", cluster.BootTimeout)
+		b.note(misconfigured, "s1 ended by itself", time.Second)
 	}
 	must.ErrorContains(t, b.hopeless(hanging), "s1 is silent")
 	must.NoError(t, b.hopeless(misconfigured))

@@ -19,20 +19,20 @@ import (
 // saveEvidence writes, beside the history, what a Nomad maintainer would ask for.
 func (t *Trial) saveEvidence() error {
 	var errs error
-	save := func(content []byte, name ...string) {
-		if len(content) == 0 {
+	save := func(content string, name ...string) {
+		if content == "" {
 			return
 		}
 		for i := range name {
 			name[i] = fileName(name[i])
 		}
 		file := filepath.Join(t.Dir(), filepath.Join(name...))
-		errs = errors.Join(errs, os.MkdirAll(filepath.Dir(file), 0o755), os.WriteFile(file, redact.Bytes(content), 0o644))
+		errs = errors.Join(errs, os.MkdirAll(filepath.Dir(file), 0o755), os.WriteFile(file, []byte(content), 0o644))
 	}
 	saveJSON := func(value any, name ...string) {
 		text, err := json.MarshalIndent(value, "", "  ")
 		errs = errors.Join(errs, err)
-		save(text, name...)
+		save(string(text), name...)
 	}
 
 	// A client that hangs must not hold up the clean-up.
@@ -48,17 +48,23 @@ func (t *Trial) saveEvidence() error {
 		logs, err := t.taskLogs(ctx, agent, allocs[agent.Name])
 		errs = errors.Join(errs, err)
 		for name, content := range logs {
-			save(content, "tasks", history.Short(name), path.Base(name))
+			save(t.Text.Skeleton(string(content)), "tasks", history.Short(name), path.Base(name))
 		}
 		if agent.Host == nil {
 			continue
 		}
-		save(agent.Log(), "hosts", agent.Name, "agent.log")
-		save([]byte(agent.Host.Firewall().Log()), "hosts", agent.Name, "firewall.txt")
+		save(t.Text.Scrub(string(agent.Log())), "hosts", agent.Name, "agent.log")
+		save(agent.Host.Firewall().Log(), "hosts", agent.Name, "firewall.txt")
 		configs, err := agent.Host.ReadFiles(agent.ConfigDir, "*.hcl", "*.json")
 		errs = errors.Join(errs, err)
 		for name, content := range configs {
-			save(content, "hosts", agent.Name, "config", name)
+			text := &t.Text
+			if t.session.remote() {
+				// We have written none of it.
+				text = new(redact.Text)
+				text.HideFile(name, content)
+			}
+			save(text.Scrub(string(content)), "hosts", agent.Name, "config", name)
 		}
 	}
 
@@ -69,13 +75,15 @@ func (t *Trial) saveEvidence() error {
 				if job := state.Value; job != nil && !saved[job.Spec] {
 					saved[job.Spec] = true
 					// In this shape, "nomad job run -json" takes it.
-					saveJSON(struct{ Job *api.Job }{job.Spec}, "jobs", fmt.Sprintf("%d-v%d-%s.json", job.CreateIndex, job.Version, job.ID))
+					saveJSON(struct{ Job *api.Job }{t.Text.Job(job.Spec)}, "jobs", fmt.Sprintf("%d-v%d-%s.json", job.CreateIndex, job.Version, job.ID))
 				}
 			}
 		}
 		evals := []*history.Eval{}
 		for _, series := range l.Evals.All {
-			evals = append(evals, series.Last())
+			eval := *series.Last()
+			eval.StatusDescription = t.Text.Scrub(eval.StatusDescription)
+			evals = append(evals, &eval)
 		}
 		saveJSON(evals, "evaluations.json")
 	})

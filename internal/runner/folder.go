@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/nomade2e/nomad-e2e/internal/report"
 	"github.com/nomade2e/nomad-e2e/internal/verdict"
 )
 
@@ -40,6 +41,9 @@ func claimFolder(config Config) (*folder, error) {
 	}
 	if _, err := verdict.Load(f.path); !errors.Is(err, verdict.ErrNoResults) {
 		return nil, fmt.Errorf("%s already holds results: name another folder, or remove it", f.path)
+	}
+	if err := report.CheckFolder(f.path); err != nil {
+		return nil, err
 	}
 	return f, nil
 }

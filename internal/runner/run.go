@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/nomade2e/nomad-e2e/internal/history"
-	"github.com/nomade2e/nomad-e2e/internal/redact"
 	"github.com/nomade2e/nomad-e2e/internal/release"
 	"github.com/nomade2e/nomad-e2e/internal/verdict"
 	"github.com/nomade2e/nomad-e2e/internal/wording"
@@ -44,19 +43,19 @@ func (s *Session) Attempt(run *verdict.Run, c Case, started func()) (verdict.Res
 
 	began := time.Now()
 	err = t.Start()
-	if s.boots.note(run, err, time.Since(began)); err == nil {
+	if s.boots.note(run, t.complete(result).Reason, time.Since(began)); err == nil {
 		t.perform(c.Run)
 	}
 	log := t.Finish()
 	result = s.judge.Decide(t.complete(result), run.Nomad.Version, log)
 	if result.Verdict == verdict.Fail || result.Verdict == verdict.Fixed {
 		if err := t.seat.interference(s.ctx, log); err != nil {
-			result.Reason, result.Untrusted = err.Error(), true
+			result.Reason, result.Untrusted = t.Text.Scrub(err.Error()), true
 			result = s.judge.Decide(result, run.Nomad.Version, log)
 		}
 	}
 	if err := t.Close(result.Verdict != verdict.Pass); err != nil {
-		result.Reason = strings.TrimPrefix(result.Reason+"; cleaning up: "+redact.String(err.Error()), "; ")
+		result.Reason = strings.TrimPrefix(result.Reason+"; cleaning up: "+t.Text.Scrub(err.Error()), "; ")
 		result = s.judge.Decide(result, run.Nomad.Version, log)
 	}
 	result.Seconds = math.Round(time.Since(began).Seconds()*10) / 10

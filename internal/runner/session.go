@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/nomade2e/nomad-e2e/internal/inventory"
 	"github.com/nomade2e/nomad-e2e/internal/release"
 	"github.com/nomade2e/nomad-e2e/internal/report"
 	"github.com/nomade2e/nomad-e2e/internal/sandbox"
@@ -29,15 +31,16 @@ type Session struct {
 	// Runs has the results for each binary.
 	Runs []*verdict.Run
 
-	ctx      context.Context
-	target   target
-	download func(name string) (release.Binary, error)
-	judge    verdict.Judge
-	out      *folder
-	stalls   *stallMeter
-	console  io.Writer
-	loan     sharedLoan
-	boots    boots
+	ctx       context.Context
+	target    target
+	inventory *inventory.Inventory
+	download  func(name string) (release.Binary, error)
+	judge     verdict.Judge
+	out       *folder
+	stalls    *stallMeter
+	console   io.Writer
+	loan      sharedLoan
+	boots     boots
 
 	mu       sync.Mutex
 	resolved map[string]func() (release.Binary, error)
@@ -58,6 +61,12 @@ func Open(config Config, scenarios []string, console io.Writer) (*Session, error
 	s := &Session{
 		Config: config, console: console, judge: verdict.Judge{Defects: defects, Strict: config.Strict},
 		resolved: map[string]func() (release.Binary, error){},
+	}
+	if config.Inventory != "" {
+		// Before Ctrl-C and SIGTERM are ours to handle, since the file may be a pipe that keeps us waiting.
+		if s.inventory, err = inventory.Load(config.Path(config.Inventory)); err != nil {
+			return nil, err
+		}
 	}
 	if config.remote() {
 		s.ctx = s.interruptible()
@@ -125,7 +134,7 @@ func (s *Session) addLocalRuns() error {
 		if err != nil {
 			return err
 		}
-		if !slices.ContainsFunc(binaries, func(b release.Binary) bool { return b.SHA256 == binary.SHA256 }) {
+		if !slices.ContainsFunc(binaries, binary.Same) {
 			binaries = append(binaries, binary)
 		}
 	}
@@ -141,7 +150,7 @@ func (s *Session) addRuns(binaries []release.Binary) error {
 	for i, binary := range binaries {
 		label := string(binary.Version)
 		if slices.ContainsFunc(slices.Delete(slices.Clone(binaries), i, i+1), func(b release.Binary) bool { return b.Version == binary.Version }) {
-			label += "-" + binary.SHA256[:8]
+			label += "-" + cmp.Or(binary.Wrapper, binary.SHA256)[:8]
 		}
 		run := &verdict.Run{Nomad: binary, Interrupted: true, Strict: s.Strict, Timers: s.Timers, Target: s.targetKind(), Dir: filepath.Join(s.out.path, label)}
 		if err := os.Mkdir(run.Dir, 0o755); err != nil {

@@ -38,18 +38,26 @@ type seat interface {
 
 // lacks says what keeps a scenario from running, if anything does.
 func (s *Session) lacks(nomad release.Binary, needs Needs) (verdict.Lack, string) {
-	for _, feature := range needs.Features {
-		if !nomad.Version.Has(feature) {
-			return verdict.ReleaseLacks, "it needs " + feature.String()
-		}
-	}
-	if _, ok := nomad.Version.Previous(); needs.Upgrades() && !ok && s.UpgradeFrom == "" {
-		return verdict.ReleaseLacks, "no older release is known to upgrade from"
+	if reason := ReleaseLacks(nomad.Version, needs, s.UpgradeFrom); reason != "" {
+		return verdict.ReleaseLacks, reason
 	}
 	if reason := s.target.lacks(nomad, needs); reason != "" {
 		return verdict.TargetLacks, reason
 	}
 	return "", ""
+}
+
+// ReleaseLacks says what keeps a scenario from running on a release wherever it is run, if anything does.
+func ReleaseLacks(nomad release.Version, needs Needs, upgradeFrom string) string {
+	for _, feature := range needs.Features {
+		if !nomad.Has(feature) {
+			return "it needs " + feature.String()
+		}
+	}
+	if _, ok := nomad.Previous(); needs.Upgrades() && !ok && upgradeFrom == "" {
+		return "no older release is known to upgrade from"
+	}
+	return ""
 }
 
 // Announce says which of some scenarios the target cannot run, and why.

@@ -25,7 +25,7 @@ type localTarget struct {
 func (l *localTarget) lacks(nomad release.Binary, needs Needs) string {
 	if from := l.session.UpgradeFrom; needs.Upgrades() && from != "" {
 		// Open has resolved it already. An earlier build of the same version will do.
-		if old, err := l.session.Resolve(from); err == nil && (old.SHA256 == nomad.SHA256 || old.Version.Compare(nomad.Version) > 0) {
+		if old, err := l.session.Resolve(from); err == nil && (old.Same(nomad) || old.Version.Compare(nomad.Version) > 0) {
 			return fmt.Sprintf("the release to upgrade from, %s, is not older", old.Version)
 		}
 	}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/nomade2e/nomad-e2e/internal/cluster"
 	"github.com/nomade2e/nomad-e2e/internal/history"
-	"github.com/nomade2e/nomad-e2e/internal/inventory"
 	"github.com/nomade2e/nomad-e2e/internal/release"
 	"github.com/nomade2e/nomad-e2e/internal/remote"
 )
@@ -28,11 +27,7 @@ func (s *Session) reachCluster() (*remoteTarget, error) {
 		c, err := remote.Existing(s.ctx, *config, options)
 		return &remoteTarget{c, s.Keep}, err
 	}
-	inv, err := inventory.Load(s.Path(s.Inventory))
-	if err != nil {
-		return nil, err
-	}
-	c, err := remote.Provisioned(s.ctx, inv, options)
+	c, err := remote.Provisioned(s.ctx, s.inventory, options)
 	return &remoteTarget{c, s.Keep}, err
 }
 
@@ -68,6 +63,8 @@ func (r *remoteTarget) admit(ctx context.Context, _ release.Binary, c Case) (sea
 func (r *remoteTarget) close() (string, error) {
 	if r.keep {
 		return "Our jobs are left on the cluster. Their names begin with e2e-.", r.Close()
+	} else if !r.Nomad.Version.Has(release.SafePurge) {
+		return "Our jobs are stopped, and left to the garbage collector: on this release a purge can crash a client.", r.Close()
 	}
 	return "", r.Close()
 }

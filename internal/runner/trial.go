@@ -18,7 +18,6 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/cluster"
 	"github.com/nomade2e/nomad-e2e/internal/history"
 	"github.com/nomade2e/nomad-e2e/internal/host"
-	"github.com/nomade2e/nomad-e2e/internal/invariant"
 	"github.com/nomade2e/nomad-e2e/internal/redact"
 	"github.com/nomade2e/nomad-e2e/internal/release"
 	"github.com/nomade2e/nomad-e2e/internal/remote"
@@ -33,6 +32,8 @@ type Trial struct {
 	Nomad release.Binary
 	// Fit translates jobs for a cluster that stands already.
 	Fit *remote.Fit
+	// Text knows the user's free text, and keeps it out of all that the trial leaves behind.
+	Text redact.Text
 
 	seat    seat
 	session *Session
@@ -49,8 +50,9 @@ type Trial struct {
 	acting sync.WaitGroup
 
 	mu sync.Mutex
-	// found is what the scenario itself has to say.
-	found verdict.Result
+	// found says why the scenario did not get to its end, and checks what it found on its way.
+	found  verdict.Result
+	checks history.Checks
 	// place begins the reason if the trial is aborted.
 	place string
 }
@@ -63,6 +65,9 @@ func (s *Session) Admit(run *verdict.Run, c Case) (*Trial, error) {
 	}
 	t := &Trial{Nomad: run.Nomad, Fit: seat.fit(), seat: seat, session: s, run: run, test: c}
 	t.ctx, t.abort = context.WithCancelCause(s.ctx)
+	for _, hcl := range c.Needs.Config {
+		t.Text.HideFile("agent.hcl", []byte(hcl))
+	}
 	return t, nil
 }
 
@@ -85,7 +90,7 @@ func (t *Trial) Start() error {
 }
 
 func (t *Trial) start() error {
-	header := history.Header{Scenario: t.test.Name, Rule: t.test.Rule, Nomad: string(t.Nomad.Version)}
+	header := history.Header{Scenario: t.test.Name, Rule: t.test.Rule, Nomad: string(t.Nomad.Version), SHA256: t.Nomad.SHA256}
 	err := t.seat.prepare(t.ctx, &header)
 	if err != nil {
 		return err
@@ -96,7 +101,7 @@ func (t *Trial) start() error {
 	if t.file, err = os.Create(filepath.Join(t.Dir(), history.FileName)); err != nil {
 		return err
 	}
-	t.Journal = history.NewJournal(redact.Writer(t.file), header)
+	t.Journal = history.NewJournal(t.file, header, t.Text.History())
 	if t.Cluster, err = t.seat.open(t.Journal, t.abort); err != nil {
 		return err
 	}
@@ -129,19 +134,37 @@ func (t *Trial) perform(steps func(*Trial)) {
 	if err != nil {
 		t.trouble(err, false)
 	}
+	// The trial's own context has ended if an agent crashed, which another binary may have brought about.
+	if err := t.Cluster.CheckBinaries(t.session.ctx); err != nil {
+		t.distrust(err)
+	}
 }
+
+// notNomads are the errors after which nothing that was seen can be held against Nomad.
+var notNomads = []error{cluster.ErrUnsteady, cluster.ErrFirewall, host.ErrLost, release.ErrChanged, ErrInterrupted}
 
 // trouble notes the first thing that keeps the trial from a verdict.
 func (t *Trial) trouble(err error, untrusted bool) {
 	t.mu.Lock()
-	defer t.mu.Unlock()
 	// What was under way when the trial was aborted is only a symptom.
 	if cause := context.Cause(t.ctx); cause != nil {
 		err = fmt.Errorf("%s%w", t.place, cause)
 	}
-	untrusted = untrusted || errors.Is(err, cluster.ErrUnsteady) || errors.Is(err, cluster.ErrFirewall) || errors.Is(err, host.ErrLost) || errors.Is(err, ErrInterrupted)
-	if t.found.Reason == "" || untrusted && !t.found.Untrusted {
-		t.found.Reason, t.found.Untrusted = redact.String(err.Error()), untrusted
+	if t.found.Reason == "" {
+		t.found.Reason = t.Text.Scrub(err.Error())
+	}
+	t.mu.Unlock()
+	if untrusted || slices.ContainsFunc(notNomads, func(other error) bool { return errors.Is(err, other) }) {
+		t.distrust(err)
+	}
+}
+
+// distrust notes the first thing that makes the record worthless, which outranks any other reason.
+func (t *Trial) distrust(err error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !t.found.Untrusted {
+		t.found.Reason, t.found.Untrusted = t.Text.Scrub(err.Error()), true
 	}
 }
 
@@ -151,11 +174,11 @@ func (t *Trial) Fatal(err error) {
 	runtime.Goexit()
 }
 
-// Unsupported ends a scenario that turns out, on its way, to need what the target lacks.
-func (t *Trial) Unsupported(reason string) {
+// Unsupported ends a scenario that turns out, on its way, to need what the target or the release lacks.
+func (t *Trial) Unsupported(who verdict.Lack, reason string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.found.Lacks, t.found.Reason = verdict.TargetLacks, reason
+	t.found.Lacks, t.found.Reason = who, reason
 	runtime.Goexit()
 }
 
@@ -170,8 +193,8 @@ func (t *Trial) At(place string) {
 func (t *Trial) Made(check string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if !slices.Contains(t.found.Checks, check) {
-		t.found.Checks = append(t.found.Checks, check)
+	if !slices.Contains(t.checks.Made, check) {
+		t.checks.Made = append(t.checks.Made, check)
 	}
 }
 
@@ -179,18 +202,17 @@ func (t *Trial) Made(check string) {
 func (t *Trial) Unchecked(check, reason string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if note := (invariant.Unchecked{Check: check, Reason: reason}); !slices.Contains(t.found.Unchecked, note) {
-		t.found.Unchecked = append(t.found.Unchecked, note)
+	if note := (history.Unchecked{Check: check, Reason: reason}); !slices.Contains(t.checks.Unchecked, note) {
+		t.checks.Unchecked = append(t.checks.Unchecked, note)
 	}
 }
 
-// Broke notes that one of the scenario's own checks did not hold.
-func (t *Trial) Broke(check, message string, allocs ...string) {
+// Broke notes that one of the scenario's own checks did not hold. kind is a stable name for the way in which it broke.
+func (t *Trial) Broke(check, kind string, subject history.Subject, message string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.ctx.Err() == nil {
-		v := invariant.Violation{Check: check, Message: redact.String(message), At: t.Journal.Now(), Allocs: allocs}
-		t.found.Violations = append(t.found.Violations, verdict.Violation{Violation: v})
+		t.checks.Broken = append(t.checks.Broken, history.Breach{Check: check, Kind: kind, Message: t.Text.Scrub(message), At: t.Journal.Now(), Subject: subject})
 	}
 }
 
@@ -219,6 +241,10 @@ func (t *Trial) Finish() *history.Log {
 		return nil
 	}
 	t.Cluster.StopRecording()
+	t.mu.Lock()
+	checks := t.checks
+	t.mu.Unlock()
+	t.Journal.Add(history.Record{Checks: &checks})
 	// Whoever judges the file by itself must neither blame Nomad nor pass it.
 	if found := t.complete(verdict.Result{}); found.Untrusted {
 		t.Journal.Mark(history.Gap, "%s", found.Reason)

@@ -19,7 +19,8 @@ const roleVariable = "_NOMAD_E2E_ROLE"
 // The files that the reaper and the inner process inherit.
 const (
 	rpcFD      = 3
-	lifelineFD = 4
+	pipesFD    = 4
+	lifelineFD = 5
 )
 
 type role struct {
@@ -58,8 +59,9 @@ func Init() {
 	switch {
 	case err != nil:
 	case r.Inner != nil:
-		inside = r.Inner
-		return
+		if inside, err = r.Inner, inheritPipes(); err == nil {
+			return
+		}
 	case os.Getpid() != 1:
 		err = errors.New(roleVariable + " is set outside a sandbox")
 	case r.Reaper != nil:

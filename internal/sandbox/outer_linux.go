@@ -42,6 +42,11 @@ func supervise(opts Options) (int, error) {
 		return 0, err
 	}
 	defer calls.Close()
+	pipes, err := drainedPipes()
+	if err != nil {
+		return 0, err
+	}
+	defer pipes.Close()
 	lifeline, held, err := os.Pipe()
 	if err != nil {
 		return 0, err
@@ -52,7 +57,7 @@ func supervise(opts Options) (int, error) {
 	reaper := &exec.Cmd{
 		Path: self, Args: os.Args, Env: role{Reaper: prepared}.environ(),
 		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
-		ExtraFiles:  []*os.File{calls, lifeline},
+		ExtraFiles:  []*os.File{calls, pipes, lifeline},
 		SysProcAttr: namespaces(),
 	}
 	if err := reaper.Start(); err != nil {

@@ -27,7 +27,7 @@ func reap(prepared *layout) error {
 	signals := make(chan os.Signal, 8)
 	signal.Notify(signals, forwarded...)
 	inner, err := syscall.ForkExec(self, os.Args, &syscall.ProcAttr{
-		Env: role{Inner: prepared}.environ(), Files: []uintptr{0, 1, 2, rpcFD},
+		Env: role{Inner: prepared}.environ(), Files: []uintptr{0, 1, 2, rpcFD, pipesFD},
 	})
 	if err != nil {
 		return err

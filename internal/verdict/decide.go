@@ -7,6 +7,7 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/history"
 	"github.com/nomade2e/nomad-e2e/internal/invariant"
 	"github.com/nomade2e/nomad-e2e/internal/release"
+	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 // Judge gives verdicts.
@@ -16,59 +17,38 @@ type Judge struct {
 	Strict bool
 }
 
-// Decide completes a result that holds what the scenario itself found, from
-// the history of its run, which is nil if there was none. It gives the same
-// answer for a result that it has decided before.
+// Decide completes a result from the history of its run, which is nil if there
+// was none. It gives the same answer for a result that it has decided before.
 func (j Judge) Decide(r Result, nomad release.Version, log *history.Log) Result {
-	own := slices.DeleteFunc(slices.Clone(r.Violations), func(v Violation) bool { return !v.Own() })
-	r.Violations, r.Fixed = append([]Violation{}, own...), nil
-	r.Unchecked = slices.DeleteFunc(slices.Clone(r.Unchecked), func(u invariant.Unchecked) bool { return isInvariant(u.Check) })
-	if r.Lacks != "" {
-		r.Verdict, r.RuleVerdict = Unsupported, Unsupported
-		return r
-	}
-	if log == nil || r.Untrusted {
-		r.Reason = cmp.Or(r.Reason, "there is no record to judge by")
-	}
-	if log != nil {
-		if err := log.Incomplete(); err != nil && !r.Untrusted {
-			r.Reason, r.Untrusted = err.Error(), true
-		}
-		findings := invariant.Judge(log)
-		r.Unchecked = append(r.Unchecked, findings.Unchecked...)
-		for _, v := range findings.Violations {
-			r.Violations = append(r.Violations, Violation{Violation: v})
-		}
-	}
-
-	listed := j.Defects.For(r.Name, nomad)
+	r = gather(r, log)
+	listed := j.Defects.On(nomad)
 	failed := false
 	for i := range r.Violations {
-		v := &r.Violations[i]
-		v.Known = nil
-		if defect := listed.covering(v.Check); defect != nil {
-			v.Known = &defect.Note
-		} else if r.Family() == ExploreFamily {
-			v.Known = j.recognise(*v, r.Violations[:i], nomad)
-		}
-		failed = failed || v.Known == nil || j.Strict
+		listed.recognise(r.Name, &r.Violations[i], log)
+		failed = failed || r.Violations[i].Known == nil || j.Strict
 	}
+	failed = failed && !r.Untrusted
 
 	switch {
-	case len(own) > 0 && !r.Untrusted:
+	case slices.ContainsFunc(r.Violations, Violation.Own) && !r.Untrusted:
 		r.RuleVerdict = Fail
+	case r.Lacks != "":
+		r.RuleVerdict = Unsupported
 	case r.Reason != "":
 		r.RuleVerdict = Error
 	default:
 		r.RuleVerdict = Pass
 	}
-	if r.Reason == "" {
-		r.Fixed = listed.absentFrom(r)
+	if r.Fixed = nil; r.Reason == "" && r.Lacks == "" {
+		r.Fixed = listed.absentFrom(r, log)
 	}
 	switch {
-	case failed && !r.Untrusted:
+	case failed:
 		r.Verdict = Fail
-	case r.Reason != "" && (r.Untrusted || !diedOfPanic(log)):
+	case r.Lacks != "":
+		r.Verdict = Unsupported
+	// A run that a listed panic has ended is no mishap.
+	case r.Reason != "" && (r.Untrusted || !log.Crashed()):
 		r.Verdict = Error
 	case len(r.Fixed) > 0:
 		r.Verdict = Fixed
@@ -80,47 +60,64 @@ func (j Judge) Decide(r Result, nomad release.Version, log *history.Log) Result 
 	return r
 }
 
-// diedOfPanic says whether a panic ended an agent, and with it the run, which is then no mishap.
-func diedOfPanic(log *history.Log) bool {
-	if log == nil {
-		return false
+// gather fills in what the scenario's own checks and the invariants have found, and what cut the run short.
+func gather(r Result, log *history.Log) Result {
+	var own []invariant.Violation
+	for _, v := range r.Violations {
+		if v.Own() {
+			own = append(own, v.Violation)
+		}
 	}
-	return slices.ContainsFunc(log.Agents, func(p history.State[history.AgentEvent]) bool {
-		// That is the status with which Go ends a program for a panic.
-		death := history.AgentEvent{Host: p.Value.Host, Kind: history.AgentExited, Detail: "exit status 2"}
-		return p.Value.Kind == history.AgentPanicked && slices.ContainsFunc(log.Agents, func(e history.State[history.AgentEvent]) bool { return *e.Value == death })
-	})
+	r.Unchecked = slices.DeleteFunc(slices.Clone(r.Unchecked), func(u history.Unchecked) bool { return isInvariant(u.Check) })
+	if log == nil && r.Lacks == "" || r.Untrusted {
+		r.Reason, r.Untrusted = cmp.Or(r.Reason, "there is no record to judge by"), true
+	}
+
+	found := own
+	if log != nil {
+		if err := log.Incomplete(); err != nil && !r.Untrusted {
+			r.Reason, r.Untrusted = err.Error(), true
+		} else if marks := log.MarksOf(history.Abandoned); len(marks) > 0 {
+			r.Reason = cmp.Or(r.Reason, marks[0].Value.Text, "the steps did not get to their end")
+		}
+		if checks := log.Checks; checks != nil {
+			r.Checks, r.Unchecked, own = checks.Made, slices.Clone(checks.Unchecked), withRecorded(own, checks.Broken)
+		}
+		findings := invariant.Judge(log)
+		r.Unchecked = append(r.Unchecked, findings.Unchecked...)
+		found = append(invariant.Describe(log, own), findings.Violations...)
+	}
+	r.Violations = []Violation{}
+	for _, v := range found {
+		role := ""
+		if log != nil && v.Agent != "" {
+			role = wording.Either(log.IsServer(v.Agent), "server", "client")
+		}
+		r.Violations = append(r.Violations, Violation{Violation: v, Role: role})
+	}
+	return r
 }
 
-// ExploreFamily has the results of the explorer, whose sequences no entry can name.
-const ExploreFamily = "Explore"
+// withRecorded returns the own checks that broke by the history's account, and any more that a stored result has.
+func withRecorded(stored []invariant.Violation, recorded []history.Breach) (own []invariant.Violation) {
+	for _, b := range recorded {
+		own = append(own, invariant.Violation{Check: b.Check, Kind: b.Kind, Message: b.Message, At: b.At, Subject: b.Subject})
+		stored = slices.DeleteFunc(stored, func(v invariant.Violation) bool { return v.Check == b.Check && v.At == b.At && v.Kind == b.Kind })
+	}
+	return append(own, stored...)
+}
 
-// recognise takes what follows a known defect, in the same job, for its aftermath.
-func (j Judge) recognise(v Violation, earlier []Violation, nomad release.Version) *Note {
-	if i := slices.IndexFunc(earlier, func(e Violation) bool { return e.Job == v.Job }); i >= 0 && earlier[i].Known != nil {
-		return earlier[i].Known
+// recognise marks a violation as known if an entry accepts it. Nothing is known for coming after another that is.
+func (ds Defects) recognise(scenario string, v *Violation, log *history.Log) {
+	v.Known, v.accepted = nil, nil
+	if defect := ds.accepting(scenario, *v, log); defect != nil {
+		if v.Known = &defect.Note; defect.Users {
+			v.accepted = defect
+		}
 	}
-	if defect := j.Defects.resembling(v, nomad); defect != nil {
-		return &defect.Note
-	}
-	return nil
 }
 
 func isInvariant(check string) bool {
-	return slices.ContainsFunc(invariant.All(), func(i invariant.Invariant) bool { return i.Check == check })
-}
-
-// absentFrom returns the defects that had every chance to show in a result, and did not.
-func (ds Defects) absentFrom(r Result) []Note {
-	var absent []Note
-	for _, d := range ds {
-		shown := slices.ContainsFunc(r.Violations, func(v Violation) bool { return d.covers(v.Check) })
-		undecided := slices.ContainsFunc(r.Unchecked, func(u invariant.Unchecked) bool { return d.covers(u.Check) })
-		// A broken check can end a scenario before the defect's turn.
-		reached := r.RuleVerdict == Pass || slices.ContainsFunc(r.Checks, d.covers)
-		if !d.Intermittent && !shown && !undecided && reached {
-			absent = append(absent, d.Note)
-		}
-	}
-	return absent
+	_, is := invariant.Named(check)
+	return is
 }

@@ -60,6 +60,25 @@ func TestDefectErrorsNameTheirLine(t *testing.T) {
 		{"Zoë accepts it", "", "line 3: the entry has no reason"},
 		{"check: x", "chekc: x", `line 4: unknown key "chekc"`},
 		{"check: x", "check: []", "line 4: check: the list must hold"},
+		{"check: x", "check:", "line 4: check: it is empty"},
+		{"check: x", "check: #x", "line 4: check: it is empty"},
+		{"check: x", "check: ~", "line 4: check: it is empty"},
+		{"check: x", "check: ''", "line 4: check: it must be text"},
+		{"check: x", "check: [x, ~]", "line 4: check: it is empty"},
+		{"check: x", "kind:", "line 4: kind: it is empty"},
+		{"check: x", "check: settles\n    kind: too-few", `line 3: kind: "too-few" is none of node-not-ready`},
+		{"check: x", "cause: gremlins", `line 4: cause: "gremlins" is none of`},
+		{"check: x", "job: '['", "line 4: job: syntax error"},
+		{"check: x", "function: f", "line 3: function goes with"},
+		{"check: x", "shows_in: Drain/a", "line 3: shows_in goes with"},
+		{"check: x", "kind: a\n    says: b", "line 3: says does not go with"},
+		{"check: x", "signs: [stopped]", "line 3: an entry with signs must have says"},
+		{"check: x", "signs: [stoped]", `line 4: signs: "stoped" is none of`},
+		{`">= 1.7"`, "!= 1.7.9", "line 5: releases: YAML takes the !"},
+		{`">= 1.7"`, "!=1.7.9", "line 5: releases: YAML takes"},
+		{`">= 1.7"`, "! 1.7.9", "line 5: releases: YAML takes"},
+		{`">= 1.7"`, "", "line 5: releases: it is empty"},
+		{"2999-03-31", "", "line 8: expires: it is empty"},
 		{"check: x", "check: [{a: b}]", "line 4: check: the list must hold"},
 		{"check: x", "intermittent: often", "line 4: intermittent:"},
 		{"check: x", "check: x\n    check: y", "line 5: check is given twice"},
@@ -67,7 +86,7 @@ func TestDefectErrorsNameTheirLine(t *testing.T) {
 		{`">= 1.7"`, ">= 1.7", "line 5:"},
 		{"Zoë accepts it", "' '", "line 6: reason: it must be text"},
 		{"2999-03-31", "03/04/2999", "line 8: expires:"},
-		{"31\n", "31\n---\n---\ndefects: []\n", "line 10: the file must hold one YAML document"},
+		{"31\n", "31\n---\n---\ndefects: []\n", "the file must hold one YAML document"},
 		{"31\n", "31\n---\na: b: c\n", "line 10:"},
 	} {
 		_, err := ParseDefects([]byte(strings.Replace(sample, c.old, c.new, 1)), []string{scenario})
@@ -86,9 +105,9 @@ func TestDefectWithNoFixStaysKnown(t *testing.T) {
 	ours, err := LoadDefects("", nil)
 	must.NoError(t, err)
 	for _, v := range []release.Version{"1.11.3+ent", "1.11.4-dev", "1.12.0-beta.1", "2.0.0"} {
-		must.NotNil(t, ours.For("Drain/disconnected_node_migrate_flag", v).covering("unknown-not-marked"), must.Sprint(v))
+		must.Len(t, 1, ours.On(v).Naming("Drain/disconnected_node_migrate_flag"), must.Sprint(v))
 	}
-	must.Len(t, 1, entry(t, "releases: '>= 1.12'").For(scenario, "1.12.0-dev"))
+	must.Len(t, 1, entry(t, "releases: '>= 1.12'").On("1.12.0-dev"))
 }
 
 func TestLoadDefectsAddsTheUsersToOurs(t *testing.T) {

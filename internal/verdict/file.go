@@ -5,11 +5,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
 
 	"github.com/nomade2e/nomad-e2e/internal/release"
+	"github.com/nomade2e/nomad-e2e/internal/userfile"
 )
 
 // Format is the version of results.json. docs/results.md describes it.
@@ -124,13 +126,16 @@ func absolute(path string) (string, error) {
 }
 
 func loadRun(dir string) (*Run, error) {
-	text, err := os.ReadFile(filepath.Join(dir, FileName))
+	file, err := userfile.Open(filepath.Join(dir, FileName))
 	if err != nil {
 		return nil, err
 	}
-	run := &Run{Dir: dir}
-	if err := json.Unmarshal(text, run); err != nil {
+	defer file.Close()
+	run, decoder := &Run{Dir: dir}, json.NewDecoder(file)
+	if err := decoder.Decode(run); err != nil {
 		return nil, fmt.Errorf("it is truncated or damaged: %w", err)
+	} else if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
+		return nil, errors.New("it is damaged: there is more after its end")
 	}
 	if run.Format != Format {
 		return nil, fmt.Errorf("it has format %d, and this nomad-e2e reads format %d", run.Format, Format)

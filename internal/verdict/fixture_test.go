@@ -16,17 +16,18 @@ import (
 const scenario = "Drain/a"
 
 var (
-	panicked = history.Record{Agent: &history.AgentEvent{Host: "s1", Kind: history.AgentPanicked, Detail: "panic: boom"}}
-	died     = history.Record{Agent: &history.AgentEvent{Host: "s1", Kind: history.AgentExited, Detail: "exit status 2"}}
-	gaveUp   = history.Record{Mark: &history.Mark{Kind: history.Abandoned, Text: "a step failed"}}
-	gap      = history.Record{Mark: &history.Mark{Kind: history.Gap, Text: "missed"}}
+	panicked  = history.Record{Agent: &history.AgentEvent{Host: "s1", Kind: history.AgentPanicked, Detail: "panic: boom"}}
+	died      = history.Record{Agent: &history.AgentEvent{Host: "s1", Kind: history.AgentExited, Detail: "gone"}}
+	recovered = history.Record{Agent: &history.AgentEvent{Host: "s1", Kind: history.AgentPanicked, Detail: "[ERROR] worker: panicked scheduler: job_id=web", Function: "scheduler.(*Stack).Select"}}
+	gaveUp    = history.Record{Mark: &history.Mark{Kind: history.Abandoned, Text: "a step failed"}}
+	gap       = history.Record{Mark: &history.Mark{Kind: history.Gap, Text: "missed"}}
 )
 
 // recorded returns a finished history of the scenario on 1.11.3.
 func recorded(t *testing.T, records ...history.Record) []byte {
 	t.Helper()
 	var file bytes.Buffer
-	journal := history.NewJournal(&file, history.Header{Scenario: scenario, Nomad: "1.11.3", Witnessed: true})
+	journal := history.NewJournal(&file, history.Header{Scenario: scenario, Rule: "It holds.", Nomad: "1.11.3", Witnessed: true, Hosts: []history.Host{{Name: "s1", Server: true}}}, nil)
 	journal.Add(records...)
 	must.NoError(t, journal.Finish())
 	return file.Bytes()
@@ -67,7 +68,7 @@ func folder(t *testing.T, files map[string]string) string {
 	return dir
 }
 
-// minimal is results.json as another program may write it, with no more than the documented fields.
+// minimal is results.json with no more than the documented fields.
 func minimal(version string, entries ...string) string {
 	return `{"format": 1, "nomad": {"version": "` + version + `", "sha256": "of-` + version + `"}, "results": [` + strings.Join(entries, ",") + `]}`
 }

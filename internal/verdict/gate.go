@@ -14,6 +14,8 @@ import (
 type Gate struct {
 	// Required names the scenarios that must have a verdict.
 	Required []string
+	// Lacks reports whether a release lacks what a required scenario needs. Without it, a result's word is taken.
+	Lacks func(scenario string, nomad release.Version) bool
 	// Defects holds ours and the user's. Only the user's can accept anything here.
 	Defects Defects
 	Strict  bool
@@ -33,13 +35,14 @@ const (
 	Unjudged  Topic = "No verdict"
 	Accepted  Topic = "Accepted"
 	Tolerated Topic = "Known defects"
+	Unchecked Topic = "Unchecked"
 	Mended    Topic = "Fixed"
 	Same      Topic = "Same as the baseline"
 	Noted     Topic = "Notes"
 )
 
 // Topics lists them, gravest first.
-var Topics = []Topic{Failed, Regressed, Unjudged, Accepted, Mended, Tolerated, Noted, Same}
+var Topics = []Topic{Failed, Regressed, Unjudged, Accepted, Unchecked, Mended, Tolerated, Noted, Same}
 
 // Remark is one of the gate's reasons.
 type Remark struct {
@@ -72,7 +75,7 @@ func (d Decision) ExitStatus() int {
 	return 0
 }
 
-// Decide judges results. unreadable is what went wrong in loading them, if anything.
+// Decide judges results that Read has reviewed. unreadable is what went wrong in loading them, if anything.
 func (g Gate) Decide(runs []*Run, unreadable error) Decision {
 	d := Decision{Candidates: MergeByBinary(runs)}
 	general := func(topic Topic, format string, args ...any) {
@@ -92,11 +95,22 @@ func (g Gate) Decide(runs []*Run, unreadable error) Decision {
 	}
 	if baselines := MergeByBinary(g.Baseline); len(baselines) == 1 {
 		d.Baseline = baselines[0]
+		for _, r := range d.Baseline.Results {
+			if r.flaw != "" {
+				general(Unjudged, "the baseline's %s: %s", r.Name, r.flaw)
+			}
+		}
+		// A matrix may hold its own baseline, if it also has what is to be compared with that.
+		if i := slices.IndexFunc(runs, d.Baseline.sharesEvidence); i >= 0 && !slices.ContainsFunc(runs, func(run *Run) bool {
+			return !run.Nomad.Same(d.Baseline.Nomad) && run.Nomad.Version.Compare(d.Baseline.Nomad.Version) >= 0
+		}) {
+			general(Unjudged, "the baseline is the run that is being judged, in %s, so nothing was compared", runs[i].Dir)
+		}
 	} else if len(baselines) > 1 {
 		general(Unjudged, "the baseline holds %d binaries: name the folder of one, such as %s", len(baselines), baselines[0].Dir)
 	}
 	for _, want := range g.Expected {
-		if !slices.ContainsFunc(d.Candidates, func(run *Run) bool { return run.Nomad.SHA256 == want.SHA256 }) {
+		if !slices.ContainsFunc(d.Candidates, func(run *Run) bool { return run.isOf(want) }) {
 			general(Unjudged, "there are no results for %s", want)
 		}
 	}
@@ -107,19 +121,24 @@ func (g Gate) Decide(runs []*Run, unreadable error) Decision {
 	}
 
 	for _, run := range d.Candidates {
-		if len(g.Expected) > 0 && !slices.ContainsFunc(g.Expected, func(b release.Binary) bool { return b.SHA256 == run.Nomad.SHA256 }) {
+		if len(g.Expected) > 0 && !slices.ContainsFunc(g.Expected, run.isOf) {
 			general(Unjudged, "the results in %s are of another binary (sha256 %s)", run.Dir, run.Nomad.Hash())
 		}
-		d.Remarks = append(d.Remarks, g.review(run, d.Baseline)...)
+		d.Remarks = append(d.Remarks, g.judge(run, d.Baseline)...)
 	}
 	return d
+}
+
+// isOf reports whether a run's agents ran a binary. If that is a wrapper, it must be the one that started them.
+func (r *Run) isOf(b release.Binary) bool {
+	return r.Nomad.SHA256 == b.SHA256 && r.Nomad.Version.Compare(b.Version) == 0 && (b.Wrapper == "" || b.Wrapper == r.Nomad.Wrapper)
 }
 
 // MergeByBinary puts together the runs of one binary, such as on two targets.
 func MergeByBinary(runs []*Run) []*Run {
 	var merged []*Run
 	for _, run := range runs {
-		if i := slices.IndexFunc(merged, func(m *Run) bool { return m.Nomad.SHA256 == run.Nomad.SHA256 && m.Nomad.Version == run.Nomad.Version }); i >= 0 {
+		if i := slices.IndexFunc(merged, func(m *Run) bool { return m.Nomad.Same(run.Nomad) }); i >= 0 {
 			merged[i].Results = slices.Concat(merged[i].Results, run.Results)
 		} else {
 			merged = append(merged, new(*run))
@@ -128,7 +147,7 @@ func MergeByBinary(runs []*Run) []*Run {
 	return merged
 }
 
-func (g Gate) review(run, baseline *Run) []Remark {
+func (g Gate) judge(run, baseline *Run) []Remark {
 	names := map[string]bool{}
 	for _, name := range g.Required {
 		names[name] = true
@@ -139,7 +158,6 @@ func (g Gate) review(run, baseline *Run) []Remark {
 	var remarks []Remark
 	for _, name := range slices.Sorted(maps.Keys(names)) {
 		s := scenarioReview{gate: g, name: name, run: run, results: run.Of(name)}
-		s.users = slices.DeleteFunc(g.Defects.For(name, run.Nomad.Version), func(d Defect) bool { return !d.Users })
 		s.judgeFailures()
 		if slices.Contains(g.Required, name) {
 			s.judgeCoverage()
@@ -148,6 +166,9 @@ func (g Gate) review(run, baseline *Run) []Remark {
 			s.compare(baseline)
 		}
 		remarks = append(remarks, s.remarks...)
+	}
+	for _, u := range UncheckedIn(run.Results) {
+		remarks = append(remarks, Remark{Topic: Unchecked, Release: run.Label(), Text: u.String()})
 	}
 	if !judged(run.Results) {
 		remarks = append(remarks, Remark{Topic: Unjudged, Release: run.Label(), Text: "no scenario was judged"})

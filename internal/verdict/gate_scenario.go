@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nomade2e/nomad-e2e/internal/wording"
+	"github.com/nomade2e/nomad-e2e/internal/invariant"
 )
 
 // UnsupportedCheck is what a user's entry names to accept that a scenario does not run.
@@ -19,7 +19,6 @@ type scenarioReview struct {
 	name    string
 	run     *Run
 	results []Result
-	users   Defects
 	remarks []Remark
 }
 
@@ -29,25 +28,24 @@ func (s *scenarioReview) remark(topic Topic, format string, args ...any) {
 	}
 }
 
-// object makes a remark, unless the user's file accepts the check.
-func (s *scenarioReview) object(check string, topic Topic, format string, args ...any) {
-	defect := s.users.covering(check)
-	if defect == nil || s.gate.Strict && check != UnsupportedCheck {
+// object makes a remark about a violation, unless the user's file accepts it.
+func (s *scenarioReview) object(v Violation, topic Topic, format string, args ...any) {
+	if v.accepted == nil || s.gate.Strict && v.Check != UnsupportedCheck {
 		s.remark(topic, format, args...)
 		return
 	}
 	until := ""
-	if !defect.Expires.IsZero() {
-		until = ", until " + defect.Expires.Format(time.DateOnly)
+	if expires := v.accepted.Expires; !expires.IsZero() {
+		until = ", until " + expires.Format(time.DateOnly)
 	}
-	s.remark(Accepted, "%s: %s%s", cmp.Or(check, "a failure"), defect.Note, until)
+	s.remark(Accepted, "%s: %s%s", cmp.Or(v.Check, "a failure"), v.accepted.Note, until)
 }
 
-// lapsed says whether only an expired entry lists a check, which a run made before that day still calls known.
-func (s *scenarioReview) lapsed(check string) bool {
-	version := s.run.Nomad.Version
-	return s.gate.Defects.For(s.name, version).covering(check) == nil &&
-		slices.ContainsFunc(s.gate.Defects, func(d Defect) bool { return d.isAbout(s.name, version) && d.covers(check) })
+// notRun stands for the scenario's being unsupported, which the user's file can accept like a violation.
+func (s *scenarioReview) notRun() Violation {
+	v := Violation{Violation: invariant.Violation{Check: UnsupportedCheck}}
+	s.gate.Defects.On(s.run.Nomad.Version).recognise(s.name, &v, nil)
+	return v
 }
 
 // breaches returns a result's violations, and never none for a result that says that a rule broke.
@@ -74,19 +72,21 @@ func (s *scenarioReview) judgeFailures() {
 	}
 	objected := map[string]bool{}
 	for _, r := range s.results {
-		// In a strict run, the known defects alone can be what failed.
-		onlyKnown := !slices.ContainsFunc(breaches(r), func(v Violation) bool { return v.Known == nil })
 		for _, v := range breaches(r) {
-			counts := s.gate.Strict || r.Verdict == Fail && (v.Known == nil || onlyKnown) || s.lapsed(v.Check)
-			if !counts && s.users.covering(v.Check) == nil {
-				s.remark(Tolerated, "%s", cmp.Or(v.Known, &Note{Reason: "a listed defect"}))
-			} else if !objected[v.Check] {
-				objected[v.Check] = true
-				s.object(v.Check, Failed, "%s%s", cmp.Or(strings.Trim(v.Check+": "+v.Message, ": "), "Nomad broke a rule"), often)
+			switch {
+			case v.Known != nil && v.accepted == nil && !s.gate.Strict:
+				s.remark(Tolerated, "%s", v.Known)
+			case !objected[v.Way()]:
+				// One that is accepted must not stand for another of its kind that is not.
+				objected[v.Way()] = v.accepted == nil || s.gate.Strict
+				s.object(v, Failed, "%s%s", cmp.Or(strings.Trim(v.Check+": "+v.Message, ": "), "Nomad broke a rule"), often)
 			}
 		}
 		for _, note := range r.Fixed {
 			s.remark(Noted, "this listed defect did not show: %s", note)
+		}
+		if r.flaw != "" {
+			s.remark(Unjudged, "%s", r.flaw)
 		}
 	}
 }
@@ -95,83 +95,27 @@ func judged(results []Result) bool {
 	return slices.ContainsFunc(results, func(r Result) bool { return r.Verdict.Judged() })
 }
 
+// releaseLacks reports whether a result says that the release lacks what the scenario needs, and that is so.
+// One with a history found it out on its way.
+func (g Gate) releaseLacks(run *Run, r Result) bool {
+	return r.Verdict == Unsupported && r.Lacks == ReleaseLacks && (g.Lacks == nil || r.Folder != "" || g.Lacks(r.Name, run.Nomad.Version))
+}
+
 func (s *scenarioReview) judgeCoverage() {
 	if len(s.results) == 0 {
 		s.remark(Unjudged, "it did not run")
 	}
-	// Only the release's own lack excuses a scenario, and a result must say so.
-	excused := judged(s.results) || slices.ContainsFunc(s.results, func(r Result) bool { return r.Verdict == Unsupported && r.Lacks == ReleaseLacks })
+	// Only the release's own lack excuses a scenario.
+	excused := judged(s.results) || slices.ContainsFunc(s.results, func(r Result) bool { return s.gate.releaseLacks(s.run, r) })
 	for _, r := range s.results {
-		if r.Verdict == Error {
-			s.remark(Unjudged, "error: %s", r.Reason)
-		} else if r.Verdict == Unsupported && !excused {
-			s.object(UnsupportedCheck, Unjudged, "the target cannot run it: %s", r.Reason)
-		}
-	}
-}
-
-func brokenChecks(results []Result) []string {
-	var checks []string
-	for _, r := range results {
-		for _, v := range breaches(r) {
-			checks = append(checks, v.Check)
-		}
-	}
-	slices.Sort(checks)
-	return slices.Compact(checks)
-}
-
-// held says whether results that have a verdict show that a check held.
-func held(results []Result, check string) bool {
-	broken := brokenChecks(results)
-	if len(broken) == 0 {
-		return true
-	}
-	// A result need not name what broke.
-	if check == "" || slices.Contains(broken, "") || slices.Contains(broken, check) {
-		return false
-	}
-	// A broken check can end a scenario before this one's turn.
-	return isInvariant(check) || slices.ContainsFunc(results, func(r Result) bool {
-		return r.Verdict.Judged() && (r.RuleVerdict != Fail && r.RuleVerdict != Error || len(r.Checks) == 0 || slices.Contains(r.Checks, check))
-	})
-}
-
-func (s *scenarioReview) compare(baseline *Run) {
-	before := baseline.Of(s.name)
-	was, is := brokenChecks(before), brokenChecks(s.results)
-	switch {
-	case !judged(before):
-		lacked := slices.ContainsFunc(before, func(r Result) bool { return r.Lacks == ReleaseLacks })
-		if !lacked && slices.Contains(s.gate.Required, s.name) {
-			for _, check := range is {
-				s.object(check, Unjudged, "it is broken, and the baseline has no verdict to say whether that is new")
-			}
-		}
-		return
-	case !judged(s.results):
-		if Worst(s.results) == Unsupported && len(was) == 0 {
-			s.object(UnsupportedCheck, Regressed, "it held on %s, and is now unsupported: %s", baseline.Label(), s.results[0].Reason)
-		}
-		return
-	}
-
-	// Where the baseline has a listed race, its check may have held by chance.
-	racy := slices.DeleteFunc(s.gate.Defects.For(s.name, baseline.Nomad.Version), func(d Defect) bool { return !d.Intermittent || d.Users })
-	regressed := false
-	for _, check := range is {
 		switch {
-		case !held(before, check):
-		case racy.covering(check) != nil:
-			s.remark(Noted, "%s held on %s, where it is listed as intermittent, and is now broken", cmp.Or(check, "the rule"), baseline.Label())
+		case r.Verdict == Error && r.flaw == "":
+			s.remark(Unjudged, "error: %s", r.Reason)
+		case r.Verdict != Unsupported || excused:
+		case r.Lacks == ReleaseLacks:
+			s.object(s.notRun(), Unjudged, "its result says that the release lacks what it needs, which is not so: %s", r.Reason)
 		default:
-			regressed = true
-			s.object(check, Regressed, "%s held on %s, and is now broken", cmp.Or(check, "the rule"), baseline.Label())
+			s.object(s.notRun(), Unjudged, "the target cannot run it: %s", r.Reason)
 		}
-	}
-	if len(was) > 0 && len(is) == 0 {
-		s.remark(Mended, "it was broken on %s, and now holds", baseline.Label())
-	} else if !regressed {
-		s.remark(Same, "%s", wording.Either(len(is) == 0, "holds", "broken"))
 	}
 }

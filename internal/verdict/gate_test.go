@@ -7,6 +7,7 @@ import (
 	"github.com/shoenig/test/must"
 
 	"github.com/nomade2e/nomad-e2e/internal/release"
+	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 var (
@@ -27,6 +28,17 @@ func known(checks ...string) Result {
 		r.Violations[i].Known = &Note{Reason: "listed"}
 	}
 	return r
+}
+
+func causedBy(cause, check string) Result {
+	return with(known(check), func(r *Result) { r.Violations[0].Known.Cause = cause })
+}
+
+func about(kind, job, agent string) Result {
+	return with(known("x"), func(r *Result) {
+		v := &r.Violations[0]
+		v.Kind, v.Job, v.Agent, v.Role = kind, job, agent, wording.Either(agent[0] == 's', "server", "client")
+	})
 }
 
 func with(r Result, change func(*Result)) Result {
@@ -76,45 +88,54 @@ func TestGateOnOneScenario(t *testing.T) {
 		"fail, outside the profile":    {now: rs{failed("x")}, optional: true, status: 1},
 		"fail outranks error":          {now: rs{errored, failed("x")}, status: 1},
 		"fail that passed on a repeat": {now: rs{failed("x"), passed}, status: 1, says: "1 of 2 runs"},
-		"fail of a strict run":         {now: rs{with(known("x"), func(r *Result) { r.Verdict = Fail })}, ours: "check: x", status: 1},
-		"fail that we list since":      {now: rs{failed("x")}, ours: "check: x", status: 1},
 		"known, strict gate":           {now: rs{known("x")}, strict: true, status: 1},
 
-		"accepted":                       {now: rs{failed("x")}, users: "check: x, expires: 2999-01-01", says: "Accepted Drain/a: x: because, until 2999-01-01"},
-		"accepted by scenario":           {now: rs{failed("x", "y")}, users: "scenario: Drain/a"},
-		"accepted in part":               {now: rs{failed("x", "y")}, users: "check: x", status: 1},
-		"accepted for another release":   {now: rs{failed("x")}, users: "check: x, releases: < 1.11", status: 1},
-		"accepted, strict gate":          {now: rs{failed("x")}, users: "check: x", strict: true, status: 1},
-		"acceptance expired":             {now: rs{failed("x")}, users: "check: x, expires: 2020-01-01", status: 1, says: "expired on 2020-01-01"},
-		"acceptance expired since a run": {now: rs{known("x")}, users: "check: x, expires: 2020-01-01", status: 1},
-		"expired, but we list it":        {now: rs{known("x")}, ours: "check: x", users: "check: x, expires: 2020-01-01"},
-		"unsupported accepted":           {now: rs{targetLacks}, users: "check: unsupported", says: "Accepted"},
-		"which accepts no failure":       {now: rs{failed("x")}, users: "check: unsupported", status: 1},
-		"we cannot accept unsupported":   {now: rs{targetLacks}, ours: "scenario: Drain/a", status: 2},
-		"an error cannot be accepted":    {now: rs{errored}, users: "scenario: Drain/a", status: 2},
-		"nor can absence":                {users: "scenario: Drain/a", status: 2},
+		"accepted":                     {now: rs{failed("x")}, users: "check: x, expires: 2999-01-01", says: "Accepted Drain/a: x: because, until 2999-01-01"},
+		"accepted by scenario":         {now: rs{failed("x", "y")}, users: "scenario: Drain/a"},
+		"accepted in part":             {now: rs{failed("x", "y")}, users: "check: x", status: 1},
+		"accepted for another release": {now: rs{failed("x")}, users: "check: x, releases: < 1.11", status: 1},
+		"accepted, strict gate":        {now: rs{failed("x")}, users: "check: x", strict: true, status: 1},
+		"acceptance expired":           {now: rs{failed("x")}, users: "check: x, expires: 2020-01-01", status: 1, says: "expired on 2020-01-01"},
+		"unsupported accepted":         {now: rs{targetLacks}, users: "check: unsupported", says: "Accepted"},
+		"which accepts no failure":     {now: rs{failed("x")}, users: "check: unsupported", status: 1},
+		"we cannot accept unsupported": {now: rs{targetLacks}, ours: "scenario: Drain/a", status: 2},
+		"an error cannot be accepted":  {now: rs{errored}, users: "scenario: Drain/a", status: 2},
+		"nor can absence":              {users: "scenario: Drain/a", status: 2},
 
-		"same":                         {baseline: rs{passed}, now: rs{passed}, says: "Same as the baseline Drain/a: holds"},
-		"broken in both":               {baseline: rs{known("x")}, now: rs{known("x")}, says: "Same as the baseline Drain/a: broken"},
-		"mended":                       {baseline: rs{failed("x")}, now: rs{passed}, says: "Fixed Drain/a"},
-		"regressed to a known defect":  {baseline: rs{passed}, now: rs{known("x")}, ours: "check: x, releases: '>= 1.11', intermittent: true", status: 1, says: "Regressed Drain/a: x held on 1.9.7"},
-		"regressed in a second check":  {baseline: rs{madeBoth}, now: rs{known("x", "y")}, status: 1, says: "y held"},
-		"regressed in an invariant":    {baseline: rs{known("x")}, now: rs{known("x", "no-panic")}, status: 1, says: "no-panic held"},
-		"the baseline never got there": {baseline: rs{known("x")}, now: rs{known("y")}, says: "Same"},
-		"the baseline names no check":  {baseline: rs{failed()}, now: rs{known("x")}, says: "Same"},
-		"a race that both have":        {baseline: rs{passed}, now: rs{known("x")}, ours: "check: x, intermittent: true", says: "Notes Drain/a: x held"},
-		"now the release lacks it":     {baseline: rs{passed}, now: rs{releaseLacks}, status: 1, says: "now unsupported"},
-		"now the target lacks it":      {baseline: rs{passed}, now: rs{targetLacks}, status: 1},
-		"now an error":                 {baseline: rs{passed}, now: rs{errored}, status: 2},
-		"regression accepted":          {baseline: rs{passed}, now: rs{known("x")}, users: "check: x", says: "Accepted"},
-		"lack accepted":                {baseline: rs{passed}, now: rs{releaseLacks}, users: "check: unsupported", says: "Accepted"},
-		"a new feature's defect":       {baseline: rs{releaseLacks}, now: rs{known("x")}},
-		"the baseline cannot tell":     {baseline: rs{errored}, now: rs{known("x", "y")}, users: "check: x", status: 2, says: "whether that is new"},
+		"same":                                     {baseline: rs{passed}, now: rs{passed}, says: "Same as the baseline Drain/a: holds"},
+		"broken in both":                           {baseline: rs{known("x")}, now: rs{known("x")}, says: "Same as the baseline Drain/a: broken"},
+		"mended":                                   {baseline: rs{failed("x")}, now: rs{passed}, says: "Fixed Drain/a"},
+		"regressed to a known defect":              {baseline: rs{passed}, now: rs{known("x")}, ours: "check: x, releases: '>= 1.11', intermittent: true", status: 1, says: "Regressed Drain/a: x held on 1.9.7"},
+		"regressed in a second check":              {baseline: rs{madeBoth}, now: rs{known("x", "y")}, status: 1, says: "y held"},
+		"regressed in an invariant":                {baseline: rs{known("x")}, now: rs{known("x", "no-panic")}, status: 1, says: "no-panic held"},
+		"the baseline never got there":             {baseline: rs{known("x")}, now: rs{known("y")}, says: "Same"},
+		"a race that both have":                    {baseline: rs{passed}, now: rs{causedBy("replaced-at-once", "x")}, ours: "check: x, cause: replaced-at-once, intermittent: true", says: "Notes Drain/a: x held"},
+		"another race":                             {baseline: rs{passed}, now: rs{causedBy("replaced-at-once", "x")}, ours: "check: x, cause: original-not-linked, intermittent: true", status: 1},
+		"the same defect in another way":           {baseline: rs{causedBy("a", "x")}, now: rs{causedBy("a", "no-panic")}, says: "Same"},
+		"another defect in the same way":           {baseline: rs{causedBy("a", "x")}, now: rs{causedBy("b", "x")}, status: 1, says: "in a way that it was not"},
+		"another kind":                             {baseline: rs{about("too-few", "web", "c1")}, now: rs{about("too-many", "web", "c1")}, status: 1, says: "x (too-many) is broken in a way"},
+		"another job":                              {baseline: rs{about("too-few", "web", "c1")}, now: rs{about("too-few", "db", "c1")}, status: 1},
+		"a server, and not a client":               {baseline: rs{about("crash", "", "c1")}, now: rs{about("crash", "", "s1")}, status: 1},
+		"another client, on another target":        {baseline: rs{about("too-few", "web", "c1")}, now: rs{about("too-few", "e2e-abc234-web", "c2")}, says: "Same"},
+		"a baseline that was stored without kinds": {baseline: rs{known("x")}, now: rs{about("too-few", "web", "c1")}, says: "Same"},
+		"now the release lacks it":                 {baseline: rs{passed}, now: rs{releaseLacks}, status: 1, says: "now unsupported"},
+		"now the target lacks it":                  {baseline: rs{passed}, now: rs{targetLacks}, status: 1},
+		"now an error":                             {baseline: rs{passed}, now: rs{errored}, status: 2},
+		"regression accepted":                      {baseline: rs{passed}, now: rs{known("x")}, users: "check: x", says: "Accepted"},
+		"lack accepted":                            {baseline: rs{passed}, now: rs{releaseLacks}, users: "check: unsupported", says: "Accepted"},
+		"a new feature's defect":                   {baseline: rs{releaseLacks}, now: rs{known("x")}},
+		"the baseline cannot tell":                 {baseline: rs{errored}, now: rs{known("x", "y")}, users: "check: x", status: 2, says: "whether that is new"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			gate := Gate{Strict: c.strict, Defects: entry(t, c.users)}
 			for i := range gate.Defects {
 				gate.Defects[i].Users = true
+			}
+			now := runOf("1.11.2", c.now...)
+			for _, r := range now.Results {
+				for i := range r.Violations {
+					r.Violations[i].accepted = gate.Defects.On("1.11.2").accepting(scenario, r.Violations[i], nil)
+				}
 			}
 			gate.Defects = append(gate.Defects, entry(t, c.ours)...)
 			if !c.optional {
@@ -123,7 +144,7 @@ func TestGateOnOneScenario(t *testing.T) {
 			if c.baseline != nil {
 				gate.Baseline = []*Run{runOf("1.9.7", c.baseline...)}
 			}
-			mustDecide(t, gate.Decide([]*Run{runOf("1.11.2", c.now...)}, nil), c.status, c.says)
+			mustDecide(t, gate.Decide([]*Run{now}, nil), c.status, c.says)
 		})
 	}
 }
@@ -161,31 +182,5 @@ func TestGateOnSeveralRuns(t *testing.T) {
 			gate := Gate{Required: []string{scenario}, Baseline: c.baseline, Expected: c.expected}
 			mustDecide(t, gate.Decide(c.runs, nil), c.status, c.says)
 		})
-	}
-}
-
-func TestGateOnAnotherProgramsResults(t *testing.T) {
-	results := func(version string, v Verdict) map[string]string {
-		return map[string]string{version + "/results.json": minimal(version, minimalEntry(scenario, v), minimalEntry("Drain/other", Pass))}
-	}
-	baseline, err := Load(folder(t, results("1.9.7", Pass)))
-	must.NoError(t, err)
-	// An unsupported that does not say who lacks what counts as the target's.
-	for v, want := range map[Verdict]struct{ alone, compared int }{
-		Pass: {0, 0}, Fixed: {0, 0}, Known: {0, 1}, Fail: {1, 1}, Error: {2, 2}, Unsupported: {2, 1},
-	} {
-		t.Run(string(v), func(t *testing.T) {
-			out := folder(t, results("1.11.3", v))
-			mustDecide(t, Gate{Required: []string{scenario}}.Decide(Load(out)), want.alone, "")
-			mustDecide(t, Gate{Required: []string{scenario}, Baseline: baseline}.Decide(Load(out)), want.compared, "")
-		})
-	}
-
-	for name, content := range map[string]string{"results.json": minimal("1.9.7"), "./results.json": `{"format": 1, "nom`, "agent.log": ""} {
-		for v, want := range map[Verdict]int{Pass: 2, Fail: 1} {
-			files := results("1.11.3", v)
-			files["1.9.7/"+name] = content
-			mustDecide(t, Gate{}.Decide(Load(folder(t, files))), want, "No verdict")
-		}
 	}
 }

@@ -3,78 +3,32 @@ package verdict
 import (
 	"errors"
 	"fmt"
-	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/nomade2e/nomad-e2e/internal/history"
-	"github.com/nomade2e/nomad-e2e/internal/invariant"
 	"github.com/nomade2e/nomad-e2e/internal/release"
 )
 
 // Recheck judges the histories at a path again, and changes nothing there. The
-// path is a results folder, any folder with histories, or one history. Where
-// there is a results.json, the scenarios' own checks count as they did.
+// path is a results folder, any folder with histories, or one history.
 func (j Judge) Recheck(path string) ([]*Run, error) {
-	path, err := absolute(path)
-	if err == nil {
-		path, err = filepath.EvalSymlinks(path)
-	}
-	if err != nil {
-		return nil, err
-	}
-	var files, dirs []string
-	err = filepath.WalkDir(path, func(file string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() && (file == path || filepath.Ext(file) == ".jsonl") {
-			files = append(files, file)
-		} else if err == nil && entry.Name() == FileName {
-			dirs = append(dirs, filepath.Dir(file))
-		}
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	var runs []*Run
-	if !slices.Contains(files, path) {
-		if runs, err = Load(path); err != nil && !errors.Is(err, ErrNoResults) {
+	f := found{histories: []string{path}}
+	if info, err := os.Stat(path); path == "" || err == nil && info.IsDir() {
+		if f, err = find(path); err != nil && !errors.Is(err, ErrNoResults) {
 			return nil, err
 		}
 	}
-	// Results may lie deeper than Load looks, as in a folder of several runs.
-	for _, dir := range dirs {
-		if !slices.ContainsFunc(runs, func(run *Run) bool { return run.Dir == dir }) {
-			run, err := loadRun(dir)
-			if err != nil {
-				return nil, fmt.Errorf("%s: %w", filepath.Join(dir, FileName), err)
-			}
-			runs = append(runs, run)
-		}
-	}
-
+	runs := f.runs
 	for _, run := range runs {
 		for i, r := range run.Results {
-			// The explorer keeps no history of its search, or of a finding that it did not run again.
-			if r.Verdict == Unsupported || r.Family() == ExploreFamily && r.Folder == "" {
-				continue
-			}
-			var log *history.Log
-			if file := filepath.Join(run.Path(r), history.FileName); r.Folder != "" || r.Verdict.Judged() {
-				files = slices.DeleteFunc(files, func(f string) bool { return f == file })
-				if log, err = history.ReadFile(file); err != nil {
-					r.Reason, r.Untrusted = err.Error(), true
-				}
-			}
-			run.Results[i] = j.Decide(r, run.Nomad.Version, log)
+			run.Results[i], _ = j.again(run, r)
 		}
 	}
 	// What is left belongs to no result: a run that crashed, or histories kept by themselves.
-	// A history does not hold the scenario's own checks, so it cannot show a defect in one to be fixed.
-	j.Defects = slices.Clone(j.Defects)
-	for i, d := range j.Defects {
-		j.Defects[i].Intermittent = d.Intermittent || slices.ContainsFunc(d.Checks, func(check string) bool { return !isInvariant(check) })
-	}
-	for _, file := range files {
+	for _, file := range f.unclaimed() {
 		log, err := history.ReadFile(file)
 		if err != nil {
 			return nil, err
@@ -84,7 +38,7 @@ func (j Judge) Recheck(path string) ([]*Run, error) {
 		if i < 0 {
 			i, runs = len(runs), append(runs, &Run{Nomad: release.Binary{Version: version}, Dir: log.Nomad})
 		}
-		runs[i].Results = append(runs[i].Results, j.Decide(resultOf(log), version, log))
+		runs[i].Results = append(runs[i].Results, j.DecideAlone(log))
 	}
 	if len(runs) == 0 {
 		return nil, fmt.Errorf("%s holds no histories", path)
@@ -92,12 +46,52 @@ func (j Judge) Recheck(path string) ([]*Run, error) {
 	return runs, nil
 }
 
-// resultOf is what a history by itself tells of the scenario's own findings.
-func resultOf(log *history.Log) Result {
+// DecideAlone judges a history that has no result.
+func (j Judge) DecideAlone(log *history.Log) Result {
 	r := Result{Name: log.Scenario, Rule: log.Rule, Seconds: log.End.Seconds()}
-	r.Unchecked = []invariant.Unchecked{{Check: "own-checks", Reason: "a history by itself does not hold them"}}
-	if marks := log.MarksOf(history.Abandoned); len(marks) > 0 {
-		r.Reason = marks[0].Value.Text
+	if log.Checks == nil {
+		r.Unchecked = []history.Unchecked{{Check: "own-checks", Reason: "this history does not hold them"}}
+		// So it cannot show a defect in one of those to be fixed.
+		j.Defects = slices.Clone(j.Defects)
+		for i, d := range j.Defects {
+			j.Defects[i].Intermittent = d.Intermittent || slices.ContainsFunc(d.Checks, func(check string) bool { return !isInvariant(check) })
+		}
 	}
-	return r
+	return j.Decide(r, release.Version(log.Nomad), log)
+}
+
+// again judges a stored result by its history, which it returns if that is there and is the result's own.
+func (j Judge) again(run *Run, stored Result) (Result, *history.Log) {
+	// The explorer keeps no history of its search, or of a finding that it did not run again.
+	if stored.Folder == "" && (!stored.Verdict.Judged() || stored.Family() == ExploreFamily) {
+		return stored, nil
+	}
+	r := stored
+	log, err := history.ReadFile(run.historyOf(r))
+	if err == nil {
+		err = run.owns(r, log)
+	}
+	if err != nil {
+		log, r.Reason, r.Untrusted, r.Lacks = nil, err.Error(), true, ""
+	} else if len(log.MarksOf(history.Abandoned)) == 0 {
+		r.Lacks = "" // it ran to its end
+	}
+	return j.Decide(r, run.Nomad.Version, log), log
+}
+
+func (r *Run) historyOf(result Result) string { return filepath.Join(r.Path(result), history.FileName) }
+
+// owns returns an error unless a history is of a result's scenario, and of the run's binary.
+func (r *Run) owns(result Result, log *history.Log) error {
+	// The explorer names a finding only after its runs.
+	explored := result.Family() == ExploreFamily && strings.HasPrefix(log.Scenario, ExploreFamily+"/")
+	switch {
+	case log.Scenario != result.Name && !explored:
+		return fmt.Errorf("%s is the history of %s", r.historyOf(result), log.Scenario)
+	case release.Version(log.Nomad) != r.Nomad.Version:
+		return fmt.Errorf("%s is a history of Nomad %s", r.historyOf(result), log.Nomad)
+	case log.SHA256 != "" && log.SHA256 != r.Nomad.SHA256:
+		return fmt.Errorf("%s is a history of another binary (sha256 %.12s)", r.historyOf(result), log.SHA256)
+	}
+	return nil
 }

@@ -9,7 +9,6 @@ import (
 )
 
 func TestRecheck(t *testing.T) {
-	type files = map[string]string
 	const results, saved = "1.11.3/results.json", "1.11.3/a/history.jsonl"
 	clean, crashed := string(recorded(t)), string(recorded(t, panicked))
 	was := func(v Verdict, violations string) string {

@@ -5,6 +5,7 @@ package verdict
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/nomade2e/nomad-e2e/internal/invariant"
 )
@@ -68,6 +69,10 @@ type Result struct {
 	Folder string `json:"folder,omitempty"`
 	// Rerun is a shell command that runs the scenario again.
 	Rerun string `json:"rerun,omitempty"`
+
+	// These are set when a stored result is judged again. flaw says why its evidence does not bear it out.
+	flaw  string
+	began time.Time
 }
 
 // Family is the first part of the scenario's name.
@@ -81,15 +86,30 @@ type Violation struct {
 	invariant.Violation
 	// Known is set if the check is a listed defect, even in strict mode.
 	Known *Note `json:"known,omitempty"`
+	// Role is that of the violation's agent: "server" or "client".
+	Role string `json:"role,omitempty"`
+
+	// accepted is the user's own entry for the violation, if there is one.
+	accepted *Defect
 }
 
 // Own says whether the check is the scenario's own, and not an invariant.
 func (v Violation) Own() bool { return v.Rule == "" }
 
+// Way is the check with the kind, as in "service-converges (too-few)".
+func (v Violation) Way() string {
+	if v.Kind == "" {
+		return v.Check
+	}
+	return v.Check + " (" + v.Kind + ")"
+}
+
 // Note is what a result says of a listed defect.
 type Note struct {
 	Reason   string `json:"reason"`
 	Upstream string `json:"upstream,omitempty"`
+	// Cause names what in the history tells the defect from any other.
+	Cause string `json:"cause,omitempty"`
 }
 
 func (n Note) String() string {

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hashicorp/nomad/api"
 	"github.com/shoenig/test/must"
 
 	. "github.com/nomade2e/nomad-e2e/e2eutil"
@@ -37,6 +38,7 @@ var cutOff = Needs{Partitions: true, PatientServers: true}
 func TestEnding(t *testing.T) {
 	Run(t, Family{Name: "Ending", Scenarios: []Scenario{
 		{Name: "passes", Needs: cutOff, Run: busy},
+		{Name: "idles", Needs: Needs{Clients: 2}, Run: func(t *T, _ *Cluster) { awaitLook(t) }},
 		{Name: "fails", Needs: cutOff, Run: func(t *T, c *Cluster) {
 			busy(t, c)
 			must.Eq(t.Check("arithmetic"), 1, 2)
@@ -59,6 +61,32 @@ func TestWreck(t *testing.T) {
 			awaitLook(t)
 		}},
 	}})
+}
+
+// TestInterrupted gets Ctrl-C while the schedulers are at work on its jobs.
+func TestInterrupted(t *testing.T) {
+	slowToSchedule := func(s Spec) {
+		for i := range 40 {
+			s.Constrain(api.NewConstraint("${node.unique.name}", api.ConstraintRegex, fmt.Sprintf("(.?.?.?.?){%d}", 1000-i)))
+		}
+	}
+	Run(t, Family{Name: "Interrupted", Scenarios: []Scenario{{Name: "in_flight", Run: func(t *T, c *Cluster) {
+		template := c.Prepare("service", slowToSchedule)
+		template.Update()
+		job, _, err := c.API().Jobs().Info(template.ID, nil)
+		must.NoError(t, err)
+		for i := range 8 {
+			job.ID = new(fmt.Sprint(template.ID, "-", i))
+			_, _, err := c.API().Jobs().Register(job, nil)
+			must.NoError(t, err)
+		}
+		must.NoError(t, syscall.Kill(os.Getpid(), syscall.SIGINT))
+		select {}
+	}}}})
+}
+
+func TestNothingJudged(t *testing.T) {
+	Run(t, Family{Name: "NothingJudged", Scenarios: []Scenario{{Name: "huge", Needs: Needs{Cores: 10000}, Run: func(*T, *Cluster) {}}}})
 }
 
 func TestVerdicts(t *testing.T) {

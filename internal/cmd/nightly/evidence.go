@@ -33,6 +33,11 @@ func claimEvidenceFolder(out string) error {
 	if taken {
 		return fmt.Errorf("%s already holds results: name another folder, or remove it", out)
 	}
+	for _, name := range []string{report.MarkdownName, gateTextName, terraformLogName} {
+		if _, err := os.Lstat(filepath.Join(out, name)); err == nil {
+			return fmt.Errorf("%s has a %s, which would be overwritten: name another folder, or move the file", out, name)
+		}
+	}
 	return nil
 }
 

@@ -77,7 +77,7 @@ func checkBugs(bugs []bug) error {
 				if i < 0 || !slices.Contains(bugs[i].sample(c.Core), string(version)) {
 					continue
 				}
-				racy := !slices.ContainsFunc(defects.For(c.Name, version), func(d verdict.Defect) bool { return !d.Intermittent })
+				racy := !slices.ContainsFunc(defects.On(version).Naming(c.Name), func(d verdict.Defect) bool { return !d.Intermittent })
 				times := 1
 				if racy && slices.Contains(bugs[i].fails, string(version)) {
 					times = raceRuns

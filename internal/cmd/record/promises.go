@@ -27,9 +27,9 @@ func promises() string {
 		}
 		text += "\n## " + family.Name + "\n\n" + wording.MarkdownTable(rows)
 	}
-	rows := [][]string{{"Check", "Rule"}}
+	rows := [][]string{{"Check", "Rule", "Kinds"}}
 	for _, i := range invariant.All() {
-		rows = append(rows, []string{"`" + i.Check + "`", i.Rule})
+		rows = append(rows, []string{"`" + i.Check + "`", i.Rule, "`" + strings.Join(i.Kinds, "`, `") + "`"})
 	}
 	return text + "\n## Invariants\n\nThese judge every scenario. [invariants.md](invariants.md) has their exceptions.\n\n" + wording.MarkdownTable(rows)
 }

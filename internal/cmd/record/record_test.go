@@ -48,14 +48,14 @@ func TestKnownDefectsMatchTheTable(t *testing.T) {
 	defects, err := verdict.ParseDefects(nomade2e.KnownDefects, runner.Names(catalogue))
 	must.NoError(t, err)
 	for _, d := range defects {
-		test.SliceNotEmpty(t, d.Checks, test.Sprintf("the entry for %s would excuse anything", d.Scenario))
+		test.True(t, d.Checks != nil && d.Kinds != nil, test.Sprintf("the entry %q would excuse too much", d.Reason))
 	}
 	bugs, err := readBugs("../../../" + bugsPath)
 	must.NoError(t, err)
 	for _, b := range bugs {
 		must.SliceContains(t, runner.Names(catalogue), b.scenario)
 		listed := func(v string) bool {
-			return slices.ContainsFunc(defects.For(b.scenario, release.Version(v)), func(d verdict.Defect) bool { return d.Scenario == b.scenario })
+			return len(defects.On(release.Version(v)).Naming(b.scenario)) > 0
 		}
 		for _, v := range b.fails {
 			test.True(t, listed(v), test.Sprintf("%s fails on %s, and is not listed", b.scenario, v))

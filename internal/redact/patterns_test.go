@@ -107,11 +107,3 @@ func TestJSONKeepsItsShape(t *testing.T) {
 		}
 	}
 }
-
-func TestWriter(t *testing.T) {
-	var file strings.Builder
-	n, err := Writer(&file).Write([]byte("token=" + token))
-	must.NoError(t, err)
-	must.Eq(t, len("token="+token), n)
-	must.StrNotContains(t, file.String(), "s3cr")
-}

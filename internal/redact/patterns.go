@@ -1,18 +1,14 @@
-// Package redact keeps tokens and private keys out of what a run leaves behind.
 package redact
 
 import (
 	"bytes"
-	"crypto/hmac"
-	"crypto/rand"
-	"crypto/sha256"
 	"fmt"
-	"io"
 	"regexp"
 	"slices"
 )
 
-// In each pattern the secret is the last group, if that matches. No match spans a quote that is
+// These patterns find the secrets that a cluster makes by itself, which no file of the user's holds.
+// In each the secret is the last group, if that matches. No match spans a quote that is
 // not escaped, so JSON stays JSON.
 var patterns = []struct {
 	hints   []string // one of them, in lower case, is within reach of the start of any match
@@ -55,10 +51,6 @@ const reach = 12
 func nearby(pattern string) *regexp.Regexp {
 	return regexp.MustCompile(fmt.Sprintf(`^(?s:.{0,%d}?)(?:%s)`, reach, pattern))
 }
-
-// key makes a stand-in the same for the same secret within a run, so that
-// values can still be compared, and useless for guessing it.
-var key = []byte(rand.Text())
 
 // Bytes returns text with each secret replaced by a stand-in.
 func Bytes(text []byte) []byte {
@@ -120,25 +112,11 @@ func replace(text []byte, pattern *regexp.Regexp, hints []int) []byte {
 		}
 		// What Nomad interpolates is a reference, and not itself secret.
 		if secret := text[from:to]; !bytes.HasPrefix(secret, []byte("[redacted")) && !bytes.HasPrefix(secret, []byte("${")) {
-			mac := hmac.New(sha256.New, key)
-			mac.Write(secret)
-			out, done = fmt.Appendf(append(out, text[done:from]...), "[redacted %x]", mac.Sum(nil)[:3]), to
+			out, done = append(append(out, text[done:from]...), digest(string(secret))...), to
 		}
 	}
 	if done == 0 {
 		return nil
 	}
 	return append(out, text[done:]...)
-}
-
-// Writer redacts each Write by itself, so a secret must not span two.
-func Writer(w io.Writer) io.Writer { return writer{w} }
-
-type writer struct{ io.Writer }
-
-func (w writer) Write(text []byte) (int, error) {
-	if _, err := w.Writer.Write(Bytes(text)); err != nil {
-		return 0, err
-	}
-	return len(text), nil
 }

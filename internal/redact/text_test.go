@@ -1,0 +1,52 @@
+package redact
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"net/url"
+	"regexp"
+	"strconv"
+	"testing"
+
+	"github.com/shoenig/test/must"
+)
+
+func TestASecretGoesHoweverItIsQuoted(t *testing.T) {
+	for _, secret := range []string{"Zq81mm", "päss-Wq7rtz", "x(Q!9$z#8)k", "postgres://app:Wq7rtz@db/app", "48151623", "glorp wibble snarfle"} {
+		var text Text
+		text.Hide("key=" + secret)
+		text.Hide(secret)
+		inJSON, err := json.Marshal("a\n" + secret)
+		must.NoError(t, err)
+		for _, form := range []string{secret, "[" + secret + "]", "x" + secret + "y", strconv.Quote(secret), string(inJSON), "u=" + url.PathEscape("/"+secret[len(secret)-6:])} {
+			scrubbed := text.Scrub("before " + form + " after")
+			must.StrHasPrefix(t, "before ", scrubbed)
+			must.StrHasSuffix(t, " after", scrubbed)
+			must.StrNotContains(t, scrubbed, secret[len(secret)-6:])
+		}
+	}
+}
+
+func TestNamesAndNomadsOwnWordsStay(t *testing.T) {
+	var text Text
+	text.HideFile("web.hcl", []byte(`# An unsupported remark.
+job "storefront" {
+  consraint = "allocation Zq81mm"
+}`))
+	const message = `storefront: unsupported argument "consraint" for the allocation`
+	must.Eq(t, message, text.Scrub(message))
+	must.StrHasPrefix(t, "[redacted ", text.Scrub("Zq81mm"))
+
+	// This is HCL only by chance.
+	text.HideFile("app.env", []byte("PIN=Vv93kk\n"))
+	must.StrHasPrefix(t, "[redacted ", text.Scrub("Vv93kk"))
+}
+
+func TestASkeletonKeepsOnlyWhatIsKnown(t *testing.T) {
+	var text Text
+	output := "12.5 start storefront " + base64.StdEncoding.EncodeToString([]byte("Zq81mm")) + " qz7"
+	must.Eq(t, output, text.Skeleton(output))
+	text.Hide("Zq81mm")
+	text.Allow("storefront")
+	must.RegexMatch(t, regexp.MustCompile(`^12.5 start storefront \[redacted \w+] \[redacted \w+]$`), text.Skeleton(output))
+}

@@ -1,0 +1,277 @@
+package verdict
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/nomade2e/nomad-e2e/internal/cause"
+	"github.com/nomade2e/nomad-e2e/internal/invariant"
+	"github.com/nomade2e/nomad-e2e/internal/release"
+	"github.com/nomade2e/nomad-e2e/internal/userfile"
+)
+
+// The values are nodes, since it takes one to tell an empty key from an absent one, and to name a line.
+type (
+	defectsFile struct {
+		Format  yaml.Node
+		Defects []fileEntry
+	}
+	fileEntry struct {
+		Scenario                                 yaml.Node
+		ShowsIn                                  yaml.Node `yaml:"shows_in"`
+		Check, Kind, Cause, Job, Agent, Function yaml.Node
+		Signs, Says, Releases, Clients           yaml.Node
+		Reason, Upstream, Intermittent, Expires  yaml.Node
+	}
+)
+
+const entryKeys = "scenario, shows_in, check, kind, cause, job, agent, function, signs, says, releases, clients, reason, upstream, intermittent, expires"
+
+// ParseDefects reads a known-defects file. Every error in what it says names its line.
+func ParseDefects(text []byte, scenarios []string) (Defects, error) {
+	file, err := decodeDefects(text)
+	if err != nil {
+		return nil, err
+	}
+	if format := file.Format; format.Value != "" && format.Value != "1" {
+		return nil, fmt.Errorf("line %d: the format is %q, and this nomad-e2e reads format 1", format.Line, format.Value)
+	}
+	var defects Defects
+	lines := strings.Split(string(userfile.Clean(text)), "\n")
+	for i, entry := range file.Defects {
+		defect, err := entry.parse(valueReader{lines: lines}, scenarios)
+		if err == nil {
+			if err = defect.validate(); err != nil {
+				err = fmt.Errorf("%s: %w", entry.place(i), err)
+			}
+		}
+		if err != nil {
+			return nil, err
+		}
+		defects = append(defects, defect)
+	}
+	return defects, nil
+}
+
+// decoderErrors put the decoder's complaints, which speak of our types, in the file's own terms.
+var decoderErrors = []struct {
+	pattern *regexp.Regexp
+	plain   string
+}{
+	{regexp.MustCompile(`field (.*) not found in type .*fileEntry`), `unknown key "$1": the keys are ` + entryKeys},
+	{regexp.MustCompile(`field (.*) not found in type .*`), `unknown key "$1": the keys are format, defects`},
+	{regexp.MustCompile(`mapping key "(.*)" already defined.*`), "$1 is given twice"},
+	{regexp.MustCompile(`cannot (unmarshal|construct) .* into \[\].*`), `defects must be a list, with "- " before each entry`},
+	{regexp.MustCompile(`cannot (unmarshal|construct) .*fileEntry`), "expected the keys " + entryKeys},
+	{regexp.MustCompile(`cannot (unmarshal|construct) .*`), "expected the keys format, defects"},
+}
+
+// decodeDefects returns the one YAML document that is not empty.
+func decodeDefects(text []byte) (file defectsFile, err error) {
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	decoder.KnownFields(true)
+	for found := false; ; {
+		var document *defectsFile
+		err := decoder.Decode(&document)
+		if wrong, ok := errors.AsType[*yaml.TypeError](err); ok {
+			message := wrong.Errors[0]
+			for _, e := range decoderErrors {
+				message = e.pattern.ReplaceAllString(message, e.plain)
+			}
+			return file, errors.New(message)
+		}
+		switch {
+		case errors.Is(err, io.EOF):
+			return file, nil
+		case err != nil:
+			return file, err
+		case document != nil && found:
+			return file, errors.New(`the file must hold one YAML document, and has a second after a "---"`)
+		case document != nil:
+			file, found = *document, true
+		}
+	}
+}
+
+// place is the line of the entry's first value.
+func (e fileEntry) place(index int) string {
+	var lines []int
+	for _, field := range reflect.ValueOf(e).Fields() {
+		if line := field.Interface().(yaml.Node).Line; line > 0 {
+			lines = append(lines, line)
+		}
+	}
+	if lines == nil {
+		return fmt.Sprint("entry ", index+1)
+	}
+	return fmt.Sprint("line ", slices.Min(lines))
+}
+
+func (e fileEntry) parse(r valueReader, scenarios []string) (d Defect, err error) {
+	isScenario := func(name string) error {
+		if scenarios != nil && name != AnyScenario && !slices.Contains(scenarios, name) {
+			return fmt.Errorf("there is none named %q (nomad-e2e list shows them)", name)
+		}
+		return nil
+	}
+	isPattern := func(pattern string) error {
+		_, err := path.Match(pattern, "")
+		return err
+	}
+	d.Scenario = r.text("scenario", e.Scenario, isScenario)
+	d.ShowsIn = r.list("shows_in", e.ShowsIn, isScenario)
+	d.Checks = r.list("check", e.Check, nil)
+	d.Kinds = r.list("kind", e.Kind, nil)
+	d.Cause = r.text("cause", e.Cause, oneOf(cause.Names()))
+	d.Job, d.Agent = r.text("job", e.Job, isPattern), r.text("agent", e.Agent, isPattern)
+	d.Function = r.text("function", e.Function, nil)
+	d.Signs = r.list("signs", e.Signs, oneOf(invariant.Signs))
+	r.text("releases", e.Releases, func(text string) (err error) {
+		d.Releases, err = release.ParseRange(text)
+		return err
+	})
+	r.text("clients", e.Clients, func(text string) (err error) {
+		d.Clients, err = release.ParseRange(text)
+		return err
+	})
+	r.text("expires", e.Expires, func(text string) (err error) {
+		if d.Expires, err = time.Parse(time.DateOnly, text); err != nil {
+			return fmt.Errorf("%q is not a date of the form 2027-03-31", text)
+		}
+		return nil
+	})
+	d.Reason, d.Upstream, d.Says = r.optional("reason", e.Reason, nil), r.optional("upstream", e.Upstream, nil), r.optional("says", e.Says, nil)
+	r.optional("intermittent", e.Intermittent, func(text string) error {
+		if e.Intermittent.Decode(&d.Intermittent) != nil {
+			return fmt.Errorf("%q is neither true nor false", text)
+		}
+		return nil
+	})
+	// A scenario that does not run is no defect that could be fixed.
+	d.Intermittent = d.Intermittent || d.hasCheck(UnsupportedCheck)
+	return d, r.err
+}
+
+func oneOf(names []string) func(string) error {
+	return func(name string) error {
+		if !slices.Contains(names, name) {
+			return fmt.Errorf("%q is none of %s", name, strings.Join(names, ", "))
+		}
+		return nil
+	}
+}
+
+func (d Defect) validate() error {
+	switch {
+	case d.Scenario == "":
+		return errors.New("the entry has no scenario")
+	case d.Reason == "":
+		return errors.New("the entry has no reason")
+	case d.Scenario == AnyScenario && d.Checks == nil:
+		return errors.New("an entry for every scenario must name a check")
+	case d.ShowsIn != nil && d.Scenario != AnyScenario:
+		return errors.New(`shows_in goes with scenario: "*"`)
+	case d.Says != "" && d.narrowed():
+		return errors.New("says does not go with kind, cause, job, agent or function")
+	case d.Signs != nil && d.Says == "" && d.Kinds == nil:
+		return errors.New("an entry with signs must have says too, or a kind")
+	case d.Function != "" && !slices.Contains(d.Checks, "no-panic"):
+		return errors.New("function goes with check: no-panic")
+	}
+	// The kinds of a scenario's own checks are not known beforehand.
+	var kinds []string
+	for _, check := range d.Checks {
+		i, ok := invariant.Named(check)
+		if !ok {
+			return nil
+		}
+		kinds = append(kinds, i.Kinds...)
+	}
+	for _, kind := range d.Kinds {
+		if kinds != nil && !slices.Contains(kinds, kind) {
+			return fmt.Errorf("kind: %w", oneOf(kinds)(kind))
+		}
+	}
+	return nil
+}
+
+// valueReader keeps the first error in the values of an entry.
+type valueReader struct {
+	lines []string
+	err   error
+}
+
+// tagged reports whether YAML took the start of a value for a tag, and so left it out. The decoder keeps no trace of a lone "!".
+func (r *valueReader) tagged(node yaml.Node) bool {
+	if node.Style&yaml.TaggedStyle != 0 {
+		return node.Tag != "!!str"
+	}
+	line := []rune(r.lines[min(node.Line, len(r.lines))-1])
+	return node.Column <= len(line) && line[node.Column-1] == '!'
+}
+
+func (r *valueReader) fail(key string, node yaml.Node, err error) {
+	if r.err == nil && err != nil {
+		r.err = fmt.Errorf("line %d: %s: %w", node.Line, key, err)
+	}
+}
+
+// text reads a key that may be left out. Left empty it is an error, since the entry would accept more than its author meant.
+func (r *valueReader) text(key string, node yaml.Node, check func(string) error) string {
+	if node.IsZero() {
+		return ""
+	} else if node.Alias != nil {
+		node = *node.Alias
+	}
+	value := strings.TrimSpace(node.Value)
+	switch {
+	case r.tagged(node) && key != "reason" && key != "upstream":
+		r.fail(key, node, errors.New("YAML takes the ! for the start of a tag, and drops it: put the value in quotes"))
+	case node.ShortTag() == "!!null":
+		r.fail(key, node, errors.New("it is empty: give it a value, in quotes if that begins with # or a symbol, or leave the key out"))
+	case value == "":
+		r.fail(key, node, errors.New("it must be text"))
+	case check != nil:
+		r.fail(key, node, check(value))
+	}
+	return value
+}
+
+// optional is text for a key that narrows nothing, and so may be empty.
+func (r *valueReader) optional(key string, node yaml.Node, check func(string) error) string {
+	if node.ShortTag() == "!!null" {
+		return ""
+	}
+	return r.text(key, node, check)
+}
+
+// list is text for one name or several.
+func (r *valueReader) list(key string, node yaml.Node, check func(string) error) (names []string) {
+	if node.Alias != nil {
+		node = *node.Alias
+	}
+	if node.IsZero() {
+		return nil
+	} else if node.Kind != yaml.SequenceNode {
+		return []string{r.text(key, node, check)}
+	}
+	for _, item := range node.Content {
+		if item.Kind == yaml.ScalarNode || item.Alias != nil {
+			names = append(names, r.text(key, *item, check))
+		}
+	}
+	if len(names) == 0 && key != "signs" || len(names) < len(node.Content) {
+		r.fail(key, node, errors.New("the list must hold names"))
+	}
+	return names
+}

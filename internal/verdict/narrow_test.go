@@ -1,0 +1,198 @@
+package verdict
+
+import (
+	"cmp"
+	"compress/gzip"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+	"github.com/shoenig/test"
+	"github.com/shoenig/test/must"
+
+	"github.com/nomade2e/nomad-e2e/internal/cause"
+	"github.com/nomade2e/nomad-e2e/internal/history"
+	"github.com/nomade2e/nomad-e2e/internal/release"
+)
+
+// otherBugs has, for each cause, an edit that turns a history of its defect into one of another bug under the same check.
+var otherBugs = map[string]edit{
+	"":                                   checks(func(b *history.Breach) { b.Kind = "too-many" }),
+	"renamed-group-has-no-predecessor":   predecessorNotAwaited,
+	"queued-sibling-has-no-predecessor":  predecessorNotAwaited,
+	"canary-has-no-predecessor":          predecessorNotAwaited,
+	"freed-when-told-to-stop":            predecessorNotAwaited,
+	"freed-when-purged":                  nothingDeleted,
+	"system-update-collides-with-itself": outOfMemory,
+	"port-collision-not-counted":         outOfMemory,
+	"dynamic-range-of-one-port":          nodes(func(n *history.Node) { n.NodeResources.MaxDynamicPort += 1000 }),
+	"cores-chosen-afresh":                allocs(func(a *history.Alloc) { a.EvalID = "never updated" }),
+
+	"replaced-before-client-reports":             clientStatus("unknown", "running"),
+	"failed-replacement-preferred":               clientStatus("unknown", "running"),
+	"failed-chain-preferred":                     clientStatus("unknown", "running"),
+	"original-not-linked":                        allocs(func(a *history.Alloc) { a.NextAllocation = cmp.Or(a.NextAllocation, "linked") }),
+	"failed-replacement-of-unknown":              clientStatus("unknown", "lost"),
+	"failed-after-reconnect":                     clientStatus("unknown", "running"),
+	"replaced-at-once":                           each(replacedLater),
+	"replace-false-without-lost-after":           groups(func(g *api.TaskGroup) { g.Disconnect.LostAfter = new(time.Hour) }),
+	"timeout-evaluation-before-expiry":           triggeredBy("node-update"),
+	"unknown-replacement-found-no-room":          alwaysRoom,
+	"unknown-stopped-during-canary":              alwaysRoom,
+	"replaced-unknown-counted-in-update":         rollouts(func(r *history.Rollout) { r.DesiredTotal++ }),
+	"replaced-unknown-counted-in-scaling":        groups(func(g *api.TaskGroup) { *g.Count *= *g.Count }),
+	"lost-found-no-room-during-canary":           alwaysRoom,
+	"lost-found-no-room-after-failed-deployment": alwaysRoom,
+	"stop-after-during-canary":                   noDisconnectBlock,
+	"stop-after-on-disconnected-node":            nodeStatus("disconnected", "down"),
+	"first-reschedule-found-no-room":             alwaysRoom,
+	"failed-as-deployment-succeeds":              allocs(func(a *history.Alloc) { a.DeploymentStatus.Healthy = nil }),
+	"finished-alloc-marked-lost":                 nodeStatus("disconnected", "down"),
+	"killed-lost-alloc-counts-as-done":           clientStatus("lost", "running"),
+
+	"purge-missed-by-client":                    without(func(r history.Record) bool { return r.Fault != nil }),
+	"stop-after-with-several-allocs":            without(func(r history.Record) bool { return r.Alloc != nil && strings.HasSuffix(r.Alloc.Name, "[1]") }),
+	"stop-after-waits-for-deregistration":       noServices,
+	"service-fails-at-restart-while-cut-off":    noServices,
+	"stop-taken-for-reconnect":                  clientStatus("unknown", "running"),
+	"reconnect-saved-without-job":               clientStatus("unknown", "running"),
+	"services-deleted-with-down-node":           nodeStatus("down", "disconnected"),
+	"sysbatch-never-unknown":                    jobs(func(j *api.Job) { j.Type = new("batch") }),
+	"finished-alloc-keeps-node-disconnected":    noDisconnectBlock,
+	"predecessor-stopping-on-disconnected-node": nodeStatus("disconnected", "down"),
+	"disk-copy-from-silent-node":                groups(func(g *api.TaskGroup) { g.EphemeralDisk = nil }),
+
+	"purged-unknown-counted-as-migrating":   rollouts(func(r *history.Rollout) { r.DesiredTotal-- }),
+	"unknown-marked-by-drain":               clientStatus("unknown", "running"),
+	"gone-when-told-to-stop":                allocs(func(a *history.Alloc) { a.DesiredStatus = "run" }),
+	"marked-allocs-counted-as-healthy":      groups(func(g *api.TaskGroup) { *g.Count += 2 }),
+	"sysbatch-not-watched-by-drainer":       jobs(func(j *api.Job) { j.Type = new("batch") }),
+	"purged-job-dropped-by-drainer":         completedInstead,
+	"lost-job-dropped-by-drainer":           clientStatus("lost", "running"),
+	"ended-while-drainer-marks":             allocs(func(a *history.Alloc) { a.DesiredTransition.Migrate = false }),
+	"forced-drain-waits-for-another":        nodes(onlyForcedDrains),
+	"drained-batch-migrated":                nodes(onlyForcedDrains),
+	"drained-batch-replaced-on-node-update": triggeredBy("job-register"),
+
+	"mounts-changed-in-place":            allocs(func(a *history.Alloc) { a.Version.Version = 1 }),
+	"wildcard-datacenter-is-destructive": jobs(func(j *api.Job) { j.Datacenters = []string{"dc1"} }),
+	"affinity-change-is-destructive": jobs(func(j *api.Job) {
+		j.Affinities, j.Spreads, j.TaskGroups[0].Affinities, j.TaskGroups[0].Spreads = nil, nil, nil, nil
+	}),
+	"old-version-placed-in-new-datacenters": nodes(func(n *history.Node) { n.Datacenter = strings.Replace(n.Datacenter, "dc2", "dc3", 1) }),
+	"check-not-interpolated":                plainCheck,
+	"check-not-interpolated-after-update":   plainCheck,
+	"restart-policy-changed-in-place":       groups(func(g *api.TaskGroup) { g.Tasks[0].RestartPolicy = nil }),
+	"lifecycle-changed-in-place":            groups(func(g *api.TaskGroup) { g.Tasks[1].Lifecycle = nil }),
+	"failed-surplus-counted-as-updates":     rollouts(func(r *history.Rollout) { r.DesiredTotal += 2 }),
+
+	"system-stays-in-dropped-datacenter":     jobs(func(j *api.Job) { j.Datacenters = []string{"dc1"} }),
+	"no-system-evaluation-when-eligible":     evaluatedForNothing,
+	"no-system-evaluation-when-disconnected": evaluatedForNothing,
+	"filtered-nodes-counted-as-failures":     outOfMemory,
+	"plan-overwrites-healthy-count":          rollouts(func(r *history.Rollout) { r.HealthyAllocs = 0 }),
+	"sysbatch-success-collected":             nothingDeleted,
+	"old-clients-report-no-system-health":    allocs(func(a *history.Alloc) { a.DeploymentStatus.Healthy = new(true) }),
+	"failure-wakes-own-blocked-evaluation":   triggeredBy("alloc-failure"),
+	"reconnect-update-finds-node-full":       nodes(func(n *history.Node) { n.NodeResources.Memory.MemoryMB *= 10 }),
+
+	"sticky-claim-ignored":                volumes(func(v *api.VolumeRequest) { v.Sticky = false }),
+	"sticky-on-static-volume":             volumes(func(v *api.VolumeRequest) { v.Sticky = false }),
+	"per-alloc-use-not-counted":           volumes(func(v *api.VolumeRequest) { v.PerAlloc = false }),
+	"neighbour-without-group":             inEach(func(r history.Record) *history.AgentEvent { return r.Agent }, func(e *history.AgentEvent) { e.Function = "feasible.checkConstraint" }),
+	"two-writers-on-single-writer-volume": volumes(func(v *api.VolumeRequest) { v.AccessMode = "single-node-writer" }),
+}
+
+func TestEachEntryAcceptsOnlyItsOwnDefect(t *testing.T) {
+	ours, err := LoadDefects("", nil)
+	must.NoError(t, err)
+	judge := Judge{Defects: ours}
+	paths, err := filepath.Glob("../../testdata/defects/*.jsonl.gz")
+	must.NoError(t, err)
+
+	shown := map[int]bool{}
+	for _, path := range paths {
+		t.Run(filepath.Base(path), func(t *testing.T) {
+			header, records := readRecords(t, path)
+			log := logOf(header, records)
+			r := judge.DecideAlone(log)
+			must.Eq(t, Known, r.Verdict, must.Sprint(r))
+
+			for i, d := range ours {
+				inForce := d.Releases.Contains(release.Version(header.Nomad)) && d.names(header.Scenario)
+				if !inForce || !slices.ContainsFunc(r.Violations, func(v Violation) bool { return *v.Known == d.Note }) {
+					continue
+				}
+				shown[i] = true
+				_, records := readRecords(t, path)
+				other := judge.DecideAlone(logOf(header, otherBugs[d.Cause](records)))
+				test.Eq(t, Fail, other.Verdict, test.Sprint(d.Cause))
+				test.True(t, slices.ContainsFunc(other.Violations, func(v Violation) bool { return v.Known == nil && d.hasCheck(v.Check) }), test.Sprint(d.Cause, other.Violations))
+			}
+
+			// An invariant's violation is recognised by its cause, whatever the scenario is called.
+			header.Scenario = "Generated/anything"
+			for _, v := range judge.DecideAlone(logOf(header, records)).Violations {
+				test.Eq(t, v.Own(), v.Known == nil, test.Sprint(v))
+			}
+		})
+	}
+	for i, d := range ours {
+		test.True(t, shown[i], test.Sprintf("no history in testdata/defects shows %q on %s", d.Reason, d.Releases))
+	}
+	for _, name := range cause.Names() {
+		test.True(t, slices.ContainsFunc(ours, func(d Defect) bool { return d.Cause == name }), test.Sprintf("no entry has the cause %s", name))
+	}
+}
+
+// The scheduler's known panic must not excuse a client's, which ends the run.
+func TestAKnownPanicExcusesNoOther(t *testing.T) {
+	ours, err := LoadDefects("", nil)
+	must.NoError(t, err)
+	header, records := readRecords(t, "../../testdata/defects/single_writer_crash-1.11.3.jsonl.gz")
+	last := len(records) - 1
+	records = slices.Insert(records, last,
+		history.Record{At: records[last].At, Agent: &history.AgentEvent{Host: "c1", Kind: history.AgentPanicked, Detail: "panic: boom", Function: "client.(*Client).run"}},
+		history.Record{At: records[last].At, Mark: &history.Mark{Kind: history.Abandoned, Text: "the agent c1 ended by itself"}})
+	r := Judge{Defects: ours}.DecideAlone(logOf(header, records))
+	must.Eq(t, Fail, r.Verdict)
+	unlisted := slices.DeleteFunc(r.Violations, func(v Violation) bool { return v.Known != nil })
+	must.Len(t, 1, unlisted)
+	must.Eq(t, "crash c1 client client.(*Client).run", fmt.Sprint(unlisted[0].Kind, " ", unlisted[0].Agent, " ", unlisted[0].Role, " ", unlisted[0].Function))
+}
+
+func readRecords(t *testing.T, path string) (header history.Header, records []history.Record) {
+	t.Helper()
+	file, err := os.Open(path)
+	must.NoError(t, err)
+	defer file.Close()
+	text, err := gzip.NewReader(file)
+	must.NoError(t, err)
+	decoder := json.NewDecoder(text)
+	must.NoError(t, decoder.Decode(&header))
+	for {
+		var r history.Record
+		if err := decoder.Decode(&r); errors.Is(err, io.EOF) {
+			return header, records
+		} else {
+			must.NoError(t, err)
+		}
+		records = append(records, r)
+	}
+}
+
+func logOf(header history.Header, records []history.Record) *history.Log {
+	log := history.NewLog(header)
+	for _, r := range records {
+		log.Add(r)
+	}
+	return log
+}
