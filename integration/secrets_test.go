@@ -4,6 +4,7 @@ package integration
 
 import (
 	"encoding/base64"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -107,7 +108,8 @@ EOT
 
 func TestReproKeepsFreeTextOutOfItsResults(t *testing.T) {
 	for last, status := range map[string]int{"settle": 0, "! expect web nomad job inspect web": 1, "on c1 echo Zq81last; false": 2} {
-		t.Run(last, func(t *testing.T) {
+		// The name becomes a part of the file's path, which is no secret.
+		t.Run(fmt.Sprint("exit ", status), func(t *testing.T) {
 			t.Parallel()
 			r := newRun(t, command, "repro", filepath.Join(t.TempDir(), "bug.txtar"))
 			outside := filepath.Join(t.TempDir(), "outside")

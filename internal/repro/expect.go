@@ -37,9 +37,7 @@ func (a Expect) perform(p *performance) error {
 	var next time.Time
 	var failed error
 	// A file may be about the CLI's own complaint, and then says so in its pattern.
-	misspelt := func() bool {
-		return end.misspelt() && (a.Not || !usageError.MatchString(pattern.FindString(end.output)))
-	}
+	misspelt := func() bool { return end.misspelt() && (a.Not || !matchesComplaint(pattern, end.output)) }
 	// What is not printed proves nothing unless the command had an answer to print.
 	inDoubt := func() bool { return !pattern.MatchString(end.output) && !p.hadAnswer(end) }
 	met := func() bool { return pattern.MatchString(end.output) != a.Not && !inDoubt() }
@@ -65,6 +63,14 @@ func (a Expect) perform(p *performance) error {
 	verb := wording.Either(a.Not, "still matches", "never matched")
 	p.Broke(check, wording.Either(a.Not, "still-matches", "no-match"), history.Subject{}, fmt.Sprintf("line %d: the output of nomad %s %s %s; last %s", p.step.Line, phrase(a.Args...), verb, Quote(text), p.quote(end)))
 	return errUnmet
+}
+
+// matchesComplaint reports whether a pattern matches the start of the words with which the CLI rejects its arguments.
+func matchesComplaint(pattern *regexp.Regexp, output string) bool {
+	match := pattern.FindStringIndex(output)
+	return match != nil && slices.ContainsFunc(usageError.FindAllStringIndex(output, -1), func(complaint []int) bool {
+		return match[0] <= complaint[0] && complaint[0] < match[1]
+	})
 }
 
 // badTemplate matches the CLI's complaint about a -t template that can never work, whatever the cluster says.
