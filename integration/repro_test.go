@@ -5,6 +5,7 @@ package integration
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -122,6 +123,8 @@ settle`,
 	must.Eq(t, []string{"expect-1", "expect-2", "expect-3", "expect-4"}, commands.Checks)
 	must.FileContains(t, filepath.Join(results.Path(commands), "commands.txt"), "nomad alloc logs $a\nhello\n")
 	must.FileContains(t, filepath.Join(results.Path(commands), "repro.txtar"), "-- launcher.hcl --")
+	must.FileExists(t, filepath.Join(results.Path(commands), "hosts", "c1", "agent.log"))
+	must.RegexMatch(t, regexp.MustCompile(`(?m)^pass +Repro/commands .*\n +Allocations:\n.*web`), r.output())
 	must.Zero(t, newRun(t, command, "check", r.out).status())
 }
 
@@ -160,7 +163,7 @@ func TestReproVerdicts(t *testing.T) {
 	unmet := results.Of("Repro/unmet")[0]
 	must.Eq(t, verdict.Fail, unmet.RuleVerdict)
 	must.Eq(t, "", unmet.Reason)
-	must.StrContains(t, unmet.Violations[0].Message, "Eligibility")
+	must.RegexMatch(t, regexp.MustCompile(`it printed:\n +ID .*Eligibility.*\n +\w+ .* ready\n`), r.output())
 	must.StrHasPrefix(t, "nomad-e2e repro "+filepath.Dir(r.log)+"/unmet.txtar --nomad=", unmet.Rerun)
 	must.Eq(t, 1, newRun(t, command, "check", r.out).status())
 	must.Zero(t, newRun(t, command, "report", r.out).status())

@@ -53,7 +53,6 @@ func (a *app) rehearseCommand() *cobra.Command {
 	cmd.Flags().StringVar(&a.config.UpgradeFrom, "upgrade-from", a.config.UpgradeFrom, "also rehearse an upgrade from this release")
 	cmd.Flags().StringArrayVar(&vars, "var", nil, "a variable of the jobspecs, as name=value; may be repeated")
 	cmd.Flags().StringArrayVar(&varFiles, "var-file", nil, "a file of variables; may be repeated")
-	cmd.Flags().Bool("stand-in", true, "has no effect: a rehearsal always uses stand-ins")
 	return cmd
 }
 

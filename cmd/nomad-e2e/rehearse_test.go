@@ -11,16 +11,16 @@ func TestRehearseRefusesBadInput(t *testing.T) {
 	t.Chdir(t.TempDir())
 	put(t, "web.hcl", `job "web" {}`)
 	for line, want := range map[string]string{
-		"":                                 "takes at least one job file",
-		"missing.hcl":                      "missing.hcl: no such file",
-		".":                                ".: is a directory",
-		"web.hcl -var":                     "flag needs an argument: --var",
-		"web.hcl -var a=1 -var hunter2":    "-var takes name=value, and number 2",
-		"web.hcl -var a=1 b=hunter2":       "each variable takes a -var of its own",
-		"web.hcl -vra=a=hunter2":           "unknown flag: --vra",
-		"-var-file=prod.vars web.hcl":      "-var-file: prod.vars: no such file",
-		"web.hcl -nomad 1.9.7,1.11.3":      "takes one release",
-		"--stand-in --timers slow web.hcl": "unknown timers",
+		"":                              "takes at least one job file",
+		"missing.hcl":                   "missing.hcl: no such file",
+		".":                             ".: is a directory",
+		"web.hcl -var":                  "flag needs an argument: --var",
+		"web.hcl -var a=1 -var hunter2": "-var takes name=value, and number 2",
+		"web.hcl -var a=1 b=hunter2":    "each variable takes a -var of its own",
+		"web.hcl -vra=a=hunter2":        "unknown flag: --vra",
+		"-var-file=prod.vars web.hcl":   "-var-file: prod.vars: no such file",
+		"web.hcl -nomad 1.9.7,1.11.3":   "takes one release",
+		"--timers slow web.hcl":         "unknown timers",
 	} {
 		got := invoke(t, "rehearse "+line)
 		must.Eq(t, 2, got.status)

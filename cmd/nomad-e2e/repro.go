@@ -77,6 +77,7 @@ func (a *app) repro(paths []string, count int, standIn bool) error {
 		if c.Command = "repro " + wording.Quote(a.config.Path(paths[i])); standIn {
 			c.Command += " --stand-in"
 		}
+		c.DetailOnPass = true
 		cases = append(cases, c)
 	}
 	session.RunAll(session.Everywhere(cases, count), os.Stdout)

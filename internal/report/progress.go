@@ -60,11 +60,13 @@ func (p *Progress) Started(name string) {
 	})
 }
 
-// Done prints a result, with its explanation if it needs one.
-func (p *Progress) Done(run *verdict.Run, r verdict.Result) {
+// Done prints a result, with its explanation if it needs one. detailOnPass adds the final allocations to a pass.
+func (p *Progress) Done(run *verdict.Run, r verdict.Result, detailOnPass bool) {
 	text := p.label(run) + Line(r) + "\n"
 	if r.Verdict == verdict.Fail || r.Verdict == verdict.Error {
 		text = fmt.Sprintf("%s%-11s %s (%.1fs)\n    %s\n", p.label(run), r.Verdict, r.Name, r.Seconds, indent(Explain(run, r)))
+	} else if r.Verdict == verdict.Pass && detailOnPass {
+		text += "    " + indent(passDetail(run, r)) + "\n"
 	}
 	p.update(func() string {
 		if i := slices.Index(p.running, r.Name); i >= 0 {

@@ -20,8 +20,8 @@ func showProgress(t *testing.T, live bool) string {
 	p.live = p.live || live
 	p.Started("A/a")
 	p.Started("A/" + strings.Repeat("b", 200))
-	p.Done(run, result("A/a", verdict.Pass))
-	p.Done(run, result("A/c", verdict.Fail, violation("x", "it broke")))
+	p.Done(run, result("A/a", verdict.Pass), false)
+	p.Done(run, result("A/c", verdict.Fail, violation("x", "it broke")), false)
 	p.Close()
 	must.NoError(t, out.Close())
 	return read(t, dir, "out")

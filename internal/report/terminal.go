@@ -111,6 +111,15 @@ func Explain(run *verdict.Run, r verdict.Result) string {
 	return Printable(text.String())
 }
 
+// passDetail says what a passing run ended with, and where its evidence is.
+func passDetail(run *verdict.Run, r verdict.Result) string {
+	text := unchecked(r)
+	if log, err := history.ReadFile(filepath.Join(run.Path(r), history.FileName)); err == nil {
+		text += table("Allocations", rows(log.Allocs.All))
+	}
+	return Printable(text + "Evidence: " + run.Path(r))
+}
+
 // unchecked has a line for each check that a result's verdict leaves out.
 func unchecked(r verdict.Result) (lines string) {
 	for _, u := range r.Unchecked {

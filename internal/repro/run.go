@@ -13,11 +13,9 @@ import (
 
 	"github.com/nomade2e/nomad-e2e/internal/cluster"
 	"github.com/nomade2e/nomad-e2e/internal/history"
-	"github.com/nomade2e/nomad-e2e/internal/redact"
 	"github.com/nomade2e/nomad-e2e/internal/release"
 	"github.com/nomade2e/nomad-e2e/internal/runner"
 	"github.com/nomade2e/nomad-e2e/internal/verdict"
-	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 // Family is the first part of the name of every repro file's results.
@@ -66,15 +64,6 @@ func (s *Script) Case(name string, options Options) runner.Case {
 			t.Fatal(err)
 		}
 	}}
-}
-
-// rule quotes the first paragraph of the comment, if the file is one of ours. In a user's that is free text.
-func (s *Script) rule() string {
-	rule := "The steps break no invariant and no expect line"
-	if about, _, _ := strings.Cut(s.Comment, "\n\n"); about != "" && redact.IsOurs(string(s.text)) {
-		rule += fmt.Sprintf(" (%.300s)", strings.TrimSuffix(wording.OneLine(about), "."))
-	}
-	return rule + "."
 }
 
 // Prepare gets the releases that start lines name, so that a missing one is known before a cluster starts.

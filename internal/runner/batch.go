@@ -50,10 +50,11 @@ func (s *Session) RunAll(items []Item, out *os.File) {
 		next := sync.OnceFunc(func() { close(admitted) })
 		running.Go(func() {
 			defer next()
-			progress.Done(item.Run, s.Run(item.Run, item.Case, func() {
+			result := s.Run(item.Run, item.Case, func() {
 				progress.Started(item.Case.Name)
 				next()
-			}))
+			})
+			progress.Done(item.Run, result, item.Case.DetailOnPass)
 		})
 		<-admitted
 	}

@@ -24,6 +24,9 @@ type Case struct {
 	Wait time.Duration
 	// Command is the arguments of nomad-e2e that run a case from outside the catalogue, quoted for a shell.
 	Command string
+	// DetailOnPass keeps the evidence of a pass too, and prints its final allocations.
+	// Whoever writes a repro file needs them to see why the bug did not show.
+	DetailOnPass bool
 }
 
 // lastSeconds is how long each scenario of the catalogue took at the last make bench.

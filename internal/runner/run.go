@@ -54,7 +54,7 @@ func (s *Session) Attempt(run *verdict.Run, c Case, started func()) (verdict.Res
 			result = s.judge.Decide(result, run.Nomad.Version, log)
 		}
 	}
-	if err := t.Close(result.Verdict != verdict.Pass); err != nil {
+	if err := t.Close(result.Verdict != verdict.Pass || c.DetailOnPass); err != nil {
 		result.Reason = strings.TrimPrefix(result.Reason+"; cleaning up: "+t.Text.Scrub(err.Error()), "; ")
 		result = s.judge.Decide(result, run.Nomad.Version, log)
 	}
