@@ -3,10 +3,13 @@ package main
 import (
 	"cmp"
 	"crypto/sha256"
+	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/shoenig/test/must"
@@ -122,6 +125,10 @@ func TestNoOlderAnswerSaysShip(t *testing.T) {
 	must.Zero(t, invoke(t, "gate out --profile core --markdown answer.md").status)
 	must.Eq(t, 2, invoke(t, "gate out --nonsense --markdown answer.md").status)
 	must.FileContains(t, "answer.md", "## NO VERDICT")
+
+	must.NoError(t, errors.Join(os.Remove("out/gate.md"), syscall.Mkfifo("out/gate.md", 0o644)))
+	must.StrContains(t, invoke(t, "gate out --profile core").stderr, "is not the gate's")
+	must.NoError(t, os.Remove("out/gate.md"))
 
 	put(t, "out/gate.md", "notes of the user's")
 	must.Zero(t, invoke(t, "gate out --profile core").status)

@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"os"
 	"regexp"
 	"strings"
 
@@ -83,5 +84,7 @@ func GateAnswerIn(path string) (answer string, foreign bool) {
 	if match := gateHeading.FindStringSubmatch(text); match != nil {
 		return match[1], false
 	}
-	return "", text != ""
+	// Writing to a pipe that nobody reads would never end.
+	info, err := os.Stat(path)
+	return "", err == nil && (info.Size() > 0 || !info.Mode().IsRegular())
 }

@@ -187,6 +187,8 @@ func (d Defect) validate() error {
 		return errors.New("an entry with signs must have says too, or a kind")
 	case d.Function != "" && !slices.Contains(d.Checks, "no-panic"):
 		return errors.New("function goes with check: no-panic")
+	case d.Function != "" && len(d.Checks) > 1 && d.Cause == "":
+		return errors.New("function narrows only no-panic: give the other checks a cause, or an entry of their own")
 	}
 	// The kinds of a scenario's own checks are not known beforehand.
 	var kinds []string

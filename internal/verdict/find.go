@@ -6,6 +6,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
+
+	"github.com/nomade2e/nomad-e2e/internal/history"
 )
 
 // found is all that lies in and below a folder.
@@ -96,4 +99,16 @@ func (f found) unclaimed() []string {
 		actual, _ := filepath.EvalSymlinks(path) // reading it will say what is wrong
 		return claimed[actual]
 	})
+}
+
+// runOf returns the run whose folder holds a history, or else a run of the same binary, or nil.
+func (f found) runOf(path string, log *history.Log) *Run {
+	i := slices.IndexFunc(f.runs, func(run *Run) bool { return strings.HasPrefix(path, run.Dir+string(filepath.Separator)) })
+	if i < 0 {
+		i = slices.IndexFunc(f.runs, func(run *Run) bool { return run.owns(Result{Name: log.Scenario}, log) == nil })
+	}
+	if i < 0 {
+		return nil
+	}
+	return f.runs[i]
 }

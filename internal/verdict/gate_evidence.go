@@ -38,7 +38,7 @@ func (g Gate) Read(folders []string, baseline string) Decision {
 				runs = append(runs, run)
 			}
 		}
-		g.addUnclaimed(f)
+		unreadable = errors.Join(unreadable, g.addUnclaimed(f))
 	}
 	return g.Decide(runs, unreadable)
 }
@@ -103,22 +103,29 @@ func (g Gate) keepFailure(run *Run, stored, again Result, log *history.Log) Resu
 	return again
 }
 
-// addUnclaimed adds to each run the failures among its histories that its results.json leaves out.
-func (g Gate) addUnclaimed(f found) {
+// addUnclaimed looks at the histories that no results.json lists. One in which a rule broke joins
+// the results of its binary. The error names those that show a broken rule and cannot be judged.
+func (g Gate) addUnclaimed(f found) (unjudged error) {
 	for _, path := range f.unclaimed() {
 		log, err := history.ReadFile(path)
 		// A plain test's has no rule, and is not judged.
 		if err != nil || log.Rule == "" {
 			continue
 		}
-		for _, run := range f.runs {
-			folder, err := filepath.Rel(run.Dir, filepath.Dir(path))
-			if r := (Judge{Defects: g.Defects}).DecideAlone(log); err == nil && filepath.IsLocal(folder) && r.Verdict == Fail {
-				r.Folder = filepath.ToSlash(folder)
-				run.Results = append(run.Results, r)
-			}
+		r := Judge{Defects: g.Defects}.DecideAlone(log)
+		run := f.runOf(path, log)
+		switch {
+		case r.Broke() && run != nil:
+			folder, _ := filepath.Rel(run.Dir, filepath.Dir(path)) // both are absolute
+			r.Folder = filepath.ToSlash(folder)
+			run.Results = append(run.Results, r)
+		case r.Verdict == Fail:
+			unjudged = errors.Join(unjudged, fmt.Errorf("%s shows a broken rule, on a Nomad %s of which there are no results", path, log.Nomad))
+		case slices.ContainsFunc(r.Violations, func(v Violation) bool { return v.Known == nil }):
+			unjudged = errors.Join(unjudged, fmt.Errorf("%s has no result, and shows a broken rule, but %s", path, r.Reason))
 		}
 	}
+	return unjudged
 }
 
 // sharesEvidence reports whether two runs are one, or copies of one.

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/shoenig/test/must"
@@ -79,6 +80,10 @@ func TestGateJudgesTheEvidence(t *testing.T) {
 		"a failure further down":   {files: merged(good, stored("out/rerun/deep/1.11.3", Fail, own, clean)), status: 1},
 		"one inside the release's": {files: merged(good, stored(out+"/again", Fail, own, clean)), status: 1},
 		"one with no result":       {files: merged(good, files{out + "/a.2/history.jsonl": string(crashed)}), status: 1},
+		"one with no results.json": {files: merged(good, files{"out/rerun/a/history.jsonl": string(crashed)}), status: 1},
+		"one of another binary":    {files: merged(good, files{"out/rerun/a/history.jsonl": strings.Replace(string(crashed), "1.11.3", "1.9.7", 1)}), status: 2, says: "no results"},
+		"one that is cut short":    {files: merged(good, files{out + "/a.2/history.jsonl": string(cutShort(crashed))}), status: 2, says: "cut short"},
+		"one that is waived":       {files: merged(good, files{out + "/a.2/history.jsonl": string(crashed)}), users: "check: no-panic", says: "Accepted"},
 		"damage further down":      {files: merged(good, files{"out/rerun/1.11.3/results.json": "{"}), status: 2, says: "truncated"},
 		"all further down":         {files: stored("out/monday/1.11.3", Pass, "", clean)},
 
