@@ -139,7 +139,9 @@ func TestReproVerdicts(t *testing.T) {
 		"refused":  "cluster clients=dc1\n! nomad node stauts",
 		"template": "cluster clients=dc1\nexpect ready nomad node status -t {{.Stauts}} $c1",
 		"usage":    "cluster clients=dc1\nexpect 'flag provided but not' nomad node status -nonsense\n? nomad node stauts",
-		"none":     "cluster clients=dc1\n[<1.0] nomad node status",
+		"none":     "cluster clients=dc1\n[<1.0] nomad node status\nsettle",
+		"help":     "cluster clients=dc1\nexpect dc1 nomad node status -h",
+		"on_typo":  "cluster clients=dc1\n! on c1 nomda node status",
 		"never":    "cluster clients=dc1\nawait node c1 down",
 		"agent":    "cluster clients=dc1\non c1 'kill -9 $AGENT_PID; sleep 60'",
 		"skipped":  "cluster clients=dc1\n[<1.0] pick l leader\nkill $l",
@@ -149,9 +151,9 @@ func TestReproVerdicts(t *testing.T) {
 	results := r.results()
 	for name, reason := range map[string]string{
 		"exits": "line 2: nomad job status nothing: it exited with status 1", "succeeds": "line 2: ! nomad node status: it succeeded",
-		"agent":    "line 2: on c1 'kill -9 $AGENT_PID; sleep 60': the agent c1 ended by itself",
+		"agent":    "]': the agent c1 ended by itself",
 		"mistyped": "no server answered", "typo": "does not understand", "new_flag": "not defined: -nonsense",
-		"refused": "does not understand", "template": "can't evaluate field",
+		"refused": "does not understand", "template": "can't evaluate field", "help": "no server answered", "on_typo": "not found",
 		"never": "line 2: await node c1 down: timed out", "skipped": "line 3: kill $l: $l has no value", "docker": "docker driver; use --stand-in",
 	} {
 		result := results.Of("Repro/" + name)[0]
@@ -159,6 +161,7 @@ func TestReproVerdicts(t *testing.T) {
 		test.StrContains(t, result.Reason, reason)
 	}
 	must.Eq(t, verdict.Pass, results.Of("Repro/usage")[0].Verdict)
+	must.StrContains(t, r.output(), "Unchecked: steps: line 3: the command failed before")
 	must.Eq(t, verdict.Unsupported, results.Of("Repro/none")[0].Verdict)
 	unmet := results.Of("Repro/unmet")[0]
 	must.Eq(t, verdict.Fail, unmet.RuleVerdict)

@@ -37,6 +37,7 @@ c = "Zq81varfile"
 -- payload.txt --
 Zq81payload
 -- agent/c1.hcl --
+# Zq81agentcomment
 client {
   meta { a = "Zq81node" }
 }
@@ -86,6 +87,7 @@ job "web" {
         B = var.b
         C = var.c
         D = "postgres://app:Zq81url@db.example.com/app"
+        P = "blue fox eats plums"
         E = file("OUTSIDE")
         F = <<EOT
 Zq81heredoc
@@ -117,18 +119,15 @@ func TestReproKeepsFreeTextOutOfItsResults(t *testing.T) {
 			must.NoError(t, os.WriteFile(r.Args[2], []byte(strings.NewReplacer("LAST", last, "OUTSIDE", outside).Replace(withSecrets)), 0o600))
 			must.Eq(t, status, r.status())
 			r.mustNotHold("Zq81")
+			r.mustNotHold("fox eats")
+			r.mustNotHold(base64.RawStdEncoding.EncodeToString([]byte("Zq81default")))
 
 			results := r.results()
 			must.FileContains(t, filepath.Join(results.Path(results.Results[0]), "commands.txt"), "nomad job inspect web\n{")
 			logs, err := filepath.Glob(filepath.Join(results.Path(results.Results[0]), "tasks/*/web.stdout.0"))
 			must.NoError(t, err)
-			must.Len(t, min(status, 1), logs)
-			for _, path := range logs {
-				text, err := os.ReadFile(path)
-				must.NoError(t, err)
-				must.StrContains(t, string(text), "ready")
-				must.StrNotContains(t, string(text), base64.RawStdEncoding.EncodeToString([]byte("Zq81default")))
-			}
+			must.Len(t, 1, logs)
+			must.FileContains(t, logs[0], "ready")
 		})
 	}
 }

@@ -19,10 +19,11 @@ type vocabulary struct {
 	words  map[string]bool
 }
 
-// commonWords are those of repro files, and of Nomad's commands and logs, that our own files happen to lack.
+// commonWords are those of repro files, of Nomad's commands and logs, and of a shell's complaints, that our own files happen to lack.
 const commonWords = `AGENT_PID DATA_DIR CONFIG_DIR servers resume reboot leader initializing disconnected
 dispatch inspect history promote revert restart signal operator scheduler snapshot namespace apply delete members
-verbose json force purge output address token true false extra hostname docker connect job_id panicked`
+verbose json force purge output address token true false extra hostname docker connect job_id panicked
+directory permission denied syntax invalid option string number`
 
 // ours holds our own jobs and repro files, and the names of a jobspec's fields.
 var ours = sync.OnceValue(func() vocabulary {

@@ -6,11 +6,13 @@
 package redact
 
 import (
+	"bytes"
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"unicode"
@@ -32,6 +34,9 @@ func digest(text string) string {
 // shortest is the length from which a piece of the user's text is recognised in another text.
 // Shorter ones, such as "dc1" or "true", would match all over it.
 const shortest = 6
+
+// shortestPhrase is the same for several words, of which a few short ones are common in any message.
+const shortestPhrase = 12
 
 // A piece is so many bytes in a row, in lower case. Going by pieces, and not by whole
 // values, finds a value that is quoted in part, escaped, or joined to something else.
@@ -61,6 +66,17 @@ type Text struct {
 	private, public pieces
 	// names has the public words that are too short to have pieces.
 	names map[string]bool
+	// fromUser is set by FromUser, and phrases has the lines of several words that were hidden since.
+	fromUser bool
+	phrases  []string
+}
+
+// FromUser says that a user wrote what the scenario runs. Skeleton then trusts no word, even
+// if nothing has been hidden, and a phrase is recognised even if each of its words is short.
+func (t *Text) FromUser() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.fromUser = true
 }
 
 // Hide takes note of free text.
@@ -78,6 +94,19 @@ func (t *Text) Hide(texts ...string) {
 				t.private = pieces{}
 			}
 			t.private[p] = true
+		}
+		if t.fromUser {
+			t.addPhrases(text)
+		}
+	}
+}
+
+// addPhrases splits a text where quoting it would change it.
+func (t *Text) addPhrases(text string) {
+	for phrase := range strings.FieldsFuncSeq(text, func(r rune) bool { return strings.ContainsRune("\n\t\"'\\<>&=", r) }) {
+		phrase = strings.TrimSpace(phrase)
+		if len(phrase) >= shortestPhrase && strings.Contains(phrase, " ") && !IsOurs(phrase) && !slices.Contains(t.phrases, phrase) {
+			t.phrases = append(t.phrases, phrase)
 		}
 	}
 }
@@ -97,7 +126,7 @@ func (t *Text) Allow(names ...string) {
 	}
 }
 
-// HideFile takes note of a file. Of HCL, only the strings and numbers are free text. Its comments do not reach a
+// HideFile takes note of a file. Of HCL, only the values are free text. Its comments do not reach a
 // cluster, and their plain English would take words out of Nomad's messages.
 func (t *Text) HideFile(name string, content []byte) {
 	file, problems := hclsyntax.ParseConfig(content, name, hcl.InitialPos)
@@ -109,11 +138,30 @@ func (t *Text) HideFile(name string, content []byte) {
 	}
 	t.allowNames(body)
 	tokens, _ := hclsyntax.LexConfig(content, name, hcl.InitialPos) // it goes on after a mistake
-	for _, token := range tokens {
-		if token.Type == hclsyntax.TokenQuotedLit || token.Type == hclsyntax.TokenStringLit || token.Type == hclsyntax.TokenNumberLit {
+	for i, token := range tokens {
+		// A value whose quotes were forgotten is a bare word. The last token is the end of the file.
+		bare := token.Type == hclsyntax.TokenIdent && i > 0 && tokens[i-1].Type == hclsyntax.TokenEqual && !slices.Contains(afterReference, tokens[i+1].Type)
+		if bare || token.Type == hclsyntax.TokenQuotedLit || token.Type == hclsyntax.TokenStringLit || token.Type == hclsyntax.TokenNumberLit {
 			t.Hide(string(token.Bytes))
 		}
 	}
+}
+
+// afterReference is what follows the first word of a variable's use or a function's call.
+var afterReference = []hclsyntax.TokenType{hclsyntax.TokenDot, hclsyntax.TokenOParen}
+
+// ScrubHCL is Scrub for a file that HideFile has seen. It leaves out the comments, which HideFile does not take note of.
+func (t *Text) ScrubHCL(content []byte) string {
+	tokens, _ := hclsyntax.LexConfig(content, "", hcl.InitialPos) // it goes on after a mistake
+	var kept []byte
+	from := 0
+	for _, token := range tokens {
+		if token.Type == hclsyntax.TokenComment {
+			kept = append(kept, content[from:token.Range.Start.Byte]...)
+			from = token.Range.Start.Byte + len(bytes.TrimRight(token.Bytes, "\r\n"))
+		}
+	}
+	return t.Scrub(string(append(kept, content[from:]...)))
 }
 
 func (t *Text) allowNames(body *hclsyntax.Body) {
@@ -130,6 +178,9 @@ func (t *Text) allowNames(body *hclsyntax.Body) {
 func (t *Text) Scrub(text string) string {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
+	for _, phrase := range t.phrases {
+		text = strings.ReplaceAll(text, phrase, digest(phrase))
+	}
 	if len(t.private) == 0 {
 		return String(text)
 	}
@@ -176,15 +227,21 @@ var (
 
 // Skeleton is Scrub for a text that is all the user's, such as a task's output. A secret may be there in any
 // form, so only the words that are known to be names or ours are kept. If the user has written nothing, all is.
-func (t *Text) Skeleton(text string) string {
+func (t *Text) Skeleton(text string) string { return t.hideUnknownWords(text, 0) }
+
+// ShortWords is Skeleton for a command's output, which has to show why a step failed.
+// It also keeps the words that are too short for Scrub to recognise.
+func (t *Text) ShortWords(text string) string { return t.hideUnknownWords(text, shortest) }
+
+func (t *Text) hideUnknownWords(text string, minLength int) string {
 	text = t.Scrub(text)
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	if len(t.private) == 0 {
+	if len(t.private) == 0 && !t.fromUser {
 		return text
 	}
 	return word.ReplaceAllStringFunc(text, func(w string) string {
-		if lower := strings.ToLower(w); w[0] == '[' || ours().words[lower] || t.names[lower] || smallNumber.MatchString(w) {
+		if lower := strings.ToLower(w); w[0] == '[' || len(w) < minLength || ours().words[lower] || t.names[lower] || smallNumber.MatchString(w) {
 			return w
 		}
 		return digest(w)

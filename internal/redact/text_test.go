@@ -50,3 +50,23 @@ func TestASkeletonKeepsOnlyWhatIsKnown(t *testing.T) {
 	text.Allow("storefront")
 	must.RegexMatch(t, regexp.MustCompile(`^12.5 start storefront \[redacted \w+] \[redacted \w+]$`), text.Skeleton(output))
 }
+
+func TestAUsersFileIsNotTrustedForHavingNoLongValue(t *testing.T) {
+	var text Text
+	text.FromUser()
+	must.StrNotContains(t, text.Skeleton("# LOGIN = Zq81mm"), "Zq81mm")
+}
+
+func TestAPhraseOfShortWordsGoes(t *testing.T) {
+	var text Text
+	text.FromUser()
+	text.Hide("A=1\nPHRASE=blue fox eats plums\n")
+	must.RegexMatch(t, regexp.MustCompile(`^it is "\[redacted \w+]", said the fox$`), text.Scrub(`it is "blue fox eats plums", said the fox`))
+}
+
+func TestHCLKeepsNeitherBareValuesNorComments(t *testing.T) {
+	var text Text
+	file := []byte("# login Zq81first\nclient { /* Zq81second */\n  secretive = Zq81bare // Zq81third\n  broken = jsonencode(\n")
+	text.HideFile("c1.hcl", file)
+	must.RegexMatch(t, regexp.MustCompile(`^\nclient \{ \n  secretive = \[redacted \w+] \n  broken = jsonencode\(\n$`), text.ScrubHCL(file))
+}

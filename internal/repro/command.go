@@ -21,12 +21,17 @@ const (
 
 	mostOutput = 4 << 20
 	mostQuoted = 2000
+
+	// commandNotFound is the shell's exit status for that.
+	commandNotFound = 127
 )
 
 // ending is how a command ended.
 type ending struct {
 	output string
 	status int
+	// raw says that the output is a task's or a host's, and not Nomad's words.
+	raw bool
 }
 
 // usageError matches what the CLI prints when it has not understood its arguments.
@@ -35,10 +40,21 @@ var usageError = regexp.MustCompile(`(?m)^(Usage: nomad|For additional help try|
 // misspelt reports whether the CLI gave up before it did anything, as for a typo, or a flag that its release lacks.
 func (e ending) misspelt() bool { return e.status != 0 && usageError.MatchString(e.output) }
 
+// printsRawText matches the commands that pass on what a task has written.
+var printsRawText = regexp.MustCompile(`^(alloc )?(logs|fs|exec) |^(job )?action `)
+
+// redactedOutput keeps only known and short words of raw output, where a secret may be in any encoding.
+func (p *performance) redactedOutput(end ending) string {
+	if end.raw {
+		return p.Text.ShortWords(end.output)
+	}
+	return p.Text.Scrub(end.output)
+}
+
 // quote words the end of a command's output for a message.
 func (p *performance) quote(end ending) string {
 	// Scrubbed before it is cut, since a part of a secret might not be recognised as one.
-	text := strings.TrimSpace(p.Text.Scrub(end.output))
+	text := strings.TrimSpace(p.redactedOutput(end))
 	if text == "" {
 		return "it printed nothing"
 	}
@@ -49,7 +65,7 @@ func (p *performance) quote(end ending) string {
 }
 
 // execute runs a command for as long as the cluster gives it something to wait for.
-func (p *performance) execute(command func(context.Context) (string, error)) (ending, error) {
+func (p *performance) execute(raw bool, command func(context.Context) (string, error)) (ending, error) {
 	ctx, cancel := context.WithCancel(p.Context())
 	defer cancel()
 	var gaveUp error
@@ -72,7 +88,7 @@ func (p *performance) execute(command func(context.Context) (string, error)) (en
 	cancel()
 	<-watched
 
-	end := ending{output: output}
+	end := ending{output: output, raw: raw}
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		end.status, err = exit.ExitCode(), nil
 	}
@@ -84,7 +100,7 @@ func (p *performance) execute(command func(context.Context) (string, error)) (en
 
 // note adds a command to the evidence.
 func (p *performance) note(end ending) error {
-	fmt.Fprintf(&p.transcript, "# line %d, ended at %s with status %d\n%s\n%s\n", p.step.Line, history.Seconds(p.Journal.Now()), end.status, p.Text.Scrub(p.step.Action.String()), p.Text.Scrub(end.output))
+	fmt.Fprintf(&p.transcript, "# line %d, ended at %s with status %d\n%s\n%s\n", p.step.Line, history.Seconds(p.Journal.Now()), end.status, p.Text.Scrub(p.step.Action.String()), p.redactedOutput(end))
 	return p.keep(TranscriptName, p.transcript.String())
 }
 
@@ -123,7 +139,7 @@ func (p *performance) cli(words []Word) (end ending, err error) {
 	if err := p.proxy.aim(server.API.Address()); err != nil {
 		return end, err
 	}
-	end, err = p.execute(func(ctx context.Context) (string, error) {
+	end, err = p.execute(printsRawText.MatchString(strings.Join(args, " ")), func(ctx context.Context) (string, error) {
 		var output cappedBuffer
 		cmd := exec.CommandContext(ctx, p.Nomad.Path, args...)
 		// Nothing else of the user's environment, which may hold tokens, proxies and values for a job's variables.
@@ -135,6 +151,8 @@ func (p *performance) cli(words []Word) (end ending, err error) {
 		err := cmd.Run()
 		return string(output), err
 	})
+	// The CLI's own complaints stay readable.
+	end.raw = end.raw && !end.misspelt() && (end.status == 0 || !strings.HasPrefix(end.output, "Error"))
 	return end, cmp.Or(p.proxy.refusal(), err)
 }
 
@@ -148,11 +166,17 @@ func (b *cappedBuffer) Write(text []byte) (int, error) {
 
 func (a Nomad) perform(p *performance) error {
 	end, err := p.cli(a.Args)
-	// A command that was never tried has not been refused.
-	if err = p.conclude(a.Outcome, end, err); err == nil && a.Outcome == Fails && end.misspelt() {
+	switch err = p.conclude(a.Outcome, end, err); {
+	case err != nil:
+		return err
+	case a.Outcome == Fails && end.misspelt():
+		// A command that was never tried has not been refused.
 		return p.notUnderstood(end)
+	case a.Outcome == Either && end.status != 0 && !p.proxy.answered.Load() && !p.proxy.unanswered.Load():
+		// The file allows any failure, but a pass must not look as if the command had been tried.
+		p.Unchecked("steps", fmt.Sprintf("line %d: the command failed before it asked a server anything", p.step.Line))
 	}
-	return err
+	return nil
 }
 
 func (p *performance) notUnderstood(end ending) error {
@@ -173,7 +197,10 @@ func (a On) perform(p *performance) error {
 	if script, err = p.fill(script); err != nil {
 		return err
 	}
-	end, err := p.execute(func(ctx context.Context) (string, error) { return agent.Shell(ctx, script) })
+	end, err := p.execute(true, func(ctx context.Context) (string, error) { return agent.Shell(ctx, script) })
 	end.output = end.output[:min(len(end.output), mostOutput)]
-	return p.conclude(a.Outcome, end, err)
+	if err = p.conclude(a.Outcome, end, err); err == nil && a.Outcome == Fails && (end.misspelt() || end.status == commandNotFound) {
+		return fmt.Errorf("the command was not found or not understood, so its failure proves nothing; %s", p.quote(end))
+	}
+	return err
 }

@@ -79,6 +79,9 @@ var badTemplate = regexp.MustCompile(`template: \S*:\d+: |can't evaluate field`)
 // hadAnswer is false if the command failed without a server's word: in a server's silence, or on a file or a template of its own.
 // A panic of the CLI is Nomad's doing, and so is an answer.
 func (p *performance) hadAnswer(end ending) bool {
+	if usageError.MatchString(end.output) && !p.proxy.answered.Load() {
+		return false // it printed its help, as for -h
+	}
 	if end.status == 0 || slices.ContainsFunc(strings.Split(end.output, "\n"), history.IsCrash) {
 		return !p.proxy.unanswered.Load()
 	}

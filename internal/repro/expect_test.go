@@ -12,18 +12,18 @@ func TestOnlyAnAnswerIsJudged(t *testing.T) {
 		reached, timedOut   bool
 		misspelt, hadAnswer bool
 	}{
-		"an answer":                 {end: ending{"ready", 0}, reached: true, hadAnswer: true},
-		"a server's refusal":        {end: ending{"No job(s) with prefix", 1}, reached: true, hadAnswer: true},
-		"a command with no server":  {end: ending{"Nomad v1.11.3", 0}, hadAnswer: true},
-		"help that was asked for":   {end: ending{"Usage: nomad job run", 0}, hadAnswer: true},
-		"a panic of the CLI":        {end: ending{"panic: boom\n\ngoroutine 1", 2}, hadAnswer: true},
-		"a mistyped command":        {end: ending{"Usage: nomad node <subcommand>", 1}, misspelt: true},
-		"a flag of another release": {end: ending{"flag provided but not defined: -json\n", 1}, misspelt: true},
-		"a missing argument":        {end: ending{"This command takes one argument\nFor additional help try 'nomad job stop -help'", 1}, misspelt: true},
-		"a mistake in the job":      {end: ending{"Error getting job struct", 1}},
-		"a mistake in a template":   {end: ending{`template: :1: function "x" not defined`, 1}, reached: true},
-		"no leader":                 {end: ending{"500 (No cluster leader)", 1}, reached: true},
-		"no server":                 {end: ending{"502", 1}, timedOut: true},
+		"an answer":                 {end: ending{output: "ready"}, reached: true, hadAnswer: true},
+		"a server's refusal":        {end: ending{output: "No job(s) with prefix", status: 1}, reached: true, hadAnswer: true},
+		"a command with no server":  {end: ending{output: "Nomad v1.11.3"}, hadAnswer: true},
+		"help that was asked for":   {end: ending{output: "Usage: nomad job run"}},
+		"a panic of the CLI":        {end: ending{output: "panic: boom\n\ngoroutine 1", status: 2}, hadAnswer: true},
+		"a mistyped command":        {end: ending{output: "Usage: nomad node <subcommand>", status: 1}, misspelt: true},
+		"a flag of another release": {end: ending{output: "flag provided but not defined: -json\n", status: 1}, misspelt: true},
+		"a missing argument":        {end: ending{output: "This command takes one argument\nFor additional help try 'nomad job stop -help'", status: 1}, misspelt: true},
+		"a mistake in the job":      {end: ending{output: "Error getting job struct", status: 1}},
+		"a mistake in a template":   {end: ending{output: `template: :1: function "x" not defined`, status: 1}, reached: true},
+		"no leader":                 {end: ending{output: "500 (No cluster leader)", status: 1}, reached: true},
+		"no server":                 {end: ending{output: "502", status: 1}, timedOut: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := &performance{proxy: new(proxy)}

@@ -15,6 +15,9 @@ const mostCommandWords = 3
 
 // hide tells of the file's free text: its attached files, its shell commands, and the values that it gives the CLI.
 func (s *Script) hide(text *redact.Text) {
+	if !s.ours {
+		text.FromUser()
+	}
 	text.Allow(append([]string{s.Path}, s.Cluster.Clients...)...)
 	for _, file := range s.Files {
 		text.Allow(file.Name)

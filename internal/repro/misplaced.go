@@ -3,6 +3,7 @@ package repro
 import (
 	"encoding/json"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -11,13 +12,16 @@ import (
 	"golang.org/x/tools/txtar"
 )
 
+// startsAsData matches a file that begins, after any comments, with a block of HCL that has a label, or with a JSON object.
+var startsAsData = regexp.MustCompile(`^(\s*(#|//).*\n)*\s*(\w+ "[^"]*" \{|\{\s*")`)
+
 // misplacedStep finds a step below the start of a file, where most bug reports have their commands.
 // It would be taken for the file's text, and never run. It returns the line within the file, and the step's first word.
 func (c *checker) misplacedStep(file txtar.File) (line int, verb string) {
 	if _, problems := hclsyntax.ParseConfig(file.Data, file.Name, hcl.InitialPos); !problems.HasErrors() || json.Valid(file.Data) {
 		return 0, ""
 	}
-	isData := slices.Contains([]string{".hcl", ".nomad", ".json", ".vars"}, path.Ext(file.Name))
+	isData := slices.Contains([]string{".hcl", ".nomad", ".json", ".vars"}, path.Ext(file.Name)) || startsAsData.Match(file.Data)
 	for i, text := range strings.Split(string(file.Data), "\n") {
 		var step Step
 		if text = strings.TrimSpace(text); text == "" || step.parse(text) != nil {

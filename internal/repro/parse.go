@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/tools/txtar"
 
+	"github.com/nomade2e/nomad-e2e/internal/redact"
 	"github.com/nomade2e/nomad-e2e/internal/userfile"
 )
 
@@ -20,7 +21,8 @@ type Script struct {
 	File
 	// Path names the file in errors.
 	Path string
-	text []byte
+	// ours says that the file is from the catalogue or the explorer, and so has no secret.
+	ours bool
 }
 
 // Load reads and checks a repro file.
@@ -33,7 +35,13 @@ func Load(path string) (*Script, error) {
 }
 
 // Script prints a file that was built in code, and checks it as Parse does.
-func (f File) Script(path string) (*Script, error) { return Parse(path, f.Format()) }
+func (f File) Script(path string) (*Script, error) {
+	s, err := Parse(path, f.Format())
+	if err == nil {
+		s.ours = true
+	}
+	return s, err
+}
 
 // Parse checks a repro file. An error names the path and the first line that is wrong.
 func Parse(path string, text []byte) (*Script, error) {
@@ -43,16 +51,18 @@ func Parse(path string, text []byte) (*Script, error) {
 	if text = userfile.Clean(text); !bytes.Contains(text, []byte("\n")) {
 		text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n")) // only then can a lone CR be nothing but a line's end
 	}
-	s := &Script{Path: path, text: paddedMarker.ReplaceAll(text, []byte("$1"))}
-	if i := bytes.IndexByte(s.text, 0); i >= 0 {
-		return nil, s.errorAt(1+lineCount(s.text[:i]), errors.New("this is not text: it holds a NUL byte"))
+	text = paddedMarker.ReplaceAll(text, []byte("$1"))
+	s := &Script{Path: path, ours: redact.IsOurs(string(text))}
+	if i := bytes.IndexByte(text, 0); i >= 0 {
+		return nil, s.errorAt(1+lineCount(text[:i]), errors.New("this is not text: it holds a NUL byte"))
 	}
-	archive := txtar.Parse(s.text)
+	archive := txtar.Parse(text)
 	if err := s.parseSteps(string(archive.Comment)); err != nil {
 		return nil, err
 	}
 	c := newChecker(s.Cluster, s.Steps)
 	line := 1 + lineCount(archive.Comment)
+	var unused error
 	for _, file := range archive.Files {
 		if err := c.addFile(file.Name); err != nil {
 			return nil, s.errorAt(line, err)
@@ -60,12 +70,18 @@ func Parse(path string, text []byte) (*Script, error) {
 		if at, step := c.misplacedStep(file); step != "" {
 			return nil, s.errorAt(line+at, fmt.Errorf("this %s step is a part of the file %s: all steps come before the first file", step, file.Name))
 		}
+		if _, configures := agentOf(file.Name); !configures && len(s.Steps) == 0 && unused == nil {
+			unused = s.errorAt(line, fmt.Errorf("there are no steps to use the file %s: all steps come before the first file", file.Name))
+		}
 		line += 1 + lineCount(file.Data)
 		// A file that was pasted in may have brought its own byte-order mark. The empty lines before a marker only set it apart.
 		if file.Data = bytes.TrimRight(userfile.Clean(file.Data), "\n"); len(file.Data) > 0 {
 			file.Data = append(slices.Clip(file.Data), '\n')
 		}
 		s.Files = append(s.Files, file)
+	}
+	if unused != nil {
+		return nil, unused
 	}
 	for _, step := range s.Steps {
 		if err := c.step(step); err != nil {
@@ -242,6 +258,10 @@ func parseAction(outcome Outcome, verb Word, args []Word) (Action, error) {
 		return Sleep{duration}, nil
 	case "cluster":
 		return nil, errors.New("cluster can only be the first step, with no constraint")
+	}
+	if name, _, assigns := strings.Cut(string(verb), "="); assigns {
+		// The value may be a secret.
+		return nil, fmt.Errorf("a step cannot set the variable %.40q: give nomad a flag, or use on HOST COMMAND", name)
 	}
 	return nil, fmt.Errorf("unknown word %.40q: a step is nomad, expect, on, partition, heal, stop, kill, pause, resume, start, reboot, await, pick, settle or sleep", verb)
 }

@@ -191,6 +191,8 @@ func TestStepsBelowAFileAreRefused(t *testing.T) {
 		"cluster\n-- a.hcl --\njob \"a\" {}\n\nnomad job run a.hcl\n":    "line 5: this nomad step is a part of the file a.hcl",
 		"settle\n-- a.json --\n{}\n  [>=1.8] ! nomad status\n-- b --\n":  "line 4: this nomad step",
 		"settle\n-- run.sh --\nnomad status\nawait allocs a 1 running\n": "line 4: this await step",
+		"settle\n-- web --\n# Web.\njob \"a\" {}\nnomad job run web\n":   "line 5: this nomad step",
+		"cluster\n-- a.hcl --\n-- notes.txt --\nnomad job run a.hcl\n":   "line 2: there are no steps to use the file a.hcl",
 		"settle\n-- app.conf --\nlisten 80;\npartition c1\n":             "line 4: this partition step",
 	} {
 		_, err := Parse("bug.txtar", []byte(text))
@@ -203,6 +205,12 @@ func TestStepsBelowAFileAreRefused(t *testing.T) {
 	} {
 		must.Len(t, 1, parse(t, "settle\n"+file).Steps)
 	}
+}
+
+func TestAnErrorDoesNotPrintAnAssignedValue(t *testing.T) {
+	_, err := Parse("bug.txtar", []byte("DB_PASS=Zq81mm nomad status"))
+	must.ErrorContains(t, err, "DB_PASS")
+	must.StrNotContains(t, err.Error(), "Zq81mm")
 }
 
 func TestACommandMayWriteAJobFile(t *testing.T) {

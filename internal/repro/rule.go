@@ -5,14 +5,13 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/nomade2e/nomad-e2e/internal/redact"
 	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 // rule quotes the file's comment, if the file is one of ours. In a user's file the comment is free text, which may hold a secret.
 func (s *Script) rule() string {
 	rule := "The steps break no invariant and no expect line"
-	if about := description(s.Comment); about != "" && redact.IsOurs(string(s.text)) {
+	if about := description(s.Comment); about != "" && s.ours {
 		rule += fmt.Sprintf(" (%.300s)", strings.TrimSuffix(about, "."))
 	}
 	return rule + "."

@@ -105,7 +105,16 @@ type performance struct {
 	transcript strings.Builder
 }
 
-var errAllSkipped = errors.New("the constraints of the file skip all its steps on this release")
+var errAllSkipped = errors.New("the constraints of the file skip all that it does on this release")
+
+// onlyWaits reports whether a step neither does anything to the cluster nor checks anything.
+func onlyWaits(action Action) bool {
+	switch action.(type) {
+	case Settle, Sleep, AwaitNode, Pick:
+		return true
+	}
+	return false
+}
 
 func (p *performance) run() error {
 	if err := p.keepCopy(); err != nil {
@@ -120,12 +129,13 @@ func (p *performance) run() error {
 	}
 	defer p.proxy.close()
 
-	skipped := 0
+	skipped, acted := false, false
 	for _, p.step = range p.script.Steps {
 		if !p.step.appliesTo(p.Cluster.SteadyServer().Binary().Version) {
-			skipped++
+			skipped = true
 			continue
 		}
+		acted = acted || !onlyWaits(p.step.Action)
 		p.Step(StepMark+"%d: %s", p.step.Line, p.step.Action)
 		place := fmt.Sprintf("%s: line %d: %s: ", p.script.Path, p.step.Line, p.step.Action)
 		p.At(place)
@@ -133,7 +143,7 @@ func (p *performance) run() error {
 			return fmt.Errorf("%s%w", place, err)
 		}
 	}
-	if skipped > 0 && skipped == len(p.script.Steps) {
+	if skipped && !acted {
 		return errAllSkipped
 	}
 	p.At(fmt.Sprintf("%s: after line %d: ", p.script.Path, max(1, p.step.Line)))

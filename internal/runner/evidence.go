@@ -64,7 +64,7 @@ func (t *Trial) saveEvidence() error {
 				text = new(redact.Text)
 				text.HideFile(name, content)
 			}
-			save(text.Scrub(string(content)), "hosts", agent.Name, "config", name)
+			save(text.ScrubHCL(content), "hosts", agent.Name, "config", name)
 		}
 	}
 
