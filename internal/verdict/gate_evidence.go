@@ -117,7 +117,7 @@ func (g Gate) addUnclaimed(f found) (unjudged error) {
 		switch {
 		case r.Broke() && run != nil:
 			folder, _ := filepath.Rel(run.Dir, filepath.Dir(path)) // both are absolute
-			r.Folder = filepath.ToSlash(folder)
+			r.Folder, r.unclaimed = filepath.ToSlash(folder), true
 			run.Results = append(run.Results, r)
 		case r.Verdict == Fail:
 			unjudged = errors.Join(unjudged, fmt.Errorf("%s shows a broken rule, on a Nomad %s of which there are no results", path, log.Nomad))

@@ -84,8 +84,12 @@ func TestGateJudgesTheEvidence(t *testing.T) {
 		"one of another binary":    {files: merged(good, files{"out/rerun/a/history.jsonl": strings.Replace(string(crashed), "1.11.3", "1.9.7", 1)}), status: 2, says: "no results"},
 		"one that is cut short":    {files: merged(good, files{out + "/a.2/history.jsonl": string(cutShort(crashed))}), status: 2, says: "cut short"},
 		"one that is waived":       {files: merged(good, files{out + "/a.2/history.jsonl": string(crashed)}), users: "check: no-panic", says: "Accepted"},
-		"damage further down":      {files: merged(good, files{"out/rerun/1.11.3/results.json": "{"}), status: 2, says: "truncated"},
-		"all further down":         {files: stored("out/monday/1.11.3", Pass, "", clean)},
+		"one in place of a result": {
+			files: files{out + "/results.json": minimal("1.11.3", `{"name": "Drain/b", "verdict": "unsupported"}`), "out/rerun/a/history.jsonl": string(crashed)},
+			ours:  "check: no-panic", status: 2, says: "did not run",
+		},
+		"damage further down": {files: merged(good, files{"out/rerun/1.11.3/results.json": "{"}), status: 2, says: "truncated"},
+		"all further down":    {files: stored("out/monday/1.11.3", Pass, "", clean)},
 
 		"a baseline":              {files: merged(good, stored("old/1.11.3", Pass, "", recorded(t))), baseline: "old", says: "Same"},
 		"itself":                  {files: good, baseline: "out", status: 2, says: "nothing was compared"},

@@ -92,7 +92,7 @@ func (s *scenarioReview) judgeFailures() {
 }
 
 func judged(results []Result) bool {
-	return slices.ContainsFunc(results, func(r Result) bool { return r.Verdict.Judged() })
+	return slices.ContainsFunc(results, func(r Result) bool { return r.Verdict.Judged() && !r.unclaimed })
 }
 
 // releaseLacks reports whether a result says that the release lacks what the scenario needs, and that is so.
@@ -102,7 +102,7 @@ func (g Gate) releaseLacks(run *Run, r Result) bool {
 }
 
 func (s *scenarioReview) judgeCoverage() {
-	if len(s.results) == 0 {
+	if !slices.ContainsFunc(s.results, func(r Result) bool { return !r.unclaimed }) {
 		s.remark(Unjudged, "it did not run")
 	}
 	// Only the release's own lack excuses a scenario.

@@ -73,6 +73,8 @@ type Result struct {
 	// These are set when a stored result is judged again. flaw says why its evidence does not bear it out.
 	flaw  string
 	began time.Time
+	// unclaimed says that it comes from a history that no results.json lists. It can count against a binary, and never for it.
+	unclaimed bool
 }
 
 // Family is the first part of the scenario's name.
