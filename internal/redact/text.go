@@ -179,7 +179,10 @@ func (t *Text) Scrub(text string) string {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	for _, phrase := range t.phrases {
-		text = strings.ReplaceAll(text, phrase, digest(phrase))
+		// Every message of a history comes through here, and few hold a phrase, so the digest is made only for those.
+		if strings.Contains(text, phrase) {
+			text = strings.ReplaceAll(text, phrase, digest(phrase))
+		}
 	}
 	if len(t.private) == 0 {
 		return String(text)

@@ -2,7 +2,6 @@ package report
 
 import (
 	"fmt"
-	"os"
 	"regexp"
 	"strings"
 
@@ -84,7 +83,5 @@ func GateAnswerIn(path string) (answer string, foreign bool) {
 	if match := gateHeading.FindStringSubmatch(text); match != nil {
 		return match[1], false
 	}
-	// Writing to a pipe that nobody reads would never end.
-	info, err := os.Stat(path)
-	return "", err == nil && (info.Size() > 0 || !info.Mode().IsRegular())
+	return "", occupied(path)
 }

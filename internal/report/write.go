@@ -33,11 +33,16 @@ func CheckFolder(out string) error {
 
 func checkReplaceable(out, name string) error {
 	path := filepath.Join(out, name)
-	info, err := os.Stat(path)
-	if err != nil || info.Mode().IsRegular() && (info.Size() == 0 || strings.Contains(head(path), signatures[name])) {
+	if !occupied(path) || strings.Contains(head(path), signatures[name]) {
 		return nil
 	}
 	return fmt.Errorf("%s is not a report of nomad-e2e's, and would be overwritten: name another folder, or move the file", path)
+}
+
+// occupied reports whether there is anything at a path but an empty file. A pipe counts, since writing to one that nobody reads would never end.
+func occupied(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && (info.Size() > 0 || !info.Mode().IsRegular())
 }
 
 // head returns enough of a file to tell whose it is, and nothing if there is no regular file to read.
