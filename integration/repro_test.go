@@ -160,12 +160,14 @@ func TestReproVerdicts(t *testing.T) {
 		test.Eq(t, verdict.Error, result.Verdict)
 		test.StrContains(t, result.Reason, reason)
 	}
+	must.RegexMatch(t, regexp.MustCompile(`line 2: on c1 '\[redacted \w+]': the agent c1 ended by itself`), results.Of("Repro/agent")[0].Reason)
 	must.Eq(t, verdict.Pass, results.Of("Repro/usage")[0].Verdict)
 	must.StrContains(t, r.output(), "Unchecked: steps: line 3: the command failed before")
 	must.Eq(t, verdict.Unsupported, results.Of("Repro/none")[0].Verdict)
 	unmet := results.Of("Repro/unmet")[0]
 	must.Eq(t, verdict.Fail, unmet.RuleVerdict)
 	must.Eq(t, "", unmet.Reason)
+	must.StrContains(t, unmet.Violations[0].Message, "Eligibility")
 	must.RegexMatch(t, regexp.MustCompile(`it printed:\n +ID .*Eligibility.*\n +\w+ .* ready\n`), r.output())
 	must.StrHasPrefix(t, "nomad-e2e repro "+filepath.Dir(r.log)+"/unmet.txtar --nomad=", unmet.Rerun)
 	must.Eq(t, 1, newRun(t, command, "check", r.out).status())
