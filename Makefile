@@ -90,7 +90,7 @@ measure-programs:
 bench: measure-programs
 	$(MEASURE) bench $(PARTS)
 
-# See whether verdicts stay the same under repetition, load and mishaps.
+# See whether verdicts stay the same under repetition, load and failures of the machine.
 soak: measure-programs
 	$(MEASURE) soak $(PARTS)
 

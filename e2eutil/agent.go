@@ -17,7 +17,12 @@ import (
 )
 
 // Agent is a server or a client, with its host.
+//
+// It also has a method for each fault that takes no options, and for its undoing, such as Stop, Kill,
+// Start, Pause, Resume and Reboot. docs/faults.md lists them all, with what they need.
 type Agent struct {
+	faultSteps
+
 	// Name is a client's node name too. On a local cluster it is s1.. or c1...
 	Name string
 	// NodeID is empty for a server.
@@ -74,7 +79,7 @@ func (a *Agent) IsDrained() Condition {
 // SetEligible lets new work go to the node, or not.
 func (a *Agent) SetEligible(eligible bool) {
 	a.c.disturb(func() error {
-		a.c.trial.Fit.Disturb(a.NodeID)
+		a.c.steps.Fit.Disturb(a.NodeID)
 		_, err := a.c.API().Nodes().ToggleEligibility(a.NodeID, eligible, nil)
 		return err
 	}, "mark %s %s", a.Name, wording.Either(eligible, "eligible", "ineligible"))
@@ -107,7 +112,7 @@ func (c *Cluster) Drain(nodes []*Agent, options ...DrainOption) {
 	}
 	c.disturb(func() error {
 		for _, node := range nodes {
-			c.trial.Fit.Disturb(node.NodeID)
+			c.steps.Fit.Disturb(node.NodeID)
 			if _, err := c.API().Nodes().UpdateDrain(node.NodeID, spec, false, nil); err != nil {
 				return err
 			}
@@ -126,9 +131,9 @@ func (a *Agent) CancelDrain(eligible bool) {
 
 // Listens says whether a port of the host takes connections.
 func (a *Agent) Listens(port int, open bool) Condition {
-	a.c.require(a.c.trial.Needs().HTTP, "HTTP", "probes a port")
+	a.c.require(a.c.steps.Needs.HTTP, "HTTP", "probes a port")
 	words := map[bool]string{true: "open", false: "closed"}
-	port, h := a.c.trial.Fit.Port(port), a.agent.Host
+	port, h := a.c.steps.Fit.Port(port), a.agent.Host
 	want := fmt.Sprintf("port %d of %s to be %s", port, a.Name, words[open])
 	if h == nil {
 		return Condition{want: want, unseen: "the hosts are out of reach, so no port was probed"}

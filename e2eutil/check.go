@@ -7,33 +7,29 @@ import (
 	"time"
 
 	"github.com/nomade2e/nomad-e2e/internal/history"
-	"github.com/nomade2e/nomad-e2e/internal/runner"
+	"github.com/nomade2e/nomad-e2e/internal/step"
 )
 
 // T is a running scenario. What fails through T itself is a set-up step, and
 // makes the verdict error. What fails through a [Check] is Nomad's doing.
-type T struct{ trial *runner.Trial }
+type T struct{ steps *step.Runner }
 
 // Helper does nothing; with Fatalf it lets the must package take a T.
 func (*T) Helper() {}
 
 // Fatalf ends the scenario with no verdict.
-func (t *T) Fatalf(format string, args ...any) { t.trial.Fatal(fmt.Errorf(format, args...)) }
+func (t *T) Fatalf(format string, args ...any) { t.steps.Must(fmt.Errorf(format, args...)) }
 
 // Logf notes a step in the history.
-func (t *T) Logf(format string, args ...any) { t.trial.Step(format, args...) }
+func (t *T) Logf(format string, args ...any) { t.steps.Note(format, args...) }
 
 // Has says whether the release under test has a feature. Use it to choose
 // among documented rules or ways to say a thing, never to choose an outcome.
-func (t *T) Has(feature Feature) bool { return t.trial.Nomad.Version.Has(feature) }
+func (t *T) Has(feature Feature) bool { return t.steps.Nomad.Version.Has(feature) }
 
-// do takes a step, and ends the scenario if it fails.
+// do takes a step that changes nothing through the API, and ends the scenario if it fails.
 func (t *T) do(action func() error, format string, args ...any) {
-	step := fmt.Sprintf(format, args...)
-	t.Logf("%s", step)
-	if err := t.trial.Act(action); err != nil {
-		t.Fatalf("%s: %w", step, err)
-	}
+	t.steps.Must(t.steps.Do(step.Step{Text: fmt.Sprintf(format, args...), Act: action, NoAudit: true}))
 }
 
 // Check is one of a scenario's own checks. The must and test packages take it
@@ -45,7 +41,7 @@ type Check struct {
 
 // Check begins a check. Its name is stable, since known defects are listed by it.
 func (t *T) Check(name string) *Check {
-	t.trial.Made(name)
+	t.steps.Made(name)
 	return &Check{t, name}
 }
 
@@ -54,7 +50,7 @@ func (*Check) Helper() {}
 
 // Errorf says that the check is broken.
 func (c *Check) Errorf(format string, args ...any) {
-	c.t.trial.Broke(c.name, "assertion", history.Subject{}, strings.TrimSpace(fmt.Sprintf(format, args...)))
+	c.t.steps.Broke(c.name, "assertion", history.Subject{}, strings.TrimSpace(fmt.Sprintf(format, args...)))
 }
 
 // Fatalf says that the check is broken, and ends the scenario.
@@ -66,16 +62,14 @@ func (c *Check) Fatalf(format string, args ...any) {
 // Holds checks conditions now. To show that something has not happened, call [Cluster.Settle] first.
 func (c *Check) Holds(conditions ...Condition) bool {
 	c.noteUnseen(conditions)
-	c.t.trial.Cluster.Recorder.Look()
+	c.t.steps.Cluster.Recorder.Look()
 	held := true
 	for _, condition := range conditions {
 		met, seen, doubt := condition.look()
-		if doubt != nil {
-			c.t.trial.Fatal(doubt)
-		}
+		c.t.steps.Must(doubt)
 		if !met {
 			kind, subject := condition.breach()
-			c.t.trial.Broke(c.name, kind, subject, fmt.Sprintf("expected %s; saw %s", condition.want, seen))
+			c.t.steps.Broke(c.name, kind, subject, fmt.Sprintf("expected %s; saw %s", condition.want, seen))
 			held = false
 		}
 	}
@@ -88,7 +82,7 @@ func (c *Check) Eventually(conditions ...Condition) bool { return c.Within(0, co
 // Within is Eventually for what hangs on a timer that the servers know nothing of.
 func (c *Check) Within(timer time.Duration, conditions ...Condition) bool {
 	c.noteUnseen(conditions)
-	return c.t.wait(timer+runner.Timeouts.Patience, conditions) || c.Holds(conditions...)
+	return c.t.wait(timer+step.Timeouts.Patience, conditions) || c.Holds(conditions...)
 }
 
 func (c *Check) noteUnseen(conditions []Condition) {
@@ -97,22 +91,20 @@ func (c *Check) noteUnseen(conditions []Condition) {
 	}
 	for _, condition := range conditions {
 		if condition.unseen != "" {
-			c.t.trial.Unchecked(c.name, condition.unseen)
+			c.t.steps.Unchecked(c.name, condition.unseen)
 		}
 	}
 }
 
 func (t *T) wait(patience time.Duration, conditions []Condition) bool {
-	met, err := t.trial.Await(conditions[0].want, patience, func() bool { return unmet(conditions) == "" })
-	if err != nil {
-		t.trial.Fatal(err)
-	}
+	met, err := t.steps.Await(conditions[0].want, patience, func() bool { return unmet(conditions) == "" })
+	t.steps.Must(err)
 	return met
 }
 
 // await waits for what a set-up step needs.
 func (t *T) await(conditions ...Condition) {
-	if t.wait(runner.Timeouts.SetUp, conditions) {
+	if t.wait(step.Timeouts.SetUp, conditions) {
 		return
 	}
 	if complaint := unmet(conditions); complaint != "" {

@@ -6,8 +6,9 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/nomade2e/nomad-e2e/internal/fault"
 	"github.com/nomade2e/nomad-e2e/internal/history"
-	"github.com/nomade2e/nomad-e2e/internal/runner"
+	"github.com/nomade2e/nomad-e2e/internal/step"
 	"github.com/nomade2e/nomad-e2e/internal/verdict"
 )
 
@@ -15,60 +16,60 @@ import (
 // end the scenario with the verdict error if they fail.
 type Cluster struct {
 	t     *T
-	trial *runner.Trial
+	steps *step.Runner
 	jobs  map[string]int // how many were named after each jobspec
 	// narrowed holds the static ports that are left on only one address of each node.
 	narrowed []int
 }
 
-// API returns a client of a server that is free of faults, if there is one.
-func (c *Cluster) API() *api.Client { return c.trial.Cluster.API() }
+// API returns a client of a server that is in touch with the others, if there is one.
+func (c *Cluster) API() *api.Client { return c.steps.Cluster.API() }
 
 // Client returns the scenario's nth client, counting from 1. On a local cluster that is c1, c2...
 func (c *Cluster) Client(n int) *Agent {
 	if n < 1 || n > c.Clients() {
 		c.t.Fatalf("the scenario's needs do not include client %d", n)
 	}
-	return c.agent(c.trial.Cluster.Clients[n-1].Name)
+	return c.agent(c.steps.Cluster.Clients[n-1].Name)
 }
 
 // Servers returns all the servers, which may be more than the scenario needs.
-func (c *Cluster) Servers() []*Agent { return c.Agents()[:len(c.trial.Cluster.Servers)] }
+func (c *Cluster) Servers() []*Agent { return c.Agents()[:len(c.steps.Cluster.Servers)] }
 
 // Clients is the number of clients.
-func (c *Cluster) Clients() int { return len(c.trial.Cluster.Clients) }
+func (c *Cluster) Clients() int { return len(c.steps.Cluster.Clients) }
 
 // Agents returns the servers, then the clients.
 func (c *Cluster) Agents() []*Agent {
 	var agents []*Agent
-	for _, a := range c.trial.Cluster.Agents() {
+	for _, a := range c.steps.Cluster.Agents() {
 		agents = append(agents, c.agent(a.Name))
 	}
 	return agents
 }
 
 func (c *Cluster) agent(nameOrID string) *Agent {
-	a := c.trial.Cluster.Agent(nameOrID)
+	a := c.steps.Cluster.Agent(nameOrID)
 	if a == nil {
 		c.t.Fatalf("the scenario's needs do not include %s", nameOrID)
 	}
-	return &Agent{Name: a.Name, NodeID: a.NodeID, c: c, agent: a}
+	agent := &Agent{Name: a.Name, NodeID: history.Value(a.Node()).ID, c: c, agent: a}
+	agent.faultSteps = fault.NewSteps(func(verb *fault.Verb) { agent.inject(verb, fault.Options{}) })
+	return agent
 }
 
-// Leader waits until the servers that are free of faults have a leader, and returns it.
+// Leader waits until the servers have a leader, and returns it.
 func (c *Cluster) Leader() *Agent {
-	leader, err := c.trial.Cluster.AwaitLeader(c.trial.Context())
-	if err != nil {
-		c.trial.Fatal(err)
-	}
+	leader, err := c.steps.Cluster.AwaitLeader(c.steps.Context())
+	c.steps.Must(err)
 	return c.agent(leader.Name)
 }
 
 // Await waits for what the next step needs.
 func (c *Cluster) Await(conditions ...Condition) { c.t.await(conditions...) }
 
-// Allow gives a condition some time to come about, and goes on either way. It is
-// for a misdeed that hangs on a timer of which the servers know nothing.
+// Allow gives a condition some time to come about, and goes on either way.
+// Use it to give a bug that depends on a client's timer time to appear.
 func (c *Cluster) Allow(timer time.Duration, condition Condition) {
 	deadline := time.Now().Add(timer)
 	c.t.wait(timer, []Condition{That(condition.want, func() (bool, string) {
@@ -85,11 +86,7 @@ func (c *Cluster) Heartbeat() time.Duration {
 // Settle waits until nothing more is due, and has the invariants judge that
 // moment. Waiting for room, a promotion, a cut-off node or a timer that is over
 // a minute away counts as settled. Every scenario ends with one.
-func (c *Cluster) Settle() {
-	if err := c.trial.Settle(); err != nil {
-		c.trial.Fatal(err)
-	}
-}
+func (c *Cluster) Settle() { c.steps.Must(c.steps.Settle()) }
 
 // CollectGarbage forces the servers' garbage collection.
 func (c *Cluster) CollectGarbage() {
@@ -98,7 +95,7 @@ func (c *Cluster) CollectGarbage() {
 
 // AllowPreemption lets service jobs evict those of a lower priority.
 func (c *Cluster) AllowPreemption() {
-	c.require(c.trial.Needs().Scheduler, "Scheduler", "allows preemption")
+	c.require(c.steps.Needs.Scheduler, "Scheduler", "allows preemption")
 	c.change(func() error {
 		reply, _, err := c.API().Operator().SchedulerGetConfiguration(nil)
 		if err != nil {
@@ -110,15 +107,9 @@ func (c *Cluster) AllowPreemption() {
 	}, "allow service jobs to preempt")
 }
 
-// change takes a step, and waits until the history has caught up with it, so
-// that no later condition can be met by how things stood before.
+// change takes a step through the API, and ends the scenario if it fails.
 func (c *Cluster) change(action func() error, format string, args ...any) {
-	c.t.do(func() error {
-		if err := action(); err != nil {
-			return err
-		}
-		return c.trial.Audit()
-	}, format, args...)
+	c.steps.Must(c.steps.Do(step.Step{Text: fmt.Sprintf(format, args...), Act: action}))
 }
 
 // require holds a scenario to its needs on every target, since some decide by them what is safe to run.
@@ -131,16 +122,16 @@ func (c *Cluster) require(declared bool, need, what string) {
 // refrain ends a scenario whose next step could crash an agent of somebody's cluster. hazard is empty if it cannot.
 func (c *Cluster) refrain(hazard string) {
 	if hazard != "" {
-		c.trial.Unsupported(verdict.TargetLacks, hazard)
+		c.steps.Unsupported(verdict.TargetLacks, hazard)
 	}
 }
 
 // disturb is change for a step that other work on the cluster would feel.
 func (c *Cluster) disturb(action func() error, format string, args ...any) {
-	c.require(c.trial.Needs().Disruptive(), "Disturbs", "is about to "+fmt.Sprintf(format, args...))
+	c.require(c.steps.Needs.Disruptive(), "Disturbs", "is about to "+fmt.Sprintf(format, args...))
 	c.change(action, format, args...)
 }
 
 func ask[R any](c *Cluster, question func(*history.Log) R) R {
-	return history.Ask(c.trial.Journal, question)
+	return history.Ask(c.steps.Journal, question)
 }

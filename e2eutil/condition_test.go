@@ -8,12 +8,13 @@ import (
 	"github.com/shoenig/test/must"
 
 	"github.com/nomade2e/nomad-e2e/internal/history"
-	"github.com/nomade2e/nomad-e2e/internal/runner"
+	"github.com/nomade2e/nomad-e2e/internal/step"
+	"github.com/nomade2e/nomad-e2e/internal/target"
 )
 
 func TestUnknownVersionProvesNothing(t *testing.T) {
 	journal := history.NewJournal(io.Discard, history.Header{}, nil)
-	alloc := &Alloc{ID: "a", c: &Cluster{trial: &runner.Trial{Journal: journal}}}
+	alloc := &Alloc{ID: "a", c: &Cluster{steps: &step.Runner{Journal: journal, Fit: target.AsWritten{}}}}
 	record := func(version *history.JobVersion) {
 		journal.Add(history.Record{Alloc: &history.Alloc{ID: "a", DesiredStatus: "run", ClientStatus: "running", Version: version}})
 	}
@@ -35,7 +36,7 @@ func TestUnknownVersionProvesNothing(t *testing.T) {
 
 func TestABrokenConditionSaysWhatAndHow(t *testing.T) {
 	journal := history.NewJournal(io.Discard, history.Header{}, nil)
-	job := &Job{ID: "web", c: &Cluster{trial: &runner.Trial{Journal: journal}}}
+	job := &Job{ID: "web", c: &Cluster{steps: &step.Runner{Journal: journal, Fit: target.AsWritten{}}}}
 	journal.Add(history.Record{Alloc: &history.Alloc{ID: "a", Namespace: "default", JobID: "web", NodeName: "c1", DesiredStatus: "run", ClientStatus: "pending"}})
 	for want, condition := range map[string]Condition{
 		"too-few 2  ":        job.HasPlaced(3),

@@ -8,7 +8,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomade2e/nomad-e2e/internal/history"
-	"github.com/nomade2e/nomad-e2e/internal/runner"
+	"github.com/nomade2e/nomad-e2e/internal/step"
 )
 
 // EvalState is what the servers say of an evaluation.
@@ -50,7 +50,7 @@ func (j *Job) PlacedAll() Condition {
 // IsWaiting says that the job has a blocked evaluation.
 func (j *Job) IsWaiting() Condition {
 	condition := That(j.ID+" to have a blocked evaluation", func() (waiting bool, seen string) {
-		j.c.trial.Journal.View(func(l *history.Log) {
+		j.c.steps.Journal.View(func(l *history.Log) {
 			for _, s := range l.WorkOf(j.key()).Evals {
 				waiting, seen = waiting || s.Last().Status == api.EvalStatusBlocked, "none, the latest being "+s.Last().String()
 			}
@@ -63,9 +63,9 @@ func (j *Job) IsWaiting() Condition {
 
 // EvaluateUntil keeps the scheduler busy with the job until a condition holds.
 func (j *Job) EvaluateUntil(condition Condition) {
-	j.c.require(j.c.trial.Needs().Disruptive(), "Disturbs", "keeps the scheduler busy")
+	j.c.require(j.c.steps.Needs.Disruptive(), "Disturbs", "keeps the scheduler busy")
 	j.c.t.do(func() error {
-		ctx, deadline := j.c.trial.Context(), time.Now().Add(2*runner.Timeouts.SetUp)
+		ctx, deadline := j.c.steps.Context(), time.Now().Add(2*step.Timeouts.SetUp)
 		for complaint := unmet([]Condition{condition}); complaint != ""; complaint = unmet([]Condition{condition}) {
 			if time.Now().After(deadline) {
 				return errors.New("gave up waiting for " + complaint)

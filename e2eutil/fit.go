@@ -11,7 +11,7 @@ import (
 
 // fitted returns the job as the cluster is to get it.
 func (j *Job) fitted() *api.Job {
-	needs := j.c.trial.Needs()
+	needs := j.c.steps.Needs
 	for _, group := range j.spec.TaskGroups {
 		for _, task := range group.Tasks {
 			r := history.Value(task.Resources)
@@ -27,13 +27,11 @@ func (j *Job) fitted() *api.Job {
 			j.c.require(needs.HTTP || len(service.Checks) == 0, "HTTP", "has a service check")
 		}
 	}
-	j.c.refrain(j.c.trial.Fit.JobHazard(j.spec))
-	job, err := j.c.trial.Fit.Job(j.spec)
-	if err != nil {
-		j.c.trial.Fatal(err)
-	}
+	j.c.refrain(j.c.steps.Fit.JobHazard(j.spec))
+	job, err := j.c.steps.Fit.Job(j.spec)
+	j.c.steps.Must(err)
 	// A server's refusal can quote a job that never gets into the history.
-	j.c.trial.Text.Job(job)
+	j.c.steps.Text.Job(job)
 	return job
 }
 
@@ -44,9 +42,9 @@ func (c *Cluster) narrow(port int) {
 		return
 	}
 	c.narrowed = append(c.narrowed, port)
-	for i, datacenter := range c.trial.Needs().ClientDatacenters() {
+	for i, datacenter := range c.steps.Needs.ClientDatacenters() {
 		node := c.Client(i + 1)
-		if n := c.trial.Fit.SpareAddresses(node.NodeID); n > 0 {
+		if n := c.steps.Fit.SpareAddresses(node.NodeID); n > 0 {
 			c.Run("service", Named("ballast"), Datacenters(datacenter), PinTo(node), Count(n), StaticPort(port), Env("LISTEN", "")).AwaitRunning(n)
 		}
 	}

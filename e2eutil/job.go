@@ -52,9 +52,7 @@ func (c *Cluster) PrepareFrom(files fs.FS, name string, options ...Option) *Job 
 	spec, err := jobspec.Parse(c.API(), path.Base(name), func(file string) ([]byte, error) {
 		return fs.ReadFile(files, path.Join(path.Dir(name), file))
 	})
-	if err != nil {
-		c.trial.Fatal(err)
-	}
+	c.steps.Must(err)
 	job := &Job{c: c, spec: spec, versions: map[uint64]*api.Job{}}
 	if len(spec.TaskGroups) == 0 || history.TaskOf(spec, *spec.TaskGroups[0].Name, mainTask) == nil || cmp.Or(history.Value(spec.Namespace), api.DefaultNamespace) != api.DefaultNamespace {
 		c.t.Fatalf("%s must name no namespace, and have a task named %s in its first group", name, mainTask)
@@ -64,7 +62,7 @@ func (c *Cluster) PrepareFrom(files fs.FS, name string, options ...Option) *Job 
 	if c.jobs == nil {
 		c.jobs = map[string]int{}
 	}
-	job.ID = c.trial.Fit.Name(*job.spec.ID)
+	job.ID = c.steps.Fit.Name(*job.spec.ID)
 	if c.jobs[job.ID]++; c.jobs[job.ID] > 1 {
 		job.ID = fmt.Sprint(job.ID, "-", c.jobs[job.ID])
 	}
@@ -74,17 +72,15 @@ func (c *Cluster) PrepareFrom(files fs.FS, name string, options ...Option) *Job 
 
 func (j *Job) apply(options []Option) {
 	next, err := jobspec.Clone(j.spec)
-	if err != nil {
-		j.c.trial.Fatal(err)
-	}
+	j.c.steps.Must(err)
 	for _, option := range options {
-		option(Spec{next, j.c.trial.Cluster.Servers[0].Binary().Version})
+		option(Spec{next, j.c.steps.Cluster.Servers[0].Binary().Version})
 	}
 	j.spec = next
 }
 
 func (j *Job) key() history.JobKey {
-	return history.JobKey{Namespace: j.c.trial.Fit.Namespace(), ID: j.ID}
+	return history.JobKey{Namespace: j.c.steps.Fit.Namespace(), ID: j.ID}
 }
 
 // Update registers the job, with some changes.
@@ -151,7 +147,7 @@ func (j *Job) Stop() { j.deregister("stop", false) }
 
 // Purge stops the job, and has the servers forget it.
 func (j *Job) Purge() {
-	j.c.refrain(j.c.trial.Fit.PurgeHazard())
+	j.c.refrain(j.c.steps.Fit.PurgeHazard())
 	j.deregister("purge", true)
 	j.registered = false
 }

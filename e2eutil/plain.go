@@ -21,7 +21,7 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/cluster"
 	"github.com/nomade2e/nomad-e2e/internal/history"
 	"github.com/nomade2e/nomad-e2e/internal/jobspec"
-	"github.com/nomade2e/nomad-e2e/internal/runner"
+	"github.com/nomade2e/nomad-e2e/internal/step"
 	"github.com/nomade2e/nomad-e2e/internal/userfile"
 )
 
@@ -29,16 +29,16 @@ import (
 
 const plainTimeout = time.Minute
 
-// plainTrials holds the cluster of each test that has one, by the test's name.
-var plainTrials sync.Map
+// plainClusters holds the cluster of each test that has one, by the test's name.
+var plainClusters sync.Map
 
-type plainTrial = func() (*runner.Trial, error)
+type plainCluster = func() (*step.Runner, error)
 
-// trialOf returns the cluster of a test or of its nearest parent, if there is one.
-func trialOf(t *testing.T) (plainTrial, bool) {
+// clusterOf returns the cluster of a test or of its nearest parent, if there is one.
+func clusterOf(t *testing.T) (plainCluster, bool) {
 	for name := t.Name(); name != "." && name != "/"; name = path.Dir(name) {
-		if trial, ok := plainTrials.Load(name); ok {
-			return trial.(plainTrial), true
+		if steps, ok := plainClusters.Load(name); ok {
+			return steps.(plainCluster), true
 		}
 	}
 	return nil, false
@@ -50,29 +50,29 @@ func trialOf(t *testing.T) (plainTrial, bool) {
 func NomadClient(t *testing.T) *api.Client {
 	t.Helper()
 	s := currentSession(t)
-	start, ok := trialOf(t)
+	start, ok := clusterOf(t)
 	if !ok {
-		stored, _ := plainTrials.LoadOrStore(t.Name(), sync.OnceValues(func() (*runner.Trial, error) {
+		stored, _ := plainClusters.LoadOrStore(t.Name(), sync.OnceValues(func() (*step.Runner, error) {
 			lentCluster.Store(true)
-			trial, end, err := s.Lend(t.Name(), Needs{Clients: 2})
+			steps, end, err := s.Lend(t.Name(), Needs{Clients: 2})
 			t.Cleanup(func() {
-				plainTrials.Delete(t.Name())
-				if err := end(t.Failed() || trial != nil && trial.Context().Err() != nil); err != nil {
+				plainClusters.Delete(t.Name())
+				if err := end(t.Failed() || steps != nil && steps.Context().Err() != nil); err != nil {
 					t.Error(err)
 				}
-				if t.Failed() && trial != nil {
-					t.Log("The cluster's history and debug logs are in", trial.Dir())
+				if t.Failed() && steps != nil {
+					t.Log("The cluster's history and debug logs are in", steps.Dir)
 				}
 			})
-			return trial, err
+			return steps, err
 		}))
-		start = stored.(plainTrial)
+		start = stored.(plainCluster)
 	}
-	trial, err := start()
+	steps, err := start()
 	if err != nil {
 		t.Fatal("starting a cluster: ", err)
 	}
-	return trial.Cluster.API()
+	return steps.Cluster.API()
 }
 
 // Wait calls done until it returns true, and fails the test with its last error if that takes a minute.
@@ -82,9 +82,9 @@ func Wait(t *testing.T, done func() (bool, error)) {
 	if session != nil {
 		ended = session.Context()
 	}
-	if start, ok := trialOf(t); ok {
-		if trial, err := start(); err == nil {
-			ended = trial.Context()
+	if start, ok := clusterOf(t); ok {
+		if steps, err := start(); err == nil {
+			ended = steps.Context()
 		}
 	}
 	err := cluster.PollFor(ended, plainTimeout, "the condition", func(context.Context) error {

@@ -10,7 +10,7 @@ import (
 
 // Crash kills the task's process on its host, behind Nomad's back.
 func (a *Alloc) Crash() {
-	needs := a.c.trial.Needs()
+	needs := a.c.steps.Needs
 	a.c.require(needs.Processes || needs.ControlsHosts(), "Processes", "kills a process")
 	lives := a.lives()
 	a.c.t.do(func() error {
@@ -18,13 +18,13 @@ func (a *Alloc) Crash() {
 		if i < 0 {
 			return errors.New("its host has none")
 		}
-		_, err := a.Node().agent.Host.Run(a.c.trial.Context(), fmt.Sprint("kill -9 ", lives[i].PID))
+		_, err := a.Node().agent.Host.Run(a.c.steps.Context(), fmt.Sprint("kill -9 ", lives[i].PID))
 		return err
 	}, "kill the process of %s", history.Short(a.ID))
 }
 
 func (a *Alloc) lives() []history.Life {
-	a.c.trial.Cluster.Recorder.Look()
+	a.c.steps.Cluster.Recorder.Look()
 	return ask(a.c, func(l *history.Log) (lives []history.Life) {
 		for _, p := range l.ProcessesOf(a.ID) {
 			if p.Task == mainTask {

@@ -34,9 +34,9 @@ func reproFile(files fs.FS, file string) Scenario {
 		return unreadable(name, err)
 	}
 	c := script.Case(name, repro.Options{StandIn: true})
-	return Scenario{Name: name, Rule: c.Rule, Needs: c.Needs, Run: func(t *T, _ *Cluster) { c.Run(t.trial) }}
+	return Scenario{Name: name, Rule: c.Rule, Needs: c.Needs, Run: func(t *T, _ *Cluster) { c.Run(t.steps) }}
 }
 
 func unreadable(name string, err error) Scenario {
-	return Scenario{Name: name, Rule: "The file can be read.", Run: func(t *T, _ *Cluster) { t.trial.Fatal(err) }}
+	return Scenario{Name: name, Rule: "The file can be read.", Run: func(t *T, _ *Cluster) { t.steps.Must(err) }}
 }

@@ -12,6 +12,7 @@ package e2eutil
 import (
 	"github.com/nomade2e/nomad-e2e/internal/release"
 	"github.com/nomade2e/nomad-e2e/internal/runner"
+	"github.com/nomade2e/nomad-e2e/internal/step"
 )
 
 // Scenario is one promise of Nomad's, and the steps that put it to the test.
@@ -63,9 +64,9 @@ func Cases(families ...Family) []runner.Case {
 		for _, s := range family.Scenarios {
 			cases = append(cases, runner.Case{
 				Name: family.Name + "/" + s.Name, Rule: s.Rule, Core: s.Core, Needs: s.Needs,
-				Run: func(trial *runner.Trial) {
-					t := &T{trial}
-					s.Run(t, &Cluster{t: t, trial: trial})
+				Run: func(steps *step.Runner) {
+					t := &T{steps}
+					s.Run(t, &Cluster{t: t, steps: steps})
 				},
 			})
 		}

@@ -22,7 +22,7 @@ type Report struct {
 }
 
 func (a *Alloc) reports(task string) ([]Report, error) {
-	output, err := a.c.trial.Cluster.TaskLog(a.c.trial.Context(), a.ID, task+".stdout.0")
+	output, err := a.c.steps.Cluster.TaskLog(a.c.steps.Context(), a.ID, task+".stdout.0")
 	var reports []Report
 	for line := range strings.Lines(string(output)) {
 		when, text, _ := strings.Cut(strings.TrimSpace(line), " ")

@@ -42,7 +42,7 @@ type Volume struct {
 
 // CreateVolume makes a dynamic host volume on the node with the mkdir plugin, and waits until it is ready.
 func (a *Agent) CreateVolume(name string, access api.HostVolumeAccessMode) *Volume {
-	name = a.c.trial.Fit.Name(name)
+	name = a.c.steps.Fit.Name(name)
 	v := &Volume{name: name, node: a}
 	a.c.disturb(func() error {
 		reply, _, err := a.c.API().HostVolumes().Create(&api.HostVolumeCreateRequest{Volume: &api.HostVolume{

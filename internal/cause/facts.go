@@ -152,14 +152,12 @@ func tasksDiffer[T any](a, b *api.TaskGroup, of func(*api.Task) T) bool {
 	})
 }
 
-// faultsOn returns the faults on a host itself that were in force at t.
-func (s scene) faultsOn(host string, t history.Time) []*history.Outage {
-	return where(s.Faults, func(o *history.Outage) bool {
-		return o.From <= t && t <= o.To && (o.Host == host || slices.Contains(o.Peers, host))
-	})
+// faultsOn returns the faults in force at t that stopped a client's agent or stood between it and a server.
+func (s scene) faultsOn(client string, t history.Time) []*history.FaultSpan {
+	return where(s.Faults, func(f *history.FaultSpan) bool { return f.From <= t && t <= f.To && s.Isolates(f, client) })
 }
 
-func isPartition(o *history.Outage) bool { return o.Kind == history.Partition }
+func isPartition(f *history.FaultSpan) bool { return f.DropsPackets() && f.Loss == 0 }
 
 // hasEvent reports whether any task of an allocation has had an event of a type, by the violation.
 func (s scene) hasEvent(a *allocSeries, kind string) bool {

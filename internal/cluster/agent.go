@@ -4,12 +4,9 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"net/http"
-	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
@@ -33,39 +30,30 @@ type Member struct {
 	Name       string
 	Server     bool
 	Datacenter string
-	// NodeID is a client's ID in the cluster.
-	NodeID string
 	// Host is nil where only the API is in reach.
 	Host host.Host
 	// API speaks to this agent. It is nil for a client with no Host.
 	API *api.Client
 	// These folders are on the host.
 	ConfigDir, DataDir string
+	// ForeignConfig is set if we have not written the agent's configuration, which may then hold secrets.
+	ForeignConfig bool
 }
 
 // Agent is a Nomad server or client, on a host of its own.
 type Agent struct {
 	Member
+	Cluster *Cluster
 
-	cluster *Cluster
-	log     agentLog
-	// attended lasts until close, and release gives the host up then.
-	attended context.Context
-	abandon  context.CancelFunc
-	release  func() error
+	log agentLog
+	// ctx ends when the agent is closed, and release then gives up the host.
+	ctx     context.Context
+	cancel  context.CancelFunc
+	release func() error
 
 	mu      sync.Mutex
 	binary  release.Binary
 	process *process
-	// outage is the fault that has the agent stopped or paused.
-	outage *history.Fault
-}
-
-type process struct {
-	host.Daemon
-	exited chan struct{}
-	// dismissed says that we asked for the exit.
-	dismissed atomic.Bool
 }
 
 // Dial returns a client of an API. No proxy or TLS variable of the user's applies.
@@ -88,69 +76,13 @@ func (a *Agent) Binary() release.Binary {
 	return a.binary
 }
 
+// Node is what the servers last said of a client's node, or nil if it has not registered. A wipe gives it a new one.
+func (a *Agent) Node() *history.Node {
+	return history.Ask(a.Cluster.Journal, func(l *history.Log) *history.Node { return l.NodeNamed(a.Name) })
+}
+
 // Log is all that the agent has printed.
 func (a *Agent) Log() []byte { return a.log.bytes() }
-
-// launch starts the agent's process, and returns once it answers.
-func (a *Agent) launch(ctx context.Context) error {
-	if a.Host == nil {
-		return nil
-	}
-	binary := a.Binary()
-	a.log.begin(a.panicked)
-	daemon, err := a.Host.StartAgent(ctx, binary.Path, &a.log)
-	if err != nil {
-		return fmt.Errorf("starting the agent %s: %w", a.Name, err)
-	}
-	p := &process{Daemon: daemon, exited: make(chan struct{})}
-	a.mu.Lock()
-	a.process = p
-	a.mu.Unlock()
-	a.record(history.AgentStarted, string(binary.Version))
-	go func() {
-		defer close(p.exited)
-		status, err := p.Wait(a.attended)
-		if err != nil {
-			a.cluster.abort(err)
-			return
-		}
-		if _, remote := a.Host.(*host.SSH); remote && !p.dismissed.Load() {
-			a.awaitCrashReport()
-		}
-		a.log.flush()
-		a.record(history.AgentExited, status)
-		if !p.dismissed.Load() {
-			a.cluster.abort(fmt.Errorf("the agent %s ended by itself (%s): %s", a.Name, status, a.log.complaint()))
-		}
-	}()
-	if err := Poll(ctx, "the agent "+a.Name+" to answer", a.Ping); err != nil {
-		return fmt.Errorf("%w; its log: %s", err, a.log.complaint())
-	}
-	return a.identify(ctx, p, binary)
-}
-
-// awaitCrashReport gives the log of an agent that has ended by itself time to arrive.
-// Over SSH it comes through journalctl or tail, which can be a second behind the exit.
-func (a *Agent) awaitCrashReport() {
-	_ = PollFor(a.attended, logLag, "the agent's log", func(context.Context) error { // it may have ended with no panic
-		if !a.log.hasCrash() {
-			return errors.New("it has no panic")
-		}
-		return nil
-	})
-}
-
-// panicked leaves out what a shared server logs about somebody else's job.
-func (a *Agent) panicked(line, function string) {
-	event := &history.AgentEvent{Host: a.Name, Kind: history.AgentPanicked, Detail: line, Function: function}
-	if job := event.Panic().JobID; job == "" || strings.HasPrefix(job, a.cluster.scope.JobPrefix) {
-		a.cluster.Journal.Add(history.Record{Agent: event})
-	}
-}
-
-func (a *Agent) record(kind history.AgentEventKind, detail string) {
-	a.cluster.Journal.Add(history.Record{Agent: &history.AgentEvent{Host: a.Name, Kind: kind, Detail: detail}})
-}
 
 // Ping asks the agent for something that needs no other.
 func (a *Agent) Ping(ctx context.Context) error {
@@ -187,23 +119,4 @@ func nudge(ctx context.Context, client *api.Client) {
 	ctx, cancel := context.WithTimeout(ctx, nudgeTimeout)
 	defer cancel()
 	_ = query(ctx, client, "/v1/status/leader", new(string)) // only a help
-}
-
-func (a *Agent) current() *process {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return a.process
-}
-
-func (a *Agent) close() (err error) {
-	p := a.current()
-	if p != nil {
-		p.dismissed.Store(true)
-		defer func() { <-p.exited }()
-	}
-	a.abandon()
-	if a.release != nil {
-		err = a.release()
-	}
-	return err
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"github.com/nomade2e/nomad-e2e/internal/history"
 	"github.com/nomade2e/nomad-e2e/internal/recorder"
 	"github.com/nomade2e/nomad-e2e/internal/release"
 )
@@ -15,7 +14,7 @@ import (
 // Boot starts the recorder and the agents that do not run yet, and returns once every node is ready.
 // ctx lasts as long as the cluster does.
 func (c *Cluster) Boot(ctx context.Context) error {
-	if err := Each(c.Servers, func(a *Agent) error { return a.launch(ctx) }); err != nil {
+	if err := Each(c.Servers, func(a *Agent) error { return a.Launch(ctx, a.Binary()) }); err != nil {
 		return err
 	}
 	if c.helpHeals && len(c.Servers) == 1 && !c.scope.Shared() {
@@ -49,14 +48,14 @@ func (c *Cluster) Boot(ctx context.Context) error {
 
 // Join starts a client that Boot left out.
 func (a *Agent) Join(ctx context.Context) error {
-	if a.current() != nil {
+	if a.Joined() {
 		return fmt.Errorf("%s has already joined", a.Name)
 	}
 	return join(ctx, []*Agent{a})
 }
 
 func join(ctx context.Context, clients []*Agent) error {
-	if err := Each(clients, func(a *Agent) error { return a.launch(ctx) }); err != nil {
+	if err := Each(clients, func(a *Agent) error { return a.Launch(ctx, a.Binary()) }); err != nil {
 		return err
 	}
 	return Poll(ctx, "the clients to be ready", func(ctx context.Context) error {
@@ -81,9 +80,8 @@ func (c *Cluster) serversReady(ctx context.Context) error {
 }
 
 func (a *Agent) nodeReady(ctx context.Context) error {
-	node := history.Ask(a.cluster.Journal, func(l *history.Log) *history.Node { return l.NodeNamed(a.Name) })
+	node := a.Node()
 	if node != nil && node.Ready() {
-		a.NodeID = node.ID
 		return nil
 	}
 	nudge(ctx, a.API)
@@ -91,28 +89,4 @@ func (a *Agent) nodeReady(ctx context.Context) error {
 		return fmt.Errorf("%s has not registered", a.Name)
 	}
 	return fmt.Errorf("%s is %s", a.Name, node.Status)
-}
-
-// AwaitLeader returns the leader, once the servers that are free of faults have one.
-func (c *Cluster) AwaitLeader(ctx context.Context) (leader *Agent, err error) {
-	err = Poll(ctx, "a leader", func(ctx context.Context) (err error) {
-		leader, err = c.Leader(ctx)
-		return err
-	})
-	return leader, err
-}
-
-// awaitRejoined waits until a server follows the leader, or a client's node is ready and shows its version.
-func (a *Agent) awaitRejoined(ctx context.Context) error {
-	if a.Server {
-		_, err := a.cluster.AwaitLeader(ctx)
-		return err
-	}
-	return Poll(ctx, a.Name+" to register again", func(context.Context) error {
-		node := history.Ask(a.cluster.Journal, func(l *history.Log) *history.Node { return l.Nodes.Get(a.NodeID).Last() })
-		if version := release.Version(node.Attributes["nomad.version"]); !node.Ready() || version.Compare(a.Binary().Version) != 0 {
-			return fmt.Errorf("it is %s, on %s", node.Status, version)
-		}
-		return nil
-	})
 }

@@ -28,8 +28,5 @@ func Borrow(loan Loan, journal *history.Journal, abort func(error)) *Cluster {
 			a.release = h.Follow(&a.log)
 		}
 	}
-	for _, a := range c.Clients[len(c.Clients)-c.late:] {
-		a.NodeID = ""
-	}
 	return c
 }

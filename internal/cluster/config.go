@@ -23,8 +23,6 @@ func IsLarge(amount int) bool { return 4*amount >= min(CPU, MemoryMB) }
 // Volumes are the host volumes of every client.
 var Volumes = []string{"aaa", "bbb"}
 
-const rpcPort = 4647
-
 //go:embed agent.hcl.tmpl
 var agentTemplateText string
 

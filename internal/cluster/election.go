@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"net"
 	"time"
+
+	"github.com/nomade2e/nomad-e2e/internal/host"
 )
 
 // timeoutNow is Raft's message that has a server stand for election at once: Nomad's byte
@@ -17,7 +19,7 @@ func (a *Agent) hastenElection(ctx context.Context) {
 	if a.query(ctx, "/v1/status/leader?stale", &leader) != nil || leader != "" {
 		return
 	}
-	conn, err := net.DialTimeout("tcp", net.JoinHostPort(a.Host.IP().String(), fmt.Sprint(rpcPort)), queryTimeout)
+	conn, err := net.DialTimeout("tcp", net.JoinHostPort(a.Host.IP().String(), fmt.Sprint(host.RPCPort)), queryTimeout)
 	if err != nil {
 		return
 	}

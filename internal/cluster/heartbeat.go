@@ -19,7 +19,7 @@ var (
 	// is all the slack that a client on a busy machine gets.
 	Short = Heartbeats{TTL: 300 * time.Millisecond, Grace: 1200 * time.Millisecond}
 	// Long never misses a client, for scenarios in which none is meant to go down.
-	Long = Heartbeats{TTL: time.Second, Grace: history.Patient}
+	Long = Heartbeats{TTL: time.Second, Grace: history.LongHeartbeat}
 	// Stock is Nomad's own.
 	Stock = Heartbeats{}
 )
@@ -32,15 +32,15 @@ func (h Heartbeats) Longest() time.Duration {
 	return 2*cmp.Or(h.TTL, StockTimer) + cmp.Or(h.Grace, StockTimer)
 }
 
-// AwaitHeartbeat gives a client a while to be heard from by the present leader. A new leader
-// allows five minutes for that, whatever the heartbeats are, and would not miss the client before.
+// AwaitHeartbeat waits a while for a client's heartbeat, if the leader may have changed. A new leader gives each node
+// five minutes until its first heartbeat, so without this the next fault would not be noticed in seconds.
 func (a *Agent) AwaitHeartbeat(ctx context.Context) {
-	if !a.cluster.helpHeals || a.Server || a.Faulty() {
+	if !a.Cluster.helpHeals || a.Server || a.Isolated() || !a.Cluster.LeaderMayHaveChanged() || !a.Cluster.HasQuorum() {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, helpLimit)
 	defer cancel()
-	if _, err := a.cluster.AwaitLeader(ctx); err != nil {
+	if _, err := a.Cluster.AwaitLeader(ctx); err != nil {
 		return
 	}
 	led := time.Now()
@@ -50,11 +50,19 @@ func (a *Agent) AwaitHeartbeat(ctx context.Context) {
 
 // SeemsReadyButSilent says whether the servers take a client for ready that is under no fault, and yet is not getting its heartbeats through.
 func (a *Agent) SeemsReadyButSilent(ctx context.Context) bool {
-	node := history.Ask(a.cluster.Journal, func(l *history.Log) *history.Node { return l.NodeNamed(a.Name) })
-	if !a.Running() || a.Faulty() || node == nil || !node.Ready() {
+	if node := a.Node(); !a.Running() || a.Isolated() || node == nil || !node.Ready() {
 		return false
 	}
-	return errors.Is(heardSince(ctx, a.API, time.Now().Add(-a.cluster.heartbeats.Longest())), errNoHeartbeat)
+	return errors.Is(heardSince(ctx, a.API, time.Now().Add(-a.Cluster.heartbeats.Longest())), errNoHeartbeat)
+}
+
+// ReconnectLag is how much longer than usual a client may take to find the servers after a fault.
+// Its back-off grows with the heartbeat, which is long with stock timers and can be on a cluster that is not ours.
+func (c *Cluster) ReconnectLag() time.Duration {
+	if longest := c.heartbeats.Longest(); !c.helpHeals || c.scope.Shared() && longest < history.LongHeartbeat {
+		return 2 * min(longest, 30*time.Second)
+	}
+	return 0
 }
 
 var errNoHeartbeat = errors.New("it has sent no heartbeat")

@@ -6,25 +6,17 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/nomade2e/nomad-e2e/internal/history"
 	"github.com/nomade2e/nomad-e2e/internal/host"
 )
 
 // helpLimit bounds the help for a client that something else still keeps away.
 const helpLimit = 10 * time.Second
 
-// help gets a client back in touch after a fault; for a server, every client.
+// HelpReconnect gets a client back in touch after a fault; for a server, every client.
 // Left alone, TCP's and Nomad's back-offs take up to ten seconds more.
-func (c *Cluster) help(ctx context.Context, a *Agent) {
-	if !c.helpHeals {
-		return
-	}
-	clients := []*Agent{a}
-	if a.Server {
-		clients = c.Clients
-	}
-	for _, client := range clients {
-		if client.Faulty() || !client.Running() {
+func (a *Agent) HelpReconnect(ctx context.Context) {
+	for _, client := range a.Cluster.Clients {
+		if !a.Cluster.helpHeals || client != a && !a.Server || client.Isolated() || !client.Running() {
 			continue
 		}
 		if client == a {
@@ -37,7 +29,7 @@ func (c *Cluster) help(ctx context.Context, a *Agent) {
 // Redial has a client drop its connections to the servers, which after a partition are in TCP's back-off.
 func Redial(ctx context.Context, client host.Host) {
 	// A kernel that cannot destroy sockets only makes things slower.
-	_, _ = client.Run(ctx, fmt.Sprintf("ss -K dport = :%d", rpcPort))
+	_, _ = client.Run(ctx, fmt.Sprintf("ss -K dport = :%d", host.RPCPort))
 }
 
 func (a *Agent) nudgeUntilReady(ctx context.Context) {
@@ -45,8 +37,7 @@ func (a *Agent) nudgeUntilReady(ctx context.Context) {
 	defer cancel()
 	_ = Poll(ctx, "the node to be ready", func(ctx context.Context) error {
 		nudge(ctx, a.API)
-		node := history.Ask(a.cluster.Journal, func(l *history.Log) *history.Node { return l.Nodes.Get(a.NodeID).Last() })
-		if !node.Ready() && !a.Faulty() {
+		if node := a.Node(); !node.Ready() && !a.Isolated() {
 			return errors.New(node.Status)
 		}
 		return nil

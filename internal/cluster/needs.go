@@ -51,6 +51,19 @@ type Needs struct {
 	Config map[string]string
 }
 
+// Need is one of the flags in Needs.
+type Need struct {
+	Name string
+	// In returns the flag.
+	In func(*Needs) *bool
+}
+
+// The flags that faults need.
+var (
+	Partitions = Need{"Partitions", func(n *Needs) *bool { return &n.Partitions }}
+	Restarts   = Need{"Restarts", func(n *Needs) *bool { return &n.Restarts }}
+)
+
 // ServerCount is the least number of servers.
 func (n Needs) ServerCount() int { return max(1, n.Servers) }
 

@@ -35,9 +35,9 @@ func (c *Cluster) watch(ctx context.Context, booted history.Time) {
 				if missed-readySince < cmp.Or(c.heartbeats.Grace, time.Second) {
 					readySince = 0
 				}
-				explained := slices.ContainsFunc(l.Faults, func(o *history.Outage) bool {
+				explained := slices.ContainsFunc(l.Faults, func(o *history.FaultSpan) bool {
 					// A client that is back can still meet a connection between two servers that is not.
-					return o.To > missed-aftermath && (o.To > readySince || l.IsServer(o.Host)) && l.Affects(o, node.Name)
+					return o.To > missed-aftermath && (o.To > readySince || l.TroublesServers(o)) && l.Affects(o, node.Name)
 				})
 				if missed > booted && series.At(l.End) != nil && !explained {
 					err = fmt.Errorf("%s missed its heartbeat with no fault injected: %w", node.Name, ErrUnsteady)

@@ -21,7 +21,7 @@ func status(second float64, status string) []history.Record {
 
 // partition records a cut. With no end, it lasts.
 func partition(host, peer string, from float64, to ...float64) []history.Record {
-	fault := history.Fault{ID: 1, Kind: history.Partition, Host: host, Peers: []string{peer}}
+	fault := history.Fault{ID: 1, Kind: "partition", Host: host, Peers: []string{peer}}
 	records := []history.Record{{At: seconds(from), Fault: new(fault)}}
 	for _, end := range to {
 		fault.Over = true

@@ -135,7 +135,7 @@ func (e *explorer) search(ctx context.Context, rank float64) {
 
 // dispatch groups the waiting sightings with findings that explain them, and sets to work on others.
 func (e *explorer) dispatch() {
-	// What no known defect is like comes first, and then what is closest to its essence already.
+	// Shrink new findings before known ones, and short plans first.
 	slices.SortStableFunc(e.waiting, func(a, b *finding) int { return a.effort() - b.effort() })
 	e.waiting = slices.DeleteFunc(e.waiting, func(next *finding) bool {
 		if i := slices.IndexFunc(e.findings, func(f *finding) bool { return covers(f.violation, next.violation) }); i >= 0 {
@@ -258,7 +258,7 @@ func (e *explorer) attempt(plan Plan) outcome {
 		out.result = verdict.Result{Verdict: verdict.Error, Reason: err.Error(), Untrusted: true}
 	} else {
 		c := script.Case("", repro.Options{Patience: pickPatience})
-		c.Name, c.Wait = verdict.ExploreFamily+"/trial", longestWait
+		c.Name, c.Wait = verdict.ExploreFamily+"/attempt", longestWait
 		out.result, out.log = e.session.Attempt(e.run, c, nil)
 	}
 	e.mu.Lock()

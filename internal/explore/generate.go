@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nomade2e/nomad-e2e/internal/jobfeature"
 	"github.com/nomade2e/nomad-e2e/internal/release"
 	"github.com/nomade2e/nomad-e2e/internal/repro"
 	"github.com/nomade2e/nomad-e2e/internal/wording"
@@ -17,12 +18,12 @@ type generator struct {
 	nomad release.Version
 	// tried counts each move by the circumstances that it was planned in.
 	tried map[[2]string]int
-	// seen holds the transitions that clusters have really gone through, and fertile the plans that added some.
-	seen    map[string]bool
-	fertile []prospect
+	// seen holds the transitions that clusters have really gone through, and corpus the plans that added some.
+	seen   map[string]bool
+	corpus []corpusEntry
 }
 
-type prospect struct {
+type corpusEntry struct {
 	Plan
 	worth float64
 }
@@ -59,26 +60,26 @@ func (g *generator) learn(plan Plan, transitions []string, sound bool) {
 	}
 	// The variations of a plan that broke a rule would mostly break it again.
 	if novel > 0 && sound {
-		g.fertile = append(g.fertile, prospect{plan, math.Sqrt(float64(novel))})
+		g.corpus = append(g.corpus, corpusEntry{plan, math.Sqrt(float64(novel))})
 	}
 }
 
-// next returns a new plan, or one that branches off from a fertile one.
+// next returns a new plan, or one that branches off from one in the corpus.
 func (g *generator) next() Plan {
-	const leastFertile = 8
-	if len(g.fertile) < leastFertile || g.chance(.6) {
+	const smallestCorpus = 8
+	if len(g.corpus) < smallestCorpus || g.chance(.6) {
 		return g.extend(g.opening(), 4+g.rand.IntN(4))
 	}
 	var worths []float64
-	for _, p := range g.fertile {
+	for _, p := range g.corpus {
 		worths = append(worths, p.worth)
 	}
-	parent := &g.fertile[g.weighted(worths)]
+	parent := &g.corpus[g.weighted(worths)]
 	parent.worth /= 2
 	plan := parent.clone()
 	plan.Ops = plan.Ops[:min(mostInherited, len(plan.Ops)/2+g.rand.IntN(len(plan.Ops)/2+1))]
-	if i, s := g.rand.IntN(len(plan.Jobs)), pick(g, settings...); s.suits(plan.Jobs[i].Type, g.nomad) {
-		plan.Jobs[i] = plan.Jobs[i].with(s.name, pick(g, s.choices...))
+	if i, s := g.rand.IntN(len(plan.Jobs)), pick(g, jobfeature.All...); s.Suits(plan.Jobs[i].Type, g.nomad) {
+		plan.Jobs[i] = plan.Jobs[i].With(s.Name, pick(g, s.Choices...))
 	}
 	return g.extend(plan, 2+g.rand.IntN(3))
 }
@@ -113,9 +114,9 @@ func (g *generator) job(name string) Job {
 	if job.Type == sysbatch && !g.nomad.Has(release.Sysbatch) {
 		job.Type = system
 	}
-	for _, s := range settings {
-		if s.suits(job.Type, g.nomad) && g.chance(s.share) {
-			job = job.with(s.name, pick(g, s.choices...))
+	for _, s := range jobfeature.All {
+		if s.Suits(job.Type, g.nomad) && g.chance(s.Share) {
+			job = job.With(s.Name, pick(g, s.Choices...))
 		}
 	}
 	return job
@@ -136,7 +137,7 @@ func (g *generator) extend(plan Plan, n int) Plan {
 	for range n {
 		add(func(move) bool { return true })
 	}
-	for add(func(m move) bool { return m.mends }) {
+	for add(func(m move) bool { return m.undoes }) {
 	}
 	return plan
 }
@@ -183,9 +184,9 @@ func circumstances(w *world, before []Op, op Op) []string {
 	for _, job := range w.jobs {
 		if job.running() && (op.Job == "" || op.Job == job.Name) {
 			facts = append(facts, job.Type+wording.Either(len(job.versions) > 1, " updated", ""))
-			for _, s := range settings {
-				if choice := job.Settings[s.name]; choice != "" {
-					facts = append(facts, s.name+"="+choice)
+			for _, s := range jobfeature.All {
+				if choice := job.Features[s.Name]; choice != "" {
+					facts = append(facts, s.Name+"="+choice)
 				}
 			}
 		}
@@ -195,7 +196,7 @@ func circumstances(w *world, before []Op, op Op) []string {
 		for _, state := range []struct {
 			is   bool
 			fact string
-		}{{c.away != "", c.away}, {c.draining, "draining"}, {c.ineligible || c.full, "no room"}} {
+		}{{!c.faultFree(), strings.Join(c.faults, " and ")}, {c.draining, "draining"}, {c.ineligible || c.full, "no room"}} {
 			if state.is {
 				facts = append(facts, where+state.fact)
 			}

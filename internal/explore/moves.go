@@ -4,7 +4,7 @@ import (
 	"slices"
 )
 
-// move is a kind of thing that an operator, or fate, does to a cluster.
+// move is a kind of thing that is done to a cluster.
 type move struct {
 	name string
 	// weight is how often it is chosen, other things being equal.
@@ -12,13 +12,13 @@ type move struct {
 	// ways lists how it can be made now, without the name.
 	ways func(*world) []Op
 	make func(*world, Op)
-	// mends says that it undoes a disturbance, so that a plan may end with it.
-	mends bool
+	// undoes is set if it ends a fault or a disruption, so that a plan may end with it.
+	undoes bool
 	// silences says that it keeps a client from the servers.
 	silences bool
 }
 
-var moves = slices.Concat(jobMoves, nodeMoves, faultMoves)
+var moves = slices.Concat(jobMoves, nodeMoves, faultMoves())
 
 func moveNamed(name string) move {
 	return moves[slices.IndexFunc(moves, func(m move) bool { return m.name == name })]

@@ -2,65 +2,76 @@ package explore
 
 import (
 	"slices"
+	"strings"
 
+	"github.com/nomade2e/nomad-e2e/internal/fault"
 	"github.com/nomade2e/nomad-e2e/internal/repro"
 )
 
-const partition = "partition"
-
-var faultMoves = []move{
-	{name: "cut off", weight: 9, silences: true, ways: onClients(present, partition), make: takeAway},
-	{name: "halt an agent", weight: 3, silences: true, ways: prompt(onClients(present, string(repro.Kill), string(repro.Stop), string(repro.Pause))), make: takeAway},
-	{name: "bring back", weight: 5, mends: true, ways: onClients(func(c *clientState) bool { return !present(c) }), make: func(w *world, op Op) {
-		client := w.client(op.Host)
-		w.do(remedy(client.away, repro.Word(op.Host)))
-		client.away = ""
-	}},
-	{name: "restart an agent", weight: 1.5, ways: prompt(onClients(agentRuns, string(repro.Kill), string(repro.Stop))), make: func(w *world, op Op) {
-		w.do(fault(op.Choice, repro.Word(op.Host)))
-		w.do(remedy(op.Choice, repro.Word(op.Host)))
-	}},
-	{name: "reboot", weight: 1.5, ways: onClients(agentRuns), make: func(w *world, op Op) { w.do(repro.Do{Verb: repro.Reboot, Host: repro.Word(op.Host)}) }},
-	{name: "lose the leader", weight: 8, ways: when(func(w *world) bool { return w.plan.Cluster.Servers > 1 && w.leaderLost == "" && anyJob(w) },
-		string(repro.Kill), partition), make: func(w *world, op Op) {
-		w.leaderLost = op.Choice
-		w.do(repro.Pick{Name: "leader", Kind: repro.Leader})
-		w.do(fault(op.Choice, "$leader"))
-	}},
-	{name: "bring the old leader back", weight: 3, mends: true, ways: when(func(w *world) bool { return w.leaderLost != "" }), make: func(w *world, _ Op) {
-		w.do(remedy(w.leaderLost, "$leader"))
-		w.leaderLost = ""
-	}},
-}
-
-func present(c *clientState) bool   { return c.away == "" }
-func agentRuns(c *clientState) bool { return present(c) || c.away == partition }
-
-// prompt leaves out a graceful stop where it could take minutes: an agent first sits out its tasks' shutdown delays.
-func prompt(ways func(*world) []Op) func(*world) []Op {
-	return func(w *world) []Op {
-		return slices.DeleteFunc(ways(w), func(op Op) bool { return w.lingering && op.Choice == string(repro.Stop) })
+// faultMoves has a move on clients for each fault of the table, and some that go with any fault.
+func faultMoves() (moves []move) {
+	// These last until they are undone, and need nothing else first.
+	var lasting []string
+	for _, verb := range fault.All() {
+		moves = append(moves, move{
+			name: verb.Name, weight: verb.Weight, silences: verb.Undo != nil,
+			ways: func(w *world) []Op {
+				return onClients(func(c *clientState) bool { return w.allows(verb, c) }, append([]string{""}, verb.Variants...)...)(w)
+			},
+			make: func(w *world, op Op) {
+				if w.inject(verb, op.Host, strings.Fields(op.Choice)...); verb.Undo != nil && !verb.UndoAtOnce {
+					w.client(op.Host).faults = append(w.client(op.Host).faults, verb.Name)
+				}
+			},
+		})
+		if verb.Undo != nil && !verb.UndoAtOnce {
+			lasting = append(lasting, verb.Name)
+		}
 	}
+	return append(moves,
+		move{name: "undo a fault", weight: 5, undoes: true, ways: func(w *world) (ops []Op) {
+			for _, c := range w.clients {
+				for _, name := range c.faults {
+					ops = append(ops, Op{Host: c.name, Choice: name})
+				}
+			}
+			return ops
+		}, make: func(w *world, op Op) {
+			c := w.client(op.Host)
+			c.faults = slices.DeleteFunc(c.faults, func(name string) bool { return name == op.Choice })
+			w.inject(fault.Named(op.Choice).Undo, op.Host)
+		}},
+		move{name: "inject and undo at once", weight: 2.5, ways: func(w *world) []Op {
+			ops := onClients(func(*clientState) bool { return true }, lasting...)(w)
+			return slices.DeleteFunc(ops, func(op Op) bool { return !w.allows(fault.Named(op.Choice), w.client(op.Host)) })
+		}, make: func(w *world, op Op) {
+			w.inject(fault.Named(op.Choice), op.Host)
+			w.inject(fault.Named(op.Choice).Undo, op.Host)
+		}},
+		move{name: "lose the leader", weight: 8, ways: when(func(w *world) bool { return w.plan.Cluster.Servers > 1 && w.leaderLost == "" && anyJob(w) }, lasting...), make: func(w *world, op Op) {
+			w.leaderLost = op.Choice
+			w.do(repro.Pick{Name: "leader", Kind: repro.Leader})
+			w.inject(fault.Named(op.Choice), "$leader")
+		}},
+		move{name: "bring the old leader back", weight: 3, undoes: true, ways: when(func(w *world) bool { return w.leaderLost != "" }), make: func(w *world, _ Op) {
+			w.inject(fault.Named(w.leaderLost).Undo, "$leader")
+			w.leaderLost = ""
+		}},
+	)
 }
 
-func takeAway(w *world, op Op) {
-	w.client(op.Host).away = op.Choice
-	w.do(fault(op.Choice, repro.Word(op.Host)))
+func (w *world) inject(verb *fault.Verb, host string, args ...string) {
+	w.do(repro.Do{Verb: verb, Host: repro.Word(host), Args: repro.Words(args...)})
 }
 
-func fault(kind string, host repro.Word) repro.Action {
-	if kind == partition {
-		return repro.Partition{Host: host}
+// allows reports whether a client can get a fault now.
+func (w *world) allows(verb *fault.Verb, c *clientState) bool {
+	if verb.After != nil {
+		return slices.ContainsFunc(c.faults, func(name string) bool { return fault.Named(name).Effects == verb.After.Effects })
 	}
-	return repro.Do{Verb: repro.Verb(kind), Host: host}
+	// A graceful stop could take minutes: an agent first waits out its tasks' shutdown delays.
+	slow := verb == fault.Stop && w.longShutdownDelay
+	return !slow && !slices.ContainsFunc(c.faults, func(name string) bool { return name == verb.Name || fault.Named(name).Effects.StopsAgent() })
 }
 
-func remedy(kind string, host repro.Word) repro.Action {
-	switch kind {
-	case partition:
-		return repro.Do{Verb: repro.Heal, Host: host}
-	case string(repro.Pause):
-		return repro.Do{Verb: repro.Resume, Host: host}
-	}
-	return repro.Start{Host: host}
-}
+func (c *clientState) faultFree() bool { return len(c.faults) == 0 }

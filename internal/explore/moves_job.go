@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/nomade2e/nomad-e2e/internal/jobfeature"
 	"github.com/nomade2e/nomad-e2e/internal/repro"
 )
 
@@ -19,7 +20,7 @@ var jobMoves = []move{
 	{name: "roll out", weight: 4, ways: onJobs((*jobState).running, "", "", "min_healthy_time", "task"), make: rollOut},
 	{name: "update", weight: 4, ways: updates, make: func(w *world, op Op) {
 		job := w.job(op.Job)
-		job.Job = job.with(op.Setting, op.Choice)
+		job.Job = job.With(op.Feature, op.Choice)
 		w.submit(job)
 	}},
 	{name: "revert", weight: 1.5, ways: onJobs(func(j *jobState) bool { return j.running() && len(j.versions) > 1 }), make: func(w *world, op Op) {
@@ -31,7 +32,7 @@ var jobMoves = []move{
 	{name: "scale", weight: 1.5, ways: onJobs(func(j *jobState) bool { return j.running() && j.Type == service }, "0", "1", "2", "3"), make: func(w *world, op Op) {
 		w.cli(repro.Either, "job", "scale", "-detach", op.Job, op.Choice)
 	}},
-	{name: "stop", weight: 1.5, ways: onJobs((*jobState).running), make: func(w *world, op Op) {
+	{name: "stop a job", weight: 1.5, ways: onJobs((*jobState).running), make: func(w *world, op Op) {
 		w.job(op.Job).stopped = true
 		w.cli(repro.Either, "job", "stop", "-detach", op.Job) // it may have been collected
 	}},
@@ -41,7 +42,7 @@ var jobMoves = []move{
 		w.cli(repro.Either, "job", "stop", "-purge", "-detach", op.Job)
 	}},
 	{name: "promote", weight: 2.5, ways: onJobs(func(j *jobState) bool {
-		return j.running() && len(j.versions) > 1 && cmp.Or(j.Settings["canary"], j.Settings["system_canary"]) == "manual"
+		return j.running() && len(j.versions) > 1 && cmp.Or(j.Features["canary"], j.Features["system_canary"]) == "manual"
 	}), make: func(w *world, op Op) { w.cli(repro.Either, "job", "promote", "-detach", op.Job) }},
 	{name: "fail the deployment", weight: 2, ways: onJobs(mayBeDeploying), make: func(w *world, op Op) {
 		w.do(repro.Pick{Name: "deployment", Kind: repro.Deployment, Of: repro.Word(op.Job)})
@@ -71,13 +72,13 @@ func anyJob(w *world) bool {
 func surelyRunning(w *world) []Op {
 	first := w.clients[0]
 	return onJobs(func(j *jobState) bool {
-		astray := j.Settings["task"] == "fails" || j.Settings["finishes"] != "" || j.Settings["datacenters"] == `"dc2"` || j.Settings["constraint"] == "c2"
-		return j.running() && !astray && present(first) && !first.ineligible && !first.full
+		astray := j.Features["task"] == "fails" || j.Features["finishes"] != "" || j.Features["datacenters"] == "dc2" || j.Features["constraint"] == "c2"
+		return j.running() && !astray && first.faultFree() && !first.ineligible && !first.full
 	})(w)
 }
 
 func mayBeDeploying(j *jobState) bool {
-	return j.running() && j.Type == service && (j.Settings["min_healthy_time"] != "" || j.Settings["canary"] == "manual" && len(j.versions) > 1)
+	return j.running() && j.Type == service && (j.Features["min_healthy_time"] != "" || j.Features["canary"] == "manual" && len(j.versions) > 1)
 }
 
 func (w *world) submit(job *jobState) {
@@ -86,36 +87,36 @@ func (w *world) submit(job *jobState) {
 	if job.files > 0 {
 		name = fmt.Sprintf("%s-%d.hcl", job.Name, job.files+1)
 	}
-	if attached := w.attach(name, job.hcl(w.nomad, len(w.clients), traceable)); attached == name {
+	if attached := w.attach(name, job.HCL(jobfeature.Setting{Nomad: w.nomad, PreferC1: len(w.clients) > 1, WritePID: traceable})); attached == name {
 		job.files++
 	} else {
 		name = attached
 	}
 	job.registered, job.stopped, job.versions = true, false, append(job.versions, job.Job)
-	w.lingering = w.lingering || job.Settings["shutdown_delay"] == "5m"
+	w.longShutdownDelay = w.longShutdownDelay || job.Features["shutdown_delay"] == "5m"
 	w.cli(repro.Succeeds, "job", "run", "-detach", name)
 }
 
 // rollOut makes a version that needs a restart, and that may be slow to prove itself, or never do so.
 func rollOut(w *world, op Op) {
 	job := w.job(op.Job)
-	job.Job = job.with("env", fmt.Sprint(job.files))
+	job.Job = job.With("env", fmt.Sprint(job.files))
 	if choice := map[string]string{"min_healthy_time": "2m", "task": "fails"}[op.Choice]; choice != "" {
-		job.Job = job.with(op.Choice, choice)
+		job.Job = job.With(op.Choice, choice)
 	}
 	w.submit(job)
 }
 
 func updates(w *world) (ops []Op) {
 	for _, job := range w.jobs {
-		for _, s := range settings {
-			if !job.running() || !s.suits(job.Type, w.nomad) {
+		for _, s := range jobfeature.All {
+			if !job.running() || !s.Suits(job.Type, w.nomad) {
 				continue
 			}
-			// Taking a setting away is as likely as each way to add it.
-			for _, choice := range slices.Compact(append([]string{""}, s.choices...)) {
-				if choice != job.Settings[s.name] {
-					ops = append(ops, Op{Job: job.Name, Setting: s.name, Choice: choice})
+			// Taking a feature away is as likely as each way to add it.
+			for _, choice := range slices.Compact(append([]string{""}, s.Choices...)) {
+				if choice != job.Features[s.Name] {
+					ops = append(ops, Op{Job: job.Name, Feature: s.Name, Choice: choice})
 				}
 			}
 		}

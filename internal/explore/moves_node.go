@@ -1,15 +1,15 @@
 package explore
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/nomade2e/nomad-e2e/internal/jobfeature"
 	"github.com/nomade2e/nomad-e2e/internal/release"
 	"github.com/nomade2e/nomad-e2e/internal/repro"
 )
 
-// The moves that set a stage.
+// The moves that an opening makes.
 const (
 	barMove    = "make ineligible"
 	fillMove   = "fill"
@@ -23,7 +23,7 @@ var nodeMoves = []move{
 		w.cli(w.onNode(), strings.Fields("node drain -enable -yes -detach "+op.Choice+" $"+op.Host)...)
 	}},
 	// This also makes a node eligible whose drain is over.
-	{name: "end a drain", weight: 3, mends: true, ways: onClients(func(c *clientState) bool { return c.draining }), make: func(w *world, op Op) {
+	{name: "end a drain", weight: 3, undoes: true, ways: onClients(func(c *clientState) bool { return c.draining }), make: func(w *world, op Op) {
 		client := w.client(op.Host)
 		client.draining, client.ineligible = false, false
 		w.cli(w.onNode(), "node", "drain", "-disable", "-yes", "$"+op.Host)
@@ -32,22 +32,24 @@ var nodeMoves = []move{
 		w.client(op.Host).ineligible = true
 		w.cli(w.onNode(), "node", "eligibility", "-disable", "$"+op.Host)
 	}},
-	{name: "make eligible", weight: 1.5, mends: true, ways: onClients(func(c *clientState) bool { return c.ineligible && !c.draining }), make: func(w *world, op Op) {
+	{name: "make eligible", weight: 1.5, undoes: true, ways: onClients(func(c *clientState) bool { return c.ineligible && !c.draining }), make: func(w *world, op Op) {
 		w.client(op.Host).ineligible = false
 		w.cli(w.onNode(), "node", "eligibility", "-enable", "$"+op.Host)
 	}},
 	{name: fillMove, weight: 1, ways: onClients(func(c *clientState) bool { return !c.full }), make: func(w *world, op Op) {
 		w.client(op.Host).full = true
 		datacenter := w.plan.Cluster.Clients[slices.Index(w.clients, w.client(op.Host))]
-		w.cli(repro.Succeeds, "job", "run", "-detach", w.attach("fill-"+op.Host+".hcl", fmt.Appendf(nil, filler, op.Host, datacenter)))
+		// It leaves no room for the smallest of the other jobs, waits for a node that has less than that free, and has no deployment.
+		filler := Job{Name: "fill-" + op.Host, Type: service, Features: jobfeature.Choices{"constraint": op.Host, "datacenters": datacenter, "memory": "1950", "max_parallel": "0"}}
+		w.cli(repro.Succeeds, "job", "run", "-detach", w.attach(filler.Name+".hcl", filler.HCL(jobfeature.Setting{Nomad: w.nomad})))
 	}},
-	{name: "make room", weight: 1.5, mends: true, ways: onClients(func(c *clientState) bool { return c.full }), make: func(w *world, op Op) {
+	{name: "make room", weight: 1.5, undoes: true, ways: onClients(func(c *clientState) bool { return c.full }), make: func(w *world, op Op) {
 		w.client(op.Host).full = false
 		w.cli(repro.Succeeds, "job", "stop", "-detach", "fill-"+op.Host)
 	}},
 	{name: volumeMove, weight: 2, ways: volumes, make: func(w *world, op Op) {
 		w.client(op.Host).hasVolume = true
-		w.cli(repro.Either, "volume", "create", "-detach", w.attach("volume-"+op.Host+".hcl", fmt.Appendf(nil, volume, op.Host)))
+		w.cli(repro.Either, "volume", "create", "-detach", w.attach("volume-"+op.Host+".hcl", jobfeature.Volume(op.Host)))
 	}},
 	{name: "allow preemption", weight: 2, ways: when(mayPreempt), make: func(w *world, _ Op) {
 		w.preempting = true
@@ -63,8 +65,8 @@ func (w *world) onNode() repro.Outcome {
 	return repro.Succeeds
 }
 
-func (w *world) anyHas(setting string) bool {
-	return slices.ContainsFunc(w.jobs, func(j *jobState) bool { return j.Settings[setting] != "" })
+func (w *world) anyHas(feature string) bool {
+	return slices.ContainsFunc(w.jobs, func(j *jobState) bool { return j.Features[feature] != "" })
 }
 
 func mayPreempt(w *world) bool {
@@ -72,43 +74,5 @@ func mayPreempt(w *world) bool {
 }
 
 func volumes(w *world) []Op {
-	return onClients(func(c *clientState) bool { return w.anyHas("dynamic_volume") && !c.hasVolume && c.away == "" })(w)
+	return onClients(func(c *clientState) bool { return w.anyHas("dynamic_volume") && !c.hasVolume && c.faultFree() })(w)
 }
-
-// filler leaves no room for the smallest of the other jobs. It waits for a node that has less than that free.
-const filler = `job "fill-%[1]s" {
-  datacenters = ["%[2]s"]
-  constraint {
-    attribute = "${node.unique.name}"
-    value     = "%[1]s"
-  }
-  group "app" {
-    update { max_parallel = 0 }
-    task "main" {
-      driver = "raw_exec"
-      config {
-        command = "/bin/busybox"
-        args    = ["sleep", "3600"]
-      }
-      resources { memory = 1950 }
-    }
-  }
-}
-`
-
-const volume = `type      = "host"
-name      = "data"
-plugin_id = "mkdir"
-constraint {
-  attribute = "${node.unique.name}"
-  value     = "%s"
-}
-capability {
-  access_mode     = "single-node-writer"
-  attachment_mode = "file-system"
-}
-capability {
-  access_mode     = "single-node-single-writer"
-  attachment_mode = "file-system"
-}
-`

@@ -7,6 +7,9 @@ import (
 
 	"golang.org/x/tools/txtar"
 
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomade2e/nomad-e2e/internal/jobfeature"
 	"github.com/nomade2e/nomad-e2e/internal/release"
 	"github.com/nomade2e/nomad-e2e/internal/repro"
 )
@@ -18,12 +21,17 @@ type Plan struct {
 	Ops     []Op
 }
 
+// Job is a job with its features.
+type Job = jobfeature.Job
+
+const service, batch, system, sysbatch = api.JobTypeService, api.JobTypeBatch, api.JobTypeSystem, api.JobTypeSysbatch
+
 // Op is one move, with what it is made on.
 type Op struct {
 	Move      string
 	Job, Host string
-	// Setting and Choice are for an update. Other moves may have a Choice too.
-	Setting, Choice string
+	// Feature and Choice are for an update. Other moves may have a Choice too.
+	Feature, Choice string
 	Then            Wait
 }
 
@@ -57,8 +65,8 @@ type world struct {
 	// leaderLost is the move that has taken a server away, while it is.
 	leaderLost            string
 	preempting, collected bool
-	// lingering says that some version of a job has had a long shutdown delay.
-	lingering bool
+	// longShutdownDelay is set once any version of a job has had one.
+	longShutdownDelay bool
 
 	steps []repro.Step
 	files []txtar.File
@@ -67,7 +75,7 @@ type world struct {
 type jobState struct {
 	Job
 	registered, stopped, purged bool
-	// versions has the settings of each that our own steps made.
+	// versions has the features of each that our own steps made.
 	versions []Job
 	files    int
 }
@@ -76,8 +84,8 @@ func (j *jobState) running() bool { return j.registered && !j.stopped }
 
 type clientState struct {
 	name string
-	// away is the move that keeps it from the servers.
-	away                                  string
+	// faults names those that are in force.
+	faults                                []string
 	draining, ineligible, full, hasVolume bool
 }
 

@@ -6,6 +6,7 @@ import (
 	"github.com/shoenig/test/must"
 	"pgregory.net/rapid"
 
+	"github.com/nomade2e/nomad-e2e/internal/jobfeature"
 	"github.com/nomade2e/nomad-e2e/internal/release"
 )
 
@@ -27,11 +28,11 @@ func TestEveryMoveAndSettingComesUp(t *testing.T) {
 	seen := map[string]bool{}
 	for _, plan := range plans(1, release.Default, 400) {
 		for _, op := range plan.Ops {
-			seen[op.Move], seen[op.Setting] = true, true
+			seen[op.Move], seen[op.Feature] = true, true
 		}
 		for _, job := range plan.Jobs {
 			seen[job.Type] = true
-			for name := range job.Settings {
+			for name := range job.Features {
 				seen[name] = true
 			}
 		}
@@ -39,8 +40,8 @@ func TestEveryMoveAndSettingComesUp(t *testing.T) {
 	for _, m := range moves {
 		must.MapContainsKey(t, seen, m.name)
 	}
-	for _, s := range settings {
-		must.MapContainsKey(t, seen, s.name)
+	for _, s := range jobfeature.All {
+		must.MapContainsKey(t, seen, s.Name)
 	}
 }
 
@@ -51,7 +52,7 @@ func TestAnyPartOfAPlanIsAReproFile(t *testing.T) {
 		whole := sighting{written: plan.write(nomad)}
 		must.Eq(t, plan.Ops, whole.Ops, must.Sprint("the generator made an op that is not possible"))
 		var cuts []cut
-		for _, c := range append(whole.opCuts(), whole.settingCuts()...) {
+		for _, c := range append(whole.opCuts(), whole.featureCuts()...) {
 			if rapid.IntRange(0, 3).Draw(t, "cut") == 0 {
 				cuts = append(cuts, c)
 			}

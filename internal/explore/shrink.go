@@ -72,7 +72,7 @@ func (s sighting) opCuts() (cuts []cut) {
 	return cuts
 }
 
-func (s sighting) settingCuts() (cuts []cut) {
+func (s sighting) featureCuts() (cuts []cut) {
 	if s.Cluster.Servers > 1 {
 		cuts = append(cuts, func(p *Plan) { p.Cluster.Servers = 1 })
 	}
@@ -80,8 +80,8 @@ func (s sighting) settingCuts() (cuts []cut) {
 		cuts = append(cuts, func(p *Plan) { p.Cluster.Clients = p.Cluster.Clients[:n-1] })
 	}
 	for i, job := range s.Jobs {
-		for _, name := range slices.Sorted(maps.Keys(job.Settings)) {
-			cuts = append(cuts, func(p *Plan) { p.Jobs[i] = p.Jobs[i].with(name, "") })
+		for _, name := range slices.Sorted(maps.Keys(job.Features)) {
+			cuts = append(cuts, func(p *Plan) { p.Jobs[i] = p.Jobs[i].With(name, "") })
 		}
 	}
 	return cuts
@@ -114,7 +114,7 @@ func (s *shrinker) shrink() {
 	s.apply(s.best.opCuts())
 	// Nobody has to report a known defect, so its jobs need not be plain.
 	if s.best.violation.Known == nil {
-		s.apply(s.best.settingCuts())
+		s.apply(s.best.featureCuts())
 	}
 	// With less in its way, the violation may come sooner.
 	if late := s.best.lateCuts(); late != nil {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/nomade2e/nomad-e2e/internal/history"
 	"github.com/nomade2e/nomad-e2e/internal/invariant"
+	"github.com/nomade2e/nomad-e2e/internal/jobfeature"
 	"github.com/nomade2e/nomad-e2e/internal/release"
 	"github.com/nomade2e/nomad-e2e/internal/repro"
 	"github.com/nomade2e/nomad-e2e/internal/verdict"
@@ -24,13 +25,13 @@ func TestShrinkingKeepsOnlyWhatMatters(t *testing.T) {
 	plan := Plan{
 		Cluster: repro.Cluster{Servers: 3, Clients: []string{"dc1", "dc1", "dc2"}},
 		Jobs: []Job{
-			{Name: "one", Type: service, Settings: Settings{"lost_after": "10m", "count": "3", "port": "static"}},
+			{Name: "one", Type: service, Features: jobfeature.Choices{"lost_after": "10m", "count": "3", "port": "static"}},
 			{Name: "two", Type: batch},
 		},
 		Ops: []Op{
 			{Move: barMove, Host: "c2"}, {Move: fillMove, Host: "c2"}, {Move: runMove, Job: "two"}, {Move: runMove, Job: "one"},
-			{Move: "collect garbage", Then: Settled}, {Move: "cut off", Host: "c1", Choice: partition, Then: Settled},
-			{Move: "stop", Job: "two", Then: Settled}, {Move: "bring back", Host: "c1", Then: Settled},
+			{Move: "collect garbage", Then: Settled}, {Move: "partition", Host: "c1", Then: Settled},
+			{Move: "stop a job", Job: "two", Then: Settled}, {Move: "undo a fault", Host: "c1", Choice: "partition", Then: Settled},
 		},
 	}
 	// Either way to take c2's room will do, but one is needed.
@@ -39,15 +40,15 @@ func TestShrinkingKeepsOnlyWhatMatters(t *testing.T) {
 		runs.Add(1)
 		w := p.write(release.Default)
 		has := func(move string) bool { return slices.ContainsFunc(w.Ops, func(op Op) bool { return op.Move == move }) }
-		return sighting{w, violation("x"), len(w.Ops) - 1}, has("cut off") && (has(barMove) || has(fillMove)) && w.Jobs[0].Settings["lost_after"] != ""
+		return sighting{w, violation("x"), len(w.Ops) - 1}, has("partition") && (has(barMove) || has(fillMove)) && w.Jobs[0].Features["lost_after"] != ""
 	}
 	s := shrinker{try: breaks, improved: func(sighting) {}, best: sighting{plan.write(release.Default), violation("x"), 5}}
 	s.shrink()
 
 	must.Eq(t, repro.Cluster{Servers: 1, Clients: []string{"dc1", "dc1"}}, s.best.Cluster)
-	must.Eq(t, []Job{{Name: "one", Type: service, Settings: Settings{"lost_after": "10m"}}}, s.best.Jobs)
+	must.Eq(t, []Job{{Name: "one", Type: service, Features: jobfeature.Choices{"lost_after": "10m"}}}, s.best.Jobs)
 	must.Eq(t, []Op{
-		{Move: fillMove, Host: "c2"}, {Move: runMove, Job: "one", Then: Settled}, {Move: "cut off", Host: "c1", Choice: partition, Then: Settled},
+		{Move: fillMove, Host: "c2"}, {Move: runMove, Job: "one", Then: Settled}, {Move: "partition", Host: "c1", Then: Settled},
 	}, s.best.Ops)
 	must.Less(t, 16, runs.Load())
 }

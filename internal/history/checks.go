@@ -3,9 +3,9 @@ package history
 // Checks is what a scenario found by its own checks. It is written once, at the end.
 type Checks struct {
 	// Made names the checks that the scenario got to.
-	Made      []string    `json:",omitempty"`
-	Broken    []Breach    `json:",omitempty"`
-	Unchecked []Unchecked `json:",omitempty"`
+	Made      []string    `json:"Made,omitempty"`
+	Broken    []Breach    `json:"Broken,omitempty"`
+	Unchecked []Unchecked `json:"Unchecked,omitempty"`
 }
 
 // Breach is one of a scenario's own checks that did not hold.
@@ -21,6 +21,8 @@ type Breach struct {
 type Unchecked struct {
 	Check  string `json:"check"`
 	Reason string `json:"reason"`
+	// DecidedLater is set if the check was skipped only at some settled moments, and made at the last.
+	DecidedLater bool `json:"decided_later,omitempty"`
 }
 
 // Subject is what a broken check is about. A field that does not apply is empty.

@@ -30,7 +30,7 @@ func sample(t *testing.T) ([]byte, *Log) {
 		Record{At: 3, Alloc: &Alloc{ID: "a", Namespace: "default", JobID: "web", NodeID: "n", Version: &JobVersion{}}},
 		Record{At: 4, Service: &Service{ID: "s", AllocID: "a"}},
 		Record{At: 4, Process: &Process{Host: "c1", PID: 7, AllocID: "a", Since: 4}},
-		Record{At: 5, Fault: &Fault{ID: 1, Kind: Partition, Host: "c1"}},
+		Record{At: 5, Fault: &Fault{ID: 1, Kind: "partition", Host: "c1"}},
 		Record{At: 6, Exit: &Exit{Host: "c1", PID: 7, LastSeen: 5}},
 		Record{At: 7, Fault: &Fault{ID: 1, Over: true}},
 		Record{At: 8, Agent: &AgentEvent{Host: "s1", Kind: AgentExited}},

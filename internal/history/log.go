@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -21,7 +22,7 @@ type Log struct {
 	Scheduler Series[Scheduler]
 
 	Processes []*Life
-	Faults    []*Outage
+	Faults    []*FaultSpan
 	Agents    []State[AgentEvent]
 	Marks     []State[Mark]
 	// Checks is nil until the scenario has ended, and in a history that was stored without them.
@@ -40,7 +41,7 @@ type Log struct {
 	processes map[string][]*Life
 	services  map[string][]*Series[Service]
 	alive     map[pid]*Life
-	outages   map[int]*Outage
+	faults    map[int]*FaultSpan
 }
 
 // Work is all that was done for one job, oldest first.
@@ -59,12 +60,6 @@ type Life struct {
 
 // AliveAt says whether the process was certainly alive at t.
 func (l *Life) AliveAt(t Time) bool { return l.Since <= t && t <= l.LastSeen }
-
-// Outage is a fault with its span. To is Forever while it lasts.
-type Outage struct {
-	Fault
-	From, To Time
-}
 
 type specKey struct {
 	JobKey
@@ -86,7 +81,7 @@ func NewLog(header Header) *Log {
 		processes: map[string][]*Life{},
 		services:  map[string][]*Series[Service]{},
 		alive:     map[pid]*Life{},
-		outages:   map[int]*Outage{},
+		faults:    map[int]*FaultSpan{},
 	}
 }
 
@@ -159,10 +154,11 @@ func (l *Log) addJob(at Time, job Job) {
 
 func (l *Log) addFault(at Time, fault Fault) {
 	if !fault.Over {
-		l.outages[fault.ID] = &Outage{fault, at, Forever}
-		l.Faults = append(l.Faults, l.outages[fault.ID])
-	} else if outage := l.outages[fault.ID]; outage != nil {
-		outage.To = at
+		fault.Effects = cmp.Or(fault.Effects, storedEffects[fault.Kind])
+		l.faults[fault.ID] = &FaultSpan{fault, at, Forever}
+		l.Faults = append(l.Faults, l.faults[fault.ID])
+	} else if span := l.faults[fault.ID]; span != nil {
+		span.To = at
 	}
 }
 
@@ -242,19 +238,13 @@ func (l *Log) MarksOf(kind MarkKind) []State[Mark] {
 }
 
 // IsServer says whether a host runs a server.
-func (l *Log) IsServer(host string) bool {
-	return slices.Contains(l.Hosts, Host{Name: host, Server: true})
+func (h *Header) IsServer(host string) bool {
+	return slices.Contains(h.Hosts, Host{Name: host, Server: true})
 }
 
 // IsShared says whether a client runs allocations that the history leaves out.
-func (l *Log) IsShared(host string) bool {
-	return slices.Contains(l.Hosts, Host{Name: host, Shared: true})
-}
-
-// Affects says whether a fault could keep a host from the servers: one on that
-// host, or on any server.
-func (l *Log) Affects(o *Outage, host string) bool {
-	return o.Host == host || slices.Contains(o.Peers, host) || l.IsServer(o.Host)
+func (h *Header) IsShared(host string) bool {
+	return slices.Contains(h.Hosts, Host{Name: host, Shared: true})
 }
 
 // ClockOffset is what to add to a client's Unix nanoseconds to get a time of the

@@ -16,57 +16,57 @@ type Time = time.Duration
 
 // Header is the first line of a history.
 type Header struct {
-	Format   int
-	Scenario string
-	Rule     string `json:",omitempty"`
-	Nomad    string // the version under test
+	Format   int    `json:"Format"`
+	Scenario string `json:"Scenario"`
+	Rule     string `json:"Rule,omitempty"`
+	Nomad    string `json:"Nomad"` // the version under test
 	// SHA256 is that of the binary under test, where it is known.
-	SHA256  string `json:",omitempty"`
-	Started time.Time
-	Hosts   []Host
+	SHA256  string    `json:"SHA256,omitempty"`
+	Started time.Time `json:"Started"`
+	Hosts   []Host    `json:"Hosts"`
 	// Witnessed says that task processes were watched on the hosts.
-	Witnessed bool
+	Witnessed bool `json:"Witnessed"`
 	// Heartbeat is the longest that the servers take to miss a silent client.
-	Heartbeat time.Duration
+	Heartbeat time.Duration `json:"Heartbeat"`
 	// StartLag is how long a trial task took, on a cluster that is not of our making.
-	StartLag time.Duration `json:",omitempty"`
+	StartLag time.Duration `json:"StartLag,omitempty"`
 }
 
-// Patient is a Heartbeat from which on no scenario sees the servers miss a client.
-const Patient = 5 * time.Minute
+// LongHeartbeat is a Heartbeat so long that no scenario sees the servers miss a client.
+const LongHeartbeat = 5 * time.Minute
 
 // Host is a machine of the cluster. A client's node has its host's name.
 type Host struct {
-	Name   string
-	Server bool `json:",omitempty"`
+	Name   string `json:"Name"`
+	Server bool   `json:"Server,omitempty"`
 	// Shared says that a client also runs allocations that the history leaves out.
-	Shared bool `json:",omitempty"`
+	Shared bool `json:"Shared,omitempty"`
 }
 
 // Record is one line of a history. Exactly one of its pointers is set.
 type Record struct {
 	// At is the same for all the changes of one Raft entry, so that no moment
 	// shows half of a plan.
-	At    Time
-	Index uint64 `json:",omitempty"`
+	At    Time   `json:"At"`
+	Index uint64 `json:"Index,omitempty"`
 
-	Job        *Job        `json:",omitempty"`
-	Alloc      *Alloc      `json:",omitempty"`
-	Eval       *Eval       `json:",omitempty"`
-	Deployment *Deployment `json:",omitempty"`
-	Node       *Node       `json:",omitempty"`
-	Service    *Service    `json:",omitempty"`
-	Scheduler  *Scheduler  `json:",omitempty"`
-	Gone       *Gone       `json:",omitempty"`
+	Job        *Job        `json:"Job,omitempty"`
+	Alloc      *Alloc      `json:"Alloc,omitempty"`
+	Eval       *Eval       `json:"Eval,omitempty"`
+	Deployment *Deployment `json:"Deployment,omitempty"`
+	Node       *Node       `json:"Node,omitempty"`
+	Service    *Service    `json:"Service,omitempty"`
+	Scheduler  *Scheduler  `json:"Scheduler,omitempty"`
+	Gone       *Gone       `json:"Gone,omitempty"`
 
-	Process *Process    `json:",omitempty"`
-	Exit    *Exit       `json:",omitempty"`
-	Agent   *AgentEvent `json:",omitempty"`
+	Process *Process    `json:"Process,omitempty"`
+	Exit    *Exit       `json:"Exit,omitempty"`
+	Agent   *AgentEvent `json:"Agent,omitempty"`
 
-	Fault *Fault `json:",omitempty"`
-	Mark  *Mark  `json:",omitempty"`
+	Fault *Fault `json:"Fault,omitempty"`
+	Mark  *Mark  `json:"Mark,omitempty"`
 
-	Checks *Checks `json:",omitempty"`
+	Checks *Checks `json:"Checks,omitempty"`
 }
 
 // Kind names a kind of Nomad object.
@@ -85,38 +85,38 @@ const (
 // Gone says that the servers no longer have an object. Nomad announces few
 // deletions, so this can come long after the fact.
 type Gone struct {
-	Kind      Kind
-	ID        string
-	Namespace string `json:",omitempty"` // of a job
+	Kind      Kind   `json:"Kind"`
+	ID        string `json:"ID"`
+	Namespace string `json:"Namespace,omitempty"` // of a job
 }
 
 // Process is the main process of a task, seen alive on a host.
 type Process struct {
-	Host    string
-	PID     int
-	AllocID string
-	Task    string
-	Command string
+	Host    string `json:"Host"`
+	PID     int    `json:"PID"`
+	AllocID string `json:"AllocID"`
+	Task    string `json:"Task"`
+	Command string `json:"Command"`
 	// Since is when it was first seen.
-	Since Time
+	Since Time `json:"Since"`
 	// Env holds only variables that a jobspec declares: the rest may be secret.
-	Env map[string]string `json:",omitempty"`
+	Env map[string]string `json:"Env,omitempty"`
 	// Isolated says that it has a root of its own, with these Mounts.
-	Isolated bool    `json:",omitempty"`
-	Mounts   []Mount `json:",omitempty"`
+	Isolated bool    `json:"Isolated,omitempty"`
+	Mounts   []Mount `json:"Mounts,omitempty"`
 }
 
 // Mount is a mount point as a task sees it.
 type Mount struct {
-	Path     string
-	ReadOnly bool `json:",omitempty"`
+	Path     string `json:"Path"`
+	ReadOnly bool   `json:"ReadOnly,omitempty"`
 }
 
 // Exit says that a process has ended, some time after LastSeen.
 type Exit struct {
-	Host     string
-	PID      int
-	LastSeen Time
+	Host     string `json:"Host"`
+	PID      int    `json:"PID"`
+	LastSeen Time   `json:"LastSeen"`
 }
 
 // AgentEventKind is what happened to an agent.
@@ -132,35 +132,12 @@ const (
 
 // AgentEvent is the start of an agent, the program that it turned out to run, its exit or a logged panic.
 type AgentEvent struct {
-	Host string
-	Kind AgentEventKind
+	Host string         `json:"Host"`
+	Kind AgentEventKind `json:"Kind"`
 	// Detail is the version, the program's SHA-256, the exit status or the log line.
-	Detail string
+	Detail string `json:"Detail"`
 	// Function is the one that panicked, if the log has a stack.
-	Function string `json:",omitempty"`
-}
-
-// FaultKind is a way to disturb a host.
-type FaultKind string
-
-// The faults that the harness injects.
-const (
-	Partition  FaultKind = "partition"
-	PacketLoss FaultKind = "packet loss"
-	Stop       FaultKind = "stop"
-	Kill       FaultKind = "kill"
-	Pause      FaultKind = "pause"
-	Reboot     FaultKind = "reboot"
-)
-
-// Fault is recorded before a fault is injected, and again, with Over set, once
-// it is gone.
-type Fault struct {
-	ID    int
-	Kind  FaultKind
-	Host  string
-	Peers []string `json:",omitempty"`
-	Over  bool     `json:",omitempty"`
+	Function string `json:"Function,omitempty"`
 }
 
 // MarkKind is the meaning of a Mark.
@@ -172,8 +149,8 @@ const (
 	Step MarkKind = "step"
 	// Settled is a moment at which the cluster had had all the time it needs.
 	Settled MarkKind = "settled"
-	// Restless is a moment at which the harness gave up waiting for that.
-	Restless MarkKind = "restless"
+	// NeverSettled is a moment at which the harness gave up waiting for that.
+	NeverSettled MarkKind = "restless"
 	// Gap says that changes were missed, so that no verdict can rest on this history.
 	Gap MarkKind = "gap"
 	// Abandoned says why the scenario's steps did not get to their end.
@@ -184,8 +161,8 @@ const (
 
 // Mark is a note of the harness's own.
 type Mark struct {
-	Kind MarkKind
-	Text string `json:",omitempty"`
+	Kind MarkKind `json:"Kind"`
+	Text string   `json:"Text,omitempty"`
 	// Records, in the Finished mark, is how many records came before it.
-	Records int `json:",omitempty"`
+	Records int `json:"Records,omitempty"`
 }

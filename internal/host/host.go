@@ -44,8 +44,11 @@ type Daemon interface {
 	Wait(ctx context.Context) (string, error)
 }
 
-// HTTPPort is where every agent serves its API.
-const HTTPPort = 4646
+// The ports of every agent.
+const (
+	HTTPPort = 4646
+	RPCPort  = 4647
+)
 
 // words quotes each word of a command.
 func words(command ...string) string {

@@ -14,7 +14,7 @@ var disconnectPaced = Invariant{
 	always: func(j *judge) {
 		for _, s := range j.Allocs.All {
 			a, t := s.First(), s.Born()
-			v, ok := j.versionOf(a)
+			v, ok := j.specOf(a)
 			if !ok || v.perNode() || a.DeploymentStatus.Canary {
 				continue
 			}

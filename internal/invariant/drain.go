@@ -24,8 +24,11 @@ var drainWaits = Invariant{
 					continue
 				}
 				began := node.Since(state.At-1, isDraining)
-				if history.Value(after.LastDrain).Status == api.DrainStatusComplete && j.leisurely(after.ID, state.At-1) &&
-					j.connected(after.ID, began, state.At) {
+				switch {
+				case history.Value(after.LastDrain).Status != api.DrainStatusComplete || !j.leisurely(after.ID, state.At-1):
+				case !j.connected(after.ID, began, state.At):
+					j.unchecked("%s may have been out of touch with the servers during its drain", after.Name)
+				default:
 					j.judgeDrain(after, began, state.At)
 				}
 			}
@@ -36,7 +39,7 @@ var drainWaits = Invariant{
 func isDraining(n *history.Node) bool { return n.DrainStrategy != nil }
 
 // drainDeadline returns when the drain that a node is under at t runs out of time.
-func (ix *index) drainDeadline(nodeID string, t history.Time) (history.Time, bool) {
+func (ix *facts) drainDeadline(nodeID string, t history.Time) (history.Time, bool) {
 	node := ix.Nodes.Get(nodeID)
 	drain := history.Value(node.At(t)).DrainStrategy
 	if drain == nil {
@@ -52,7 +55,7 @@ func (ix *index) drainDeadline(nodeID string, t history.Time) (history.Time, boo
 }
 
 // leisurely says whether a node is under a drain at t that is neither forced nor near its deadline.
-func (ix *index) leisurely(nodeID string, t history.Time) bool {
+func (ix *facts) leisurely(nodeID string, t history.Time) bool {
 	deadline, draining := ix.drainDeadline(nodeID, t)
 	return draining && t < deadline-deadlineLeeway
 }
@@ -85,7 +88,7 @@ func (j *judge) judgeDrain(node *history.Node, began, ended history.Time) {
 }
 
 // stillAlive returns the allocations that either witness has running at t. A drain counts a lost one as finished.
-func (ix *index) stillAlive(allocs []*allocSeries, t history.Time) []*history.Alloc {
+func (ix *facts) stillAlive(allocs []*allocSeries, t history.Time) []*history.Alloc {
 	var alive []*history.Alloc
 	for _, s := range allocs {
 		a := s.Known(t)

@@ -5,8 +5,6 @@ import (
 	"time"
 
 	"github.com/hashicorp/nomad/api"
-
-	"github.com/nomade2e/nomad-e2e/internal/history"
 )
 
 func TestMigrationPaced(t *testing.T) {
@@ -68,7 +66,7 @@ func TestDrainWaits(t *testing.T) {
 		broken("batch work still runs", early, drain(0, nothing, batch)),
 		broken("only the host shows it", early, drain(time.Hour, func(s *story) { s.set("a", complete) })),
 		broken("no access to hosts", early, func(s *story) { s.Witnessed = false; drain(time.Hour, nothing)(s) }),
-		broken("one server of three is dead", early, drain(time.Hour, func(s *story) { s.threeServers(); s.fault(history.Kill, "s2") })),
+		broken("one server of three is dead", early, drain(time.Hour, func(s *story) { s.threeServers(); s.fault("kill", "s2") })),
 		broken("a system task goes first", "told the system allocation sys", drain(time.Hour, func(s *story) {
 			s.set("sys", migrating)
 			s.end("a", complete)
@@ -80,7 +78,7 @@ func TestDrainWaits(t *testing.T) {
 		holds("forced later", drain(time.Hour, func(s *story) { s.node("c1", draining(-1)) })),
 		holds("a second before the deadline", drain(21*time.Second, nothing)),
 		holds("cancelled", drain(time.Hour, func(s *story) { s.node("c1", drainEnded(api.DrainStatusCanceled)) })),
-		holds("cut off for a while", drain(time.Hour, func(s *story) { s.cutOff("c1")() })),
+		undecided("cut off for a while", "out of touch", drain(time.Hour, func(s *story) { s.cutOff("c1")() })),
 		holds("lost", drain(time.Hour, func(s *story) { s.set("a", lost) })),
 		holds("sysbatch work", drain(time.Hour, nothing, sysbatch)),
 		holds("a CSI plugin", drain(time.Hour, nothing, func(_ *api.Job, g *api.TaskGroup) { g.Tasks[0].CSIPluginConfig = &api.TaskCSIPluginConfig{} })),

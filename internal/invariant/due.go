@@ -11,6 +11,9 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
+// schedule works out what Nomad still has to do at a moment, and by when.
+type schedule struct{ *facts }
+
 // drainerLag covers the drainer's batching of a second.
 const drainerLag = 1500 * time.Millisecond
 
@@ -20,22 +23,8 @@ const nackTimeout = time.Minute
 // keepAlive is how long a call can hang on a server that has fallen silent, even one that another server has passed on.
 const keepAlive = 40 * time.Second
 
-// lastFault returns when a fault last stood between a host and the servers, up to t.
-func (ix *index) lastFault(host string, t history.Time) (last history.Time) {
-	for _, fault := range ix.faults.during(t-2*horizon, t) {
-		if ix.Affects(fault, host) {
-			// The rest of the servers carry on through a fault on one that lasts.
-			last = max(last, fault.From)
-			if fault.To <= t {
-				last = max(last, fault.To)
-			}
-		}
-	}
-	return last
-}
-
-func (ix *index) dueEvals(t history.Time) []Pending {
-	if !ix.scheduling(t) {
+func (ix schedule) dueEvals(t history.Time) []Pending {
+	if ix.cannotSchedule(t) != "" {
 		return nil
 	}
 	var due []Pending
@@ -62,7 +51,7 @@ func (ix *index) dueEvals(t history.Time) []Pending {
 
 // postponement is how much of an evaluation's delay comes only from a client's clock being ahead:
 // the servers count a reschedule delay from the time of the failure, as the client tells it.
-func (ix *index) postponement(s *evalSeries) (ahead time.Duration) {
+func (ix schedule) postponement(s *evalSeries) (ahead time.Duration) {
 	e := s.First()
 	if e.Delay() <= horizon {
 		return 0
@@ -75,7 +64,7 @@ func (ix *index) postponement(s *evalSeries) (ahead time.Duration) {
 	return ahead
 }
 
-func (ix *index) dueNodes(t history.Time) []Pending {
+func (ix schedule) dueNodes(t history.Time) []Pending {
 	if !ix.hasQuorum(t, t) {
 		return nil
 	}
@@ -85,38 +74,34 @@ func (ix *index) dueNodes(t history.Time) []Pending {
 		if node == nil {
 			continue
 		}
-		faults := slices.DeleteFunc(slices.Clone(ix.faults.during(t, t)), func(o *history.Outage) bool {
-			return o.Host != node.Name && !slices.Contains(o.Peers, node.Name)
-		})
-		if len(faults) == 0 && !node.Ready() {
+		isolated := slices.ContainsFunc(ix.faults.during(t, t), func(f *history.FaultSpan) bool { return ix.Isolates(f, node.Name) })
+		if !isolated && !node.Ready() {
 			// The client's back-off grows with the heartbeat's length.
 			by := max(ix.lastFault(node.Name, t), s.Changed(t)) + startGrace + min(ix.Heartbeat, horizon)
 			owed := true
 			for _, fault := range ix.faults.during(t, t) {
-				if ix.IsServer(fault.Host) && (fault.Kind == history.Partition || fault.Kind == history.Pause) {
+				if ix.holdsClients(fault) {
 					by = max(by, fault.From+keepAlive+startGrace)
 					// A server that is cut off from the others can hold the client's watch on its allocations for minutes.
-					owed = owed && (fault.Kind != history.Partition || !isInitializing(node))
+					owed = owed && (fault.AgentFrozen || !isInitializing(node))
 				}
 			}
 			due = append(due, Pending{What: node.Name + " to be ready again", By: by, owed: owed, kind: "node-not-ready", subject: ofAgent(node.Name)})
 		}
-		if expiry := ix.lastExpiry(node, t); expiry > 0 && ix.Heartbeat < history.Patient && t < expiry+ix.Heartbeat {
+		if expiry := ix.lastExpiry(node, t); expiry > 0 && ix.Heartbeat < history.LongHeartbeat && t < expiry+ix.Heartbeat {
 			// The evaluation at the window's end can come a millisecond early. The next heartbeat that is missed makes up for it.
 			due = append(due, Pending{What: "the servers to give up on " + node.Name, By: expiry + ix.Heartbeat})
 		}
-		for _, fault := range faults {
-			if node.Ready() && ix.silences(fault) && ix.Heartbeat < history.Patient {
-				// A client that only hears nothing gets one more heartbeat through.
-				due = append(due, Pending{What: "the servers to miss " + node.Name, By: fault.From + 2*ix.Heartbeat + grace})
-			}
+		if since, silent := ix.silentSince(node.Name, t); silent && node.Ready() && ix.Heartbeat < history.LongHeartbeat {
+			// A client that only hears nothing gets one more heartbeat through.
+			due = append(due, Pending{What: "the servers to miss " + node.Name, By: since + 2*ix.Heartbeat + grace})
 		}
 	}
 	return due
 }
 
 // lastExpiry returns when the window last ended, up to t, of an allocation that is still unknown on a disconnected node.
-func (ix *index) lastExpiry(node *history.Node, t history.Time) (last history.Time) {
+func (ix schedule) lastExpiry(node *history.Node, t history.Time) (last history.Time) {
 	if !isDisconnected(node) {
 		return 0
 	}
@@ -135,18 +120,8 @@ func (ix *index) lastExpiry(node *history.Node, t history.Time) (last history.Ti
 	return last
 }
 
-// silences says whether a fault keeps all of a client's heartbeats from the servers.
-func (ix *index) silences(fault *history.Outage) bool {
-	if fault.Kind != history.Partition {
-		return fault.Kind != history.PacketLoss
-	}
-	return !slices.ContainsFunc(ix.Hosts, func(h history.Host) bool {
-		return h.Server && h.Name != fault.Host && !slices.Contains(fault.Peers, h.Name)
-	})
-}
-
-func (ix *index) dueDeployments(t history.Time) []Pending {
-	if !ix.scheduling(t) {
+func (ix schedule) dueDeployments(t history.Time) []Pending {
+	if ix.cannotSchedule(t) != "" {
 		return nil
 	}
 	var due []Pending
@@ -186,7 +161,7 @@ func (ix *index) dueDeployments(t history.Time) []Pending {
 	return due
 }
 
-func (ix *index) lastAllocChange(key history.JobKey, spec *api.Job, t history.Time) (last history.Time) {
+func (ix schedule) lastAllocChange(key history.JobKey, spec *api.Job, t history.Time) (last history.Time) {
 	for _, group := range spec.TaskGroups {
 		for _, s := range ix.groupAllocs[groupKey{key, *group.Name}].during(t-grace, t) {
 			last = max(last, s.Changed(t))
@@ -195,7 +170,7 @@ func (ix *index) lastAllocChange(key history.JobKey, spec *api.Job, t history.Ti
 	return last
 }
 
-func (ix *index) dueDrains(t history.Time) []Pending {
+func (ix schedule) dueDrains(t history.Time) []Pending {
 	if !ix.hasQuorum(t, t) {
 		return nil
 	}
@@ -240,7 +215,7 @@ func (ix *index) dueDrains(t history.Time) []Pending {
 }
 
 // movable returns the allocation's job if its migrate block would let a drain move it now.
-func (ix *index) movable(a *history.Alloc, t history.Time) *api.Job {
+func (ix schedule) movable(a *history.Alloc, t history.Time) *api.Job {
 	versions := ix.jobVersions(groupOf(a), t, t)
 	if !a.Wanted() || isMigrating(a) || len(versions) != 1 {
 		return nil
@@ -250,4 +225,8 @@ func (ix *index) movable(a *history.Alloc, t history.Time) *api.Job {
 		return nil
 	}
 	return v.job
+}
+
+func (ix schedule) dueWork(t history.Time) []Pending {
+	return slices.Concat(ix.dueNodes(t), ix.dueAllocs(t), ix.dueDeployments(t), ix.dueDrains(t))
 }

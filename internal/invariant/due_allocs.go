@@ -18,7 +18,7 @@ const healthLag = 3 * time.Second
 // holdBackLag is how long a client gets to show that it is not holding an allocation back.
 const holdBackLag = 2 * time.Second
 
-func (ix *index) dueAllocs(t history.Time) []Pending {
+func (ix schedule) dueAllocs(t history.Time) []Pending {
 	var due []Pending
 	add := func(a *history.Alloc, p Pending) {
 		if p.What != "" {
@@ -57,8 +57,8 @@ func (ix *index) dueAllocs(t history.Time) []Pending {
 	return due
 }
 
-// dueStopAlone is stop_on_client_after, which is the client's own business while nothing but a partition ails it.
-func (ix *index) dueStopAlone(s *allocSeries, p *history.Life, t history.Time) Pending {
+// dueStopAlone expects a cut-off client to obey stop_on_client_after, unless its agent was stopped and lost the timer.
+func (ix schedule) dueStopAlone(s *allocSeries, p *history.Life, t history.Time) Pending {
 	first, firstKnown := ix.versionOf(s.First())
 	current, known := ix.versionOf(s.Known(t))
 	if !firstKnown || !known {
@@ -73,19 +73,15 @@ func (ix *index) dueStopAlone(s *allocSeries, p *history.Life, t history.Time) P
 	if !plan.exact || plan.hasPoststop {
 		return Pending{}
 	}
-	for _, cut := range ix.faults.during(t, t) {
-		if cut.Host != p.Host || cut.Kind != history.Partition || !ix.silences(cut) {
-			continue
-		}
-		alone := !slices.ContainsFunc(ix.faults.during(s.Born(), t), func(o *history.Outage) bool { return o.Host == p.Host && o.Kind != history.Partition })
-		if by := cut.From + after + plan.takes; alone && by <= t+horizon {
-			return Pending{What: "to be stopped by its cut-off client, as stop_on_client_after says", By: by + min(ix.Heartbeat, horizon) + grace, owed: true, kind: "stop-after-ignored"}
-		}
+	since, cut := ix.cutOffSince(p.Host, t)
+	interrupted := slices.ContainsFunc(ix.faults.during(s.Born(), t), func(f *history.FaultSpan) bool { return f.Host == p.Host && f.StopsAgent() })
+	if by := since + after + plan.takes; cut && !interrupted && by <= t+horizon {
+		return Pending{What: "to be stopped by its cut-off client, as stop_on_client_after says", By: by + min(ix.Heartbeat, horizon) + grace, owed: true, kind: "stop-after-ignored"}
 	}
 	return Pending{}
 }
 
-func (ix *index) inTouchSince(nodeID string, t history.Time) history.Time {
+func (ix *facts) inTouchSince(nodeID string, t history.Time) history.Time {
 	if ready := ix.ready[nodeID].during(t, t); len(ready) > 0 {
 		return max(ready[0], ix.lastFault(ix.Nodes.Get(nodeID).First().Name, t))
 	}
@@ -101,7 +97,7 @@ type stopPlan struct {
 	exact, hasPoststop bool
 }
 
-func (ix *index) stopping(s *allocSeries, t history.Time) (plan stopPlan, known bool) {
+func (ix *facts) stopping(s *allocSeries, t history.Time) (plan stopPlan, known bool) {
 	a := s.Known(t)
 	v, known := ix.versionOf(a)
 	if !known {
@@ -125,7 +121,7 @@ func (ix *index) stopping(s *allocSeries, t history.Time) (plan stopPlan, known 
 	return plan, true
 }
 
-func (ix *index) dueStop(s *allocSeries, t history.Time) Pending {
+func (ix schedule) dueStop(s *allocSeries, t history.Time) Pending {
 	plan, known := ix.stopping(s, t)
 	if !known || plan.signalAt > t+horizon {
 		return Pending{}
@@ -133,7 +129,7 @@ func (ix *index) dueStop(s *allocSeries, t history.Time) Pending {
 	return Pending{What: "to stop", By: min(plan.killBy, plan.signalAt+maxKillTimeout) + grace, owed: plan.exact && !plan.hasPoststop, kind: "alloc-not-stopped"}
 }
 
-func (ix *index) dueStart(a *history.Alloc, v version, since, t history.Time) Pending {
+func (ix schedule) dueStart(a *history.Alloc, v version, since, t history.Time) Pending {
 	var restart Pending
 	restarting := false
 	for _, task := range v.group.Tasks {
@@ -188,7 +184,7 @@ func (ix *index) dueStart(a *history.Alloc, v version, since, t history.Time) Pe
 }
 
 // dueHealth waits for an allocation's health where a deployment or a drain does.
-func (ix *index) dueHealth(a *history.Alloc, v version, since, t history.Time) Pending {
+func (ix schedule) dueHealth(a *history.Alloc, v version, since, t history.Time) Pending {
 	if !a.Running() || a.DeploymentStatus.Healthy != nil {
 		return Pending{}
 	}

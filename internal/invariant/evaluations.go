@@ -14,7 +14,9 @@ var evaluationsFinish = Invariant{
 	Rule:  "No evaluation stays pending past its time while the broker runs, or fails with no follow-up.",
 	Kinds: []string{"still-pending", "no-follow-up"},
 	settled: func(j *judge, t history.Time) {
-		j.reportOverdue(j.dueEvals(t), t)
+		if j.canSchedule(t) {
+			j.reportOverdue(schedule{j.facts}.dueEvals(t), t)
+		}
 	},
 	always: func(j *judge) {
 		settled := j.MarksOf(history.Settled)

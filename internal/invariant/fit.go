@@ -126,7 +126,7 @@ const fewPorts = 1000
 
 // hasRoom says whether a node fits one more allocation of a group beside its
 // neighbours. Only its yes is exact: it adds up tasks that never run together.
-func (ix *index) hasRoom(node *history.Node, v version, neighbours []*history.Alloc) finding {
+func (ix *facts) hasRoom(node *history.Node, v version, neighbours []*history.Alloc) finding {
 	f := fits(node, v, "")
 	if len(rivals(v, neighbours)) > 0 {
 		f.lower(no, "distinct_hosts rules it out")
@@ -184,6 +184,6 @@ func (ix *index) hasRoom(node *history.Node, v version, neighbours []*history.Al
 }
 
 // neighbours returns the allocations that hold resources on a node at t.
-func (ix *index) neighbours(nodeID string, t history.Time) []*history.Alloc {
+func (ix *facts) neighbours(nodeID string, t history.Time) []*history.Alloc {
 	return statesAt(ix.nodeAllocs[nodeID].during(t, t), t, func(a *history.Alloc) bool { return !a.Ended() })
 }

@@ -3,7 +3,6 @@ package invariant
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"github.com/hashicorp/nomad/api"
 
@@ -19,10 +18,7 @@ type (
 	nodeSeries       = history.Series[history.Node]
 )
 
-// staleness is the oldest that a scheduler's view of the cluster is taken to be.
-const staleness = 5 * time.Second
-
-// index answers the questions that several invariants ask.
+// index finds the objects that matter at a moment without a walk over the whole history.
 type index struct {
 	*history.Log
 
@@ -40,7 +36,7 @@ type index struct {
 	ready       spansBy[string, history.Time] // since when each node has been
 	processes   spans[*history.Life]
 	services    spans[*history.Series[history.Service]]
-	faults      spans[*history.Outage]
+	faults      spans[*history.FaultSpan]
 	versions    spans[release.Version] // that servers ran
 
 	// An allocation that is not a service's is the latest with its name, or on its node, until the next.
@@ -50,7 +46,6 @@ type index struct {
 	migrated  map[*allocSeries]history.Time // when each was first marked
 	attached  map[string][]*allocSeries     // to each deployment
 	userStops map[userStop]bool
-	inPlace   map[[2]*api.TaskGroup]bool
 }
 
 type groupKey struct {
@@ -83,7 +78,6 @@ func newIndex(log *history.Log) *index {
 		migrated:    map[*allocSeries]history.Time{},
 		attached:    map[string][]*allocSeries{},
 		userStops:   map[userStop]bool{},
-		inPlace:     map[[2]*api.TaskGroup]bool{},
 	}
 	for _, s := range log.Allocs.All {
 		ix.addAlloc(s)
@@ -166,7 +160,7 @@ func (ix *index) addSuccessions() {
 	nextNamed, nextOn := map[groupAndName]history.Time{}, map[groupOnNode]history.Time{}
 	for _, s := range slices.Backward(ix.Allocs.All) {
 		a := s.First()
-		if v, ok := ix.versionOf(a); ok && v.kind() == api.JobTypeService {
+		if ix.GroupOf(a) != nil && history.Value(ix.SpecOf(a).Type) == api.JobTypeService {
 			continue
 		}
 		named, on := groupAndName{groupOf(a), a.Name}, groupOnNode{groupOf(a), a.NodeID}
@@ -174,163 +168,4 @@ func (ix *index) addSuccessions() {
 		ix.latestOn.add(on, s.Born(), cmp.Or(nextOn[on], history.Forever)-1, s)
 		nextNamed[named], nextOn[on] = s.Born(), s.Born()
 	}
-}
-
-func isPending(e *history.Eval) bool { return e.Status == api.EvalStatusPending }
-func isBlocked(e *history.Eval) bool { return e.Status == api.EvalStatusBlocked }
-
-// version is a group as one version of its job has it.
-type version struct {
-	job   *api.Job
-	group *api.TaskGroup
-}
-
-func (v version) kind() string { return history.Value(v.job.Type) }
-func (v version) count() int   { return history.Value(v.group.Count) }
-
-// perNode says whether the job is a system or a sysbatch job.
-func (v version) perNode() bool {
-	return v.kind() == api.JobTypeSystem || v.kind() == api.JobTypeSysbatch
-}
-
-func (ix *index) versionOf(a *history.Alloc) (version, bool) {
-	v := version{ix.SpecOf(a), ix.GroupOf(a)}
-	return v, v.group != nil
-}
-
-func sameVersion(a, b *history.Alloc) bool {
-	return a.Version != nil && b.Version != nil && *a.Version == *b.Version
-}
-
-// decidedFrom returns the earliest moment whose state a plan that was applied
-// at t can have been made from. What changed since then may have been missed
-// through no fault of the scheduler's.
-func (ix *index) decidedFrom(job history.JobKey, t history.Time) history.Time {
-	from := t - staleness
-	for _, eval := range ix.openEvals[job].during(t-1, t-1) {
-		if due := eval.Born() + eval.First().Delay(); due < t+time.Second {
-			return max(from, eval.Born())
-		}
-	}
-	return from
-}
-
-// jobVersions returns the group in each state that its job was in from from to
-// to. Where the job was stopped or gone, or lacked the group, the group is nil.
-func (ix *index) jobVersions(key groupKey, from, to history.Time) []version {
-	var versions []version
-	for _, state := range ix.Jobs.Get(key.job).Between(from, to) {
-		var v version
-		if job := state.Value; job != nil && !job.Stop {
-			v = version{job.Spec, job.Spec.LookupTaskGroup(key.group)}
-		}
-		versions = append(versions, v)
-	}
-	return versions
-}
-
-// purged says whether an allocation's job had been purged by t. The servers
-// may then have dropped the allocation with no event.
-func (ix *index) purged(a *history.Alloc, t history.Time) bool {
-	job := ix.Jobs.Get(a.Job()).At(t)
-	return job == nil || a.Version != nil && a.Version.CreateIndex != job.CreateIndex
-}
-
-// deploymentOf returns the deployment of a job's current version at t, or nil.
-func (ix *index) deploymentOf(job *history.Job, t history.Time) *history.Deployment {
-	for _, s := range ix.deployments[job.JobKey].during(t, t) {
-		if d := s.At(t); d != nil && d.Version() == job.JobVersion {
-			return d
-		}
-	}
-	return nil
-}
-
-// hasEval says whether a job has an open evaluation at t that matches.
-func (ix *index) hasEval(job history.JobKey, t history.Time, match func(*history.Eval) bool) bool {
-	return slices.ContainsFunc(ix.openEvals[job].during(t, t), func(s *evalSeries) bool { return s.Ever(t, t, match) })
-}
-
-// willLookAgain says whether an evaluation is pending that may place something.
-// The one that ends a disconnect window is there all along, and excuses nothing.
-func (ix *index) willLookAgain(job history.JobKey, t history.Time) bool {
-	return ix.hasEval(job, t, func(e *history.Eval) bool { return isPending(e) && e.TriggeredBy != "max-disconnect-timeout" })
-}
-
-// byUser says whether a mark for migration, made at t, came from "alloc stop" and not from a drain.
-func (ix *index) byUser(a *history.Alloc, t history.Time) bool {
-	return ix.userStops[userStop{a.Job(), t}]
-}
-
-// drained says whether a drain had marked the allocation for migration by t.
-func (ix *index) drained(s *allocSeries, t history.Time) bool {
-	marked, ok := ix.migrated[s]
-	return ok && marked <= t && !ix.byUser(s.First(), marked)
-}
-
-func isMigrating(a *history.Alloc) bool { return a.DesiredTransition.Migrate }
-
-// connected says whether a node was ready, with no fault in its way, from from to to.
-// The loss of a minority of the servers is in nobody's way for long.
-func (ix *index) connected(nodeID string, from, to history.Time) bool {
-	node := ix.Nodes.Get(nodeID)
-	if !node.Always(from, to, (*history.Node).Ready) || !ix.hasQuorum(from, to) {
-		return false
-	}
-	name := node.First().Name
-	return !slices.ContainsFunc(ix.faults.during(from, to), func(o *history.Outage) bool {
-		// A client can stay attached to a server that is cut off or paused.
-		return o.Host == name || ix.Affects(o, name) && o.Kind != history.Kill && o.Kind != history.Stop
-	})
-}
-
-// hasQuorum says whether most servers were free of faults from from to to.
-func (ix *index) hasQuorum(from, to history.Time) bool {
-	faulty := map[string]bool{}
-	for _, fault := range ix.faults.during(from, to) {
-		if ix.IsServer(fault.Host) {
-			faulty[fault.Host] = true
-		}
-	}
-	return len(faulty) == 0 || 2*len(faulty) < count(ix.Hosts, func(h history.Host) bool { return h.Server })
-}
-
-// scheduling says whether evaluations can be processed at t.
-func (ix *index) scheduling(t history.Time) bool {
-	return ix.hasQuorum(t, t) && !history.Value(ix.Scheduler.At(t)).PauseEvalBroker
-}
-
-// promises says whether every server at t ran a release that has a feature.
-func (ix *index) promises(feature release.Feature, t history.Time) bool {
-	running := ix.versions.during(t, t)
-	if len(running) == 0 {
-		running = []release.Version{release.Version(ix.Nomad)}
-	}
-	return !slices.ContainsFunc(running, func(v release.Version) bool { return !v.Has(feature) })
-}
-
-// statesAt returns the allocations that exist at t and match.
-func statesAt(allocs []*allocSeries, t history.Time, match func(*history.Alloc) bool) []*history.Alloc {
-	var states []*history.Alloc
-	for _, s := range allocs {
-		if a := s.At(t); a != nil && match(a) {
-			states = append(states, a)
-		}
-	}
-	return states
-}
-
-// throughout says whether an allocation matched for as much of from..to as it existed.
-func throughout(s *allocSeries, from, to history.Time, match func(*history.Alloc) bool) bool {
-	return s.Born() <= to && s.Always(max(from, s.Born()), to, match)
-}
-
-func count[T any](items []T, match func(T) bool) int {
-	n := 0
-	for _, item := range items {
-		if match(item) {
-			n++
-		}
-	}
-	return n
 }

@@ -9,7 +9,7 @@ import (
 
 // needsNoRestart says whether two versions of a group differ only in what
 // Nomad changes in place. A field that is not listed here may need a restart.
-func (ix *index) needsNoRestart(from, to version) bool {
+func (ix *facts) needsNoRestart(from, to version) bool {
 	key := [2]*api.TaskGroup{from.group, to.group}
 	same, known := ix.inPlace[key]
 	if !known {

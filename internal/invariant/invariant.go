@@ -55,6 +55,10 @@ func Judge(log *history.Log) Findings {
 	for _, mark := range settled {
 		j.judgeSettled(mark.At)
 	}
+	for _, u := range j.skipped {
+		u.DecidedLater = j.reported[[2]string{u.Check, u.Reason}] < j.moment
+		j.Unchecked = append(j.Unchecked, u)
+	}
 	for i := range j.Violations {
 		j.describe(&j.Violations[i])
 	}
@@ -64,16 +68,17 @@ func Judge(log *history.Log) Findings {
 
 // judge collects the findings of one pass over a history.
 type judge struct {
-	*index
+	*facts
 	Findings
 	invariant Invariant
 	// moment counts the settled moments so far, and reported has the latest at which each finding was made.
 	moment   int
 	reported map[[2]string]int
+	skipped  []Unchecked
 }
 
 func newJudge(log *history.Log) *judge {
-	return &judge{index: newIndex(log), reported: map[[2]string]int{}}
+	return &judge{facts: newFacts(log), reported: map[[2]string]int{}}
 }
 
 func (j *judge) judgeSettled(t history.Time) {
@@ -101,6 +106,14 @@ func (j *judge) unchecked(format string, args ...any) {
 	reason := fmt.Sprintf(format, args...)
 	if _, before := j.note(reason); !before {
 		j.Unchecked = append(j.Unchecked, Unchecked{Check: j.invariant.Check, Reason: reason})
+	}
+}
+
+// skip is unchecked for what cannot be judged at this settled moment, and may be at a later one.
+func (j *judge) skip(reason string) {
+	reason = "when the cluster settled, " + reason
+	if _, before := j.note(reason); !before {
+		j.skipped = append(j.skipped, Unchecked{Check: j.invariant.Check, Reason: reason})
 	}
 }
 

@@ -22,11 +22,11 @@ var processesMatch = Invariant{
 		for _, p := range j.processes.during(t, t) {
 			alive[[2]string{p.AllocID, p.Task}]++
 			s := j.Allocs.Get(p.AllocID)
-			if a := s.Known(t); a != nil && j.connected(a.NodeID, t, t) {
+			if a := s.Known(t); a != nil && j.inTouch(a, t) {
 				j.judgeProcess(p, s, t)
 			}
 		}
-		for _, a := range statesAt(j.allocs.during(t, t), t, func(a *history.Alloc) bool { return a.Running() && j.connected(a.NodeID, t, t) }) {
+		for _, a := range statesAt(j.allocs.during(t, t), t, func(a *history.Alloc) bool { return a.Running() && j.inTouch(a, t) }) {
 			for _, task := range slices.Sorted(maps.Keys(a.TaskStates)) {
 				if a.TaskStates[task].State == history.TaskRunning && alive[[2]string{a.ID, task}] != 1 {
 					j.judgeTask(a, task, t)

@@ -30,9 +30,9 @@ func TestProcessesMatch(t *testing.T) {
 		holds("forgotten, within its shutdown_delay", withOne(forget, shutdownDelay(time.Hour))),
 		holds("forgotten, with a poststop task", withOne(forget, hook("poststop"))),
 		holds("lost, and only just back", withOne(func(s *story) { backAfterLoss(s); s.after(time.Second) })),
-		holds("lost and cut off", withOne(func(s *story) { s.lose("a") })),
-		holds("gone while cut off", withOne(func(s *story) { s.cutOff("c1"); s.exit("a") })),
-		holds("gone while a server is paused", withOne(func(s *story) { s.threeServers(); s.fault(history.Pause, "s2"); s.exit("a") })),
+		undecided("lost and cut off", "out of touch", withOne(func(s *story) { s.lose("a") })),
+		undecided("gone while cut off", "out of touch", withOne(func(s *story) { s.cutOff("c1"); s.exit("a") })),
+		undecided("gone while a server is paused", "out of touch", withOne(func(s *story) { s.threeServers(); s.fault("pause", "s2"); s.exit("a") })),
 
 		undecided("never seen", "was never seen", func(s *story) { s.register(); s.place("a", "c1"); s.set("a", running) }),
 		undecided("not seen since a restart", "was never seen", withOne(func(s *story) { s.exit("a"); s.set("a", restarted) })),

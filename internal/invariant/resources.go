@@ -33,6 +33,8 @@ var resourcesExclusive = Invariant{
 // judgeStart goes by what allocations were first given: resourcesStable covers any change.
 func (j *judge) judgeStart(node *history.Series[history.Node], life lifetime, alive []lifetime) {
 	starter := life.alloc.First()
+	// A recorder that lags can learn of an allocation after its task has started. At the violation, the history must have it.
+	at := max(life.from, life.alloc.Born())
 	var used amount
 	used.addTask(starter.AllocatedResources.Tasks[life.task])
 	holders := []*history.Alloc{starter}
@@ -44,7 +46,7 @@ func (j *judge) judgeStart(node *history.Series[history.Node], life lifetime, al
 		}
 		holders = append(holders, holder)
 		if kind, what := clash(starter.AllocatedResources, holder.AllocatedResources); what != "" {
-			j.violate(kind, life.from, ofAllocs(starter, holder), "%s started on %s while %s still ran with it",
+			j.violate(kind, at, ofAllocs(starter, holder), "%s started on %s while %s still ran with it",
 				starter.Label(), what, holder.Label())
 		}
 	}
@@ -55,7 +57,7 @@ func (j *judge) judgeStart(node *history.Series[history.Node], life lifetime, al
 	}
 	if node.Always(min(life.from, life.alloc.Born()), life.from, exceeds) && node.Always(node.Born(), node.Born(), exceeds) {
 		has := capacityOf(node.At(life.from))
-		j.violate("overcommitted", life.from, ofAllocs(holders...), "when %s started, the tasks alive there had reserved %d MHz and %d MB of its %d MHz and %d MB",
+		j.violate("overcommitted", at, ofAllocs(holders...), "when %s started, the tasks alive there had reserved %d MHz and %d MB of its %d MHz and %d MB",
 			starter.Label(), used.cpu, used.memory, has.cpu, has.memory)
 	}
 }

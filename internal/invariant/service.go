@@ -14,7 +14,7 @@ var serviceConverges = Invariant{
 		"unless its own policy withholds a replacement, or there is no room and an evaluation is waiting.",
 	Kinds: []string{"job-stopped", "too-many", "too-few", "room-unused", "stale-version"},
 	settled: func(j *judge, t history.Time) {
-		if !j.scheduling(t) {
+		if !j.canSchedule(t) {
 			return
 		}
 		for _, a := range statesAt(j.allocs.during(t, t), t, (*history.Alloc).Live) {
@@ -31,12 +31,13 @@ var serviceConverges = Invariant{
 }
 
 // runningJobs returns the jobs of a type that the scheduler has had its last word on at t.
-func (ix *index) runningJobs(kind string, t history.Time) []*history.Job {
-	var jobs []*history.Job
-	for _, s := range ix.jobs.during(t, t) {
-		job := s.At(t)
-		if job != nil && !job.Stop && job.Type() == kind && !job.Spec.IsPeriodic() && !job.Spec.IsParameterized() &&
-			!ix.willLookAgain(job.JobKey, t) {
+func (j *judge) runningJobs(kind string, t history.Time) (jobs []*history.Job) {
+	for _, s := range j.jobs.during(t, t) {
+		switch job := s.At(t); {
+		case job == nil || job.Stop || job.Type() != kind || job.Spec.IsPeriodic() || job.Spec.IsParameterized():
+		case j.willLookAgain(job.JobKey, t):
+			j.skip("the job " + job.ID + " had an evaluation pending")
+		default:
 			jobs = append(jobs, job)
 		}
 	}
@@ -185,7 +186,7 @@ func (g serviceGroup) forgone() (n int) {
 
 // attemptsBefore counts, up to limit, the replacements leading to an allocation that
 // Nomad may have charged to the reschedule block. An update or a drain starts the count again.
-func (ix *index) attemptsBefore(a *history.Alloc, limit int) (n int) {
+func (ix *facts) attemptsBefore(a *history.Alloc, limit int) (n int) {
 	for ; n < limit && a.PreviousAllocation != ""; n++ {
 		previous := ix.Allocs.Get(a.PreviousAllocation)
 		if previous == nil {
@@ -228,7 +229,7 @@ func (g serviceGroup) judgeVersions() {
 		return
 	}
 	stale := slices.DeleteFunc(slices.Clone(g.live), func(a *history.Alloc) bool {
-		return a.Version == nil || *a.Version == g.job.JobVersion || !g.j.connected(a.NodeID, g.t, g.t)
+		return a.Version == nil || *a.Version == g.job.JobVersion || !g.j.inTouch(a, g.t)
 	})
 	if len(stale) > 0 {
 		g.j.violate("stale-version", g.t, g.subject(stale), "%s is at version %d, and nothing is updating %s", g.name(), g.job.Version, list(stale))

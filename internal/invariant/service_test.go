@@ -74,9 +74,9 @@ func TestServiceConverges(t *testing.T) {
 		holds("all there", withOne(nothing)),
 		holds("a batch job", none(nothing, batch)),
 		holds("a stop that is yet to be evaluated", withOne(func(s *story) { s.register(jobStopped); s.eval("e", "pending") })),
-		holds("the broker is paused", none(func(s *story) { s.pauseBroker(true) })),
-		holds("no quorum", none(func(s *story) { s.fault(history.Kill, "s1") })),
-		holds("a reschedule is on its way", withOne(func(s *story) { fails(s); s.eval("e", "pending", delayed(time.Hour)) })),
+		undecided("the broker is paused", "broker was paused", none(func(s *story) { s.pauseBroker(true) })),
+		undecided("no quorum", "no quorum", none(func(s *story) { s.fault("kill", "s1") })),
+		undecided("a reschedule is on its way", "evaluation pending", withOne(func(s *story) { fails(s); s.eval("e", "pending", delayed(time.Hour)) })),
 		holds("rescheduling off", withOne(fails, attempts(0))),
 		holds("rescheduling off, and the failure collected", withOne(func(s *story) { fails(s); collect(s) }, attempts(0))),
 		holds("a failure collected with its failed deployment", func(s *story) { failsInDeployment("failed")(s); collect(s); s.gone(history.KindDeployment, "d") }),
@@ -97,7 +97,7 @@ func TestServiceConverges(t *testing.T) {
 		holds("a paused deployment", rolling("paused", plain, lose)),
 		holds("a failed deployment", rolling("failed", plain, nothing)),
 		holds("an update is blocked", rolling("running", plain, blocked)),
-		holds("an old version out of touch", rolling("running", plain, func(s *story) { s.cutOff("c1") })),
+		undecided("an old version out of touch", "out of touch", rolling("running", plain, func(s *story) { s.cutOff("c1") })),
 		holds("an update waits for health", withOne(func(s *story) {
 			s.register(revision("2"), counting(2))
 			s.deployment("d", "running", plain)

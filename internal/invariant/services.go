@@ -16,7 +16,7 @@ var servicesMatch = Invariant{
 			service := s.At(t)
 			alloc := j.Allocs.Get(s.First().AllocID)
 			a := alloc.Known(t)
-			if service == nil || a == nil || !j.connected(a.NodeID, t, t) {
+			if service == nil || a == nil || !j.inTouch(a, t) {
 				continue
 			}
 			if (a.Ended() || alloc.At(t) == nil) && !slices.ContainsFunc(j.ProcessesOf(a.ID), func(p *history.Life) bool { return p.AliveAt(t) }) {
@@ -24,7 +24,7 @@ var servicesMatch = Invariant{
 			}
 		}
 		for _, a := range statesAt(j.allocs.during(t, t), t, func(a *history.Alloc) bool { return a.Live() && a.Running() }) {
-			if v, ok := j.versionOf(a); ok && j.connected(a.NodeID, t, t) {
+			if v, ok := j.versionOf(a); ok && j.inTouch(a, t) {
 				j.judgeRegistrations(a, v, t)
 			}
 		}

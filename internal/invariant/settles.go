@@ -43,16 +43,12 @@ type Outlook struct {
 // Look returns the outlook at a moment at or after the end of a log.
 func Look(log *history.Log, now history.Time) Outlook {
 	j := newJudge(log)
-	due := slices.Concat(j.dueEvals(now), j.dueWork(now))
+	due := slices.Concat(schedule{j.facts}.dueEvals(now), schedule{j.facts}.dueWork(now))
 	if due = slices.DeleteFunc(due, func(p Pending) bool { return p.By <= now }); len(due) > 0 {
 		return Outlook{Due: due}
 	}
 	j.judgeSettled(now)
 	return Outlook{Wrong: j.Violations}
-}
-
-func (ix *index) dueWork(t history.Time) []Pending {
-	return slices.Concat(ix.dueNodes(t), ix.dueAllocs(t), ix.dueDeployments(t), ix.dueDrains(t))
 }
 
 func (j *judge) reportOverdue(pending []Pending, t history.Time) {
@@ -75,12 +71,21 @@ var settles = Invariant{
 		"node-not-ready", "alloc-still-unknown", "alloc-not-started", "alloc-not-stopped", "stop-after-ignored",
 		"deployment-not-promoted", "deployment-not-ended", "drain-past-deadline", "drain-not-moving", "drain-not-ended", "failure-loop", "churn",
 	},
-	settled: func(j *judge, t history.Time) { j.reportOverdue(j.dueWork(t), t) },
+	settled: func(j *judge, t history.Time) {
+		// dueWork leaves out what these two find a fault in the way of.
+		if j.canSchedule(t) {
+			for _, a := range statesAt(j.allocs.during(t, t), t, func(a *history.Alloc) bool { return !a.Ended() }) {
+				j.inTouch(a, t)
+			}
+		}
+		j.reportOverdue(schedule{j.facts}.dueWork(t), t)
+	},
 	always: func(j *judge) {
 		j.judgeLoops()
-		for _, mark := range j.MarksOf(history.Restless) {
+		for _, mark := range j.MarksOf(history.NeverSettled) {
 			from := mark.At - churnWindow
 			if len(j.faults.during(from, mark.At)) > 0 {
+				j.unchecked("a fault may have kept the cluster from settling")
 				continue
 			}
 			for _, s := range j.Jobs.All {
@@ -107,6 +112,3 @@ func (j *judge) judgeChurn(s *jobSeries, from, to history.Time) {
 		j.violate("churn", to, ofGroup(groupKey{job: job.JobKey}, nil), "the job %s had %d evaluations in %s with no fault, failure or progress", job.ID, n, churnWindow)
 	}
 }
-
-// HasQuorum says whether most of the servers are free of faults at a moment.
-func HasQuorum(log *history.Log, t history.Time) bool { return newIndex(log).hasQuorum(t, t) }

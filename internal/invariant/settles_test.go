@@ -26,7 +26,7 @@ func TestSettles(t *testing.T) {
 			for i := range evals {
 				s.after(time.Second).eval(fmt.Sprint("e", i), "complete")
 			}
-			s.mark(history.Restless)
+			s.mark(history.NeverSettled)
 		})
 	}
 	stop := func(s *story) { s.set("a", stopped) }
@@ -46,22 +46,22 @@ func TestSettles(t *testing.T) {
 		broken("a drain moves nothing", "the drain to move a ", silent(drain)),
 		broken("a drain of an empty node", "the node being empty", silent(func(s *story) { s.node("c2", draining(0)) })),
 		broken("a drain outlasts its deadline", "to end at its deadline", silent(func(s *story) { s.node("c1", draining(time.Minute)) }, batch)),
-		broken("a cut-off client stops nothing", "as stop_on_client_after says", silent(cut, stopsAlone)),
+		row{"a cut-off client stops nothing", "as stop_on_client_after says", "out of touch", silent(cut, stopsAlone)},
 		broken("churn", churning, churn(10, nothing)),
 		broken("churn, with a failure only afterwards", churning, func(s *story) { churn(10, nothing)(s); s.end("a", failed) }),
 
-		holds("a node whose watch a cut-off server holds", silent(func(s *story) {
+		undecided("a node whose watch a cut-off server holds", "out of touch", silent(func(s *story) {
 			s.threeServers()
-			s.fault(history.Partition, "s3", "s1", "s2")
+			s.fault("partition", "s3", "s1", "s2")
 			s.node("c2", initializing)
 		})),
 		holds("a cluster on which tasks are slow to start", silent(func(s *story) { s.StartLag = 2 * time.Minute; s.place("b", "c2") })),
 		holds("at rest", silent(nothing)),
-		holds("a node that is cut off", silent(func(s *story) { s.disconnect("a") })),
-		holds("a stop that cannot get through", silent(func(s *story) { s.cutOff("c1"); stop(s) })),
-		holds("a cut-off client stops its task", silent(func(s *story) { cut(s); s.exit("a") }, stopsAlone)),
-		holds("one that is dead cannot", silent(func(s *story) { cut(s); s.fault(history.Kill, "c1") }, stopsAlone)),
-		holds("one that never heard of the setting need not", silent(func(s *story) { cut(s); s.register(stopsAlone); s.set("a", s.current) })),
+		undecided("a node that is cut off", "out of touch", silent(func(s *story) { s.disconnect("a") })),
+		undecided("a stop that cannot get through", "out of touch", silent(func(s *story) { s.cutOff("c1"); stop(s) })),
+		undecided("a cut-off client stops its task", "out of touch", silent(func(s *story) { cut(s); s.exit("a") }, stopsAlone)),
+		undecided("one that is dead cannot", "out of touch", silent(func(s *story) { cut(s); s.fault("kill", "c1") }, stopsAlone)),
+		undecided("one that never heard of the setting need not", "out of touch", silent(func(s *story) { cut(s); s.register(stopsAlone); s.set("a", s.current) })),
 		holds("a long shutdown_delay", silent(stop, shutdownDelay(time.Hour))),
 		holds("a poststop task", silent(stop, hook("poststop"))),
 		holds("a kill_timeout that the client may cut", silent(stop, func(_ *api.Job, g *api.TaskGroup) { g.Tasks[0].KillTimeout = new(time.Hour) })),
@@ -70,10 +70,10 @@ func TestSettles(t *testing.T) {
 		holds("a paused deployment", silent(deployed(done, "paused"))),
 		holds("a drain waits for batch work", silent(drain, batch)),
 		holds("a drain waits for the migrate block", silent(drain, counting(2))),
-		holds("a drain waits for a node that is cut off", silent(func(s *story) { s.cutOff("c1"); drain(s) })),
+		undecided("a drain waits for a node that is cut off", "out of touch", silent(func(s *story) { s.cutOff("c1"); drain(s) })),
 		holds("a drain waits for a purged job's task", silent(func(s *story) { drain(s); s.purge(); s.gone(history.KindAlloc, "a") }, shutdownDelay(time.Hour))),
 		holds("a few evaluations", churn(9, nothing)),
-		holds("churn with a fault", churn(10, func(s *story) { s.cutOff("c3") })),
+		undecided("churn with a fault", "kept the cluster from settling", churn(10, func(s *story) { s.cutOff("c3") })),
 		holds("churn with a failure", churn(10, func(s *story) { s.end("a", failed) })),
 		holds("churn with a new version", churn(10, func(s *story) { s.register() })),
 	)
@@ -114,14 +114,14 @@ func TestLookSaysWhatIsDue(t *testing.T) {
 		"a cut not yet missed":                        {func(s *story) { s.cutOff("c1") }, "the servers to miss c1", 4*time.Second + grace},
 		"long heartbeats":                             {tell: func(s *story) { s.Heartbeat = time.Hour; s.cutOff("c1") }},
 		"cut from one server":                         {tell: func(s *story) { s.threeServers(); s.cutOff("c1") }},
-		"packet loss":                                 {tell: func(s *story) { s.fault(history.PacketLoss, "c1") }},
+		"packet loss":                                 {tell: func(s *story) { s.fault("packet loss", "c1") }},
 		"a cut-off node":                              {tell: withOne(func(s *story) { s.disconnect("a") })},
 		"a window that has just ended": {withOne(func(s *story) { s.disconnect("a"); s.after(time.Hour).eval("e", "complete") }, tolerant),
 			"the servers to give up on c1", 2 * time.Second},
 		"a healed node": {withOne(func(s *story) { s.disconnect("a")() }), "c1 to be ready again", startGrace + 2*time.Second},
 		"a node that a silent server holds up": {func(s *story) {
 			s.threeServers()
-			s.fault(history.Partition, "s3", "s1", "s2")
+			s.fault("partition", "s3", "s1", "s2")
 			s.also().node("c1", down)
 		},
 			"c1 to be ready again", keepAlive + startGrace},
@@ -199,16 +199,4 @@ func TestLookSaysWhatIsWrongOnceNothingIsDue(t *testing.T) {
 	// No more waiting can mend this, so it is left to Judge.
 	s.agent("s1", history.AgentPanicked, "panic: oops")
 	must.Eq(t, Outlook{}, Look(s.Log, s.now))
-}
-
-func TestHasQuorum(t *testing.T) {
-	s := newStory()
-	s.threeServers()
-	s.fault(history.Kill, "c1")
-	s.fault(history.Kill, "s1")
-	must.True(t, HasQuorum(s.Log, s.now))
-	heal := s.fault(history.Pause, "s2")
-	must.False(t, HasQuorum(s.Log, s.now))
-	heal()
-	must.True(t, HasQuorum(s.Log, s.now+1))
 }

@@ -22,7 +22,7 @@ func Describe(log *history.Log, own []Violation) []Violation {
 	if len(own) == 0 {
 		return nil
 	}
-	ix, described := newIndex(log), slices.Clone(own)
+	ix, described := newFacts(log), slices.Clone(own)
 	for i := range described {
 		v := &described[i]
 		if len(v.Allocs) > 0 && v.Job == "" {
@@ -36,7 +36,7 @@ func Describe(log *history.Log, own []Violation) []Violation {
 }
 
 // describe says what had happened to the jobs that a violation involves.
-func (ix *index) describe(v *Violation) {
+func (ix *facts) describe(v *Violation) {
 	keys := ix.subjects(*v)
 	if len(keys) == 0 {
 		// It is about a node or an agent, which any job may have upset.
@@ -50,7 +50,7 @@ func (ix *index) describe(v *Violation) {
 		ix.notePast(key, v.At, note)
 	}
 	for _, fault := range ix.faults.during(0, v.At) {
-		note("server-fault", ix.IsServer(fault.Host))
+		note("server-fault", ix.TroublesServers(fault))
 	}
 	v.Signs = nil
 	for _, sign := range Signs {
@@ -60,7 +60,7 @@ func (ix *index) describe(v *Violation) {
 	}
 }
 
-func (ix *index) notePast(key history.JobKey, t history.Time, note func(string, bool)) {
+func (ix *facts) notePast(key history.JobKey, t history.Time, note func(string, bool)) {
 	for _, state := range ix.Jobs.Get(key).Between(0, t) {
 		if job := state.Value; job == nil {
 			note("purged", true)
@@ -87,7 +87,7 @@ func (ix *index) notePast(key history.JobKey, t history.Time, note func(string, 
 	}
 }
 
-func (ix *index) noteFate(s *allocSeries, t history.Time, note func(string, bool)) {
+func (ix *facts) noteFate(s *allocSeries, t history.Time, note func(string, bool)) {
 	a := s.Known(t)
 	ever := func(match func(*history.Alloc) bool) bool { return s.Ever(0, t, match) }
 	if away, was := s.When((*history.Alloc).Unknown); was && away <= t {
@@ -108,12 +108,12 @@ func (ix *index) noteFate(s *allocSeries, t history.Time, note func(string, bool
 	note("evicted", a.DesiredStatus == api.AllocDesiredStatusEvict)
 	note("collected", s.At(t) == nil && !ix.purged(a, t))
 	for _, fault := range ix.faults.during(s.Born(), t) {
-		note("agent-restarted", fault.Host == a.NodeName && fault.To <= t && fault.Kind != history.Partition && fault.Kind != history.Pause)
+		note("agent-restarted", fault.Host == a.NodeName && fault.To <= t && fault.AgentDown)
 	}
 }
 
 // subjects are a violation's job, and those of its allocations.
-func (ix *index) subjects(v Violation) (keys []history.JobKey) {
+func (ix *facts) subjects(v Violation) (keys []history.JobKey) {
 	if v.Job != "" {
 		keys = append(keys, v.JobKey())
 	}

@@ -121,7 +121,7 @@ func (j *judge) surplus(s *allocSeries, v version, from, t history.Time) bool {
 func isDisconnected(n *history.Node) bool { return n.Status == api.NodeStatusDisconnected }
 
 // descends says whether an allocation is among the replacements of another.
-func (ix *index) descends(a, ancestor *history.Alloc) bool {
+func (ix *facts) descends(a, ancestor *history.Alloc) bool {
 	born := ix.Allocs.Get(ancestor.ID).Born()
 	for ; a != nil && ix.Allocs.Get(a.ID).Born() >= born; a = ix.Allocs.Get(a.PreviousAllocation).Last() {
 		if a.PreviousAllocation == ancestor.ID {

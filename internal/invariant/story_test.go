@@ -88,14 +88,14 @@ func (s *story) pauseBroker(paused bool) {
 }
 
 // fault begins a fault, and returns the step that ends it.
-func (s *story) fault(kind history.FaultKind, host string, peers ...string) (heal func()) {
+func (s *story) fault(kind string, host string, peers ...string) (heal func()) {
 	s.serial++
 	id := s.serial
 	s.add(history.Record{Fault: &history.Fault{ID: id, Kind: kind, Host: host, Peers: peers}})
 	return func() { s.add(history.Record{Fault: &history.Fault{ID: id, Over: true}}) }
 }
 
-func (s *story) cutOff(node string) (heal func()) { return s.fault(history.Partition, node, "s1") }
+func (s *story) cutOff(node string) (heal func()) { return s.fault("partition", node, "s1") }
 
 // revised returns an edited copy of an object's last state, or of fresh if it has none.
 func revised[T any](series *history.Series[T], fresh T, edits []func(*T)) *T {

@@ -14,7 +14,7 @@ var systemConverges = Invariant{
 		"and on none outside its datacenters or pool.",
 	Kinds: []string{"wrong-datacenter", "wrong-pool", "too-many", "too-few", "stale-version"},
 	settled: func(j *judge, t history.Time) {
-		if !j.scheduling(t) {
+		if !j.canSchedule(t) {
 			return
 		}
 		for _, job := range j.runningJobs(api.JobTypeSystem, t) {
@@ -53,7 +53,11 @@ func (j *judge) judgeSystemNode(job *history.Job, v version, node *history.Node,
 		return
 	}
 	if len(live) > 0 {
-		if a := live[0]; !heldBack && room.answer == yes && a.Version != nil && *a.Version != job.JobVersion {
+		if a := live[0]; heldBack || a.Version == nil || *a.Version == job.JobVersion {
+			return
+		} else if room.answer == maybe {
+			j.unchecked("whether %s fits on %s: %s", job.ID, node.Name, room.reason)
+		} else {
 			j.violate("stale-version", t, ofAllocs(live...), "the system job %s is at version %d, and nothing is updating %s", job.ID, job.Version, list(live))
 		}
 		return

@@ -21,7 +21,7 @@ var taskSeesJob = Invariant{
 		for _, p := range j.processes.during(t, t) {
 			s := j.Allocs.Get(p.AllocID)
 			a := s.At(t)
-			if a == nil || !a.Live() || !j.connected(a.NodeID, t, t) {
+			if a == nil || !a.Live() || !j.inTouch(a, t) {
 				continue
 			}
 			v, ok := j.specOf(a)

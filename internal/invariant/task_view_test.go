@@ -49,7 +49,7 @@ func TestTaskSeesJob(t *testing.T) {
 		holds("a relative destination", inPlace(mounting("mnt/", false), slowerKill, mnt)),
 		holds("an interpolated destination", inPlace(mounting("${NOMAD_TASK_DIR}/x", false), slowerKill, isolated())),
 		holds("stopping", func(s *story) { stale(s); s.set("a", stopped) }),
-		holds("cut off", func(s *story) { s.cutOff("c1"); stale(s) }),
+		undecided("cut off", "out of touch", func(s *story) { s.cutOff("c1"); stale(s) }),
 
 		undecided("not isolated", "mounts of the task main of web were not seen", inPlace(writable, slowerKill, env("", ""))),
 		undecided("unknown version", "job version of a", func(s *story) { stale(s); s.set("a", versionless) }),

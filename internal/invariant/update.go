@@ -13,7 +13,7 @@ var updatePaced = Invariant{
 	always: func(j *judge) {
 		for _, s := range j.Allocs.All {
 			a, t := s.First(), s.Born()
-			v, ok := j.versionOf(a)
+			v, ok := j.specOf(a)
 			if !ok || !j.isUpdate(s) {
 				continue
 			}
@@ -34,8 +34,12 @@ var updatePaced = Invariant{
 				b := other.At(t)
 				// With no deployment there is no health to wait for, and only one plan can be judged.
 				waiting := b != nil && a.DeploymentID != "" && b.DeploymentID == a.DeploymentID && b.Live() && b.DeploymentStatus.Healthy == nil
-				if (other.Born() == t || waiting && j.connected(b.NodeID, other.Born(), t)) && j.isUpdate(other) {
+				if other.Born() != t && !waiting || !j.isUpdate(other) {
+					continue
+				} else if other.Born() == t || j.connected(b.NodeID, other.Born(), t) {
 					underWay = append(underWay, other.First())
+				} else {
+					j.unchecked("%s may have been out of touch with the servers during an update", b.NodeName)
 				}
 			}
 			if limit > 0 && len(underWay) > limit {
@@ -46,7 +50,7 @@ var updatePaced = Invariant{
 }
 
 // isUpdate says whether an allocation took the place of a running one for no reason but a new job version.
-func (ix *index) isUpdate(s *allocSeries) bool {
+func (ix *facts) isUpdate(s *allocSeries) bool {
 	a, t := s.First(), s.Born()
 	previous := ix.Allocs.Get(a.PreviousAllocation)
 	p := previous.At(t)

@@ -35,7 +35,7 @@ func TestUpdatePaced(t *testing.T) {
 		holds("the other had failed", two("d", func(s *story) { s.end("a1", failed) })),
 		holds("the other is drained", two("d", func(s *story) { s.set("a1", migrating) })),
 		holds("the other's node is down", two("d", func(s *story) { s.node("c2", down) })),
-		holds("the last is out of touch", two("d", func(s *story) { s.cutOff("c1") })),
+		undecided("the last is out of touch", "out of touch", two("d", func(s *story) { s.cutOff("c1") })),
 		holds("a batch job", two("", together, batch)),
 		holds("a system job that only its group paces, before deployments", two("", together, system)),
 		holds("a system job in separate plans, before deployments", two("", nothing, system, staggered)),

@@ -11,31 +11,46 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomade2e/nomad-e2e/internal/cluster"
+	"github.com/nomade2e/nomad-e2e/internal/fault"
 	"github.com/nomade2e/nomad-e2e/internal/history"
 	"github.com/nomade2e/nomad-e2e/internal/runner"
+	"github.com/nomade2e/nomad-e2e/internal/step"
 )
 
 const family = "Rehearse/"
 
-type fault struct {
+// exercise is one case of a rehearsal.
+type exercise struct {
 	name, story string
 	needs       runner.Needs
-	steps       func(*stage)
+	steps       func(*exerciser)
 }
 
-var faults = []fault{
-	{"partition", "a client is cut off from the servers, and comes back", runner.Needs{Partitions: true}, (*stage).partition},
-	{"drain", "a client is drained", runner.Needs{}, (*stage).drain},
-	{"reboot", "a client's host goes down with its tasks, and comes back", runner.Needs{Restarts: true}, (*stage).reboot},
-	// On short heartbeats, the wait for an election or a restart would cost nodes that it does not cost in earnest.
-	{"leader", "the leader is killed, and comes back", runner.Needs{Servers: 3, Restarts: true, PatientServers: true}, (*stage).loseLeader},
-	{"upgrade", "the servers are upgraded one at a time, and then the clients",
-		runner.Needs{Servers: 3, OldServers: true, OldClients: true, Restarts: true, PatientServers: true}, (*stage).upgrade},
+// exercises has one for each fault of the table, on clients, and three more.
+func exercises() (all []exercise) {
+	for _, verb := range fault.All() {
+		e := exercise{name: verb.Name, story: verb.Story, steps: func(s *exerciser) {
+			s.strike(func(client *cluster.Agent) { s.inject(verb, client) })
+		}}
+		for v := verb; v != nil; v = v.After {
+			*v.Need.In(&e.needs) = true
+		}
+		all = append(all, e)
+	}
+	// On short heartbeats, the wait for an election or a restart would cost nodes that it does not cost in production.
+	servers := runner.Needs{Servers: 3, Restarts: true, PatientServers: true}
+	old := servers
+	old.OldServers, old.OldClients = true, true
+	return append(all,
+		exercise{"drain", "a client is drained", runner.Needs{}, (*exerciser).drain},
+		exercise{"leader", "the leader is killed, and comes back", servers, (*exerciser).loseLeader},
+		exercise{"upgrade", "the servers are upgraded one at a time, and then the clients", old, (*exerciser).upgrade},
+	)
 }
 
 // Names lists the cases that a rehearsal can have.
 func Names() (names []string) {
-	for _, f := range faults {
+	for _, f := range exercises() {
 		names = append(names, family+f.name)
 	}
 	return names
@@ -43,7 +58,7 @@ func Names() (names []string) {
 
 func (r *rehearsal) cases() (cases []runner.Case) {
 	refused := slices.ContainsFunc(r.jobs, func(j *job) bool { return j.refusal != nil })
-	for _, f := range faults {
+	for _, f := range exercises() {
 		// Only through an upgrade can a job get onto a release that refuses it.
 		if f.needs.OldServers && !r.upgrades() || !f.needs.OldServers && refused {
 			continue
@@ -51,8 +66,8 @@ func (r *rehearsal) cases() (cases []runner.Case) {
 		cases = append(cases, runner.Case{
 			Name: family + f.name, Rule: "Nomad keeps its invariants for these jobs when " + f.story + ".",
 			Needs: r.layout.fit(f.needs), Command: r.Command,
-			Run: func(t *runner.Trial) {
-				s := &stage{t, r}
+			Run: func(t *step.Runner) {
+				s := &exerciser{t, r}
 				s.deploy()
 				s.phase(f.name, func() { f.steps(s) })
 			},
@@ -61,35 +76,41 @@ func (r *rehearsal) cases() (cases []runner.Case) {
 	return cases
 }
 
-// stage is one fault's cluster. A step that fails ends the case with no verdict.
-type stage struct {
-	*runner.Trial
+// exerciser takes the steps of one case. A step that fails ends the case with no verdict.
+type exerciser struct {
+	*step.Runner
 	*rehearsal
 }
 
-func (s *stage) must(err error) {
-	if err != nil {
-		s.Fatal(err)
+// do takes a step, and lets the cluster settle.
+func (s *exerciser) do(next step.Step) {
+	s.Must(s.Do(next))
+	s.Must(s.Settle())
+}
+
+// inject puts an agent through a fault and its undoing. The cluster settles between the two, also where a scenario's step does both.
+func (s *exerciser) inject(verb *fault.Verb, agent *cluster.Agent) {
+	undo := verb.Undo
+	if verb.After != nil {
+		s.Must(s.Do(s.Fault(verb.After, agent, fault.Options{})))
+		undo = verb.After.Undo
+	}
+	lasting := *verb
+	lasting.UndoAtOnce = false
+	if s.do(s.Fault(&lasting, agent, fault.Options{})); undo != nil {
+		s.do(s.Fault(undo, agent, fault.Options{}))
 	}
 }
 
-// do takes a step, and lets the cluster settle.
-func (s *stage) do(action func() error, format string, args ...any) {
-	s.Step(format, args...)
-	s.must(action())
-	s.must(s.Audit())
-	s.must(s.Settle())
-}
-
 // phase marks the start of something that Measure is to report on.
-func (s *stage) phase(name string, steps func()) {
-	s.Step("%s%s", phaseMark, name)
+func (s *exerciser) phase(name string, steps func()) {
+	s.Note("%s%s", phaseMark, name)
 	// A task that the first step kills has to have been seen alive in the phase.
 	s.Cluster.Recorder.Look()
 	steps()
 }
 
-func (s *stage) submitAll() error {
+func (s *exerciser) submitAll() error {
 	for _, j := range s.jobs {
 		if _, err := register(s.Cluster.API(), j.local); err != nil {
 			return fmt.Errorf("submitting %s: %s", j.file, strings.Join(s.complaints(err.Error()), "; "))
@@ -98,17 +119,17 @@ func (s *stage) submitAll() error {
 	return nil
 }
 
-func (s *stage) deploy() {
-	s.do(s.submitAll, "submit the jobs")
+func (s *exerciser) deploy() {
+	s.do(step.Step{Text: "submit the jobs", Act: s.submitAll})
 	var complaint string
-	met, err := s.Await("the jobs to run", runner.Timeouts.SetUp, func() bool {
+	met, err := s.Await("the jobs to run", step.Timeouts.SetUp, func() bool {
 		complaint = history.Ask(s.Journal, func(l *history.Log) string { return shortfall(l, s.Journal.Now()) })
 		return complaint == ""
 	})
-	if s.must(err); !met {
-		s.Fatal(errors.New(complaint))
+	if s.Must(err); !met {
+		s.Must(errors.New(complaint))
 	}
-	s.must(s.Settle())
+	s.Must(s.Settle())
 }
 
 // shortfall describes the first group that does not have all its instances.
@@ -133,7 +154,7 @@ func shortfall(l *history.Log, now history.Time) string {
 }
 
 // strike puts clients through a fault one after another, the busiest first, until every group has had it.
-func (s *stage) strike(fault func(*cluster.Agent)) {
+func (s *exerciser) strike(inject func(*cluster.Agent)) {
 	struck := map[groupKey]bool{}
 	for {
 		host, groups := "", []groupKey(nil)
@@ -144,7 +165,7 @@ func (s *stage) strike(fault func(*cluster.Agent)) {
 		for _, group := range groups {
 			struck[group] = true
 		}
-		fault(s.Cluster.Agent(host))
+		inject(s.Cluster.Agent(host))
 	}
 }
 
@@ -167,57 +188,37 @@ func nextVictim(l *history.Log, now history.Time, struck map[groupKey]bool) (vic
 	return victim, groups
 }
 
-func (s *stage) partition() {
+func (s *exerciser) drain() {
 	s.strike(func(client *cluster.Agent) {
-		var cut *cluster.Cut
-		s.do(func() (err error) {
-			cut, err = client.Partition(s.Context(), cluster.CutSpec{})
-			return err
-		}, "cut %s off", client.Name)
-		s.do(func() error { return cut.Heal(s.Context()) }, "heal %s", client.Name)
-	})
-}
-
-func (s *stage) drain() {
-	nodes := s.Cluster.API().Nodes()
-	s.strike(func(client *cluster.Agent) {
-		update := func(spec *api.DrainSpec) func() error {
-			return func() error {
-				_, err := nodes.UpdateDrain(client.NodeID, spec, spec == nil, nil)
+		update := func(text string, spec *api.DrainSpec) {
+			s.do(step.Step{Text: fmt.Sprintf(text, client.Name), Act: func() error {
+				_, err := s.Cluster.API().Nodes().UpdateDrain(client.Node().ID, spec, spec == nil, nil)
 				return err
-			}
+			}})
 		}
-		s.do(update(&api.DrainSpec{Deadline: time.Hour}), "drain %s", client.Name)
+		update("drain %s", &api.DrainSpec{Deadline: time.Hour})
 		// Batch work, a long timer or an instance with nowhere to go holds a drain up until its deadline.
-		if history.Ask(s.Journal, func(l *history.Log) bool { return l.Nodes.Get(client.NodeID).Last().DrainStrategy != nil }) {
-			s.do(update(&api.DrainSpec{Deadline: -time.Second}), "force the drain of %s, which is held up", client.Name)
+		if client.Node().DrainStrategy != nil {
+			update("force the drain of %s, which is held up", &api.DrainSpec{Deadline: -time.Second})
 		}
-		s.do(update(nil), "mark %s eligible", client.Name)
+		update("mark %s eligible", nil)
 	})
 }
 
-func (s *stage) reboot() {
-	s.strike(func(client *cluster.Agent) {
-		s.do(func() error { return client.PowerOff(s.Context()) }, "power %s off", client.Name)
-		s.do(func() error { return client.Start(s.Context(), client.Binary()) }, "start %s", client.Name)
-	})
-}
-
-func (s *stage) loseLeader() {
+func (s *exerciser) loseLeader() {
 	leader, err := s.Cluster.AwaitLeader(s.Context())
-	s.must(err)
-	s.do(func() error { return leader.Kill(s.Context()) }, "kill the leader, %s", leader.Name)
-	s.do(func() error { return leader.Start(s.Context(), leader.Binary()) }, "start %s", leader.Name)
+	s.Must(err)
+	s.inject(fault.Kill, leader)
 }
 
-func (s *stage) upgrade() {
+func (s *exerciser) upgrade() {
 	for _, agent := range s.Cluster.Agents() {
-		s.do(func() error { return agent.Upgrade(s.Context(), s.Nomad) }, "upgrade %s", agent.Name)
+		s.do(s.Fault(fault.Upgrade, agent, fault.Options{Binary: s.Nomad}))
 	}
 	for _, j := range s.jobs {
 		if j.refusal != nil {
-			s.Fatal(fmt.Errorf("%s cannot be submitted after the upgrade: %w", j.file, j.refusal))
+			s.Must(fmt.Errorf("%s cannot be submitted after the upgrade: %w", j.file, j.refusal))
 		}
 	}
-	s.phase("resubmit", func() { s.do(s.submitAll, "submit the same files again") })
+	s.phase("resubmit", func() { s.do(step.Step{Text: "submit the same files again", Act: s.submitAll}) })
 }

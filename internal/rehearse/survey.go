@@ -10,6 +10,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/nomade2e/nomad-e2e/internal/fault"
 	"github.com/nomade2e/nomad-e2e/internal/history"
 	"github.com/nomade2e/nomad-e2e/internal/jobspec"
 	"github.com/nomade2e/nomad-e2e/internal/release"
@@ -49,7 +50,7 @@ func (r *rehearsal) survey() (err error) {
 		return nil
 	}
 
-	if err := server.Upgrade(t.Context(), t.Nomad); err != nil {
+	if err := fault.Upgrade.Apply(t.Context(), server, fault.Options{Binary: t.Nomad}); err != nil {
 		return err
 	}
 	for i, j := range r.jobs {

@@ -6,23 +6,55 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
+	"time"
 
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomade2e/nomad-e2e/internal/cluster"
+	"github.com/nomade2e/nomad-e2e/internal/history"
 	"github.com/nomade2e/nomad-e2e/internal/release"
+	"github.com/nomade2e/nomad-e2e/internal/target"
+	"github.com/nomade2e/nomad-e2e/internal/verdict"
 )
 
 // mostSurveyed bounds the nodes of a large cluster that are looked at closely.
 const mostSurveyed = 40
 
-// Existing surveys a cluster of which we have only the API.
-func Existing(ctx context.Context, config api.Config, options Options) (*Cluster, error) {
-	c := &Cluster{options: options, settings: variables, namespace: cmp.Or(config.Namespace, api.DefaultNamespace)}
-	if c.namespace == api.AllNamespacesNamespace {
+// existing is somebody's own cluster, of which we have only the API.
+type existing struct{ *Cluster }
+
+// Existing returns the target that NOMAD_ADDR and the like name.
+func Existing(o target.Options) target.Target {
+	c := existing{&Cluster{options: o, settings: variables, lowPriority: true}}
+	c.killTasks = c.killThroughAPI
+	return c
+}
+
+func (existing) Kind() verdict.Target                      { return verdict.Existing }
+func (existing) Plain(cluster.Needs) (cluster.Needs, bool) { return cluster.Needs{}, true }
+
+func (c existing) Open(ctx context.Context) ([]release.Binary, string, error) {
+	candidates, err := c.candidates(ctx)
+	if err == nil {
+		err = c.survey(ctx, candidates)
+	}
+	if err != nil {
+		return nil, "", err
+	}
+	binaries, err := c.confirmRelease()
+	return binaries, c.summary(), err
+}
+
+// candidates makes first contact, and returns the nodes that are worth a survey.
+func (c existing) candidates(ctx context.Context) ([]*member, error) {
+	config, path := api.DefaultConfig(), c.options.Path
+	tls := config.TLSConfig
+	tls.CACert, tls.CAPath, tls.ClientCert, tls.ClientKey = path(tls.CACert), path(tls.CAPath), path(tls.ClientCert), path(tls.ClientKey)
+	if c.namespace = cmp.Or(config.Namespace, api.DefaultNamespace); c.namespace == api.AllNamespacesNamespace {
 		return nil, errors.New("NOMAD_NAMESPACE is *: name the one that our jobs may run in")
 	}
-	if _, err := c.reach(ctx, config, new(net.Dialer).DialContext); err != nil {
+	if _, err := c.reach(ctx, *config, new(net.Dialer).DialContext); err != nil {
 		return nil, err
 	}
 	c.servers = []*member{{Member: cluster.Member{Name: "servers", Server: true, API: c.api}}}
@@ -40,8 +72,77 @@ func Existing(ctx context.Context, config api.Config, options Options) (*Cluster
 		if version, err := release.ParseVersion(node.Version); err != nil || version.Compare(c.Nomad.Version) != 0 {
 			c.leftOut = append(c.leftOut, fmt.Sprintf("%s runs Nomad %s", node.Name, node.Version))
 		} else if len(candidates) < mostSurveyed {
-			candidates = append(candidates, &member{Member: cluster.Member{NodeID: node.ID}})
+			candidates = append(candidates, &member{NodeID: node.ID})
 		}
 	}
-	return c, c.survey(ctx, candidates)
+	return candidates, nil
+}
+
+func (c existing) Lacks(_ release.Binary, needs cluster.Needs) string {
+	switch {
+	case needs.Fresh || needs.Upgrades():
+		return needsNewCluster
+	case needs.ControlsHosts() || needs.Processes:
+		return "it needs the hosts, and only the API is in reach"
+	case needs.Scheduler:
+		return "it would change the scheduler's settings for everybody"
+	case !c.options.Disrupt && (needs.Disturbs || needs.Fills):
+		return "it would disturb other work, which takes --allow-disruption or NOMAD_E2E_DISRUPT=1"
+	}
+	return c.lacks(needs)
+}
+
+func (c existing) killThroughAPI(ctx context.Context, _ string, allocs []history.Alloc) error {
+	for _, a := range allocs {
+		// One that was told to stop earlier is still in its shutdown delay.
+		if !a.Wanted() {
+			_ = c.kill(ctx, a) // it may have just ended
+		}
+	}
+	return nil
+}
+
+func (c existing) Admit(ctx context.Context, _ release.Binary, needs cluster.Needs, _ time.Duration) (target.Slot, error) {
+	l, err := c.lease(ctx, needs)
+	return existingSlot{l}, err
+}
+
+type existingSlot struct{ *lease }
+
+func (s existingSlot) Interference(ctx context.Context, log *history.Log) error {
+	return cmp.Or(s.lease.Interference(ctx, log), sluggishness(log))
+}
+
+func (s existingSlot) Release(awaitSteps func()) error {
+	return s.release(awaitSteps, func(ctx context.Context) error {
+		s.ticket.Eligible = s.fit.disturbedNodes()
+		return s.undo(ctx)
+	})
+}
+
+// These are far beyond what an idle cluster takes.
+const slowEval, slowStart = 5 * time.Second, 15 * time.Second
+
+// sluggishness finds what a busy cluster, or a node that we did not set up, can do to any job.
+func sluggishness(log *history.Log) error {
+	for _, series := range log.Evals.All {
+		e := series.First()
+		if late := series.Born() + e.Delay() + slowEval; late < log.End && series.Ever(late, late, func(e *history.Eval) bool { return e.Status == api.EvalStatusPending }) {
+			return fmt.Errorf("an evaluation of %s was kept waiting, perhaps behind other people's", e.JobID)
+		}
+	}
+	for _, series := range log.Allocs.All {
+		a := series.Last()
+		for name, task := range a.TaskStates {
+			if slices.ContainsFunc(task.Events, func(e history.TaskEvent) bool {
+				return e.Type == api.TaskDriverFailure || e.Type == api.TaskSetupFailure
+			}) {
+				return fmt.Errorf("%s could not be started: %s", a.Label(), complaint(*a, name))
+			}
+			if n := len(task.Events); n > 0 && task.StartedAt.IsZero() && task.Events[n-1].Type != api.TaskReceived && !a.Ended() && log.End-series.Changed(log.End) > slowStart {
+				return fmt.Errorf("%s is slow to start", a.Label())
+			}
+		}
+	}
+	return nil
 }

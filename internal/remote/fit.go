@@ -19,7 +19,7 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/sandbox"
 )
 
-// Fit translates a scenario, which speaks of a local cluster, for the nodes that it was lent. A nil one changes nothing.
+// Fit implements [target.Fit] for the nodes that a scenario was lent.
 type Fit struct {
 	prefix, namespace string
 	nodes             []*member
@@ -28,8 +28,7 @@ type Fit struct {
 	plain, isolated Runtime
 	// cpu and memory are what stands for a whole local client's.
 	cpu, memory int64
-	// humble keeps our priorities too low to evict anybody.
-	humble bool
+	lowPriority bool
 	// volumes says that all the nodes have the host volumes.
 	volumes bool
 	taken   map[int]bool
@@ -57,32 +56,16 @@ func (c *Cluster) newFit(nodes []*member) *Fit {
 	return &Fit{
 		prefix: newPrefix(), namespace: c.namespace, nodes: nodes, datacenters: map[string][]string{},
 		plain: c.plain, isolated: c.isolated, cpu: cluster.CPU, memory: cluster.MemoryMB,
-		humble: !c.provisioned(), volumes: !slices.ContainsFunc(nodes, func(m *member) bool { return !m.mounts }),
+		lowPriority: c.lowPriority, volumes: !slices.ContainsFunc(nodes, func(m *member) bool { return !m.mounts }),
 		taken: map[int]bool{}, ports: map[int]int{}, nomad: c.Nomad.Version, disrupt: c.options.Disrupt,
 	}
 }
 
-// Name makes the name of a job, a service or a volume unique.
-func (f *Fit) Name(name string) string {
-	if f == nil {
-		return name
-	}
-	return f.prefix + name
-}
+func (f *Fit) Name(name string) string { return f.prefix + name }
 
-// Namespace is that of every job.
-func (f *Fit) Namespace() string {
-	if f == nil {
-		return api.DefaultNamespace
-	}
-	return f.namespace
-}
+func (f *Fit) Namespace() string { return f.namespace }
 
-// Port returns what has taken the place of a static port. Any other stays as it is.
 func (f *Fit) Port(port int) int {
-	if f == nil {
-		return port
-	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if moved, ok := f.ports[port]; ok {
@@ -91,23 +74,16 @@ func (f *Fit) Port(port int) int {
 	return port
 }
 
-// SpareAddresses is how many more addresses than one a node has for its ports.
 func (f *Fit) SpareAddresses(nodeID string) int {
-	if f != nil {
-		for _, m := range f.nodes {
-			if m.NodeID == nodeID {
-				return max(0, m.addresses-1)
-			}
+	for _, m := range f.nodes {
+		if m.NodeID == nodeID {
+			return max(0, m.addresses-1)
 		}
 	}
 	return 0
 }
 
-// Disturb comes before a change to a node's eligibility. Only such a change is undone: any other is an operator's.
 func (f *Fit) Disturb(nodeID string) {
-	if f == nil {
-		return
-	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.disturbed = append(f.disturbed, nodeID)
@@ -130,17 +106,13 @@ func (f *Fit) movePort(port int) int {
 	return f.ports[port]
 }
 
-// Job returns the job to register. Its ID must come from Name already.
 func (f *Fit) Job(written *api.Job) (*api.Job, error) {
-	if f == nil {
-		return written, nil
-	}
 	job, err := jobspec.Clone(written)
 	if err != nil {
 		return nil, err
 	}
 	job.Namespace, job.Datacenters = &f.namespace, f.realDatacenters(job.Datacenters)
-	if f.humble {
+	if f.lowPriority {
 		// Nomad evicts only for a priority that is ten higher.
 		job.Priority = new(max(1, cmp.Or(history.Value(job.Priority), api.JobDefaultPriority)/10))
 	}
@@ -234,7 +206,7 @@ func (f *Fit) task(task *api.Task, group *api.TaskGroup) {
 	}
 	// A task of somebody else's writing stays as it is.
 	if runtime := map[string]Runtime{rawExec: f.plain, exec: f.isolated}[task.Driver]; runtime.Driver != "" && task.Config["command"] == sandbox.Busybox {
-		runtime.rehouse(task, group)
+		runtime.adapt(task, group)
 	}
 }
 

@@ -28,7 +28,7 @@ func fitted(t *testing.T, f *Fit, edits ...func(*api.Job)) *api.Job {
 }
 
 func someFit(nodes ...*member) *Fit {
-	f := existing().newFit(nodes)
+	f := surveyed().newFit(nodes)
 	f.datacenters = map[string][]string{"dc1": {"west", "east", "east"}, "dc2": {"dc1"}}
 	return f
 }
@@ -94,11 +94,4 @@ func TestRuntimes(t *testing.T) {
 
 	task = under(Runtime{docker, true}, func(job *api.Job) { job.TaskGroups[0].Tasks[0].Config["command"] = "/usr/bin/mine" })
 	must.Eq(t, "raw_exec", task.Driver)
-}
-
-func TestNilFitChangesNothing(t *testing.T) {
-	var f *Fit
-	must.Eq(t, written(), fitted(t, f))
-	must.Eq(t, "web", f.Name("web"))
-	must.Eq(t, 8080, f.Port(8080))
 }

@@ -8,7 +8,7 @@ import (
 // node is an empty client with nothing special, whose ID is its name.
 func node(name, datacenter string, edits ...func(*member)) *member {
 	m := &member{
-		Member: cluster.Member{Name: name, NodeID: name, Datacenter: datacenter},
+		Member: cluster.Member{Name: name, Datacenter: datacenter}, NodeID: name,
 		node:   &history.Node{ID: name, Name: name, Status: "ready", SchedulingEligibility: "eligible"},
 		others: others{freeCPU: 8000, freeMemory: 16000},
 	}
@@ -20,6 +20,6 @@ func node(name, datacenter string, edits ...func(*member)) *member {
 
 func withVolumes(m *member) { m.mounts = true }
 
-func existing(clients ...*member) *Cluster {
-	return &Cluster{namespace: "team", serverCount: 1, clients: clients, plain: Runtime{rawExec, true}}
+func surveyed(clients ...*member) *Cluster {
+	return &Cluster{namespace: "team", serverCount: 1, clients: clients, lowPriority: true, plain: Runtime{rawExec, true}}
 }

@@ -14,18 +14,16 @@ import (
 
 // hazard words why something is not done, or returns nothing if it is safe or the user allows disruption.
 func (f *Fit) hazard(what string, safe ...release.Feature) string {
-	if f == nil || f.disrupt || !slices.ContainsFunc(safe, func(feature release.Feature) bool { return !f.nomad.Has(feature) }) {
+	if f.disrupt || !slices.ContainsFunc(safe, func(feature release.Feature) bool { return !f.nomad.Has(feature) }) {
 		return ""
 	}
 	return "on this release " + what + " can crash an agent, which takes --allow-disruption or NOMAD_E2E_DISRUPT=1"
 }
 
-// PurgeHazard says why a scenario may not purge a job, if it may not.
 func (f *Fit) PurgeHazard() string {
 	return f.hazard("a purge", release.SafePurge, release.SafePurgeWhileBusy)
 }
 
-// JobHazard says why a scenario may not register or plan a job, if it may not.
 func (f *Fit) JobHazard(job *api.Job) string {
 	if kind := history.Value(job.Type); kind == api.JobTypeSystem || kind == api.JobTypeSysbatch {
 		if hazard := f.hazard("a system job", release.SafeSystemJobs); hazard != "" {

@@ -31,7 +31,6 @@ func TestWhatCanCrashAnAgentTakesDisruption(t *testing.T) {
 			for _, v := range c.safe {
 				must.Eq(t, "", c.hazard(&Fit{nomad: v}))
 			}
-			must.Eq(t, "", c.hazard(nil), must.Sprint("a local cluster is ours to crash"))
 		})
 	}
 }

@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"cmp"
 	"testing"
 	"time"
 
@@ -52,15 +53,15 @@ func TestInterference(t *testing.T) {
 		"a port that another of ours has": {record: short("network: reserved port collision")},
 	} {
 		t.Run(name, func(t *testing.T) {
-			lease := &Lease{cluster: existing(), Fit: someFit(), needs: c.needs, nodes: []*member{node("a", "east")}, found: []others{c.before}}
+			lease := &lease{cluster: surveyed(), fit: someFit(), needs: c.needs, nodes: []*member{node("a", "east")}, found: []others{c.before}}
 			if c.needs.Disturbs {
-				lease.Fit.Disturb("a")
+				lease.fit.Disturb("a")
 			}
 			log := history.NewLog(history.Header{})
 			log.Add(history.Record{Node: lease.nodes[0].node})
 			log.Add(c.record)
 			log.Add(history.Record{At: time.Minute})
-			if err := lease.interference(log, []others{c.now}); c.want == "" {
+			if err := cmp.Or(lease.interference(log, []others{c.now}), sluggishness(log)); c.want == "" {
 				must.NoError(t, err)
 			} else {
 				must.ErrorContains(t, err, c.want)

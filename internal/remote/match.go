@@ -3,27 +3,18 @@ package remote
 import (
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/nomade2e/nomad-e2e/internal/cluster"
 	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
-// Lacks says what keeps a scenario from running here, if anything does.
-func (c *Cluster) Lacks(needs cluster.Needs) string {
+const needsNewCluster = "it needs a new cluster"
+
+// lacks returns what the cluster's servers and nodes lack for a scenario, if anything.
+func (c *Cluster) lacks(needs cluster.Needs) string {
 	switch {
-	case needs.Fresh || needs.Upgrades():
-		return "it needs a new cluster"
-	case !c.provisioned() && (needs.ControlsHosts() || needs.Processes):
-		return "it needs the hosts, and only the API is in reach"
-	case !c.provisioned() && needs.Scheduler:
-		return "it would change the scheduler's settings for everybody"
-	case !c.options.Disrupt && (needs.Disturbs || needs.Fills):
-		return "it would disturb other work, which takes --allow-disruption or NOMAD_E2E_DISRUPT=1"
 	case needs.ServerCount() > c.serverCount:
 		return "it needs " + wording.Count(needs.ServerCount(), "server")
-	case needs.Clocks && c.skew > mostSkew:
-		return fmt.Sprintf("the hosts' clocks differ by %s", c.skew.Round(time.Second))
 	case needs.HTTP && !c.plain.Busybox:
 		return "tasks need /bin/busybox to serve HTTP"
 	case match(needs, c.clients) != nil:
@@ -62,7 +53,7 @@ func match(needs cluster.Needs, nodes []*member) []*member {
 			for i, other := range chosen {
 				// One of the scenario's datacenters may span several real ones, but two cannot share one.
 				sharing := other.Datacenter == m.Datacenter && wanted[i] != wanted[len(chosen)]
-				if other == m || sharing || needs.Fills && !alike(other.others, m.others) {
+				if other == m || sharing || needs.Fills && !similarFreeMemory(other.others, m.others) {
 					continue candidates
 				}
 			}
@@ -75,7 +66,7 @@ func match(needs cluster.Needs, nodes []*member) []*member {
 	return extend(nil)
 }
 
-// alike says whether what fills three quarters of either node leaves no room for a half in the other.
-func alike(a, b others) bool {
+// similarFreeMemory reports whether the nodes' free memory is within 20%, so that a job that fills one fills the other.
+func similarFreeMemory(a, b others) bool {
 	return 5*max(a.freeMemory, b.freeMemory) <= 6*min(a.freeMemory, b.freeMemory)
 }

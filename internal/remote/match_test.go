@@ -10,6 +10,8 @@ import (
 	"github.com/shoenig/test/must"
 
 	"github.com/nomade2e/nomad-e2e/internal/cluster"
+	"github.com/nomade2e/nomad-e2e/internal/release"
+	"github.com/nomade2e/nomad-e2e/internal/target"
 )
 
 func TestMatch(t *testing.T) {
@@ -30,11 +32,11 @@ func TestMatch(t *testing.T) {
 
 func TestLacks(t *testing.T) {
 	small := func(m *member) { m.others.freeMemory = 4000 }
-	careful, bold, provisioned := existing(node("a", "east"), node("b", "east", small)), existing(node("a", "east"), node("b", "east", small)), existing(node("a", "east"))
+	careful, bold := existing{surveyed(node("a", "east"), node("b", "east", small))}, existing{surveyed(node("a", "east"), node("b", "east", small))}
 	bold.options.Disrupt = true
-	provisioned.options.Disrupt, provisioned.hosts, provisioned.skew = true, provisioned.clients, time.Minute
+	provisioned := &provisioned{Cluster: surveyed(node("a", "east")), skew: time.Minute}
 	for _, c := range []struct {
-		cluster *Cluster
+		cluster target.Target
 		needs   cluster.Needs
 		want    string
 	}{
@@ -55,16 +57,16 @@ func TestLacks(t *testing.T) {
 		{provisioned, cluster.Needs{OldClients: true}, "a new cluster"},
 		{provisioned, cluster.Needs{Clocks: true}, "clocks differ by 1m0s"},
 	} {
-		got := c.cluster.Lacks(c.needs)
+		got := c.cluster.Lacks(release.Binary{}, c.needs)
 		must.StrContains(t, got, c.want)
 		must.Eq(t, c.want == "", got == "", must.Sprint(got))
 	}
 }
 
-func TestTurns(t *testing.T) {
+func TestNodeLocks(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		all := []*member{node("a", "east"), node("b", "east")}
-		var turns turns
+		var locks nodeLocks
 		type grant struct {
 			held []*member
 			err  error
@@ -72,14 +74,14 @@ func TestTurns(t *testing.T) {
 		ask := func(ctx context.Context, needs cluster.Needs) chan grant {
 			granted := make(chan grant, 1)
 			go func() {
-				_, held, err := turns.take(ctx, needs, all)
+				_, held, err := locks.take(ctx, needs, all)
 				granted <- grant{held, err}
 			}()
 			synctest.Wait()
 			return granted
 		}
 		give := func(g grant, broken error) {
-			turns.give(g.held, broken)
+			locks.give(g.held, broken)
 			synctest.Wait()
 		}
 

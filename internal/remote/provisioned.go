@@ -1,14 +1,12 @@
 package remote
 
 import (
-	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"net"
-	"net/url"
 	"slices"
-	"strconv"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
@@ -16,25 +14,82 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/cluster"
 	"github.com/nomade2e/nomad-e2e/internal/host"
 	"github.com/nomade2e/nomad-e2e/internal/inventory"
+	"github.com/nomade2e/nomad-e2e/internal/release"
+	"github.com/nomade2e/nomad-e2e/internal/target"
+	"github.com/nomade2e/nomad-e2e/internal/verdict"
 )
 
 // mostSkew is how far clocks may differ and still be taken to agree.
 const mostSkew = 2 * time.Second
 
-// Provisioned takes charge of an inventory's cluster, until Close.
-func Provisioned(ctx context.Context, inv *inventory.Inventory, options Options) (*Cluster, error) {
-	options.Disrupt = true
-	c := &Cluster{options: options, settings: fields, namespace: api.DefaultNamespace}
-	for _, spec := range inv.Hosts {
-		c.hosts = append(c.hosts, &member{spec: spec, Member: cluster.Member{Server: spec.Role == inventory.Server, ConfigDir: spec.Agent.ConfigDir}})
+// provisioned is an inventory's cluster, whose hosts we reach by SSH.
+type provisioned struct {
+	*Cluster
+	access     inventory.API
+	hosts      []*member
+	heartbeats cluster.Heartbeats
+	skew       time.Duration
+	connecting sync.Mutex
+}
+
+// Provisioned returns the target that an inventory file describes.
+func Provisioned(file string, o target.Options) (target.Target, error) {
+	inv, err := inventory.Load(file)
+	if err != nil {
+		return nil, err
 	}
-	if err := c.takeCharge(ctx, inv.API); err != nil {
-		return nil, errors.Join(err, c.Close())
+	o.Disrupt = true
+	c := &provisioned{Cluster: &Cluster{options: o, settings: fields, namespace: api.DefaultNamespace}, access: inv.API}
+	c.killTasks = c.killOnHosts
+	for _, spec := range inv.Hosts {
+		c.hosts = append(c.hosts, &member{spec: spec, Member: cluster.Member{Server: spec.Role == inventory.Server, ConfigDir: spec.Agent.ConfigDir, ForeignConfig: true}})
 	}
 	return c, nil
 }
 
-func (c *Cluster) takeCharge(ctx context.Context, access inventory.API) error {
+func (*provisioned) Kind() verdict.Target { return verdict.Provisioned }
+func (*provisioned) Plain(cluster.Needs) (cluster.Needs, bool) {
+	return cluster.Needs{Disturbs: true}, true
+}
+
+func (c *provisioned) Open(ctx context.Context) ([]release.Binary, string, error) {
+	if err := c.takeCharge(ctx, c.access); err != nil {
+		return nil, "", err
+	}
+	notes := []string{fmt.Sprintf("Its servers miss a silent client within %s.", c.heartbeats.Longest())}
+	if c.skew > mostSkew {
+		notes = append(notes, fmt.Sprintf("Its hosts' clocks differ by %s.", c.skew.Round(time.Second)))
+	}
+	binaries, err := c.confirmRelease()
+	return binaries, c.summary(notes...), err
+}
+
+func (c *provisioned) Lacks(_ release.Binary, needs cluster.Needs) string {
+	switch {
+	case needs.Fresh || needs.Upgrades():
+		return needsNewCluster
+	case needs.Clocks && c.skew > mostSkew:
+		return fmt.Sprintf("the hosts' clocks differ by %s", c.skew.Round(time.Second))
+	}
+	return c.lacks(needs)
+}
+
+func (c *provisioned) Admit(ctx context.Context, _ release.Binary, needs cluster.Needs, _ time.Duration) (target.Slot, error) {
+	l, err := c.lease(ctx, needs)
+	return provisionedSlot{l, c}, err
+}
+
+func (c *provisioned) Close() (string, error) {
+	note, err := c.Cluster.Close()
+	for _, m := range c.hosts {
+		if h := m.host(); h != nil {
+			err = errors.Join(err, h.Close())
+		}
+	}
+	return note, err
+}
+
+func (c *provisioned) takeCharge(ctx context.Context, access inventory.API) error {
 	if err := c.connect(ctx); err != nil {
 		return err
 	}
@@ -65,116 +120,27 @@ func (c *Cluster) takeCharge(ctx context.Context, access inventory.API) error {
 	for _, stale := range tickets {
 		if err := errors.Join(c.awaitSteady(ctx, clients), c.undo(ctx, stale, false)); err != nil {
 			return fmt.Errorf("clearing up after an earlier run: %w", err)
+		} else if err := c.removeTicket(ctx, stale); err != nil {
+			return err
 		}
 	}
 	return c.survey(ctx, clients)
 }
 
-// connect logs in to the hosts that we do not have, at first or any more.
-func (c *Cluster) connect(ctx context.Context) error {
-	c.connecting.Lock()
-	defer c.connecting.Unlock()
-	lacking := slices.DeleteFunc(slices.Clone(c.hosts), func(m *member) bool { return m.host() != nil && m.host().Err() == nil })
-	err := cluster.Each(lacking, func(m *member) error {
-		h, err := host.Connect(ctx, m.spec)
-		if err != nil {
-			return err
-		}
-		if lost := m.conn.Swap(h); lost != nil {
-			return lost.Close()
-		}
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	// All are gone through, since an earlier call may have logged in to some and then failed.
-	first := c.hosts[0]
-	for _, m := range c.hosts {
-		if hash := cmp.Or(c.Nomad.SHA256, first.host().SHA256); m.host().SHA256 != hash {
-			return fmt.Errorf("the hosts %s and %s run different binaries (sha256 %.12s and %.12s), and a verdict is about one", first.spec.Name, m.spec.Name, hash, m.host().SHA256)
-		}
-		for _, other := range c.hosts {
-			m.host().Spare(other.host())
+func (t *ticket) path() string { return host.StateDir + "/ticket-" + t.Prefix }
+
+func (c *provisioned) staleTickets() (tickets []*ticket, err error) {
+	files, err := c.hosts[0].host().ReadFiles(host.StateDir, "ticket-*")
+	for _, text := range files {
+		// One that is not whole was never acted on.
+		if t := new(ticket); json.Unmarshal(text, t) == nil && t.Prefix != "" {
+			tickets = append(tickets, t)
 		}
 	}
-	return nil
+	return tickets, err
 }
 
-// agentSelf is what an agent says of itself.
-type agentSelf struct {
-	Config struct {
-		DataDir string
-		Server  struct {
-			Enabled                         bool
-			MinHeartbeatTTL, HeartbeatGrace time.Duration
-		}
-	}
-	Member struct{ Name, Addr string }
-	Stats  struct {
-		Client struct {
-			NodeID string `json:"node_id"`
-		}
-	}
-}
-
-// meet gives each host's agent a client of its own, and checks that the inventory is true.
-func (c *Cluster) meet(ctx context.Context, config api.Config, servers []serfMember) error {
-	c.servers = nil
-	var earliest, latest time.Duration
-	for i, m := range c.hosts {
-		self, err := c.introduce(ctx, m, config, servers[0].Tags.Region)
-		if err != nil {
-			return fmt.Errorf("the host %s: %w", m.spec.Name, err)
-		}
-		if m.Server {
-			if !slices.ContainsFunc(servers, func(s serfMember) bool { return s.Name == self.Member.Name && s.Addr == m.spec.Address }) {
-				return fmt.Errorf("the host %s: the cluster at api.address has no live server %s with the address %s", m.spec.Name, self.Member.Name, m.spec.Address)
-			}
-			c.servers = append(c.servers, m)
-			c.heartbeats.TTL = max(c.heartbeats.TTL, cmp.Or(self.Config.Server.MinHeartbeatTTL, cluster.StockTimer))
-			c.heartbeats.Grace = max(c.heartbeats.Grace, cmp.Or(self.Config.Server.HeartbeatGrace, cluster.StockTimer))
-		}
-		skew, err := m.host().Skew()
-		if err != nil {
-			return err
-		}
-		if i == 0 {
-			earliest, latest = skew, skew
-		}
-		earliest, latest = min(earliest, skew), max(latest, skew)
-	}
-	if len(c.servers) < len(servers) {
-		return fmt.Errorf("the cluster has %d servers and the inventory %d: a partition would leave the others in reach", len(servers), len(c.servers))
-	}
-	first := c.servers[0]
-	c.api, c.skew, c.Nomad.Path, c.Nomad.SHA256 = first.API, latest-earliest, first.host().Program, first.host().SHA256
-	return nil
-}
-
-func (c *Cluster) introduce(ctx context.Context, m *member, config api.Config, region string) (self agentSelf, err error) {
-	where, _ := url.Parse(config.Address) // the inventory has checked it
-	config.Address = where.Scheme + "://" + net.JoinHostPort(m.spec.Address, strconv.Itoa(host.HTTPPort))
-	config.TLSConfig = config.TLSConfig.Copy()
-	config.TLSConfig.TLSServerName = m.spec.Role + "." + region + ".nomad"
-	// Through SSH, an agent is in reach whatever lies between us, and whatever we cut.
-	m.API, err = cluster.Dial(config, func(ctx context.Context, network, address string) (net.Conn, error) {
-		return m.host().Dial(ctx, network, address)
-	})
-	if err != nil {
-		return self, err
-	}
-	ctx, cancel := context.WithTimeout(ctx, reachTimeout)
-	defer cancel()
-	if err := get(ctx, m.API, "/v1/agent/self", &self); err != nil {
-		return self, fmt.Errorf("asking its agent, as a %s: %w", m.spec.Role, c.denied(err, "the rights of a management token"))
-	}
-	if m.Server != self.Config.Server.Enabled {
-		return self, fmt.Errorf("its agent is not a %s", m.spec.Role)
-	}
-	m.Name, m.DataDir = m.spec.Name, self.Config.DataDir
-	if !m.Server {
-		m.NodeID = self.Stats.Client.NodeID
-	}
-	return self, nil
+func (c *provisioned) removeTicket(ctx context.Context, t *ticket) error {
+	_, err := c.hosts[0].host().Run(ctx, `rm -f "$FILE"`, "FILE="+t.path())
+	return err
 }

@@ -1,14 +1,12 @@
-// Package remote lends scenarios the nodes of a cluster that stands already,
-// provisioned or somebody's own, and leaves it as it was.
+// Package remote has the targets whose cluster is there before the run: an inventory's, and somebody's
+// existing one. It lends scenarios their nodes, and leaves the cluster as it was.
 package remote
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -19,48 +17,43 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/host"
 	"github.com/nomade2e/nomad-e2e/internal/inventory"
 	"github.com/nomade2e/nomad-e2e/internal/release"
+	"github.com/nomade2e/nomad-e2e/internal/target"
 	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
-// Options is what the user allows and wants.
-type Options struct {
-	// Disrupt allows on an existing cluster what a provisioned one always does.
-	Disrupt   bool
-	HelpHeals bool
-	// Keep leaves our jobs and volumes in place.
-	Keep bool
-}
-
-// Cluster is a cluster that outlasts the run.
+// Cluster is what the two targets share: a cluster that outlasts the run, as its API shows it.
 type Cluster struct {
 	// Nomad has no hash where only the API is in reach.
 	Nomad release.Binary
 
-	options   Options
+	options   target.Options
 	settings  settings
 	api       *api.Client
 	namespace string
 	region    string
 
-	// hosts is empty where only the API is in reach. One server then stands for all.
-	hosts, servers []*member
-	serverCount    int
+	// Where only the API is in reach, one server stands for all.
+	servers     []*member
+	serverCount int
 	// clients are those that scenarios may get, best first.
 	clients []*member
 	leftOut []string
 
-	heartbeats      cluster.Heartbeats
-	skew, startLag  time.Duration
+	startLag        time.Duration
 	plain, isolated Runtime
-	turns           turns
-	connecting      sync.Mutex
+	locks           nodeLocks
+	// lowPriority keeps our jobs from evicting anybody's.
+	lowPriority bool
+	// killTasks ends the tasks of our stopped jobs, some of which have these allocations. It returns an error if it finds any more.
+	killTasks func(ctx context.Context, prefix string, allocs []history.Alloc) error
 }
 
 // member is an agent of the cluster.
 type member struct {
 	cluster.Member
-	spec inventory.Host
-	conn atomic.Pointer[host.SSH]
+	NodeID string
+	spec   inventory.Host
+	conn   atomic.Pointer[host.SSH]
 
 	// These are of a client, as the survey found it.
 	node *history.Node
@@ -73,36 +66,57 @@ type member struct {
 
 func (m *member) host() *host.SSH { return m.conn.Load() }
 
-func (c *Cluster) provisioned() bool { return len(c.hosts) > 0 }
-
-// Close gives the hosts up.
-func (c *Cluster) Close() (err error) {
-	for _, m := range c.hosts {
-		if h := m.host(); h != nil {
-			err = errors.Join(err, h.Close())
-		}
-	}
-	return err
+// Download implements [target.Target].
+func (c *Cluster) Download(ctx context.Context, name string) (release.Binary, error) {
+	return release.Get(ctx, c.options.Source, name)
 }
 
-// String says what the survey found.
-func (c *Cluster) String() string {
+// RunsAlone implements [target.Target].
+func (*Cluster) RunsAlone(needs cluster.Needs) bool { return needs.Disruptive() }
+
+// confirmRelease returns the cluster's binary, and an error if the user has named another.
+func (c *Cluster) confirmRelease() ([]release.Binary, error) {
+	name, have := c.options.Releases[0], c.Nomad
+	want, err := have, error(nil)
+	switch {
+	case !c.options.ReleaseChosen:
+	case release.IsVersion(name):
+		want.Version, err = release.ParseVersion(name)
+	case have.SHA256 != "":
+		want.SHA256, err = release.Hash(c.options.Path(name)) // it need not run on this machine
+	default:
+		want, err = c.options.Resolve(name)
+		want.SHA256 = ""
+	}
+	if err == nil && (want.Version.Compare(have.Version) != 0 || want.SHA256 != have.SHA256) {
+		err = fmt.Errorf("the release to test is %s, but the cluster runs %s: leave it out, or install it there", name, have)
+	}
+	return []release.Binary{have}, err
+}
+
+// summary tells what the survey found, with some more lines.
+func (c *Cluster) summary(more ...string) string {
 	var nodes []string
 	for _, m := range c.clients {
 		nodes = append(nodes, fmt.Sprintf("%s (%s)", m.Name, m.Datacenter))
 	}
 	slices.Sort(nodes)
-	lines := []string{fmt.Sprintf("The cluster has %s; tasks run with %s on %s.", wording.Count(c.serverCount, "server"), c.plain.Driver, strings.Join(nodes, ", "))}
-	if c.provisioned() {
-		lines = append(lines, fmt.Sprintf("Its servers miss a silent client within %s.", c.heartbeats.Longest()))
-	}
-	if c.skew > mostSkew {
-		lines = append(lines, fmt.Sprintf("Its hosts' clocks differ by %s.", c.skew.Round(time.Second)))
-	}
+	lines := append([]string{fmt.Sprintf("The cluster has %s; tasks run with %s on %s.", wording.Count(c.serverCount, "server"), c.plain.Driver, strings.Join(nodes, ", "))}, more...)
 	if n := len(c.leftOut); n > 0 {
 		lines = append(lines, "Left out: "+strings.Join(c.leftOut[:min(n, 5)], "; ")+wording.Either(n > 5, "; and more", "")+".")
 	}
 	return strings.Join(lines, "\n")
+}
+
+// Close implements [target.Target].
+func (c *Cluster) Close() (string, error) {
+	switch {
+	case c.options.Keep:
+		return "Our jobs are left on the cluster. Their names begin with e2e-.", nil
+	case !c.Nomad.Version.Has(release.SafePurge):
+		return "Our jobs are stopped, and left to the garbage collector: on this release a purge can crash a client.", nil
+	}
+	return "", nil
 }
 
 func (c *Cluster) get(ctx context.Context, path string, into any) error {

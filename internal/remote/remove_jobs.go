@@ -15,7 +15,6 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/history"
 	"github.com/nomade2e/nomad-e2e/internal/recorder"
 	"github.com/nomade2e/nomad-e2e/internal/release"
-	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 const (
@@ -30,7 +29,7 @@ const (
 func (c *Cluster) removeJobs(ctx context.Context, prefix string) error {
 	scope := recorder.Scope{Namespace: c.namespace, JobPrefix: prefix}
 	var jobs []*api.JobListStub
-	err := insist(ctx, "the list of our jobs", func(ctx context.Context) (err error) {
+	err := retry(ctx, "the list of our jobs", func(ctx context.Context) (err error) {
 		jobs, _, err = c.api.Jobs().List(scope.Query(history.KindJob).WithContext(ctx))
 		return err
 	})
@@ -42,7 +41,7 @@ func (c *Cluster) removeJobs(ctx context.Context, prefix string) error {
 		return errors.Join(err, lingering)
 	}
 	return errors.Join(lingering, cluster.Each(jobs, func(job *api.JobListStub) error {
-		return insist(ctx, job.ID+" to be purged", func(ctx context.Context) error {
+		return retry(ctx, job.ID+" to be purged", func(ctx context.Context) error {
 			_, _, err := c.api.Jobs().Deregister(job.ID, true, writing(ctx))
 			return err
 		})
@@ -102,12 +101,8 @@ func (c *Cluster) awaitTasksEnded(ctx context.Context, scope recorder.Scope) err
 		}
 		index = meta.LastIndex
 		allocs = slices.DeleteFunc(allocs, func(a history.Alloc) bool { return a.Ended() || !strings.HasPrefix(a.JobID, prefix) })
-		left := c.killOnHosts(ctx, prefix)
+		left := c.killTasks(ctx, prefix, allocs)
 		for _, a := range allocs {
-			// One that was told to stop earlier is still in its shutdown delay.
-			if !a.Wanted() && !c.provisioned() {
-				_ = c.kill(ctx, a) // it may have just ended
-			}
 			left = fmt.Errorf("%s is %s", a.Label(), a.Status())
 		}
 		return left
@@ -116,25 +111,4 @@ func (c *Cluster) awaitTasksEnded(ctx context.Context, scope recorder.Scope) err
 
 func (c *Cluster) kill(ctx context.Context, a history.Alloc) error {
 	return c.api.Allocations().Signal(&api.Allocation{ID: a.ID, NodeID: a.NodeID, Namespace: a.Namespace}, reading(ctx), "", "SIGKILL")
-}
-
-// killOnHosts also reaches tasks that the servers have forgotten. It returns an error if it found any.
-func (c *Cluster) killOnHosts(ctx context.Context, prefix string) error {
-	return cluster.Each(c.hosts, func(m *member) error {
-		if m.Server {
-			return nil
-		}
-		processes, err := m.host().Processes()
-		var pids []string
-		for _, p := range processes {
-			if strings.HasPrefix(p.Env["NOMAD_JOB_NAME"], prefix) {
-				pids = append(pids, fmt.Sprint(p.PID))
-			}
-		}
-		if len(pids) == 0 {
-			return err
-		}
-		_, _ = m.host().Run(ctx, "kill -9 "+strings.Join(pids, " ")) // some may have just ended
-		return fmt.Errorf("%s has %s", m.spec.Name, wording.Count(len(pids), "task"))
-	})
 }

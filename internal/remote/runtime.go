@@ -40,8 +40,8 @@ func (m *member) offers(r Runtime) bool {
 // execOverhead is for older releases, which copy their own binary into an exec task's memory as it starts.
 const execOverhead = 192
 
-// rehouse has a task of ours, written for busybox, run in another way.
-func (r Runtime) rehouse(task *api.Task, group *api.TaskGroup) {
+// adapt has a task of ours, written for busybox, run in another way.
+func (r Runtime) adapt(task *api.Task, group *api.TaskGroup) {
 	if r.Driver == exec && task.Driver != exec && task.Resources != nil && task.Resources.MemoryMB != nil && !cluster.IsLarge(*task.Resources.MemoryMB) {
 		*task.Resources.MemoryMB += execOverhead
 	}

@@ -2,7 +2,6 @@ package remote
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"slices"
 	"strings"
@@ -12,62 +11,19 @@ import (
 
 	"github.com/nomade2e/nomad-e2e/internal/cluster"
 	"github.com/nomade2e/nomad-e2e/internal/history"
-	"github.com/nomade2e/nomad-e2e/internal/host"
 	"github.com/nomade2e/nomad-e2e/internal/recorder"
-	"github.com/nomade2e/nomad-e2e/internal/release"
 )
 
-// ticket says how to undo what a scenario does through the API. On a provisioned
-// cluster the first host keeps a copy, for the next run to find if this one is killed.
+// ticket says how to undo what a scenario does through the API.
 type ticket struct {
-	Prefix string
+	Prefix string `json:"Prefix"`
 	// Volumes says that it may have made some.
-	Volumes bool
+	Volumes bool `json:"Volumes"`
 	// Eligible has the IDs of the nodes to make so.
-	Eligible []string
+	Eligible []string `json:"Eligible"`
 	// These are how things were, if it may change them.
-	Preemption *api.PreemptionConfig
-	Pools      []string
-}
-
-func (t *ticket) path() string { return host.StateDir + "/ticket-" + t.Prefix }
-
-func (c *Cluster) issueTicket(ctx context.Context, l *Lease) (*ticket, error) {
-	t := &ticket{Prefix: l.Fit.prefix, Volumes: l.needs.Disruptive() && c.Nomad.Version.Has(release.DynamicHostVolumes)}
-	if l.needs.Disruptive() && c.provisioned() {
-		t.Eligible = nodeIDs(l.held)
-		scheduler, _, err := c.api.Operator().SchedulerGetConfiguration(reading(ctx))
-		if err != nil {
-			return nil, err
-		}
-		t.Preemption = &scheduler.SchedulerConfig.PreemptionConfig
-	}
-	if len(l.needs.Config) > 0 && c.Nomad.Version.Has(release.NodePools) {
-		var err error
-		if t.Pools, err = c.pools(ctx); err != nil {
-			return nil, err
-		}
-	}
-	if !c.provisioned() {
-		return t, nil
-	}
-	text, err := json.Marshal(t)
-	if err != nil {
-		return nil, err
-	}
-	_, err = c.hosts[0].host().Run(ctx, `printf %s "$TEXT" >"$FILE"`, "TEXT="+string(text), "FILE="+t.path())
-	return t, err
-}
-
-func (c *Cluster) staleTickets() (tickets []*ticket, err error) {
-	files, err := c.hosts[0].host().ReadFiles(host.StateDir, "ticket-*")
-	for _, text := range files {
-		// One that is not whole was never acted on.
-		if t := new(ticket); json.Unmarshal(text, t) == nil && t.Prefix != "" {
-			tickets = append(tickets, t)
-		}
-	}
-	return tickets, err
+	Preemption *api.PreemptionConfig `json:"Preemption"`
+	Pools      []string              `json:"Pools"`
 }
 
 // undo goes on after an error, so that as little as possible is left.
@@ -82,19 +38,16 @@ func (c *Cluster) undo(ctx context.Context, t *ticket, keepJobs bool) (err error
 		}
 	}
 	for _, id := range t.Eligible {
-		err = errors.Join(err, insist(ctx, "the node "+id+" to be eligible again", func(ctx context.Context) error { return c.makeEligible(ctx, id) }))
+		err = errors.Join(err, retry(ctx, "the node "+id+" to be eligible again", func(ctx context.Context) error { return c.makeEligible(ctx, id) }))
 	}
 	if t.Preemption != nil {
 		err = errors.Join(err, c.setPreemption(ctx, *t.Preemption))
 	}
-	if err == nil && c.provisioned() {
-		_, err = c.hosts[0].host().Run(ctx, `rm -f "$FILE"`, "FILE="+t.path())
-	}
 	return err
 }
 
-// insist keeps an election, or one lost request, from leaving something of ours behind.
-func insist(ctx context.Context, what string, undo func(context.Context) error) error {
+// retry tries for a while, so that an election or one lost request leaves nothing of ours behind.
+func retry(ctx context.Context, what string, undo func(context.Context) error) error {
 	return cluster.PollFor(ctx, 20*time.Second, what, undo)
 }
 

@@ -102,7 +102,7 @@ func overlap(t *testing.T, text string) []byte {
 		history.Record{At: ms(5100), Process: &history.Process{Host: "c1", PID: 7, AllocID: "holder", Task: text, Since: ms(5100)}},
 		alloc(5200, "holder", text, "c1", "stop", "running"),
 		alloc(5300, "taker", text, "c1", "run", "pending"), failed,
-		history.Record{At: ms(6000), Fault: &history.Fault{ID: 1, Kind: history.Partition, Host: "c2", Peers: []string{"s1"}}},
+		history.Record{At: ms(6000), Fault: &history.Fault{ID: 1, Kind: "partition", Host: "c2", Peers: []string{"s1"}}},
 		draining,
 		history.Record{At: ms(60_000), Agent: &history.AgentEvent{Host: "s1", Kind: history.AgentPanicked, Detail: text}},
 	)

@@ -99,10 +99,13 @@ func newLanes(log *history.Log, findings []*finding) []*lane {
 	return lanes
 }
 
-func (l *lane) addFault(fault *history.Outage) {
-	band := &piece{Class: "fault", Text: string(fault.Kind), from: fault.From, to: fault.To}
+func (l *lane) addFault(fault *history.FaultSpan) {
+	band := &piece{Class: "fault", Text: fault.Kind, from: fault.From, to: fault.To}
 	if len(fault.Peers) > 0 {
 		band.Text += " from " + strings.Join(fault.Peers, ", ")
+	}
+	if fault.Port != "" {
+		band.Text += ", port " + string(fault.Port)
 	}
 	for i, line := range l.Bands {
 		if last := line[len(line)-1]; last.Class == band.Class && last.to <= band.from {

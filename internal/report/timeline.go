@@ -109,7 +109,7 @@ func newTimeline(log *history.Log, findings []*finding) *timeline {
 			t.Steps.add("step", m.Text, mark.At)
 		case history.Settled:
 			t.Steps.add("settled", "settled", mark.At)
-		case history.Restless, history.Gap, history.Abandoned:
+		case history.NeverSettled, history.Gap, history.Abandoned:
 			t.Steps.add("panic", string(m.Kind)+": "+m.Text, mark.At)
 		case history.Finished:
 		}

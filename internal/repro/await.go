@@ -20,7 +20,7 @@ const (
 )
 
 // await waits until probe says yes, and otherwise tells what it saw last.
-func (p *performance) await(probe func() (met bool, seen string)) error {
+func (p *interpreter) await(probe func() (met bool, seen string)) error {
 	patience := cmp.Or(p.Patience, defaultPatience)
 	if history.Ask(p.Journal, hasPeriodicJob) {
 		patience += launchInterval
@@ -45,7 +45,7 @@ func hasPeriodicJob(l *history.Log) bool {
 
 // workOf returns what was done for a job and for those that it has launched, and whether there ever was such a job.
 // As with the CLI, a name means the job in the default namespace; if there never was one, it means those in any.
-func (p *performance) workOf(name string) (work jobState, known bool) {
+func (p *interpreter) workOf(name string) (work jobState, known bool) {
 	p.Journal.View(func(l *history.Log) {
 		inDefault := l.Jobs.Get(history.JobKey{Namespace: api.DefaultNamespace, ID: name}) != nil
 		for _, series := range l.Jobs.All {
@@ -96,7 +96,7 @@ func (s jobState) String() string {
 	return fmt.Sprintf("the job's allocations: %s; deployments: %d", cmp.Or(strings.Join(parts, ", "), "none"), len(s.deployments))
 }
 
-func (p *performance) awaitJob(job Word, met func(jobState) bool) error {
+func (p *interpreter) awaitJob(job Word, met func(jobState) bool) error {
 	name, err := p.expand(job)
 	if err != nil {
 		return err
@@ -110,7 +110,7 @@ func (p *performance) awaitJob(job Word, met func(jobState) bool) error {
 	})
 }
 
-func (a AwaitNode) perform(p *performance) error {
+func (a AwaitNode) run(p *interpreter) error {
 	agent, err := p.agent(a.Host)
 	if err != nil {
 		return err
@@ -121,11 +121,11 @@ func (a AwaitNode) perform(p *performance) error {
 	})
 }
 
-func (a AwaitAllocs) perform(p *performance) error {
+func (a AwaitAllocs) run(p *interpreter) error {
 	return p.awaitJob(a.Job, func(s jobState) bool { return s.byStatus()[a.Status] == a.Count })
 }
 
-func (a Pick) perform(p *performance) (err error) {
+func (a Pick) run(p *interpreter) (err error) {
 	value := ""
 	switch a.Kind {
 	case Leader:
@@ -144,7 +144,7 @@ func (a Pick) perform(p *performance) (err error) {
 	}
 	if err == nil {
 		p.values[a.Name] = value
-		p.Step("$%s is %s", a.Name, value)
+		p.Note("$%s is %s", a.Name, value)
 	}
 	return err
 }
@@ -174,7 +174,7 @@ func (s jobState) pick(kind Kind) string {
 }
 
 // volume returns the ID of the oldest dynamic host volume with a name.
-func (p *performance) volume(word Word) (string, error) {
+func (p *interpreter) volume(word Word) (string, error) {
 	name, err := p.expand(word)
 	if err != nil {
 		return "", err

@@ -221,25 +221,6 @@ func (a On) check(c *checker) error {
 
 var identifier = regexp.MustCompile(`\w+`)
 
-func (a Partition) check(c *checker) error {
-	err := c.anyHost(a.Host)
-	for _, peer := range a.From {
-		if err = cmp.Or(err, c.anyHost(peer)); err == nil && peer.text() == a.Host.text() {
-			return fmt.Errorf("%s cannot be cut off from itself", peer)
-		}
-	}
-	return err
-}
-
-func (a Do) check(c *checker) error { return c.anyHost(a.Host) }
-
-func (a Start) check(c *checker) error {
-	if name := a.Release.text(); a.Release != "" && !release.IsVersion(name) && !strings.Contains(name, "/") {
-		return fmt.Errorf("%.40q is neither a version, such as %s, nor a path, such as ./nomad", name, release.Default)
-	}
-	return c.anyHost(a.Host)
-}
-
 func (a AwaitNode) check(c *checker) error {
 	server, err := c.host(a.Host)
 	if server {

@@ -26,8 +26,8 @@ const (
 	commandNotFound = 127
 )
 
-// ending is how a command ended.
-type ending struct {
+// commandResult is how a command ended.
+type commandResult struct {
 	output string
 	status int
 	// raw says that the output is a task's or a host's, and not Nomad's words.
@@ -38,13 +38,13 @@ type ending struct {
 var usageError = regexp.MustCompile(`(?m)^(Usage: nomad|For additional help try|flag provided but not defined|invalid (boolean )?value .* for )`)
 
 // misspelt reports whether the CLI gave up before it did anything, as for a typo, or a flag that its release lacks.
-func (e ending) misspelt() bool { return e.status != 0 && usageError.MatchString(e.output) }
+func (e commandResult) misspelt() bool { return e.status != 0 && usageError.MatchString(e.output) }
 
 // printsRawText matches the commands that pass on what a task has written.
 var printsRawText = regexp.MustCompile(`^(alloc )?(logs|fs|exec) |^(job )?action `)
 
 // redactedOutput keeps only known and short words of raw output, where a secret may be in any encoding.
-func (p *performance) redactedOutput(end ending) string {
+func (p *interpreter) redactedOutput(end commandResult) string {
 	if end.raw {
 		return p.Text.ShortWords(end.output)
 	}
@@ -52,7 +52,7 @@ func (p *performance) redactedOutput(end ending) string {
 }
 
 // quote words the end of a command's output for a message.
-func (p *performance) quote(end ending) string {
+func (p *interpreter) quote(end commandResult) string {
 	// Scrubbed before it is cut, since a part of a secret might not be recognised as one.
 	text := strings.TrimSpace(p.redactedOutput(end))
 	if text == "" {
@@ -65,7 +65,7 @@ func (p *performance) quote(end ending) string {
 }
 
 // execute runs a command for as long as the cluster gives it something to wait for.
-func (p *performance) execute(raw bool, command func(context.Context) (string, error)) (ending, error) {
+func (p *interpreter) execute(raw bool, command func(context.Context) (string, error)) (commandResult, error) {
 	ctx, cancel := context.WithCancel(p.Context())
 	defer cancel()
 	var gaveUp error
@@ -88,7 +88,7 @@ func (p *performance) execute(raw bool, command func(context.Context) (string, e
 	cancel()
 	<-watched
 
-	end := ending{output: output, raw: raw}
+	end := commandResult{output: output, raw: raw}
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		end.status, err = exit.ExitCode(), nil
 	}
@@ -99,13 +99,13 @@ func (p *performance) execute(raw bool, command func(context.Context) (string, e
 }
 
 // note adds a command to the evidence.
-func (p *performance) note(end ending) error {
+func (p *interpreter) note(end commandResult) error {
 	fmt.Fprintf(&p.transcript, "# line %d, ended at %s with status %d\n%s\n%s\n", p.step.Line, history.Seconds(p.Journal.Now()), end.status, p.Text.Scrub(p.step.Action.String()), p.redactedOutput(end))
 	return p.keep(TranscriptName, p.transcript.String())
 }
 
-// conclude judges a command's exit, and has the history catch up, so that no later step goes by how things stood before.
-func (p *performance) conclude(want Outcome, end ending, err error) error {
+// checkExit adds a command to the evidence, and returns an error unless it has ended as it should.
+func (p *interpreter) checkExit(want Outcome, end commandResult, err error) error {
 	switch err = cmp.Or(err, p.note(end)); {
 	case err != nil:
 		return err
@@ -114,18 +114,18 @@ func (p *performance) conclude(want Outcome, end ending, err error) error {
 	case want == Fails && end.status == 0:
 		return fmt.Errorf("it succeeded, and should not have; %s", p.quote(end))
 	}
-	return p.Audit()
+	return nil
 }
 
 // server returns the leader. Without a quorum there is none to wait for, and the file may want to see the CLI fail.
-func (p *performance) server() (*cluster.Agent, error) {
-	if p.HasQuorum() {
+func (p *interpreter) server() (*cluster.Agent, error) {
+	if p.Cluster.HasQuorum() {
 		return p.Cluster.AwaitLeader(p.Context())
 	}
 	return p.Cluster.SteadyServer(), nil
 }
 
-func (p *performance) cli(words []Word) (end ending, err error) {
+func (p *interpreter) cli(words []Word) (end commandResult, err error) {
 	args := make([]string, len(words))
 	for i, word := range words {
 		if args[i], err = p.expand(word); err != nil {
@@ -164,9 +164,9 @@ func (b *cappedBuffer) Write(text []byte) (int, error) {
 	return len(text), nil
 }
 
-func (a Nomad) perform(p *performance) error {
+func (a Nomad) run(p *interpreter) error {
 	end, err := p.cli(a.Args)
-	switch err = p.conclude(a.Outcome, end, err); {
+	switch err = p.checkExit(a.Outcome, end, err); {
 	case err != nil:
 		return err
 	case a.Outcome == Fails && end.misspelt():
@@ -179,12 +179,12 @@ func (a Nomad) perform(p *performance) error {
 	return nil
 }
 
-func (p *performance) notUnderstood(end ending) error {
+func (p *interpreter) notUnderstood(end commandResult) error {
 	first, _, _ := strings.Cut(strings.TrimSpace(end.output), "\n")
 	return fmt.Errorf("no server answered, since the CLI of %s does not understand the command: %s", p.Nomad.Version, first)
 }
 
-func (a On) perform(p *performance) error {
+func (a On) run(p *interpreter) error {
 	agent, err := p.agent(a.Host)
 	if err != nil {
 		return err
@@ -199,7 +199,7 @@ func (a On) perform(p *performance) error {
 	}
 	end, err := p.execute(true, func(ctx context.Context) (string, error) { return agent.Shell(ctx, script) })
 	end.output = end.output[:min(len(end.output), mostOutput)]
-	if err = p.conclude(a.Outcome, end, err); err == nil && a.Outcome == Fails && (end.misspelt() || end.status == commandNotFound) {
+	if err = p.checkExit(a.Outcome, end, err); err == nil && a.Outcome == Fails && (end.misspelt() || end.status == commandNotFound) {
 		return fmt.Errorf("the command was not found or not understood, so its failure proves nothing; %s", p.quote(end))
 	}
 	return err

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/nomade2e/nomad-e2e/internal/history"
-	"github.com/nomade2e/nomad-e2e/internal/runner"
+	"github.com/nomade2e/nomad-e2e/internal/step"
 	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
@@ -24,7 +24,7 @@ const (
 // errUnmet ends the steps after a broken expect, since those that follow count on it.
 var errUnmet = errors.New("an expectation was not met")
 
-func (a Expect) perform(p *performance) error {
+func (a Expect) run(p *interpreter) error {
 	text, err := p.expand(a.Pattern)
 	if err != nil {
 		return err
@@ -33,7 +33,7 @@ func (a Expect) perform(p *performance) error {
 	if err != nil {
 		return err
 	}
-	var end ending
+	var end commandResult
 	var next time.Time
 	var failed error
 	// A file may be about the CLI's own complaint, and then says so in its pattern.
@@ -42,13 +42,13 @@ func (a Expect) perform(p *performance) error {
 	inDoubt := func() bool { return !pattern.MatchString(end.output) && !p.hadAnswer(end) }
 	met := func() bool { return pattern.MatchString(end.output) != a.Not && !inDoubt() }
 	deadline := time.Now().Add(expectLimit)
-	_, err = p.Await(a.String(), runner.Timeouts.SetUp, func() bool {
+	_, err = p.Await(a.String(), step.Timeouts.SetUp, func() bool {
 		time.Sleep(time.Until(next))
 		end, failed = p.cli(a.Args)
 		next = time.Now().Add(expectPause)
 		return failed != nil || misspelt() || met() || next.After(deadline)
 	})
-	if err := p.conclude(Either, end, cmp.Or(failed, err)); err != nil {
+	if err := p.checkExit(Either, end, cmp.Or(failed, err)); err != nil {
 		return err
 	}
 	if misspelt() {
@@ -78,7 +78,7 @@ var badTemplate = regexp.MustCompile(`template: \S*:\d+: |can't evaluate field`)
 
 // hadAnswer is false if the command failed without a server's word: in a server's silence, or on a file or a template of its own.
 // A panic of the CLI is Nomad's doing, and so is an answer.
-func (p *performance) hadAnswer(end ending) bool {
+func (p *interpreter) hadAnswer(end commandResult) bool {
 	if usageError.MatchString(end.output) && !p.proxy.answered.Load() {
 		return false // it printed its help, as for -h
 	}

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/tools/txtar"
+
+	"github.com/nomade2e/nomad-e2e/internal/fault"
 )
 
 // The limits of one file.
@@ -47,7 +49,7 @@ type Step struct {
 type Action interface {
 	fmt.Stringer
 	check(*checker) error
-	perform(*performance) error
+	run(*interpreter) error
 }
 
 // Outcome is the exit status that a command must have.
@@ -81,33 +83,13 @@ type On struct {
 	Command string
 }
 
-// Partition cuts a host off from others, by default from all servers.
-type Partition struct {
-	Host Word
-	From []Word
-}
-
-// Verb is something that is done to a host, and takes nothing more.
-type Verb string
-
-// The verbs.
-const (
-	Heal   Verb = "heal"
-	Stop   Verb = "stop"
-	Kill   Verb = "kill"
-	Pause  Verb = "pause"
-	Resume Verb = "resume"
-	Reboot Verb = "reboot"
-)
-
-// Do applies a verb to a host.
+// Do injects or undoes a fault on a host.
 type Do struct {
-	Verb Verb
+	Verb *fault.Verb
 	Host Word
+	// Args are the words after the host.
+	Args []Word
 }
-
-// Start starts an agent, by default on the release under test.
-type Start struct{ Host, Release Word }
 
 // AwaitNode waits until a node has a status.
 type AwaitNode struct {
@@ -193,15 +175,7 @@ func (a Expect) String() string {
 
 func (a On) String() string { return phrase(string(a.Outcome), "on", string(a.Host), a.Command) }
 
-func (a Partition) String() string {
-	if len(a.From) == 0 {
-		return phrase("partition", a.Host)
-	}
-	return phrase("partition", string(a.Host), "from", phrase(a.From...))
-}
-
-func (a Do) String() string        { return phrase(string(a.Verb), string(a.Host)) }
-func (a Start) String() string     { return phrase("start", a.Host, a.Release) }
+func (a Do) String() string        { return phrase(a.Verb.Name, string(a.Host), phrase(a.Args...)) }
 func (a AwaitNode) String() string { return phrase("await node", string(a.Host), a.Status) }
 func (a AwaitAllocs) String() string {
 	return phrase("await allocs", string(a.Job), strconv.Itoa(a.Count), a.Status)

@@ -10,6 +10,8 @@ import (
 	"github.com/shoenig/test/must"
 	"golang.org/x/tools/txtar"
 	"pgregory.net/rapid"
+
+	"github.com/nomade2e/nomad-e2e/internal/fault"
 )
 
 // anyText has all that means something to the parser, but for variables.
@@ -25,10 +27,10 @@ func drawAction(t *rapid.T, hosts []Word) Action {
 		Nomad{outcome, args},
 		Expect{outcome == Fails, Quote(rapid.StringMatching(`[a '#]{0,5}`).Draw(t, "pattern")), args},
 		On{outcome, host, strings.TrimSpace("echo " + anyText.Draw(t, "command"))},
-		Partition{Host: host},
-		Partition{"$c1", Words("s1", "$picked")},
-		Do{choose(t, Heal, Stop, Kill, Pause, Resume, Reboot), host},
-		Start{host, choose[Word](t, "", "1.9.7", Quote("./my build"))},
+		Do{fault.Partition, host, nil},
+		Do{fault.Partition, "$c1", Words("from", "s1", "$picked")},
+		Do{choose(t, fault.Verbs()...), host, nil},
+		Do{fault.Start, host, Words(choose(t, "1.9.7", "./my build"))},
 		AwaitNode{"$picked", choose(t, "ready", "down", "disconnected")},
 		AwaitAllocs{word.Draw(t, "job"), rapid.IntMin(0).Draw(t, "count"), choose(t, "running", "unknown")},
 		Pick{"x", choose(t, Alloc, Node, Deployment, Volume), word.Draw(t, "job")},
@@ -84,7 +86,7 @@ func TestQuoteMakesOneWord(t *testing.T) {
 }
 
 func TestABuiltFileIsChecked(t *testing.T) {
-	_, err := File{Cluster: Cluster{1, []string{"dc1"}}, Steps: []Step{{Action: Do{Kill, "$victim"}}}}.Script("built")
+	_, err := File{Cluster: Cluster{1, []string{"dc1"}}, Steps: []Step{{Action: Do{fault.Kill, "$victim", nil}}}}.Script("built")
 	must.ErrorContains(t, err, "built: line 2: unknown variable $victim")
 }
 

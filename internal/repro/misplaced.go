@@ -34,7 +34,7 @@ func (c *checker) misplacedStep(file txtar.File) (line int, verb string) {
 			isStep = isData || step.When != nil || action.Outcome == Either
 		case Sleep:
 			isStep = false
-		case On, Partition, Do, Start:
+		case On, Do:
 			// These begin with everyday words, so the rest has to name a host of the cluster.
 			isStep = action.check(c) == nil && !strings.Contains(text, "$")
 		}

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/tools/txtar"
 
+	"github.com/nomade2e/nomad-e2e/internal/fault"
 	"github.com/nomade2e/nomad-e2e/internal/redact"
 	"github.com/nomade2e/nomad-e2e/internal/userfile"
 )
@@ -210,6 +211,15 @@ func usage(form string) error { return errors.New("write " + form) }
 
 func parseAction(outcome Outcome, verb Word, args []Word) (Action, error) {
 	n := len(args)
+	if v := fault.Named(string(verb)); v != nil {
+		if n > 0 {
+			do := Do{v, args[0], append([]Word(nil), args[1:]...)}
+			if _, ok := do.options(); ok {
+				return do, nil
+			}
+		}
+		return nil, usage(phrase(v.Name, "HOST", v.Syntax))
+	}
 	switch verb {
 	case "nomad":
 		if n == 0 {
@@ -221,23 +231,6 @@ func parseAction(outcome Outcome, verb Word, args []Word) (Action, error) {
 			return nil, usage("expect REGEXP nomad ARGS, with single quotes around a REGEXP that holds spaces")
 		}
 		return Expect{outcome == Fails, args[0], args[2:]}, nil
-	case "partition":
-		if n == 1 {
-			return Partition{Host: args[0]}, nil
-		} else if n < 3 || args[1] != "from" {
-			return nil, usage("partition HOST [from HOST...]")
-		}
-		return Partition{args[0], args[2:]}, nil
-	case Word(Heal), Word(Stop), Word(Kill), Word(Pause), Word(Resume), Word(Reboot):
-		if n != 1 {
-			return nil, usage(string(verb) + " HOST")
-		}
-		return Do{Verb(verb), args[0]}, nil
-	case "start":
-		if n != 1 && n != 2 {
-			return nil, usage("start HOST [RELEASE]")
-		}
-		return Start{args[0], append(args, "")[1]}, nil
 	case "await":
 		return parseAwait(args)
 	case "pick":
@@ -263,7 +256,11 @@ func parseAction(outcome Outcome, verb Word, args []Word) (Action, error) {
 		// The value may be a secret.
 		return nil, fmt.Errorf("a step cannot set the variable %.40q: give nomad a flag, or use on HOST COMMAND", name)
 	}
-	return nil, fmt.Errorf("unknown word %.40q: a step is nomad, expect, on, partition, heal, stop, kill, pause, resume, start, reboot, await, pick, settle or sleep", verb)
+	var verbs []string
+	for _, v := range fault.Verbs() {
+		verbs = append(verbs, v.Name)
+	}
+	return nil, fmt.Errorf("unknown word %.40q: a step is nomad, expect, on, %s, await, pick, settle or sleep", verb, strings.Join(verbs, ", "))
 }
 
 func parseAwait(args []Word) (Action, error) {

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/tools/txtar"
 
 	nomade2e "github.com/nomade2e/nomad-e2e"
+	"github.com/nomade2e/nomad-e2e/internal/fault"
 	"github.com/nomade2e/nomad-e2e/internal/userfile"
 )
 
@@ -70,11 +71,11 @@ func TestParse(t *testing.T) {
 			{11, nil, Pick{"l", Leader, ""}},
 			{12, nil, Expect{true, Quote("^a b$"), Words("alloc", "status", "$a")}},
 			{13, nil, On{Succeeds, "$c1", `for p in 1 "it's"; do kill $p $AGENT_PID; done`}},
-			{14, nil, Partition{"$l", nil}},
-			{15, nil, Partition{"c1", Words("s1", "$c2")}},
-			{16, nil, Do{Heal, "c1"}},
-			{17, nil, Do{Reboot, "s2"}},
-			{18, nil, Start{"c1", "1.9.7"}},
+			{14, nil, Do{fault.Partition, "$l", nil}},
+			{15, nil, Do{fault.Partition, "c1", Words("from", "s1", "$c2")}},
+			{16, nil, Do{fault.Heal, "c1", nil}},
+			{17, nil, Do{fault.Reboot, "s2", nil}},
+			{18, nil, Do{fault.Start, "c1", Words("1.9.7")}},
 			{19, nil, AwaitNode{"$c1", "ready"}},
 			{20, nil, AwaitAllocs{"web", 0, "lost"}},
 			{21, nil, Sleep{1500 * time.Millisecond}},

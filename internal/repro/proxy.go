@@ -114,7 +114,7 @@ type targetLacks string
 func (l targetLacks) Error() string { return string(l) }
 
 // vet keeps a job that could never run here from looking like one that Nomad has rightly left unplaced.
-func (p *performance) vet(job *api.Job) (changed bool, err error) {
+func (p *interpreter) vet(job *api.Job) (changed bool, err error) {
 	for _, group := range job.TaskGroups {
 		for _, task := range history.Value(group).Tasks {
 			if history.Value(task).Driver == "exec" && os.Geteuid() != 0 {
@@ -134,7 +134,7 @@ func (p *performance) vet(job *api.Job) (changed bool, err error) {
 	}
 	for _, dropped := range standin.Replace(job) {
 		note := p.Text.Scrub(fmt.Sprintf("the stand-ins for the job %q drop from %s", id, dropped))
-		if p.Step("%s", note); p.Dropped != nil {
+		if p.Note("%s", note); p.Dropped != nil {
 			p.Dropped(note)
 		}
 	}

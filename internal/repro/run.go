@@ -15,6 +15,7 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/history"
 	"github.com/nomade2e/nomad-e2e/internal/release"
 	"github.com/nomade2e/nomad-e2e/internal/runner"
+	"github.com/nomade2e/nomad-e2e/internal/step"
 	"github.com/nomade2e/nomad-e2e/internal/verdict"
 )
 
@@ -52,16 +53,16 @@ func (s *Script) Case(name string, options Options) runner.Case {
 			needs.Config[host] = string(file.Data)
 		}
 	}
-	return runner.Case{Name: Family + "/" + name, Rule: s.rule(), Needs: needs, Run: func(t *runner.Trial) {
-		p := &performance{Trial: t, Options: options, script: s, picked: pickedBy(s.Steps), values: map[string]string{}}
+	return runner.Case{Name: Family + "/" + name, Rule: s.rule(), Needs: needs, Run: func(t *step.Runner) {
+		p := &interpreter{Runner: t, Options: options, script: s, picked: pickedBy(s.Steps), values: map[string]string{}}
 		s.hide(&t.Text)
 		err := p.run()
 		if lack, ok := errors.AsType[targetLacks](err); ok {
 			t.Unsupported(verdict.TargetLacks, string(lack))
 		} else if errors.Is(err, errAllSkipped) {
 			t.Unsupported(verdict.ReleaseLacks, err.Error())
-		} else if err != nil && !errors.Is(err, errUnmet) {
-			t.Fatal(err)
+		} else if !errors.Is(err, errUnmet) {
+			t.Must(err)
 		}
 	}}
 }
@@ -69,10 +70,13 @@ func (s *Script) Case(name string, options Options) runner.Case {
 // Prepare gets the releases that start lines name, so that a missing one is known before a cluster starts.
 func (s *Script) Prepare(session *runner.Session) error {
 	for _, step := range s.Steps {
-		start, ok := step.Action.(Start)
+		do, ok := step.Action.(Do)
+		if !ok {
+			continue
+		}
 		for _, run := range session.Runs {
-			if ok && start.Release != "" && step.appliesTo(run.Nomad.Version) {
-				if _, err := session.Resolve(start.Release.text()); err != nil {
+			if o, _ := do.options(); o.Release != "" && step.appliesTo(run.Nomad.Version) {
+				if _, err := session.Resolve(o.Release); err != nil {
 					return s.errorAt(step.Line, err)
 				}
 			}
@@ -88,9 +92,9 @@ func (s Step) appliesTo(v release.Version) bool {
 	})
 }
 
-// performance is one run of a script.
-type performance struct {
-	*runner.Trial
+// interpreter runs a script once.
+type interpreter struct {
+	*step.Runner
 	Options
 	script *Script
 	// step is the one being taken.
@@ -98,7 +102,6 @@ type performance struct {
 
 	picked map[string]bool
 	values map[string]string
-	cuts   []cut
 
 	folder     string
 	proxy      *proxy
@@ -116,11 +119,8 @@ func onlyWaits(action Action) bool {
 	return false
 }
 
-func (p *performance) run() error {
-	if err := p.keepCopy(); err != nil {
-		return err
-	}
-	if err := p.unpack(); err != nil {
+func (p *interpreter) run() error {
+	if err := cmp.Or(p.keep(CopyName, p.script.redacted(&p.Text)), p.unpack()); err != nil {
 		return err
 	}
 	var err error
@@ -136,11 +136,11 @@ func (p *performance) run() error {
 			continue
 		}
 		acted = acted || !onlyWaits(p.step.Action)
-		p.Step(StepMark+"%d: %s", p.step.Line, p.step.Action)
-		place := fmt.Sprintf("%s: line %d: %s: ", p.script.Path, p.step.Line, p.step.Action)
-		p.At(place)
-		if err := p.step.Action.perform(p); err != nil {
-			return fmt.Errorf("%s%w", place, err)
+		_, isFault := p.step.Action.(Do)
+		text := fmt.Sprintf(StepMark+"%d: %s", p.step.Line, p.step.Action)
+		p.At(p.script.Path + ": " + text + ": ")
+		if err := p.Do(step.Step{Text: text, Act: func() error { return p.step.Action.run(p) }, NoAudit: isFault || onlyWaits(p.step.Action)}); err != nil {
+			return fmt.Errorf("%s: %w", p.script.Path, err)
 		}
 	}
 	if skipped && !acted {
@@ -150,14 +150,12 @@ func (p *performance) run() error {
 	return nil
 }
 
-func (p *performance) keepCopy() error { return p.keep(CopyName, p.script.redacted(&p.Text)) }
-
-func (p *performance) keep(name string, content string) error {
-	return os.WriteFile(filepath.Join(p.Dir(), name), []byte(content), 0o644)
+func (p *interpreter) keep(name string, content string) error {
+	return os.WriteFile(filepath.Join(p.Dir, name), []byte(content), 0o644)
 }
 
 // unpack makes the folder that the CLI runs in.
-func (p *performance) unpack() error {
+func (p *interpreter) unpack() error {
 	p.folder = filepath.Join(p.Cluster.Dir, "repro")
 	err := os.Mkdir(p.folder, 0o755)
 	for _, file := range p.script.Files {
@@ -167,12 +165,12 @@ func (p *performance) unpack() error {
 	return err
 }
 
-func (p *performance) node(host string) *history.Node {
+func (p *interpreter) node(host string) *history.Node {
 	return history.Ask(p.Journal, func(l *history.Log) *history.Node { return l.NodeNamed(host) })
 }
 
 // fill puts in the values of the file's variables. They are IDs and names of hosts, so they need no escaping.
-func (p *performance) fill(text string) (filled string, err error) {
+func (p *interpreter) fill(text string) (filled string, err error) {
 	filled = substitute(text, func(name string) (string, bool) {
 		if node := p.node(name); node != nil {
 			return node.ID, true
@@ -186,7 +184,7 @@ func (p *performance) fill(text string) (filled string, err error) {
 	return filled, err
 }
 
-func (p *performance) expand(word Word) (text string, err error) {
+func (p *interpreter) expand(word Word) (text string, err error) {
 	text = word.rewrite(func(stretch string, _ bool) string {
 		filled, unset := p.fill(stretch)
 		err = cmp.Or(err, unset)
@@ -196,13 +194,10 @@ func (p *performance) expand(word Word) (text string, err error) {
 }
 
 // agent returns the agent of a HOST.
-func (p *performance) agent(host Word) (*cluster.Agent, error) {
+func (p *interpreter) agent(host Word) (*cluster.Agent, error) {
 	name, err := p.expand(host)
 	if err != nil {
 		return nil, err
-	}
-	if node := history.Ask(p.Journal, func(l *history.Log) *history.Node { return l.Nodes.Get(name).Last() }); node != nil {
-		name = node.Name
 	}
 	if a := p.Cluster.Agent(name); a != nil {
 		return a, nil
@@ -210,9 +205,9 @@ func (p *performance) agent(host Word) (*cluster.Agent, error) {
 	return nil, fmt.Errorf("%s is not a host", name)
 }
 
-func (Settle) perform(p *performance) error { return p.Settle() }
+func (Settle) run(p *interpreter) error { return p.Settle() }
 
-func (a Sleep) perform(p *performance) error {
+func (a Sleep) run(p *interpreter) error {
 	select {
 	case <-time.After(a.For):
 		return nil

@@ -32,12 +32,9 @@ func (s *Session) Everywhere(cases []Case, count int) []Item {
 // RunAll starts each item as soon as it is admitted, the longest first, and prints their progress.
 func (s *Session) RunAll(items []Item, out *os.File) {
 	items = slices.SortedStableFunc(slices.Values(items), func(a, b Item) int { return cmp.Compare(b.Case.takes(), a.Case.takes()) })
-	if s.remote() {
-		// Those that share the cluster can do so only if they come together.
-		disruptive := func(item Item) bool { return item.Case.Needs.Disruptive() }
-		sharing := slices.DeleteFunc(slices.Clone(items), disruptive)
-		items = append(sharing, slices.DeleteFunc(items, func(item Item) bool { return !disruptive(item) })...)
-	}
+	// Those that can share a cluster do so only if they come together.
+	alone := func(item Item) bool { return s.target.RunsAlone(item.Case.Needs) }
+	items = append(slices.DeleteFunc(slices.Clone(items), alone), slices.DeleteFunc(items, func(item Item) bool { return !alone(item) })...)
 	progress := report.NewProgress(out, len(items), len(s.Runs) > 1)
 	defer progress.Close()
 	var running sync.WaitGroup

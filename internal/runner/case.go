@@ -10,6 +10,7 @@ import (
 
 	nomade2e "github.com/nomade2e/nomad-e2e"
 	"github.com/nomade2e/nomad-e2e/internal/cluster"
+	"github.com/nomade2e/nomad-e2e/internal/step"
 )
 
 // Case is a scenario as the runner sees it.
@@ -19,8 +20,8 @@ type Case struct {
 	Rule  string
 	Core  bool
 	Needs Needs
-	Run   func(*Trial)
-	// Wait takes the place of Timeouts.Wait.
+	Run   func(*step.Runner)
+	// Wait takes the place of step.Timeouts.Wait.
 	Wait time.Duration
 	// Command is the arguments of nomad-e2e that run a case from outside the catalogue, quoted for a shell.
 	Command string

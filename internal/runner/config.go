@@ -1,4 +1,4 @@
-// Package runner runs scenarios and judges them, for go test and for the command alike.
+// Package runner decides which case runs when, and keeps the results folder, for go test and for the command alike.
 package runner
 
 import (
@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/nomade2e/nomad-e2e/internal/release"
-	"github.com/nomade2e/nomad-e2e/internal/verdict"
+	"github.com/nomade2e/nomad-e2e/internal/target"
 	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
@@ -83,38 +83,20 @@ func FromEnv() (Config, error) {
 }
 
 func (c Config) validate() error {
-	// Whoever sets these means another cluster, and must not take a local run for it.
-	if c.remote() && !c.AnyTarget {
-		return errors.New("NOMAD_E2E or NOMAD_E2E_INVENTORY is set, but this command makes local clusters: unset it")
-	}
-	if c.Existing && c.Inventory != "" {
-		return errors.New("both an inventory and an existing cluster (NOMAD_E2E=1, --existing) are chosen: leave one out")
-	}
-	if c.Timers != FastTimers && c.Timers != StockTimers {
+	switch n := len(c.releases()); {
+	case c.Timers != FastTimers && c.Timers != StockTimers:
 		return fmt.Errorf("unknown timers %q: use fast or stock", c.Timers)
-	}
-	if n := len(c.releases()); n == 0 {
+	case n == 0:
 		return errors.New("no release is named")
-	} else if n > 1 && c.remote() {
-		return errors.New("several releases are named, but a cluster that stands already has one")
-	} else if n > 1 && c.Package != "" {
+	case n > 1 && c.Package != "":
 		return errors.New("go test takes one release; nomad-e2e run --nomad takes a list")
 	}
 	_, err := release.SourceNamed(c.Source)
 	return err
 }
 
-func (c Config) remote() bool { return c.Existing || c.Inventory != "" }
-
-func (c Config) targetKind() verdict.Target {
-	switch {
-	case c.Existing:
-		return verdict.Existing
-	case c.Inventory != "":
-		return verdict.Provisioned
-	}
-	return verdict.Local
-}
+// Capacity is how many agents this machine runs at a time.
+func (c Config) Capacity() int { return target.Capacity(c.AgentsPerCore) }
 
 func (c Config) releases() []string { return wording.SplitList(c.Releases) }
 
@@ -124,16 +106,6 @@ func (c Config) Path(path string) string {
 		return path
 	}
 	return filepath.Join(c.Base, path)
-}
-
-// forgetAmbientCluster hides NOMAD_ADDR, NOMAD_TOKEN and the like from all that runs: they may be somebody's production.
-func forgetAmbientCluster() {
-	for _, pair := range os.Environ() {
-		name, _, _ := strings.Cut(pair, "=")
-		if strings.HasPrefix(name, "NOMAD_") && !strings.HasPrefix(name, "NOMAD_E2E") && !strings.HasPrefix(name, "NOMAD_TEST") {
-			_ = os.Unsetenv(name) // it fails only for a name that cannot be set
-		}
-	}
 }
 
 // ForRepro leaves out the settings that the repro command does not take.

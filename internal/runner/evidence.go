@@ -14,10 +14,11 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/cluster"
 	"github.com/nomade2e/nomad-e2e/internal/history"
 	"github.com/nomade2e/nomad-e2e/internal/redact"
+	"github.com/nomade2e/nomad-e2e/internal/step"
 )
 
 // saveEvidence writes, beside the history, what a Nomad maintainer would ask for.
-func (t *Trial) saveEvidence() error {
+func (a *attempt) saveEvidence() error {
 	var errs error
 	save := func(content string, name ...string) {
 		if content == "" {
@@ -26,7 +27,7 @@ func (t *Trial) saveEvidence() error {
 		for i := range name {
 			name[i] = fileName(name[i])
 		}
-		file := filepath.Join(t.Dir(), filepath.Join(name...))
+		file := filepath.Join(a.Dir, filepath.Join(name...))
 		errs = errors.Join(errs, os.MkdirAll(filepath.Dir(file), 0o755), os.WriteFile(file, []byte(content), 0o644))
 	}
 	saveJSON := func(value any, name ...string) {
@@ -36,31 +37,30 @@ func (t *Trial) saveEvidence() error {
 	}
 
 	// A client that hangs must not hold up the clean-up.
-	ctx, cancel := context.WithTimeout(context.Background(), Timeouts.SetUp)
+	ctx, cancel := context.WithTimeout(context.Background(), step.Timeouts.SetUp)
 	defer cancel()
 	allocs := map[string][]*history.Alloc{}
-	t.Journal.View(func(l *history.Log) {
+	a.Journal.View(func(l *history.Log) {
 		for _, series := range l.Allocs.All {
 			allocs[series.Last().NodeName] = append(allocs[series.Last().NodeName], series.Last())
 		}
 	})
-	for _, agent := range t.Cluster.Agents() {
-		logs, err := t.taskLogs(ctx, agent, allocs[agent.Name])
+	for _, agent := range a.Cluster.Agents() {
+		logs, err := a.taskLogs(ctx, agent, allocs[agent.Name])
 		errs = errors.Join(errs, err)
 		for name, content := range logs {
-			save(t.Text.Skeleton(string(content)), "tasks", history.Short(name), path.Base(name))
+			save(a.Text.Skeleton(string(content)), "tasks", history.Short(name), path.Base(name))
 		}
 		if agent.Host == nil {
 			continue
 		}
-		save(t.Text.Scrub(string(agent.Log())), "hosts", agent.Name, "agent.log")
+		save(a.Text.Scrub(string(agent.Log())), "hosts", agent.Name, "agent.log")
 		save(agent.Host.Firewall().Log(), "hosts", agent.Name, "firewall.txt")
 		configs, err := agent.Host.ReadFiles(agent.ConfigDir, "*.hcl", "*.json")
 		errs = errors.Join(errs, err)
 		for name, content := range configs {
-			text := &t.Text
-			if t.session.remote() {
-				// We have written none of it.
+			text := &a.Text
+			if agent.ForeignConfig {
 				text = new(redact.Text)
 				text.HideFile(name, content)
 			}
@@ -68,21 +68,21 @@ func (t *Trial) saveEvidence() error {
 		}
 	}
 
-	t.Journal.View(func(l *history.Log) {
+	a.Journal.View(func(l *history.Log) {
 		saved := map[*api.Job]bool{}
 		for _, series := range l.Jobs.All {
 			for _, state := range series.States {
 				if job := state.Value; job != nil && !saved[job.Spec] {
 					saved[job.Spec] = true
 					// In this shape, "nomad job run -json" takes it.
-					saveJSON(struct{ Job *api.Job }{t.Text.Job(job.Spec)}, "jobs", fmt.Sprintf("%d-v%d-%s.json", job.CreateIndex, job.Version, job.ID))
+					saveJSON(struct{ Job *api.Job }{a.Text.Job(job.Spec)}, "jobs", fmt.Sprintf("%d-v%d-%s.json", job.CreateIndex, job.Version, job.ID))
 				}
 			}
 		}
 		evals := []*history.Eval{}
 		for _, series := range l.Evals.All {
 			eval := *series.Last()
-			eval.StatusDescription = t.Text.Scrub(eval.StatusDescription)
+			eval.StatusDescription = a.Text.Scrub(eval.StatusDescription)
 			evals = append(evals, &eval)
 		}
 		saveJSON(evals, "evaluations.json")
@@ -91,19 +91,19 @@ func (t *Trial) saveEvidence() error {
 }
 
 // taskLogs returns the logs of some allocations on a node, by their paths from the allocation's ID on.
-func (t *Trial) taskLogs(ctx context.Context, node *cluster.Agent, allocs []*history.Alloc) (map[string][]byte, error) {
+func (a *attempt) taskLogs(ctx context.Context, node *cluster.Agent, allocs []*history.Alloc) (map[string][]byte, error) {
 	if node.Host != nil && len(allocs) > 0 {
 		var patterns []string
-		for _, a := range allocs {
-			patterns = append(patterns, fileName(a.ID)+"/alloc/logs/*")
+		for _, alloc := range allocs {
+			patterns = append(patterns, fileName(alloc.ID)+"/alloc/logs/*")
 		}
 		return node.Host.ReadFiles(node.DataDir+"/alloc", patterns...)
 	}
 	logs := map[string][]byte{}
-	for _, a := range allocs {
-		for task := range a.TaskStates {
+	for _, alloc := range allocs {
+		for task := range alloc.TaskStates {
 			for _, name := range []string{task + ".stdout.0", task + ".stderr.0"} {
-				logs[a.ID+"/"+name], _ = t.Cluster.TaskLog(ctx, a.ID, name) // the client may have collected it
+				logs[alloc.ID+"/"+name], _ = a.Cluster.TaskLog(ctx, alloc.ID, name) // the client may have collected it
 			}
 		}
 	}

@@ -6,15 +6,17 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+
+	"github.com/nomade2e/nomad-e2e/internal/step"
 )
 
 // Lend starts a cluster that is recorded but not judged, for a plain test or a
-// person. end is due whatever the error: it keeps the evidence if asked to, and
+// person. The caller must call end, also after an error: it keeps the evidence if asked to, and
 // returns whatever went wrong with the cluster meanwhile.
-func (s *Session) Lend(name string, needs Needs) (t *Trial, end func(keepEvidence bool) error, err error) {
-	if s.remote() {
-		// The borrower sees all of the cluster, and may do anything to it that the user allows.
-		return s.loan.join(func() (*Trial, func(bool) error, error) { return s.lend(name, Needs{Disturbs: s.Inventory != ""}) })
+func (s *Session) Lend(name string, needs Needs) (_ *step.Runner, end func(keepEvidence bool) error, err error) {
+	needs, shared := s.target.Plain(needs)
+	if shared {
+		return s.loan.join(func() (*step.Runner, func(bool) error, error) { return s.lend(name, needs) })
 	}
 	return s.lend(name, needs)
 }
@@ -23,20 +25,20 @@ func (s *Session) Lend(name string, needs Needs) (t *Trial, end func(keepEvidenc
 type sharedLoan struct {
 	mu    sync.Mutex
 	users int
-	trial *Trial
+	steps *step.Runner
 	end   func(bool) error
 	err   error
 	keep  bool
 }
 
-func (l *sharedLoan) join(lend func() (*Trial, func(bool) error, error)) (*Trial, func(bool) error, error) {
+func (l *sharedLoan) join(lend func() (*step.Runner, func(bool) error, error)) (*step.Runner, func(bool) error, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.users++; l.users == 1 {
 		l.keep = false
-		l.trial, l.end, l.err = lend()
+		l.steps, l.end, l.err = lend()
 	}
-	return l.trial, func(keepEvidence bool) error {
+	return l.steps, func(keepEvidence bool) error {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		if l.users, l.keep = l.users-1, l.keep || keepEvidence; l.users > 0 {
@@ -46,24 +48,26 @@ func (l *sharedLoan) join(lend func() (*Trial, func(bool) error, error)) (*Trial
 	}, l.err
 }
 
-func (s *Session) lend(name string, needs Needs) (t *Trial, end func(keepEvidence bool) error, err error) {
-	if t, err = s.Admit(s.Runs[0], Case{Name: name, Needs: needs}); err != nil {
+func (s *Session) lend(name string, needs Needs) (_ *step.Runner, end func(keepEvidence bool) error, err error) {
+	c := Case{Name: name, Needs: needs}
+	a, err := s.admit(s.Runs[0], c)
+	if err != nil {
 		return nil, func(bool) error { return nil }, err
 	}
-	err = t.Start()
-	return t, func(keepEvidence bool) error {
-		var trouble error
+	err = a.start(c)
+	return a.Runner, func(keepEvidence bool) error {
+		var aborted error
 		if err == nil {
-			trouble = context.Cause(t.ctx)
+			aborted = context.Cause(a.Context())
 		}
-		t.Finish()
-		closeErr := t.Close(keepEvidence)
-		if !keepEvidence && t.file != nil {
+		a.finish()
+		closeErr := a.close(keepEvidence)
+		if !keepEvidence && a.file != nil {
 			// Folders go only if nothing else is in them.
-			for path := t.file.Name(); path != t.run.Dir && os.Remove(path) == nil; {
+			for path := a.file.Name(); path != a.run.Dir && os.Remove(path) == nil; {
 				path = filepath.Dir(path)
 			}
 		}
-		return errors.Join(trouble, closeErr)
+		return errors.Join(aborted, closeErr)
 	}, err
 }

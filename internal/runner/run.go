@@ -27,10 +27,10 @@ func (s *Session) Attempt(run *verdict.Run, c Case, started func()) (verdict.Res
 	if result.Lacks, result.Reason = s.lacks(run.Nomad, c.Needs); result.Lacks != "" {
 		return s.judge.Decide(result, run.Nomad.Version, nil), nil
 	}
-	t, err := s.Admit(run, c)
+	a, err := s.admit(run, c)
 	if err == nil {
 		if err = s.boots.hopeless(run); err != nil {
-			err = errors.Join(err, t.Close(false))
+			err = errors.Join(err, a.close(false))
 		}
 	}
 	if err != nil {
@@ -42,27 +42,33 @@ func (s *Session) Attempt(run *verdict.Run, c Case, started func()) (verdict.Res
 	}
 
 	began := time.Now()
-	err = t.Start()
-	if s.boots.note(run, t.complete(result).Reason, time.Since(began)); err == nil {
-		t.perform(c.Run)
+	err = a.start(c)
+	if s.boots.note(run, a.Outcome().Reason, time.Since(began)); err == nil {
+		a.Run(c.Run)
+		// With the session's context: the attempt's has ended if an agent crashed, which another binary may have caused.
+		if err := a.Cluster.CheckBinaries(s.ctx); err != nil {
+			a.Distrust(err)
+		}
 	}
-	log := t.Finish()
-	result = s.judge.Decide(t.complete(result), run.Nomad.Version, log)
+	log := a.finish()
+	outcome := a.Outcome()
+	result.Folder, result.Reason, result.Lacks, result.Untrusted = a.folder, outcome.Reason, outcome.Lacks, outcome.Untrusted
+	result = s.judge.Decide(result, run.Nomad.Version, log)
 	if result.Verdict == verdict.Fail || result.Verdict == verdict.Fixed {
-		if err := t.seat.interference(s.ctx, log); err != nil {
-			result.Reason, result.Untrusted = t.Text.Scrub(err.Error()), true
+		if err := a.slot.Interference(s.ctx, log); err != nil {
+			result.Reason, result.Untrusted = a.Text.Scrub(err.Error()), true
 			result = s.judge.Decide(result, run.Nomad.Version, log)
 		}
 	}
-	if err := t.Close(result.Verdict != verdict.Pass || c.DetailOnPass); err != nil {
-		result.Reason = strings.TrimPrefix(result.Reason+"; cleaning up: "+t.Text.Scrub(err.Error()), "; ")
+	if err := a.close(result.Verdict != verdict.Pass || c.DetailOnPass); err != nil {
+		result.Reason = strings.TrimPrefix(result.Reason+"; cleaning up: "+a.Text.Scrub(err.Error()), "; ")
 		result = s.judge.Decide(result, run.Nomad.Version, log)
 	}
 	result.Seconds = math.Round(time.Since(began).Seconds()*10) / 10
 	return result, log
 }
 
-// rerun words a command that runs one scenario again with the settings of this run.
+// rerun returns a command that runs one scenario again with the settings of this run.
 func (s *Session) rerun(run *verdict.Run, name, command string) string {
 	nomad := run.Nomad.Path
 	for _, given := range s.releases() {
@@ -70,8 +76,8 @@ func (s *Session) rerun(run *verdict.Run, name, command string) string {
 			nomad = string(v)
 		}
 	}
-	if s.remote() {
-		nomad = ""
+	if run.Target != verdict.Local {
+		nomad = "" // the cluster decides
 	}
 	config := s.Config
 	if strings.HasPrefix(command, "repro ") {

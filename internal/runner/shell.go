@@ -12,26 +12,27 @@ import (
 	"golang.org/x/term"
 
 	"github.com/nomade2e/nomad-e2e/internal/host"
+	"github.com/nomade2e/nomad-e2e/internal/step"
 )
 
 // Shell runs a command, by default the user's shell, beside a new cluster, and returns its exit status.
 func (s *Session) Shell(needs Needs, command []string) (int, error) {
-	t, end, err := s.Lend("up", needs)
+	steps, end, err := s.Lend("up", needs)
 	if err != nil {
 		return 0, errors.Join(err, end(true))
 	}
 	// Agents that the user has killed or cut off are no error here.
 	defer func() { _ = end(s.Out != "") }()
-	if err := t.equipShell(); err != nil {
+	if err := equipShell(steps); err != nil {
 		return 0, err
 	}
 	if len(command) == 0 {
 		command = []string{cmp.Or(os.Getenv("SHELL"), "/bin/sh")}
-		for _, a := range t.Cluster.Agents() {
+		for _, a := range steps.Cluster.Agents() {
 			fmt.Fprintf(s.console, "  %-3s %-12s %s\n", a.Name, a.Host.IP(), a.Datacenter)
 		}
 		fmt.Fprintf(s.console, "nomad speaks to s1. \"on HOST COMMAND\" runs a command on a host, whose agent's files are in %s:\n"+
-			"  on c1 iptables -A INPUT -s %s -j DROP\nThere is no route out. Exit the shell to end the cluster.\n", host.Dir, t.Cluster.Servers[0].Host.IP())
+			"  on c1 iptables -A INPUT -s %s -j DROP\nThere is no route out. Exit the shell to end the cluster.\n", host.Dir, steps.Cluster.Servers[0].Host.IP())
 	}
 
 	cmd := exec.CommandContext(s.ctx, command[0], command[1:]...)
@@ -48,9 +49,9 @@ func (s *Session) Shell(needs Needs, command []string) (int, error) {
 }
 
 // equipShell puts "nomad" and "on" on PATH, and sets NOMAD_ADDR.
-func (t *Trial) equipShell() error {
+func equipShell(steps *step.Runner) error {
 	script := "#!/bin/sh\nhost=$1\n[ $# -lt 2 ] && set -- \"$host\" /bin/sh\nshift\nPATH=$PATH:/usr/sbin:/sbin\ncase $host in\n"
-	for _, a := range t.Cluster.Agents() {
+	for _, a := range steps.Cluster.Agents() {
 		entrance, err := a.Host.(*host.Local).Entrance()
 		if err != nil {
 			return err
@@ -58,13 +59,13 @@ func (t *Trial) equipShell() error {
 		script += fmt.Sprintf("%s) exec %s \"$@\" ;;\n", a.Name, entrance)
 	}
 	script += "esac\necho \"on: there is no host named '$host'\" >&2\nexit 2\n"
-	bin := filepath.Join(t.Cluster.Dir, "bin")
+	bin := filepath.Join(steps.Cluster.Dir, "bin")
 	return errors.Join(
 		os.Mkdir(bin, 0o755),
 		os.WriteFile(filepath.Join(bin, "on"), []byte(script), 0o755),
-		os.Symlink(t.Nomad.Path, filepath.Join(bin, "nomad")),
+		os.Symlink(steps.Nomad.Path, filepath.Join(bin, "nomad")),
 		os.Setenv("PATH", bin+":"+os.Getenv("PATH")),
-		os.Setenv("NOMAD_ADDR", t.Cluster.API().Address()),
+		os.Setenv("NOMAD_ADDR", steps.Cluster.API().Address()),
 		os.Setenv("NO_PROXY", "*"),
 	)
 }

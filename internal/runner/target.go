@@ -1,39 +1,52 @@
 package runner
 
 import (
-	"context"
+	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 
-	"github.com/nomade2e/nomad-e2e/internal/cluster"
-	"github.com/nomade2e/nomad-e2e/internal/history"
 	"github.com/nomade2e/nomad-e2e/internal/release"
 	"github.com/nomade2e/nomad-e2e/internal/remote"
+	"github.com/nomade2e/nomad-e2e/internal/target"
 	"github.com/nomade2e/nomad-e2e/internal/verdict"
 )
 
-// target is where scenarios get their clusters.
-type target interface {
-	// lacks says what keeps a scenario from running, if anything does.
-	lacks(nomad release.Binary, needs Needs) string
-	// admit waits until there is room for a scenario.
-	admit(ctx context.Context, nomad release.Binary, c Case) (seat, error)
-	// close returns a last word for the user, if it has one.
-	close() (string, error)
+// chooseTarget is the only code that tells the targets apart.
+func (s *Session) chooseTarget() (target.Target, error) {
+	o := target.Options{
+		Releases: s.releases(), ReleaseChosen: s.ReleaseChosen, UpgradeFrom: s.UpgradeFrom, Source: s.Source,
+		FastTimers: s.Timers == FastTimers, Keep: s.Keep, Disrupt: s.Disrupt, Path: s.Path, Resolve: s.Resolve,
+	}
+	if !s.Existing {
+		defer forgetAmbientCluster()
+	}
+	switch {
+	case !s.Existing && s.Inventory == "":
+		return target.Local(o, s.Capacity(), s.Package != "")
+	// Whoever sets these means another cluster, and must not take a local run for it.
+	case !s.AnyTarget:
+		return nil, errors.New("NOMAD_E2E or NOMAD_E2E_INVENTORY is set, but this command makes local clusters: unset it")
+	case s.Existing && s.Inventory != "":
+		return nil, errors.New("both an inventory and an existing cluster (NOMAD_E2E=1, --existing) are chosen: leave one out")
+	case len(o.Releases) > 1:
+		return nil, errors.New("several releases are named, but a cluster that stands already has one")
+	case s.Existing:
+		return remote.Existing(o), nil
+	}
+	return remote.Provisioned(s.Path(s.Inventory), o)
 }
 
-// seat is one scenario's place on a target.
-type seat interface {
-	// prepare fills in what a history says of the cluster.
-	prepare(ctx context.Context, header *history.Header) error
-	open(journal *history.Journal, abort func(error)) (*cluster.Cluster, error)
-	fit() *remote.Fit
-	// interference says how somebody else may have decided the outcome.
-	interference(ctx context.Context, log *history.Log) error
-	// leave comes after the cluster is closed, whether or not it was opened.
-	leave() error
+// forgetAmbientCluster hides NOMAD_ADDR, NOMAD_TOKEN and the like from all that runs: they may be somebody's production.
+func forgetAmbientCluster() {
+	for _, pair := range os.Environ() {
+		name, _, _ := strings.Cut(pair, "=")
+		if strings.HasPrefix(name, "NOMAD_") && !strings.HasPrefix(name, "NOMAD_E2E") && !strings.HasPrefix(name, "NOMAD_TEST") {
+			_ = os.Unsetenv(name) // it fails only for a name that cannot be set
+		}
+	}
 }
 
 // lacks says what keeps a scenario from running, if anything does.
@@ -41,7 +54,7 @@ func (s *Session) lacks(nomad release.Binary, needs Needs) (verdict.Lack, string
 	if reason := ReleaseLacks(nomad.Version, needs, s.UpgradeFrom); reason != "" {
 		return verdict.ReleaseLacks, reason
 	}
-	if reason := s.target.lacks(nomad, needs); reason != "" {
+	if reason := s.target.Lacks(nomad, needs); reason != "" {
 		return verdict.TargetLacks, reason
 	}
 	return "", ""

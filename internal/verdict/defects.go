@@ -153,7 +153,7 @@ func (ds Defects) absentFrom(r Result, log *history.Log) []Note {
 	var absent []Note
 	for _, d := range ds.Naming(r.Name) {
 		shown := slices.ContainsFunc(r.Violations, func(v Violation) bool { return d.hasCheck(v.Check) })
-		undecided := slices.ContainsFunc(r.Unchecked, func(u history.Unchecked) bool { return d.hasCheck(u.Check) })
+		undecided := slices.ContainsFunc(r.Unchecked, func(u history.Unchecked) bool { return d.hasCheck(u.Check) && !u.DecidedLater })
 		// A broken check can end a scenario before the defect's turn.
 		reached := r.RuleVerdict == Pass || slices.ContainsFunc(r.Checks, d.hasCheck)
 		if !d.Intermittent && !shown && !undecided && reached && d.hasClients(log) {

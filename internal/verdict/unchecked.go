@@ -24,14 +24,15 @@ func (o Omission) String() string {
 	return fmt.Sprintf("%s, in %s: %s", o.Check, where, o.Reason)
 }
 
-// UncheckedIn returns what was left out of each scenario's verdict. A check that another run of the scenario decided, as on another target, was not.
+// UncheckedIn returns what was left out of each scenario's verdict.
+// A check was not left out if a later moment decided it, or another run of the scenario, as on another target.
 func UncheckedIn(results []Result) (omissions []Omission) {
 	for _, r := range results {
 		for _, u := range r.Unchecked {
 			decided := slices.ContainsFunc(results, func(other Result) bool {
-				return other.Name == r.Name && other.Verdict.Judged() && !slices.ContainsFunc(other.Unchecked, func(o history.Unchecked) bool { return o.Check == u.Check })
+				return other.Name == r.Name && other.Verdict.Judged() && !slices.ContainsFunc(other.Unchecked, func(o history.Unchecked) bool { return o.Check == u.Check && !o.DecidedLater })
 			})
-			if decided || !r.Verdict.Judged() {
+			if decided || u.DecidedLater || !r.Verdict.Judged() {
 				continue
 			}
 			i := slices.IndexFunc(omissions, func(o Omission) bool { return o.Unchecked == u })

@@ -4,26 +4,36 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
+	"github.com/nomade2e/nomad-e2e/internal/release"
 	"github.com/nomade2e/nomad-e2e/internal/report"
 	"github.com/nomade2e/nomad-e2e/internal/verdict"
 )
 
-// folder is the results folder.
-type folder struct {
+// Results is the results folder.
+type Results struct {
+	// Runs has the results for each binary.
+	Runs []*verdict.Run
+
 	path string
 	// made lists the folders that were not there before, deepest first.
 	made []string
+
+	mu   sync.Mutex
+	errs error
 }
 
-func claimFolder(config Config) (*folder, error) {
-	f := &folder{path: config.Path(cmp.Or(config.Out, "results"))}
+func claimFolder(config Config) (*Results, error) {
+	f := &Results{path: config.Path(cmp.Or(config.Out, "results"))}
 	for dir := f.path; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		if _, err := os.Stat(dir); err == nil {
 			break
@@ -48,9 +58,64 @@ func claimFolder(config Config) (*folder, error) {
 	return f, nil
 }
 
-// abandon undoes the claim of a run that has no results. Folders that hold evidence stay.
-func (f *folder) abandon(runs []*verdict.Run) {
-	for _, run := range runs {
+// addRuns makes the folder of each binary, with the settings that all share.
+func (f *Results) addRuns(binaries []release.Binary, settings verdict.Run) error {
+	for i, binary := range binaries {
+		label := string(binary.Version)
+		if slices.ContainsFunc(slices.Delete(slices.Clone(binaries), i, i+1), func(b release.Binary) bool { return b.Version == binary.Version }) {
+			label += "-" + cmp.Or(binary.Wrapper, binary.SHA256)[:8]
+		}
+		run := new(settings)
+		run.Nomad, run.Interrupted, run.Dir = binary, true, filepath.Join(f.path, label)
+		err := os.Mkdir(run.Dir, 0o755)
+		if err == nil {
+			f.Runs, err = append(f.Runs, run), run.Save()
+		}
+		if err != nil {
+			return fmt.Errorf("the results folder: %w", err)
+		}
+	}
+	return nil
+}
+
+// Record adds a result to those of a binary.
+func (f *Results) Record(run *verdict.Run, result verdict.Result) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	run.Results = append(run.Results, result)
+	if err := run.Save(); err != nil && f.errs == nil {
+		f.errs = fmt.Errorf("saving the results: %w", err)
+	}
+}
+
+// finish writes the reports, prints the summary and any error of the run, and returns the verdicts' exit status.
+func (f *Results) finish(console io.Writer, err error, interrupted bool) int {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	var results []verdict.Result
+	for _, run := range f.Runs {
+		results = append(results, run.Results...)
+	}
+	if len(results) == 0 && !interrupted {
+		f.abandon()
+	} else {
+		for _, run := range f.Runs {
+			run.Interrupted = interrupted
+			slices.SortStableFunc(run.Results, func(a, b verdict.Result) int { return strings.Compare(a.Name, b.Name) })
+			err = errors.Join(err, run.Save())
+		}
+		err = errors.Join(err, report.Write(f.path))
+		fmt.Fprint(console, report.Closing(f.Runs, f.path))
+	}
+	if f.errs = errors.Join(f.errs, err); f.errs != nil {
+		fmt.Fprintln(console, "nomad-e2e:", f.errs)
+	}
+	return verdict.ExitStatus(results)
+}
+
+// abandon removes the folders of a run that has no results. Those that hold evidence stay.
+func (f *Results) abandon() {
+	for _, run := range f.Runs {
 		_ = os.Remove(filepath.Join(run.Dir, verdict.FileName))
 		_ = os.Remove(run.Dir)
 	}
@@ -86,16 +151,16 @@ func makeScenarioFolder(run *verdict.Run, scenario string) (string, error) {
 }
 
 // Folder is the results folder.
-func (s *Session) Folder() string { return s.out.path }
+func (f *Results) Folder() string { return f.path }
 
 // Discard removes the history and the evidence of an attempt that is not to be recorded.
-func (s *Session) Discard(run *verdict.Run, result verdict.Result) {
+func (*Results) Discard(run *verdict.Run, result verdict.Result) {
 	if result.Folder != "" {
 		_ = os.RemoveAll(run.Path(result)) // what is left does no harm
 	}
 }
 
-// Rename gives an attempt, with its folder, the name and the command that it has turned out to deserve.
+// Rename gives an attempt, with its folder, another name and rerun command.
 func (s *Session) Rename(run *verdict.Run, result verdict.Result, name, command string) (verdict.Result, error) {
 	old := result
 	if result.Name, result.Rerun = name, s.rerun(run, name, command); result.Folder == "" {

@@ -21,7 +21,7 @@ const askTimeout = 2 * time.Second
 
 // awaitSteady waits until a provisioned cluster is as good as new: a scenario
 // must be able to take any one server away, and to have a client missed in time.
-func (c *Cluster) awaitSteady(ctx context.Context, clients []*member) error {
+func (c *provisioned) awaitSteady(ctx context.Context, clients []*member) error {
 	if err := cluster.PollFor(ctx, steadyTimeout, "all the servers to follow a leader", c.serversSteady); err != nil {
 		return err
 	}
@@ -32,7 +32,7 @@ func (c *Cluster) awaitSteady(ctx context.Context, clients []*member) error {
 	})
 }
 
-func (c *Cluster) serversSteady(ctx context.Context) error {
+func (c *provisioned) serversSteady(ctx context.Context) error {
 	return cluster.Each(c.servers, func(m *member) error {
 		ctx, cancel := context.WithTimeout(ctx, askTimeout)
 		defer cancel()
@@ -48,7 +48,7 @@ func (c *Cluster) serversSteady(ctx context.Context) error {
 	})
 }
 
-func (c *Cluster) clientSteady(ctx context.Context, m *member, since time.Time) error {
+func (c *provisioned) clientSteady(ctx context.Context, m *member, since time.Time) error {
 	var node history.Node
 	if err := cmp.Or(cluster.PromptHeartbeat(ctx, m.API, since), c.get(ctx, "/v1/node/"+m.NodeID, &node)); err != nil {
 		return err

@@ -9,8 +9,8 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/cluster"
 )
 
-// turns lends each node to one scenario at a time, and all of them to one that is disruptive.
-type turns struct {
+// nodeLocks lends each node to one scenario at a time, and all of them to one that is disruptive.
+type nodeLocks struct {
 	mu   sync.Mutex
 	lent map[*member]bool
 	// freed is closed when nodes come back.
@@ -20,7 +20,7 @@ type turns struct {
 }
 
 // take waits for nodes. held is what to give back.
-func (t *turns) take(ctx context.Context, needs cluster.Needs, all []*member) (nodes, held []*member, err error) {
+func (t *nodeLocks) take(ctx context.Context, needs cluster.Needs, all []*member) (nodes, held []*member, err error) {
 	for ctx.Err() == nil {
 		t.mu.Lock()
 		if t.lent == nil {
@@ -52,7 +52,7 @@ func (t *turns) take(ctx context.Context, needs cluster.Needs, all []*member) (n
 	return nil, nil, context.Cause(ctx)
 }
 
-func (t *turns) give(held []*member, broken error) {
+func (t *nodeLocks) give(held []*member, broken error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, m := range held {

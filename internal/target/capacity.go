@@ -1,4 +1,4 @@
-package runner
+package target
 
 import (
 	"cmp"
@@ -21,17 +21,13 @@ const (
 	agentMemory = 200 << 20
 	// agentStart is the CPU time that an agent takes to start.
 	agentStart = 200 * time.Millisecond
-	// gathering lets the parallel tests of go test, which arrive in any order, join the queue.
-	gathering = 20 * time.Millisecond
+	// queueDelay lets the parallel tests of go test, which arrive in any order, join the queue.
+	queueDelay = 20 * time.Millisecond
 )
 
-// Capacity is how many agents this machine runs at a time.
-func (c Config) Capacity() int {
-	return max(1, min(cmp.Or(c.AgentsPerCore, agentsPerCore)*runtime.GOMAXPROCS(0), int(sandbox.Memory()/agentMemory)))
-}
-
-func (c Config) newCapacity() *capacity {
-	return &capacity{agents: c.Capacity(), pace: agentStart / time.Duration(runtime.GOMAXPROCS(0))}
+// Capacity is how many agents this machine runs at a time. perCore is zero for work as heavy as the catalogue.
+func Capacity(perCore int) int {
+	return max(1, min(cmp.Or(perCore, agentsPerCore)*runtime.GOMAXPROCS(0), int(sandbox.Memory()/agentMemory)))
 }
 
 // capacity admits clusters by their number of agents: the longest scenario first, and else in the order of arrival.
@@ -43,20 +39,20 @@ type capacity struct {
 
 	mu       sync.Mutex
 	taken    int
-	queue    []*applicant
+	queue    []*waiter
 	starting bool
 }
 
-type applicant struct {
+type waiter struct {
 	agents   int
 	takes    time.Duration
 	admitted chan struct{}
 }
 
 func (c *capacity) admit(ctx context.Context, agents int, takes time.Duration) (leave func(), err error) {
-	a := &applicant{min(agents, c.agents), takes, make(chan struct{})}
+	a := &waiter{min(agents, c.agents), takes, make(chan struct{})}
 	c.change(func() { c.queue = append(c.queue, a) })
-	time.AfterFunc(gathering, func() { c.change(c.dispatch) })
+	time.AfterFunc(queueDelay, func() { c.change(c.dispatch) })
 	leave = func() {
 		c.change(func() {
 			if i := slices.Index(c.queue, a); i >= 0 {
@@ -86,7 +82,7 @@ func (c *capacity) change(do func()) {
 
 // dispatch lets nobody pass the head of the queue, or a large cluster would never get its turn.
 func (c *capacity) dispatch() {
-	slices.SortStableFunc(c.queue, func(a, b *applicant) int { return cmp.Compare(b.takes, a.takes) })
+	slices.SortStableFunc(c.queue, func(a, b *waiter) int { return cmp.Compare(b.takes, a.takes) })
 	if c.starting || len(c.queue) == 0 || c.taken+c.queue[0].agents > c.agents {
 		return
 	}

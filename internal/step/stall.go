@@ -1,6 +1,7 @@
-package runner
+package step
 
 import (
+	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -11,7 +12,7 @@ type stallMeter struct {
 	last atomic.Pointer[time.Time]
 }
 
-func newStallMeter() *stallMeter {
+var machineStalls = sync.OnceValue(func() *stallMeter {
 	const nap, stall = 50 * time.Millisecond, 300 * time.Millisecond
 	m := &stallMeter{}
 	m.last.Store(&time.Time{})
@@ -25,7 +26,7 @@ func newStallMeter() *stallMeter {
 		}
 	}()
 	return m
-}
+})
 
 // smoothFor is how long the machine has run without a stall.
 func (m *stallMeter) smoothFor() time.Duration { return time.Since(*m.last.Load()) }

@@ -1,4 +1,4 @@
-package runner
+package target
 
 import (
 	"context"
@@ -22,7 +22,7 @@ func TestTheLongestScenarioIsAdmittedFirst(t *testing.T) {
 			running.Go(func() {
 				leave, err := c.admit(t.Context(), s.agents, s.takes)
 				must.NoError(t, err)
-				started[i] = time.Since(began) - gathering
+				started[i] = time.Since(began) - queueDelay
 				time.Sleep(s.takes)
 				leave()
 			})
@@ -46,8 +46,4 @@ func TestWhoGivesUpLeavesTheQueue(t *testing.T) {
 		must.NoError(t, err)
 		must.Eq(t, 2, c.taken)
 	})
-}
-
-func TestTheCataloguesSecondsCanBeRead(t *testing.T) {
-	must.Less(t, Case{Name: "Unheard/of"}.takes(), Case{Name: "Overlap/static_port"}.takes())
 }

@@ -1,0 +1,77 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomade2e/nomad-e2e/internal/history"
+)
+
+// SteadyServer returns the first of the servers that are in touch with the most others.
+func (c *Cluster) SteadyServer() *Agent {
+	return history.Ask(c.Journal, func(l *history.Log) *Agent {
+		faults := l.OpenFaults()
+		return slices.MaxFunc(c.Servers, func(a, b *Agent) int {
+			return l.Reach(a.Name, faults, history.Fault.Splits) - l.Reach(b.Name, faults, history.Fault.Splits)
+		})
+	})
+}
+
+// API speaks to a steady server.
+func (c *Cluster) API() *api.Client { return c.SteadyServer().API }
+
+// HasQuorum reports whether the faults in force let the servers have a leader.
+func (c *Cluster) HasQuorum() bool {
+	return history.Ask(c.Journal, func(l *history.Log) bool { return l.HasQuorum(l.OpenFaults()) })
+}
+
+// Leader returns the server that leads. It is in touch with a majority, and all that are in touch with it agree.
+func (c *Cluster) Leader(ctx context.Context) (*Agent, error) {
+	faults := c.OpenFaults()
+	header := history.Ask(c.Journal, func(l *history.Log) *history.Header { return &l.Header })
+	var leader *Agent
+	follows := map[*Agent]string{}
+	for _, server := range c.Servers {
+		if 2*header.Reach(server.Name, faults, history.Fault.Cuts) <= len(c.Servers) {
+			continue
+		}
+		var address string
+		if err := server.query(ctx, "/v1/status/leader?stale", &address); err != nil {
+			return nil, err
+		}
+		if follows[server] = address; server.speaksFor(address) {
+			leader = server
+		}
+	}
+	if leader == nil {
+		return nil, errors.New("no server that is in touch with a majority leads")
+	}
+	for server, address := range follows {
+		split := slices.ContainsFunc(faults, func(f *history.FaultSpan) bool { return f.Splits(server.Name, leader.Name) })
+		if !split && !leader.speaksFor(address) {
+			return nil, fmt.Errorf("%s takes %q for the leader", server.Name, address)
+		}
+	}
+	// A leader answers this only once it has taken up its duties.
+	return leader, leader.query(ctx, "/v1/node/00000000-0000-0000-0000-000000000000/allocations", new([]struct{}))
+}
+
+// AwaitLeader returns the leader, once there is one.
+func (c *Cluster) AwaitLeader(ctx context.Context) (leader *Agent, err error) {
+	err = Poll(ctx, "a leader", func(ctx context.Context) (err error) {
+		leader, err = c.Leader(ctx)
+		return err
+	})
+	return leader, err
+}
+
+// speaksFor says whether a server has an RPC address. Where only the API is in reach, one stands for all.
+func (a *Agent) speaksFor(address string) bool {
+	ip, _, _ := net.SplitHostPort(address)
+	return ip != "" && (a.Host == nil || a.Host.IP().String() == ip)
+}

@@ -1,0 +1,126 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/nomade2e/nomad-e2e/internal/history"
+	"github.com/nomade2e/nomad-e2e/internal/host"
+	"github.com/nomade2e/nomad-e2e/internal/release"
+)
+
+type process struct {
+	host.Daemon
+	exited       chan struct{}
+	exitExpected atomic.Bool
+}
+
+// Launch starts the agent's process on a binary, and returns once it answers.
+func (a *Agent) Launch(ctx context.Context, binary release.Binary) error {
+	if a.Host == nil {
+		return nil
+	}
+	a.log.begin(a.panicked)
+	daemon, err := a.Host.StartAgent(ctx, binary.Path, &a.log)
+	if err != nil {
+		return fmt.Errorf("starting the agent %s: %w", a.Name, err)
+	}
+	p := &process{Daemon: daemon, exited: make(chan struct{})}
+	a.mu.Lock()
+	a.process, a.binary = p, binary
+	a.mu.Unlock()
+	a.record(history.AgentStarted, string(binary.Version))
+	go func() {
+		defer close(p.exited)
+		status, err := p.Wait(a.ctx)
+		if err != nil {
+			a.Cluster.abort(err)
+			return
+		}
+		if _, remote := a.Host.(*host.SSH); remote && !p.exitExpected.Load() {
+			a.awaitCrashReport()
+		}
+		a.log.flush()
+		a.record(history.AgentExited, status)
+		if !p.exitExpected.Load() {
+			a.Cluster.abort(fmt.Errorf("the agent %s ended by itself (%s): %s", a.Name, status, a.log.complaint()))
+		}
+	}()
+	if err := Poll(ctx, "the agent "+a.Name+" to answer", a.Ping); err != nil {
+		return fmt.Errorf("%w; its log: %s", err, a.log.complaint())
+	}
+	return a.identify(ctx, p, binary)
+}
+
+// awaitCrashReport gives the log of an agent that has ended by itself time to arrive.
+// Over SSH it comes through journalctl or tail, which can be a second behind the exit.
+func (a *Agent) awaitCrashReport() {
+	_ = PollFor(a.ctx, logLag, "the agent's log", func(context.Context) error { // it may have ended with no panic
+		if !a.log.hasCrash() {
+			return errors.New("it has no panic")
+		}
+		return nil
+	})
+}
+
+// panicked leaves out what a shared server logs about somebody else's job.
+func (a *Agent) panicked(line, function string) {
+	event := &history.AgentEvent{Host: a.Name, Kind: history.AgentPanicked, Detail: line, Function: function}
+	if job := event.Panic().JobID; job == "" || strings.HasPrefix(job, a.Cluster.scope.JobPrefix) {
+		a.Cluster.Journal.Add(history.Record{Agent: event})
+	}
+}
+
+func (a *Agent) record(kind history.AgentEventKind, detail string) {
+	a.Cluster.Journal.Add(history.Record{Agent: &history.AgentEvent{Host: a.Name, Kind: kind, Detail: detail}})
+}
+
+func (a *Agent) current() *process {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.process
+}
+
+func (a *Agent) close() (err error) {
+	p := a.current()
+	if p != nil {
+		p.exitExpected.Store(true)
+		defer func() { <-p.exited }()
+	}
+	a.cancel()
+	if a.release != nil {
+		err = a.release()
+	}
+	return err
+}
+
+// Joined reports whether the agent has ever been started.
+func (a *Agent) Joined() bool { return a.current() != nil }
+
+// Running reports whether the agent has been started, and is neither down nor frozen.
+func (a *Agent) Running() bool { return a.Joined() && !a.Under(history.Effects.StopsAgent) }
+
+// Signal sends a signal to the agent's process.
+func (a *Agent) Signal(signal syscall.Signal) error { return a.current().Signal(signal) }
+
+// End sends a signal that ends the agent, and waits for its exit.
+func (a *Agent) End(ctx context.Context, signal syscall.Signal) error {
+	p := a.current()
+	p.exitExpected.Store(true)
+	if err := p.Signal(signal); err != nil {
+		return err
+	}
+	select {
+	case <-p.exited:
+		return nil
+	case <-time.After(BootTimeout):
+		return fmt.Errorf("the agent %s has not ended %s after the signal %q", a.Name, BootTimeout, signal)
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}

@@ -1,0 +1,94 @@
+package invariant
+
+import (
+	"slices"
+
+	"github.com/nomade2e/nomad-e2e/internal/history"
+)
+
+// This file has the questions about faults. They go by a fault's effects, never by its name or by which end of a cut it is on.
+
+// hasQuorum reports whether the servers could have a leader from from to to.
+func (ix *facts) hasQuorum(from, to history.Time) bool {
+	return ix.HasQuorum(ix.faults.during(from, to))
+}
+
+// cannotSchedule returns why evaluations cannot be processed at t, or nothing.
+func (ix *facts) cannotSchedule(t history.Time) string {
+	switch {
+	case !ix.hasQuorum(t, t):
+		return "the servers had no quorum"
+	case history.Value(ix.Scheduler.At(t)).PauseEvalBroker:
+		return "the evaluation broker was paused"
+	}
+	return ""
+}
+
+// connected reports whether a node was ready, with no fault in its way, from from to to.
+func (ix *facts) connected(nodeID string, from, to history.Time) bool {
+	node := ix.Nodes.Get(nodeID)
+	return node.Always(from, to, (*history.Node).Ready) && ix.hasQuorum(from, to) &&
+		!slices.ContainsFunc(ix.faults.during(from, to), func(f *history.FaultSpan) bool {
+			return ix.Isolates(f, node.First().Name) || ix.holdsClients(f)
+		})
+}
+
+// holdsClients reports whether a fault leaves a server that cannot answer its clients, and yet keeps
+// their connections open. One that is down closes them, and its clients move on at once.
+func (ix *facts) holdsClients(f *history.FaultSpan) bool {
+	return ix.TroublesServers(f) && !f.AgentDown && !f.DataGone
+}
+
+// lastFault returns when a fault that affects a client last began or ended, up to t. With no client, it goes by the servers alone.
+func (ix *facts) lastFault(client string, t history.Time) (last history.Time) {
+	for _, f := range ix.faults.during(t-2*horizon, t) {
+		if ix.Affects(f, client) {
+			if last = max(last, f.From); f.To <= t {
+				last = max(last, f.To)
+			}
+		}
+	}
+	return last
+}
+
+// cutOffSince returns since when a client has been cut off from every server, if it is at t.
+func (ix *facts) cutOffSince(client string, t history.Time) (since history.Time, cut bool) {
+	faults := ix.faults.during(t, t)
+	for _, server := range ix.Servers() {
+		i := slices.IndexFunc(faults, func(f *history.FaultSpan) bool { return f.Cuts(client, server) })
+		if i < 0 {
+			return 0, false
+		}
+		since = max(since, faults[i].From)
+	}
+	return since, true
+}
+
+// silentSince returns since when none of a client's heartbeats can have reached a server, if that is so at t.
+func (ix *facts) silentSince(client string, t history.Time) (history.Time, bool) {
+	for _, f := range ix.faults.during(t, t) {
+		if f.Host == client && f.StopsAgent() {
+			return f.From, true
+		}
+	}
+	return ix.cutOffSince(client, t)
+}
+
+// canSchedule reports whether evaluations can be processed at a settled moment, and lists the check as skipped if not.
+func (j *judge) canSchedule(t history.Time) bool {
+	reason := j.cannotSchedule(t)
+	if reason != "" {
+		j.skip(reason)
+	}
+	return reason == ""
+}
+
+// inTouch reports whether an allocation's client and the servers can agree on it at a settled moment,
+// and lists the check as skipped if not.
+func (j *judge) inTouch(a *history.Alloc, t history.Time) bool {
+	connected := j.connected(a.NodeID, t, t)
+	if !connected {
+		j.skip(a.NodeName + " was out of touch with the servers, or a fault may have kept it so")
+	}
+	return connected
+}

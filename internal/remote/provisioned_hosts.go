@@ -1,0 +1,150 @@
+package remote
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomade2e/nomad-e2e/internal/cluster"
+	"github.com/nomade2e/nomad-e2e/internal/history"
+	"github.com/nomade2e/nomad-e2e/internal/host"
+	"github.com/nomade2e/nomad-e2e/internal/wording"
+)
+
+// connect logs in to the hosts that we do not have, at first or any more.
+func (c *provisioned) connect(ctx context.Context) error {
+	c.connecting.Lock()
+	defer c.connecting.Unlock()
+	lacking := slices.DeleteFunc(slices.Clone(c.hosts), func(m *member) bool { return m.host() != nil && m.host().Err() == nil })
+	err := cluster.Each(lacking, func(m *member) error {
+		h, err := host.Connect(ctx, m.spec)
+		if err != nil {
+			return err
+		}
+		if lost := m.conn.Swap(h); lost != nil {
+			return lost.Close()
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	// All are gone through, since an earlier call may have logged in to some and then failed.
+	first := c.hosts[0]
+	for _, m := range c.hosts {
+		if hash := cmp.Or(c.Nomad.SHA256, first.host().SHA256); m.host().SHA256 != hash {
+			return fmt.Errorf("the hosts %s and %s run different binaries (sha256 %.12s and %.12s), and a verdict is about one", first.spec.Name, m.spec.Name, hash, m.host().SHA256)
+		}
+		for _, other := range c.hosts {
+			m.host().Spare(other.host())
+		}
+	}
+	return nil
+}
+
+// agentSelf is what an agent says of itself.
+type agentSelf struct {
+	Config struct {
+		DataDir string
+		Server  struct {
+			Enabled                         bool
+			MinHeartbeatTTL, HeartbeatGrace time.Duration
+		}
+	}
+	Member struct{ Name, Addr string }
+	Stats  struct {
+		Client struct {
+			NodeID string `json:"node_id"`
+		}
+	}
+}
+
+// meet gives each host's agent a client of its own, and checks that the inventory is true.
+func (c *provisioned) meet(ctx context.Context, config api.Config, servers []serfMember) error {
+	c.servers = nil
+	var earliest, latest time.Duration
+	for i, m := range c.hosts {
+		self, err := c.introduce(ctx, m, config, servers[0].Tags.Region)
+		if err != nil {
+			return fmt.Errorf("the host %s: %w", m.spec.Name, err)
+		}
+		if m.Server {
+			if !slices.ContainsFunc(servers, func(s serfMember) bool { return s.Name == self.Member.Name && s.Addr == m.spec.Address }) {
+				return fmt.Errorf("the host %s: the cluster at api.address has no live server %s with the address %s", m.spec.Name, self.Member.Name, m.spec.Address)
+			}
+			c.servers = append(c.servers, m)
+			c.heartbeats.TTL = max(c.heartbeats.TTL, cmp.Or(self.Config.Server.MinHeartbeatTTL, cluster.StockTimer))
+			c.heartbeats.Grace = max(c.heartbeats.Grace, cmp.Or(self.Config.Server.HeartbeatGrace, cluster.StockTimer))
+		}
+		skew, err := m.host().Skew()
+		if err != nil {
+			return err
+		}
+		if i == 0 {
+			earliest, latest = skew, skew
+		}
+		earliest, latest = min(earliest, skew), max(latest, skew)
+	}
+	if len(c.servers) < len(servers) {
+		return fmt.Errorf("the cluster has %d servers and the inventory %d: a partition would leave the others in reach", len(servers), len(c.servers))
+	}
+	first := c.servers[0]
+	c.api, c.skew, c.Nomad.Path, c.Nomad.SHA256 = first.API, latest-earliest, first.host().Program, first.host().SHA256
+	return nil
+}
+
+func (c *provisioned) introduce(ctx context.Context, m *member, config api.Config, region string) (self agentSelf, err error) {
+	where, _ := url.Parse(config.Address) // the inventory has checked it
+	config.Address = where.Scheme + "://" + net.JoinHostPort(m.spec.Address, strconv.Itoa(host.HTTPPort))
+	config.TLSConfig = config.TLSConfig.Copy()
+	config.TLSConfig.TLSServerName = m.spec.Role + "." + region + ".nomad"
+	// Through SSH, an agent is in reach whatever lies between us, and whatever we cut.
+	m.API, err = cluster.Dial(config, func(ctx context.Context, network, address string) (net.Conn, error) {
+		return m.host().Dial(ctx, network, address)
+	})
+	if err != nil {
+		return self, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, reachTimeout)
+	defer cancel()
+	if err := get(ctx, m.API, "/v1/agent/self", &self); err != nil {
+		return self, fmt.Errorf("asking its agent, as a %s: %w", m.spec.Role, c.denied(err, "the rights of a management token"))
+	}
+	if m.Server != self.Config.Server.Enabled {
+		return self, fmt.Errorf("its agent is not a %s", m.spec.Role)
+	}
+	m.Name, m.DataDir = m.spec.Name, self.Config.DataDir
+	if !m.Server {
+		m.NodeID = self.Stats.Client.NodeID
+	}
+	return self, nil
+}
+
+// killOnHosts also reaches tasks that the servers have forgotten. It returns an error if it found any.
+func (c *provisioned) killOnHosts(ctx context.Context, prefix string, _ []history.Alloc) error {
+	return cluster.Each(c.hosts, func(m *member) error {
+		if m.Server {
+			return nil
+		}
+		processes, err := m.host().Processes()
+		var pids []string
+		for _, p := range processes {
+			if strings.HasPrefix(p.Env["NOMAD_JOB_NAME"], prefix) {
+				pids = append(pids, fmt.Sprint(p.PID))
+			}
+		}
+		if len(pids) == 0 {
+			return err
+		}
+		_, _ = m.host().Run(ctx, "kill -9 "+strings.Join(pids, " ")) // some may have just ended
+		return fmt.Errorf("%s has %s", m.spec.Name, wording.Count(len(pids), "task"))
+	})
+}

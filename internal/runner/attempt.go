@@ -1,0 +1,105 @@
+package runner
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/hashicorp/go-multierror"
+
+	"github.com/nomade2e/nomad-e2e/internal/history"
+	"github.com/nomade2e/nomad-e2e/internal/step"
+	"github.com/nomade2e/nomad-e2e/internal/target"
+	"github.com/nomade2e/nomad-e2e/internal/verdict"
+)
+
+// attempt is one run of a scenario: its slot on the target, its cluster and its folder. Its Runner takes the steps.
+type attempt struct {
+	*step.Runner
+	slot target.Slot
+	run  *verdict.Run
+	// folder is Dir, relative to the run's.
+	folder string
+	file   *os.File
+}
+
+// admit waits until the target has room for a scenario. The caller must then call start, finish and close, even if one fails.
+func (s *Session) admit(run *verdict.Run, c Case) (*attempt, error) {
+	if late, all := c.Needs.LateClients, len(c.Needs.ClientDatacenters()); late < 0 || late > all {
+		return nil, fmt.Errorf("%d of %d clients cannot be late", late, all)
+	}
+	slot, err := s.target.Admit(s.ctx, run.Nomad, c.Needs, c.takes())
+	if err != nil {
+		return nil, err
+	}
+	a := &attempt{Runner: step.New(s.ctx), slot: slot, run: run}
+	a.Nomad, a.Resolve, a.Needs, a.Fit, a.Wait = run.Nomad, s.Resolve, c.Needs, slot.Fit(), c.Wait
+	for _, hcl := range c.Needs.Config {
+		a.Text.HideFile("agent.hcl", []byte(hcl))
+	}
+	return a, nil
+}
+
+// start begins the history, and boots the cluster.
+func (a *attempt) start(c Case) (err error) {
+	defer func() {
+		if err != nil {
+			a.FailSetUp(err)
+		}
+	}()
+	header := history.Header{Scenario: c.Name, Rule: c.Rule, Nomad: string(a.Nomad.Version), SHA256: a.Nomad.SHA256}
+	if err := a.slot.Prepare(a.Context(), &header); err != nil {
+		return err
+	}
+	if a.folder, err = makeScenarioFolder(a.run, c.Name); err != nil {
+		return err
+	}
+	a.Dir = a.run.Path(verdict.Result{Folder: a.folder})
+	if a.file, err = os.Create(filepath.Join(a.Dir, history.FileName)); err != nil {
+		return err
+	}
+	a.Journal = history.NewJournal(a.file, header, a.Text.History())
+	if a.Cluster, err = a.slot.Cluster(a.Journal, a.Abort); err != nil {
+		return err
+	}
+	return a.Cluster.Boot(a.Context())
+}
+
+// finish ends the recording, and returns the history, or nil if none was begun.
+// It is read back from its file, so that judging it again later cannot differ.
+func (a *attempt) finish() (log *history.Log) {
+	if a.Journal == nil {
+		return nil
+	}
+	a.Cluster.StopRecording()
+	outcome := a.Outcome()
+	a.Journal.Add(history.Record{Checks: &outcome.Checks})
+	// Whoever judges the file by itself must neither blame Nomad nor pass it.
+	if outcome.Untrusted {
+		a.Journal.Mark(history.Gap, "%s", outcome.Reason)
+	} else if outcome.Reason != "" {
+		a.Journal.Mark(history.Abandoned, "%s", outcome.Reason)
+	}
+	err := errors.Join(a.Journal.Finish(), a.file.Close())
+	if err == nil {
+		log, err = history.ReadFile(a.file.Name())
+	}
+	if err != nil {
+		a.Distrust(err)
+	}
+	return log
+}
+
+// close removes the cluster or hands it back, after saving the evidence if asked to.
+func (a *attempt) close(withEvidence bool) error {
+	a.Abort(errors.New("the scenario is over"))
+	var errs *multierror.Error
+	if a.Cluster != nil {
+		if withEvidence {
+			errs = multierror.Append(errs, a.saveEvidence())
+		}
+		errs = multierror.Append(errs, a.Cluster.Close())
+	}
+	return multierror.Append(errs, a.slot.Release(a.AwaitSteps)).ErrorOrNil()
+}

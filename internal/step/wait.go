@@ -1,0 +1,185 @@
+package step
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/nomade2e/nomad-e2e/internal/cluster"
+	"github.com/nomade2e/nomad-e2e/internal/history"
+	"github.com/nomade2e/nomad-e2e/internal/invariant"
+)
+
+// Timeouts bounds a scenario's waits on a cluster that is up. When all is well, only Calm is waited out.
+var Timeouts = struct {
+	// Calm is how long a cluster with nothing due must be silent to have settled.
+	// It covers the client's and the deployment watcher's batching.
+	Calm time.Duration
+	// Patience is the same when Nomad is then going to be blamed.
+	Patience time.Duration
+	// SetUp is the same for a step that only prepares a check.
+	SetUp time.Duration
+	// Answer is how long an agent that is under no fault may be silent.
+	Answer time.Duration
+	// Wait and Scenario are for a cluster that never falls silent.
+	Wait, Scenario time.Duration
+}{
+	Calm: 500 * time.Millisecond, Patience: 4 * time.Second, SetUp: 15 * time.Second,
+	Answer: 6 * time.Second, Wait: 3 * time.Minute, Scenario: 20 * time.Minute,
+}
+
+const tick = 100 * time.Millisecond
+
+// activity is what the cluster has been doing, at one moment.
+type activity struct {
+	invariant.Outlook
+	silent, sinceFault time.Duration
+	records            int
+	settled            bool // and nothing has happened since
+}
+
+func (r *Runner) activity(atLeast time.Duration) (s activity) {
+	r.Journal.View(func(l *history.Log) {
+		now := r.Journal.Now()
+		s.silent, s.records, s.sinceFault = now-l.End, l.Records, history.Forever
+		if n := len(l.Marks); n > 0 {
+			s.settled = l.Marks[n-1].Value.Kind == history.Settled && l.Marks[n-1].At == l.End
+		}
+		for _, fault := range l.Faults {
+			if fault.To <= now {
+				s.sinceFault = min(s.sinceFault, now-fault.To)
+			} else if l.TroublesServers(fault) {
+				// The other servers carry on, and the clients have to find them.
+				s.sinceFault = min(s.sinceFault, now-fault.From)
+			}
+		}
+		if s.silent >= atLeast {
+			s.Outlook = invariant.Look(l, now)
+		}
+	})
+	return s
+}
+
+// canBlameNomad reports whether nothing is due, the cluster has been silent for long enough on a machine
+// that has not stalled, and the clients have had the time to catch up after the last fault.
+func (r *Runner) canBlameNomad(s activity, patience time.Duration) bool {
+	return len(s.Due) == 0 && min(s.silent, r.stalls.smoothFor()) >= patience && s.sinceFault >= invariant.Resync+r.Cluster.ReconnectLag() &&
+		(!r.Cluster.LeaderMayHaveChanged() || !r.Cluster.HasQuorum() || r.clientsInTouch(patience))
+}
+
+// clientsInTouch reports whether every ready client has got its heartbeats through for some time. A new
+// leader waits five minutes for a heartbeat, and a client that has to register tries one server every 15 to 30 s.
+func (r *Runner) clientsInTouch(since time.Duration) bool {
+	for _, client := range r.Cluster.Clients {
+		if client.SeemsReadyButSilent(r.ctx) {
+			r.lastUnheard.Store(new(time.Now()))
+		}
+	}
+	return time.Since(history.Value(r.lastUnheard.Load())) >= since
+}
+
+// Settle waits until nothing more is due, and marks the moment for the
+// invariants. While one of them would object, Nomad gets more time.
+func (r *Runner) Settle() error {
+	began, longest := time.Now(), r.longestWait()
+	for {
+		s := r.activity(Timeouts.Calm)
+		if s.settled || min(s.silent, r.stalls.smoothFor()) >= Timeouts.Calm && len(s.Due) == 0 && (len(s.Wrong) == 0 || r.canBlameNomad(s, Timeouts.Patience)) {
+			// The audit also brings in whatever the stream has yet to deliver.
+			if err := r.Audit(); err != nil {
+				return err
+			}
+			unchanged := func(l *history.Log) bool { return l.Records == s.records }
+			if s.settled && history.Ask(r.Journal, unchanged) || r.Journal.MarkIf(history.Settled, unchanged) {
+				return nil
+			}
+		}
+		if time.Since(began) > longest || history.Ask(r.Journal, invariant.Loops) {
+			return r.giveUp("the cluster to settle", began)
+		}
+		if err := r.nap(nil); err != nil {
+			return err
+		}
+	}
+}
+
+// Audit brings the history up to date with the servers and the hosts.
+func (r *Runner) Audit() error {
+	if !r.Cluster.HasQuorum() {
+		r.Cluster.Recorder.Look()
+		return nil
+	}
+	leader, err := r.Cluster.AwaitLeader(r.ctx)
+	if err != nil {
+		return err
+	}
+	for _, client := range r.Cluster.Clients {
+		if client.Running() {
+			// If it has just crashed, its exit is about to abort the run with the true cause.
+			if err := cluster.PollFor(r.ctx, Timeouts.Answer, client.Name+" to answer", client.Ping); err != nil {
+				return fmt.Errorf("%w: %w", cluster.ErrUnsteady, err)
+			}
+		}
+	}
+	return r.Cluster.Recorder.Audit(r.ctx, leader.API)
+}
+
+// Await waits until met says yes. It gives up, and returns false, once the
+// cluster has nothing more due and has been silent for the given time.
+func (r *Runner) Await(what string, patience time.Duration, met func() bool) (bool, error) {
+	began, longest := time.Now(), r.longestWait()
+	for {
+		changed := r.Journal.View(func(*history.Log) {})
+		if met() {
+			return true, nil
+		}
+		if s := r.activity(patience); time.Since(began) >= patience && r.canBlameNomad(s, patience) {
+			if err := r.Audit(); err != nil {
+				return false, err
+			}
+			if r.activity(history.Forever).records == s.records {
+				return met(), nil
+			}
+		}
+		if time.Since(began) > longest+patience {
+			return false, r.giveUp(what, began)
+		}
+		if err := r.nap(changed); err != nil {
+			return false, err
+		}
+	}
+}
+
+// longestWait allows for slow starts, and for the servers missing a client and getting it back.
+func (r *Runner) longestWait() time.Duration {
+	return history.Ask(r.Journal, func(l *history.Log) time.Duration {
+		wait := cmp.Or(r.Wait, Timeouts.Wait) + 3*l.StartLag
+		if l.Heartbeat < history.LongHeartbeat {
+			wait += 2 * l.Heartbeat
+		}
+		return wait
+	})
+}
+
+func (r *Runner) nap(changed <-chan struct{}) error {
+	select {
+	case <-changed:
+	case <-time.After(tick):
+	case <-r.ctx.Done():
+	}
+	return context.Cause(r.ctx)
+}
+
+// giveUp ends the run on a cluster that does not come to rest. The invariants say whether that is Nomad's fault.
+func (r *Runner) giveUp(what string, since time.Time) error {
+	var due []string
+	for _, p := range r.activity(0).Due {
+		due = append(due, p.What)
+	}
+	r.Journal.Mark(history.NeverSettled, "%s", what)
+	err := fmt.Errorf("waited %s for %s, and the cluster is still busy; due: %s", time.Since(since).Round(time.Second), what, cmp.Or(strings.Join(due, "; "), "nothing"))
+	r.Abort(err)
+	return err
+}
