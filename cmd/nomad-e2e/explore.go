@@ -32,13 +32,7 @@ func (a *app) exploreCommand() *cobra.Command {
 				options.Seed = uint64(rand.Uint32())
 			}
 			a.config.AgentsPerCore, a.config.UpgradeFrom = explore.AgentsPerCore, ""
-			session, err := runner.Open(a.config, nil, os.Stdout)
-			if err != nil {
-				return err
-			}
-			err = explore.Run(session, options, os.Stdout)
-			a.status = session.Close()
-			return err
+			return a.withSession(nil, func(s *runner.Session) error { return explore.Run(s, options, os.Stdout) })
 		},
 	}
 	a.releaseFlags(cmd, "a version, or the path of a binary")

@@ -17,7 +17,7 @@ import (
 )
 
 func (a *app) gateCommand() *cobra.Command {
-	var baseline, markdown string
+	var expected, baseline, markdown string
 	cmd := &cobra.Command{
 		Use:   "gate OUT...",
 		Short: "Say whether the results allow a release to ship",
@@ -27,9 +27,9 @@ func (a *app) gateCommand() *cobra.Command {
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, folders []string) error {
 			files := answerFiles{folders, markdown}
-			// First of all, so that no older answer outlasts a gate that is killed.
-			files.withdraw("The gate has not finished.")
-			gate, err := a.gate(cmd)
+			// Do this first, so that an old SHIP is not left behind if the gate is killed.
+			files.replace(report.NoVerdictMarkdown("The gate has not finished."), "SHIP")
+			gate, err := a.gate(cmd, expected)
 			if err != nil {
 				return err
 			}
@@ -48,8 +48,8 @@ func (a *app) gateCommand() *cobra.Command {
 			return nil
 		},
 	}
-	a.expected = os.Getenv("NOMAD_E2E_RELEASE")
-	cmd.Flags().StringVar(&a.expected, "nomad", a.expected, "the versions or binaries that the results must be of, by hash")
+	// Unlike that of the other commands, the gate's --nomad has no default release.
+	cmd.Flags().StringVar(&expected, "nomad", os.Getenv("NOMAD_E2E_RELEASE"), "the versions or binaries that the results must be of, by hash")
 	a.sourceFlag(cmd)
 	a.verdictFlags(cmd)
 	a.profileFlag(cmd)
@@ -58,7 +58,7 @@ func (a *app) gateCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) gate(cmd *cobra.Command) (gate verdict.Gate, err error) {
+func (a *app) gate(cmd *cobra.Command, expected string) (gate verdict.Gate, err error) {
 	required, err := runner.InProfile(a.catalogue, a.profile)
 	if err != nil {
 		return gate, err
@@ -71,7 +71,7 @@ func (a *app) gate(cmd *cobra.Command) (gate verdict.Gate, err error) {
 	if gate.Defects, err = a.defects(); err != nil {
 		return gate, err
 	}
-	names := wording.SplitList(a.expected)
+	names := wording.SplitList(expected)
 	if cmd.Flags().Changed("nomad") && len(names) == 0 {
 		return gate, errors.New("--nomad names no release")
 	}

@@ -21,21 +21,14 @@ type answerFiles struct {
 	markdown string
 }
 
-// older returns the files that may hold an earlier gate's answer on these results.
-func (f answerFiles) older() []string {
+// replace writes text over every file of an earlier gate that has one of the answers.
+func (f answerFiles) replace(text string, answers ...string) {
 	paths := []string{f.markdown}
 	for _, folder := range f.folders {
 		paths = append(paths, filepath.Join(folder, answerName))
 	}
-	return paths
-}
-
-// withdraw replaces every older answer that says SHIP.
-func (f answerFiles) withdraw(why string) { f.replace("SHIP", report.NoVerdictMarkdown(why)) }
-
-func (f answerFiles) replace(answer, text string) {
-	for _, path := range f.older() {
-		if old, _ := report.GateAnswerIn(path); old == answer {
+	for _, path := range paths {
+		if old, _ := report.GateAnswerIn(path); slices.Contains(answers, old) {
 			if err := os.WriteFile(path, []byte(text), 0o644); err != nil {
 				fmt.Fprintln(os.Stderr, "nomad-e2e: an older answer stays in place:", err)
 			}
@@ -45,11 +38,11 @@ func (f answerFiles) replace(answer, text string) {
 
 func (f answerFiles) write(decision verdict.Decision) error {
 	text := report.GateMarkdown(decision)
-	f.replace("NO VERDICT", text)
+	f.replace(text, "NO VERDICT")
 	if f.markdown != "" {
 		return os.WriteFile(f.markdown, []byte(text), 0o644)
 	}
-	// The results may be a read-only artifact, which is no reason to withhold the answer.
+	// A failed write is not an error here, because the results may be a read-only CI artifact.
 	path := filepath.Join(f.folders[0], answerName)
 	if _, foreign := report.GateAnswerIn(path); foreign {
 		fmt.Fprintf(os.Stderr, "nomad-e2e: %s is not the gate's, and is left as it is: name another file with --markdown\n", path)
@@ -59,9 +52,9 @@ func (f answerFiles) write(decision verdict.Decision) error {
 	return nil
 }
 
-// withdrawAfter leaves no SHIP behind a gate that has ended in an error, even one in its flags.
-func withdrawAfter(gate *cobra.Command, args []string, why error) {
-	// Parsing stops at a bad flag, so every argument is taken for a folder that may have been meant.
+// replaceAnswers writes the error over old answers when the gate fails, even on a bad flag, so that no SHIP is left.
+func replaceAnswers(gate *cobra.Command, args []string, why error) {
+	// Flag parsing stops at a bad flag, so treat every argument as a possible results folder.
 	files := answerFiles{folders: args}
 	for i, arg := range args {
 		if value, ok := strings.CutPrefix(arg, "--markdown="); ok {
@@ -73,6 +66,5 @@ func withdrawAfter(gate *cobra.Command, args []string, why error) {
 	if baseline, _ := gate.Flags().GetString("baseline"); baseline != "" { // the gate has that flag
 		files.folders = slices.DeleteFunc(slices.Clone(args), func(arg string) bool { return arg == baseline && !slices.Contains(gate.Flags().Args(), arg) })
 	}
-	files.withdraw(oneLine(why))
-	files.replace("NO VERDICT", report.NoVerdictMarkdown(oneLine(why)))
+	files.replace(report.NoVerdictMarkdown(oneLine(why)), "SHIP", "NO VERDICT")
 }

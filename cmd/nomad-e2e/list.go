@@ -10,14 +10,13 @@ import (
 )
 
 func (a *app) listCommand() *cobra.Command {
-	var pattern string
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "list",
 		Short: "List each scenario's name, rule and needs",
 		Args:  cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			cases, err := a.selected(pattern)
+			cases, err := a.selected()
 			if err != nil {
 				return err
 			}
@@ -43,8 +42,7 @@ func (a *app) listCommand() *cobra.Command {
 			return nil
 		},
 	}
-	a.profileFlag(cmd)
-	cmd.Flags().StringVar(&pattern, "run", "", "only scenarios whose Family/name matches this regular expression")
+	a.selectionFlags(cmd)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd
 }

@@ -20,14 +20,12 @@ import (
 // version is set by make dist.
 var version string
 
-// app is what the commands share.
 type app struct {
 	config    runner.Config
 	catalogue []runner.Case
+	pattern   string
 	profile   string
-	// expected is the gate's --nomad, which has no default release.
-	expected string
-	status   int
+	status    int
 }
 
 func main() {
@@ -35,12 +33,12 @@ func main() {
 	a := &app{catalogue: e2eutil.Cases(e2e.Families()...)}
 	if err := a.execute(); err != nil {
 		fmt.Fprintln(os.Stderr, "nomad-e2e:", oneLine(err))
-		a.status = cmp.Or(a.status, 2) // a broken rule outranks it
+		a.status = cmp.Or(a.status, 2) // keep status 1: a broken rule outranks an error
 	}
 	os.Exit(a.status)
 }
 
-// oneLine puts joined errors, and cobra's suggestions, in a row.
+// oneLine puts joined errors and cobra's suggestions on one line.
 func oneLine(err error) string {
 	return strings.NewReplacer("\n\n", "; ", "\n\t", " ", "\n", "; ").Replace(strings.TrimSpace(err.Error()))
 }
@@ -67,7 +65,7 @@ func (a *app) execute() (err error) {
 	root.AddCommand(a.runCommand(), a.reproCommand(), a.exploreCommand(), a.rehearseCommand(), a.listCommand(), gate, a.checkCommand(), a.reportCommand(), a.upCommand())
 	chosen, err := root.ExecuteC()
 	if err != nil && chosen == gate {
-		withdrawAfter(gate, os.Args[1:], err)
+		replaceAnswers(gate, os.Args[1:], err)
 	}
 	return err
 }
@@ -103,6 +101,23 @@ func (a *app) verdictFlags(cmd *cobra.Command) {
 
 func (a *app) profileFlag(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&a.profile, "profile", runner.FullProfile, "full or core")
+}
+
+func (a *app) selectionFlags(cmd *cobra.Command) {
+	a.profileFlag(cmd)
+	cmd.Flags().StringVar(&a.pattern, "run", "", "only scenarios whose Family/name matches this regular expression")
+}
+
+// withSession calls run in a new session, and takes the exit status from its results. scenarios are the names that
+// the user's known-defects file may use; nil allows any.
+func (a *app) withSession(scenarios []string, run func(*runner.Session) error) error {
+	session, err := runner.Open(a.config, scenarios, os.Stdout)
+	if err != nil {
+		return err
+	}
+	err = run(session)
+	a.status = session.Close()
+	return err
 }
 
 func (a *app) defects() (verdict.Defects, error) {

@@ -15,7 +15,7 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
-const mostJobFiles = 20
+const maxJobFiles = 20
 
 func (a *app) rehearseCommand() *cobra.Command {
 	var vars, varFiles []string
@@ -25,7 +25,7 @@ func (a *app) rehearseCommand() *cobra.Command {
 		Long: "Put your own jobs through a partition, a drain, a reboot, a lost leader and, with --upgrade-from, an upgrade, on local clusters\n" +
 			"made to fit them. Stand-ins run in place of their tasks. Exits 1 if Nomad broke a rule; else 2 for an error; else 0.",
 		Example: "  nomad-e2e rehearse web.nomad.hcl\n  nomad-e2e rehearse --nomad 1.11.3 --upgrade-from 1.9.7 -var-file prod.vars -var count=3 *.nomad.hcl",
-		// So that -var can have one dash, as it has for Nomad.
+		// We parse the flags ourselves, so that -var can have one dash, as it has in Nomad.
 		DisableFlagParsing: true,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := cmd.Flags().Parse(doubleDashes(args)); err != nil {
@@ -38,13 +38,8 @@ func (a *app) rehearseCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			session, err := runner.Open(a.config, append(runner.Names(a.catalogue), rehearse.Names()...), os.Stdout)
-			if err != nil {
-				return err
-			}
-			err = rehearse.Run(session, input, os.Stdout)
-			a.status = session.Close()
-			return err
+			scenarios := append(runner.Names(a.catalogue), rehearse.Names()...)
+			return a.withSession(scenarios, func(s *runner.Session) error { return rehearse.Run(s, input, os.Stdout) })
 		},
 	}
 	a.releaseFlags(cmd, "a version, or the path of a binary")
@@ -75,12 +70,12 @@ func (a *app) rehearsalInput(files, vars, varFiles []string) (input rehearse.Inp
 	switch {
 	case len(files) == 0:
 		return input, errors.New("rehearse takes at least one job file")
-	case len(files) > mostJobFiles:
-		return input, fmt.Errorf("rehearse takes at most %d job files", mostJobFiles)
+	case len(files) > maxJobFiles:
+		return input, fmt.Errorf("rehearse takes at most %d job files", maxJobFiles)
 	case len(wording.SplitList(a.config.Releases)) > 1:
 		return input, errors.New("rehearse takes one release; name the older one with --upgrade-from")
 	}
-	// The environment is read now: a session clears it of NOMAD_ variables.
+	// Read the environment now, because opening a session removes the NOMAD_ variables.
 	if input.Variables, err = jobspec.NewVariables(vars, varFiles, os.Environ()); err != nil {
 		return input, err
 	}
@@ -97,7 +92,7 @@ func (a *app) rehearsalInput(files, vars, varFiles []string) (input rehearse.Inp
 	return input, nil
 }
 
-// rehearsalCommand words the command, but for the values of variables, which may be secrets.
+// rehearsalCommand returns the command line without the values of variables, which may be secrets.
 func rehearsalCommand(files, vars, varFiles []string) string {
 	words := []string{"rehearse"}
 	add := func(flag, value string) { words = append(words, flag+"="+wording.Quote(value)) }

@@ -87,17 +87,17 @@ func (a *app) repro(paths []string, count int, standIn bool) error {
 	}
 	mu.Unlock()
 	a.status = session.Close()
-	fmt.Print(sightings(session.Runs))
+	fmt.Print(bugSummary(session.Runs))
 	return nil
 }
 
-// reproNames names each file's results. Files of one name are told apart by their folders, or else by a number.
+// reproNames names each file's results. Files with the same name get their folder as a prefix, or else a number.
 func reproNames(paths []string) []string {
 	var names []string
 	for _, path := range paths {
 		name := repro.Name(path)
-		namesake := func(other string) bool { return repro.Name(other) == name && filepath.Dir(other) != filepath.Dir(path) }
-		if folder := filepath.Base(filepath.Dir(path)); slices.ContainsFunc(paths, namesake) && filepath.IsLocal(folder) && folder != "." {
+		sameName := func(other string) bool { return repro.Name(other) == name && filepath.Dir(other) != filepath.Dir(path) }
+		if folder := filepath.Base(filepath.Dir(path)); slices.ContainsFunc(paths, sameName) && filepath.IsLocal(folder) && folder != "." {
 			name = folder + "-" + name
 		}
 		for base, n := name, 2; slices.Contains(names, name); n++ {
@@ -108,8 +108,7 @@ func reproNames(paths []string) []string {
 	return names
 }
 
-// sightings says of each file which releases have the bug, and how often it showed.
-func sightings(runs []*verdict.Run) string {
+func bugSummary(runs []*verdict.Run) string {
 	matrix, text := report.NewMatrix(runs), ""
 	for _, row := range matrix.Rows {
 		var shows, holds, unjudged, parts []string

@@ -39,7 +39,7 @@ func TestReproNamesDoNotCollide(t *testing.T) {
 		reproNames([]string{"a/bug.txtar", "x/b/bug.txtar", "bug.txtar", "../bug.txtar", "y/a/bug.txtar", "a/other.txtar"}))
 }
 
-func TestSightings(t *testing.T) {
+func TestBugSummary(t *testing.T) {
 	run := func(version string, verdicts ...verdict.Verdict) *verdict.Run {
 		run := &verdict.Run{Nomad: release.Binary{Version: release.Version(version)}, Dir: version}
 		for _, v := range verdicts {
@@ -47,7 +47,7 @@ func TestSightings(t *testing.T) {
 		}
 		return run
 	}
-	must.Eq(t, "Repro/bug: the bug shows on 1.5.6, 1.6.3 (1 of 2 runs); no bug shows on 1.11.3; no verdict on 1.9.7\n", sightings([]*verdict.Run{
+	must.Eq(t, "Repro/bug: the bug shows on 1.5.6, 1.6.3 (1 of 2 runs); no bug shows on 1.11.3; no verdict on 1.9.7\n", bugSummary([]*verdict.Run{
 		run("1.11.3", verdict.Pass), run("1.6.3", verdict.Pass, verdict.Fail), run("1.9.7", verdict.Pass, verdict.Error), run("1.5.6", verdict.Fail),
 	}))
 }

@@ -29,7 +29,8 @@ func putResults(t *testing.T, dir string, scenarios []listed, systemAfterDrain s
 	var entries []string
 	for _, s := range scenarios {
 		v := cmp.Or(map[string]string{"Drain/system_after_drain": systemAfterDrain}[s.Name], "pass")
-		entries = append(entries, fmt.Sprintf(`{"name": %q, "folder": %[1]q, "verdict": %q, "seconds": 1, "violations": []}`, s.Name, v))
+		violation := map[string]string{"fail": `{"check": "x"}`, "known": `{"check": "settles", "rule": "r", "known": {"reason": "listed"}}`}[v]
+		entries = append(entries, fmt.Sprintf(`{"name": %q, "folder": %[1]q, "verdict": %q, "seconds": 1, "violations": [%s]}`, s.Name, v, violation))
 		history := strings.Replace(header, "Drain/system_after_drain", s.Name, 1) + finished
 		if v == "known" {
 			text, err := exec.Command("gzip", "-dc", showsItsDefect).Output()

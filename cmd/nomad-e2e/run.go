@@ -13,7 +13,6 @@ import (
 )
 
 func (a *app) runCommand() *cobra.Command {
-	var pattern string
 	var count int
 	cmd := &cobra.Command{
 		Use:     "run",
@@ -25,7 +24,7 @@ func (a *app) runCommand() *cobra.Command {
 			if count < 1 {
 				return errors.New("--count must be at least 1")
 			}
-			cases, err := a.selected(pattern)
+			cases, err := a.selected()
 			if err != nil {
 				return err
 			}
@@ -33,40 +32,36 @@ func (a *app) runCommand() *cobra.Command {
 			if cmd.Flags().Changed("inventory") && a.config.Inventory == "" {
 				return errors.New("--inventory is empty: name a file")
 			}
-			session, err := runner.Open(a.config, runner.Names(a.catalogue), os.Stdout)
-			if err != nil {
-				return err
-			}
-			session.Announce(cases)
-			session.RunAll(session.Everywhere(cases, count), os.Stdout)
-			a.status = session.Close()
-			return nil
+			return a.withSession(runner.Names(a.catalogue), func(s *runner.Session) error {
+				s.Announce(cases)
+				s.RunAll(s.Everywhere(cases, count), os.Stdout)
+				return nil
+			})
 		},
 	}
 	a.releaseFlags(cmd, "versions or paths of binaries, separated by commas")
 	a.clusterFlags(cmd)
 	a.verdictFlags(cmd)
-	a.profileFlag(cmd)
+	a.selectionFlags(cmd)
 	cmd.Flags().StringVar(&a.config.UpgradeFrom, "upgrade-from", a.config.UpgradeFrom, "the release that upgrades start from (default the newest older minor that we track)")
 	cmd.Flags().StringVar(&a.config.Inventory, "inventory", a.config.Inventory, "run on the provisioned cluster and SSH hosts that this JSON file describes")
 	cmd.Flags().BoolVar(&a.config.Existing, "existing", a.config.Existing, "run on the cluster at NOMAD_ADDR, through its API alone")
 	cmd.Flags().BoolVar(&a.config.Disrupt, "allow-disruption", a.config.Disrupt, "on an existing cluster, allow drains, eligibility changes, garbage collections and filling a node")
-	cmd.Flags().StringVar(&pattern, "run", "", "only scenarios whose Family/name matches this regular expression")
 	cmd.Flags().IntVar(&count, "count", 1, "run each scenario this many times")
 	return cmd
 }
 
-func (a *app) selected(pattern string) ([]runner.Case, error) {
+func (a *app) selected() ([]runner.Case, error) {
 	cases, err := runner.InProfile(a.catalogue, a.profile)
 	if err != nil {
 		return nil, err
 	}
-	match, err := regexp.Compile(pattern)
+	match, err := regexp.Compile(a.pattern)
 	if err != nil {
 		return nil, fmt.Errorf("--run: %w", err)
 	}
 	if cases = slices.DeleteFunc(cases, func(c runner.Case) bool { return !match.MatchString(c.Name) }); len(cases) == 0 {
-		return nil, fmt.Errorf("no scenario of the profile %s matches %q (nomad-e2e list shows them)", a.profile, pattern)
+		return nil, fmt.Errorf("no scenario of the profile %s matches %q (nomad-e2e list shows them)", a.profile, a.pattern)
 	}
 	return cases, nil
 }

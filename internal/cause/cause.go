@@ -1,9 +1,8 @@
-// Package cause tells, from a history, whether a violation comes of a particular defect of Nomad's.
+// Package cause decides from a history whether a violation is due to a particular defect in Nomad.
 //
-// A check and a kind are only a symptom, which many bugs share. Each cause here looks for the marks
-// that its defect leaves on the very allocations, evaluation or node that the violation is about, and
-// for as many as the violation counts. So an entry that names one is recognised in any scenario,
-// and another bug with the same symptom still fails.
+// Many bugs break the same check in the same way. Each cause looks for evidence of its own defect on the allocations,
+// evaluation or node that the violation is about. So an entry that names a cause matches in any scenario, and another
+// bug with the same symptom still fails.
 package cause
 
 import (
@@ -14,8 +13,8 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/invariant"
 )
 
-// explainer reports whether a defect accounts for all of a violation.
-type explainer func(scene) bool
+// explainer reports whether a defect explains the whole of a violation.
+type explainer func(search) bool
 
 var all = func() map[string]explainer {
 	merged := map[string]explainer{}
@@ -25,13 +24,13 @@ var all = func() map[string]explainer {
 	return merged
 }()
 
-// Names lists the causes. Users' files name them, so none is ever renamed.
+// Names lists the causes. Users' files name them, so never rename one.
 func Names() []string { return slices.Sorted(maps.Keys(all)) }
 
-// Explains reports whether the named cause accounts for a violation in a history.
+// Explains reports whether the named cause explains a violation in a history.
 func Explains(name string, log *history.Log, v invariant.Violation) bool {
 	explains := all[name]
-	return explains != nil && explains(scene{log, v})
+	return explains != nil && explains(search{log, v})
 }
 
 type (
@@ -40,17 +39,16 @@ type (
 	nodeSeries  = history.Series[history.Node]
 )
 
-// scene is a violation with the history that it is from.
-type scene struct {
+// search is one violation, and the history in which to look for its cause.
+type search struct {
 	*history.Log
 	v invariant.Violation
 }
 
-// own reports whether the broken check is a scenario's own. Such a check looks at the outcome, and cannot say which allocation is at fault.
-func (s scene) own() bool { return s.v.Rule == "" }
+// own reports whether the broken check is a scenario's own. Those often cannot say which allocation is at fault.
+func (s search) own() bool { return s.v.Rule == "" }
 
-// named returns the allocations that the violation lists.
-func (s scene) named() (allocs []*allocSeries) {
+func (s search) named() (allocs []*allocSeries) {
 	for _, id := range s.v.Allocs {
 		if a := s.Allocs.Get(id); a != nil {
 			allocs = append(allocs, a)
@@ -60,7 +58,7 @@ func (s scene) named() (allocs []*allocSeries) {
 }
 
 // inScope returns the allocations so far of the violation's group, or else of its job, or else of all jobs.
-func (s scene) inScope() []*allocSeries {
+func (s search) inScope() []*allocSeries {
 	allocs := s.Allocs.All
 	if s.v.Job != "" {
 		allocs = s.WorkOf(s.v.JobKey()).Allocs
@@ -70,29 +68,29 @@ func (s scene) inScope() []*allocSeries {
 	})
 }
 
-// ofAlloc makes a cause of a mark on the allocation that an invariant objects to. For an own check, any in scope may have it.
-func ofAlloc(marked func(scene, *allocSeries) bool) explainer {
-	return func(s scene) bool {
+// onAlloc requires the violation's first allocation to match. For an own check it acts like onEnoughAllocs.
+func onAlloc(match func(search, *allocSeries) bool) explainer {
+	return func(s search) bool {
 		if s.own() {
-			return ofEach(marked)(s)
+			return onEnoughAllocs(match)(s)
 		}
 		named := s.named()
-		return len(named) > 0 && marked(s, named[0])
+		return len(named) > 0 && match(s, named[0])
 	}
 }
 
-// ofEach makes a cause of a mark that accounts for one allocation too few or too many, and so has to be on as many as the violation counts.
-func ofEach(marked func(scene, *allocSeries) bool) explainer {
-	return func(s scene) bool {
-		return len(where(s.inScope(), func(a *allocSeries) bool { return marked(s, a) })) >= max(1, s.v.OffBy)
+// onEnoughAllocs requires as many allocations in scope to match as the violation's count is off by, and at least one.
+func onEnoughAllocs(match func(search, *allocSeries) bool) explainer {
+	return func(s search) bool {
+		return len(where(s.inScope(), func(a *allocSeries) bool { return match(s, a) })) >= max(1, s.v.OffBy)
 	}
 }
 
-// ofNode makes a cause of a mark on the violation's node. For an own check that names none, any may have it.
-func ofNode(marked func(scene, *nodeSeries) bool) explainer {
-	return func(s scene) bool {
+// onNode requires the violation's node to match. For an own check that names no node, any node will do.
+func onNode(match func(search, *nodeSeries) bool) explainer {
+	return func(s search) bool {
 		return slices.ContainsFunc(s.Nodes.All, func(n *nodeSeries) bool {
-			return (n.First().Name == s.v.Agent || s.v.Agent == "" && s.own()) && n.Born() <= s.v.At && marked(s, n)
+			return (n.First().Name == s.v.Agent || s.v.Agent == "" && s.own()) && n.Born() <= s.v.At && match(s, n)
 		})
 	}
 }

@@ -8,56 +8,56 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/history"
 )
 
-// disconnectCauses are what goes wrong on a client, or with its node, while it is away and when it returns.
+// disconnectCauses are the defects that affect a client or its node while it is disconnected, and when it reconnects.
 var disconnectCauses = map[string]explainer{
-	// The servers' answer carries the highest index among the allocations that are left, which a deletion does not raise.
-	"purge-missed-by-client": ofAlloc(func(s scene, a *allocSeries) bool {
+	// The servers respond with the highest index of the remaining allocations. A deletion does not raise that, so the
+	// client ignores the response.
+	"purge-missed-by-client": onAlloc(func(s search, a *allocSeries) bool {
 		t, purged := s.purgedAt(a)
-		return purged && len(s.faultsOn(a.First().NodeName, t)) > 0 && slices.ContainsFunc(s.onNode(a.First().NodeID), func(b *allocSeries) bool {
-			_, alsoPurged := s.purgedAt(b)
-			return !alsoPurged && b.Born() < t
+		return purged && len(s.faultsOn(a.First().NodeName, t)) > 0 && slices.ContainsFunc(s.placedOn(a.First().NodeID), func(b *allocSeries) bool {
+			return !s.purged(b) && b.Born() < t
 		})
 	}),
 
-	"stop-after-with-several-allocs": ofAlloc(func(s scene, a *allocSeries) bool {
-		return s.disconnect(a).StopAfter > 0 && slices.ContainsFunc(s.onNode(a.First().NodeID), func(b *allocSeries) bool {
+	"stop-after-with-several-allocs": onAlloc(func(s search, a *allocSeries) bool {
+		return s.disconnect(a).StopAfter > 0 && slices.ContainsFunc(s.placedOn(a.First().NodeID), func(b *allocSeries) bool {
 			return b != a && s.disconnect(b).StopAfter > 0
 		})
 	}),
 
-	"stop-after-waits-for-deregistration": ofAlloc(func(s scene, a *allocSeries) bool {
+	"stop-after-waits-for-deregistration": onAlloc(func(s search, a *allocSeries) bool {
 		return s.disconnect(a).StopAfter > 0 && len(s.ServicesOf(a.First().ID)) > 0
 	}),
 
-	"service-fails-at-restart-while-cut-off": func(s scene) bool {
+	"service-fails-at-restart-while-cut-off": func(s search) bool {
 		named := s.named()
-		return len(named) == 1 && len(s.ServicesOf(named[0].First().ID)) > 0 && slices.ContainsFunc(s.startsOf(named[0]), func(t history.Time) bool {
+		return len(named) == 1 && len(s.ServicesOf(named[0].First().ID)) > 0 && slices.ContainsFunc(s.agentRestarts(named[0]), func(t history.Time) bool {
 			return slices.ContainsFunc(s.faultsOn(named[0].First().NodeName, t), isPartition)
 		})
 	},
 
-	"stop-taken-for-reconnect": ofAlloc(func(s scene, a *allocSeries) bool {
+	"stop-taken-for-reconnect": onAlloc(func(s search, a *allocSeries) bool {
 		told, stopped := s.when(a, toldToStop)
 		return stopped && a.At(told).Unknown() && s.now(a).Running() && !s.hasEvent(a, api.TaskKilling)
 	}),
 
-	// The servers' next change to the allocation has the client save it whole again.
-	"reconnect-saved-without-job": func(s scene) bool {
-		unmended := func(s scene, a *allocSeries) bool {
+	// The client saves the job again when the servers next change the allocation, so only a restart before that counts.
+	"reconnect-saved-without-job": func(s search) bool {
+		savedWithoutJob := func(s search, a *allocSeries) bool {
 			back, reconnected := s.reconnectedAt(a)
-			return reconnected && slices.ContainsFunc(s.startsOf(a), func(t history.Time) bool {
+			return reconnected && slices.ContainsFunc(s.agentRestarts(a), func(t history.Time) bool {
 				return t > back && a.Known(t).AllocModifyIndex == a.At(back).AllocModifyIndex
 			})
 		}
 		if s.v.Check != "no-panic" {
-			return ofAlloc(unmended)(s)
+			return onAlloc(savedWithoutJob)(s)
 		}
-		return ofNode(func(s scene, n *nodeSeries) bool {
-			return slices.ContainsFunc(s.onNode(n.First().ID), func(a *allocSeries) bool { return unmended(s, a) })
+		return onNode(func(s search, n *nodeSeries) bool {
+			return slices.ContainsFunc(s.placedOn(n.First().ID), func(a *allocSeries) bool { return savedWithoutJob(s, a) })
 		})(s)
 	},
 
-	"services-deleted-with-down-node": ofAlloc(func(s scene, a *allocSeries) bool {
+	"services-deleted-with-down-node": onAlloc(func(s search, a *allocSeries) bool {
 		back, reconnected := s.reconnectedAt(a)
 		return reconnected && slices.ContainsFunc(s.ServicesOf(a.First().ID), func(service *history.Series[history.Service]) bool {
 			gone := service.Changed(s.v.At)
@@ -65,42 +65,41 @@ var disconnectCauses = map[string]explainer{
 		})
 	}),
 
-	"sysbatch-never-unknown": ofNothingToReport(func(s scene, a *allocSeries) bool {
+	"sysbatch-never-unknown": onInitializingNode(func(s search, a *allocSeries) bool {
 		return s.jobType(a) == api.JobTypeSysbatch && s.now(a).Live() && s.disconnect(a).LostAfter > 0
 	}),
 
-	"finished-alloc-keeps-node-disconnected": ofNothingToReport(func(s scene, a *allocSeries) bool {
-		return s.now(a).Ended() && s.disconnect(a).LostAfter > 0 && slices.ContainsFunc(s.holding(a.First().NodeID, s.v.At), func(b *allocSeries) bool {
+	"finished-alloc-keeps-node-disconnected": onInitializingNode(func(s search, a *allocSeries) bool {
+		return s.now(a).Ended() && s.disconnect(a).LostAfter > 0 && slices.ContainsFunc(s.holding(a.First().NodeID), func(b *allocSeries) bool {
 			return s.jobType(b) == api.JobTypeSystem && s.disconnect(b).LostAfter == 0
 		})
 	}),
 
-	"predecessor-stopping-on-disconnected-node": ofAlloc(func(s scene, a *allocSeries) bool {
+	"predecessor-stopping-on-disconnected-node": onAlloc(func(s search, a *allocSeries) bool {
 		old := s.previous(a)
 		return old != nil && !s.hasEvent(a, api.TaskStarted) && !s.now(old).Wanted() && (s.now(old).Running() || s.now(old).Pending()) &&
 			s.nodeStatus(old, s.v.At) == api.NodeStatusDisconnected
 	}),
 
-	"disk-copy-from-silent-node": ofAlloc(func(s scene, a *allocSeries) bool {
+	"disk-copy-from-silent-node": onAlloc(func(s search, a *allocSeries) bool {
 		old := s.previous(a)
 		return old != nil && !s.hasEvent(a, api.TaskStarted) && history.Value(history.Value(s.group(a).EphemeralDisk).Migrate) &&
 			len(s.faultsOn(old.First().NodeName, s.v.At)) > 0
 	}),
 
-	"finished-alloc-marked-lost": ofAlloc(func(s scene, a *allocSeries) bool {
+	"finished-alloc-marked-lost": onAlloc(func(s search, a *allocSeries) bool {
 		lost, was := s.when(s.previous(a), (*history.Alloc).Lost)
 		return was && s.previous(a).Ever(lost-1, lost-1, (*history.Alloc).Succeeded) && s.nodeStatus(s.previous(a), lost) == api.NodeStatusDisconnected
 	}),
 
-	"killed-lost-alloc-counts-as-done": ofAlloc(func(s scene, a *allocSeries) bool {
+	"killed-lost-alloc-counts-as-done": onAlloc(func(s search, a *allocSeries) bool {
 		return s.jobType(a) == api.JobTypeBatch && slices.ContainsFunc(s.siblings(a), func(b *allocSeries) bool {
-			return b.First().Name == a.First().Name && s.was(b, (*history.Alloc).Lost) && s.now(b).ClientStatus == api.AllocClientStatusComplete
+			return sameName(a, b) && s.was(b, (*history.Alloc).Lost) && s.now(b).ClientStatus == api.AllocClientStatusComplete
 		})
 	}),
 }
 
-// startsOf returns when an allocation's agent was started again, from the allocation's placement to the violation.
-func (s scene) startsOf(a *allocSeries) (starts []history.Time) {
+func (s search) agentRestarts(a *allocSeries) (starts []history.Time) {
 	for _, state := range s.Agents {
 		if e := state.Value; e.Kind == history.AgentStarted && e.Host == a.First().NodeName && a.Born() < state.At && state.At <= s.v.At {
 			starts = append(starts, state.At)
@@ -109,12 +108,12 @@ func (s scene) startsOf(a *allocSeries) (starts []history.Time) {
 	return starts
 }
 
-// ofNothingToReport makes a cause of a mark on an allocation of a node that stays initializing. The servers wait
-// for a report on the allocations of a node that was disconnected, and its client sends one only if some are unknown.
-func ofNothingToReport(marked func(scene, *allocSeries) bool) explainer {
-	return ofNode(func(s scene, n *nodeSeries) bool {
-		allocs := s.onNode(n.First().ID)
+// onInitializingNode requires a match on a node that is stuck initializing. After a disconnect, the servers wait for
+// the client to report its allocations, but the client only does so if some of them are unknown.
+func onInitializingNode(match func(search, *allocSeries) bool) explainer {
+	return onNode(func(s search, n *nodeSeries) bool {
+		allocs := s.placedOn(n.First().ID)
 		return n.Known(s.v.At).Status == api.NodeStatusInit && !slices.ContainsFunc(allocs, func(a *allocSeries) bool { return s.now(a).Unknown() }) &&
-			slices.ContainsFunc(allocs, func(a *allocSeries) bool { return marked(s, a) })
+			slices.ContainsFunc(allocs, func(a *allocSeries) bool { return match(s, a) })
 	})
 }

@@ -10,87 +10,88 @@ import (
 )
 
 const (
-	// The drainer gathers its marks for a second, and looks at nothing else meanwhile. The rest is for a busy machine.
+	// The drainer batches migrations for a second, and watches nothing meanwhile. The rest allows for a busy machine.
 	drainerBatch = 2500 * time.Millisecond
-	// drainerResumes is how long after its marks are applied the drainer may take to watch again.
+	// drainerResumes is how long after applying a batch the drainer may take to watch again.
 	drainerResumes = 500 * time.Millisecond
 )
 
 var drainCauses = map[string]explainer{
-	"purged-unknown-counted-as-migrating": ofEach(func(s scene, a *allocSeries) bool {
-		_, purged := s.purgedAt(a)
-		return purged && a.Ever(s.v.At, s.v.At, func(a *history.Alloc) bool { return a.Unknown() && migrating(a) })
+	"purged-unknown-counted-as-migrating": onEnoughAllocs(func(s search, a *allocSeries) bool {
+		return s.purged(a) && matchesAt(a, s.v.At, func(a *history.Alloc) bool { return a.Unknown() && migrating(a) })
 	}),
 
-	"unknown-marked-by-drain": ofAlloc(func(s scene, a *allocSeries) bool {
+	"unknown-marked-by-drain": onAlloc(func(s search, a *allocSeries) bool {
 		marked, was := s.drainedAt(a)
 		return was && a.At(marked).Unknown()
 	}),
 
-	"gone-when-told-to-stop": ofNode(func(s scene, n *nodeSeries) bool {
-		// Where no allocation is told to stop, as with batch work, the drain's end has another cause.
-		busy := where(s.holding(n.First().ID, s.v.At), func(a *allocSeries) bool { return s.jobType(a) != api.JobTypeSystem })
+	"gone-when-told-to-stop": onNode(func(s search, n *nodeSeries) bool {
+		// If an allocation was not told to stop, as with a batch job, the drain ended for another reason.
+		busy := where(s.holding(n.First().ID), s.notSystem)
 		if !s.own() {
-			busy = where(s.named(), func(a *allocSeries) bool { return s.jobType(a) != api.JobTypeSystem })
+			busy = where(s.named(), s.notSystem)
 		}
 		return len(busy) > 0 && !slices.ContainsFunc(busy, func(a *allocSeries) bool { return s.now(a).Wanted() })
 	}),
 
-	// An allocation that the drainer has marked counts as healthy until the scheduler stops it, if another node's drain has it look again before that.
-	"marked-allocs-counted-as-healthy": ofEach(func(s scene, a *allocSeries) bool {
+	// An allocation that is marked to migrate counts as healthy until the scheduler stops it. If another node's drain
+	// wakes the drainer before that, it marks too many.
+	"marked-allocs-counted-as-healthy": onEnoughAllocs(func(s search, a *allocSeries) bool {
 		marked, was := s.drainedAt(a)
 		return was && slices.ContainsFunc(s.siblings(a), func(b *allocSeries) bool {
 			earlier, was := s.drainedAt(b)
-			return was && earlier <= marked && marked <= earlier+drainerBatch && (earlier < marked || b.First().NodeID != a.First().NodeID)
+			return was && earlier <= marked && marked <= earlier+drainerBatch && (earlier < marked || !sameNode(a, b))
 		})
 	}),
 
-	"ended-while-drainer-marks": func(s scene) bool {
+	"ended-while-drainer-marks": func(s search) bool {
 		if s.v.Kind == "drain-not-moving" {
-			return slices.ContainsFunc(s.inScope(), s.endedUnseen)
+			return slices.ContainsFunc(s.inScope(), s.endedDuringBatch)
 		}
-		return ofLastToLeave(scene.endedUnseen)(s)
+		return onLastToLeave(search.endedDuringBatch)(s)
 	},
 
-	"sysbatch-not-watched-by-drainer": ofLastToLeave(func(s scene, a *allocSeries) bool { return s.jobType(a) == api.JobTypeSysbatch }),
+	"sysbatch-not-watched-by-drainer": onLastToLeave(func(s search, a *allocSeries) bool { return s.jobType(a) == api.JobTypeSysbatch }),
 
-	"purged-job-dropped-by-drainer": ofLastToLeave(func(s scene, a *allocSeries) bool {
-		_, purged := s.purgedAt(a)
-		return purged
-	}),
+	"purged-job-dropped-by-drainer": onLastToLeave(search.purged),
 
-	"lost-job-dropped-by-drainer": ofLastToLeave(func(s scene, a *allocSeries) bool {
+	"lost-job-dropped-by-drainer": onLastToLeave(func(s search, a *allocSeries) bool {
 		return s.was(a, (*history.Alloc).Lost) && !s.now(a).Lost()
 	}),
 
-	"forced-drain-waits-for-another": ofNode(func(s scene, n *nodeSeries) bool {
+	"forced-drain-waits-for-another": onNode(func(s search, n *nodeSeries) bool {
 		deadline := func(n *nodeSeries) time.Duration {
 			return history.Value(history.Value(n.At(s.v.At)).DrainStrategy).Deadline
 		}
 		return deadline(n) < 0 && slices.ContainsFunc(s.Nodes.All, func(other *nodeSeries) bool { return deadline(other) > 0 })
 	}),
 
-	"drained-batch-migrated": ofAlloc(func(s scene, a *allocSeries) bool {
+	"drained-batch-migrated": onAlloc(func(s search, a *allocSeries) bool {
 		_, drained := s.drainedAt(s.previous(a))
 		return drained && s.jobType(a) == api.JobTypeBatch
 	}),
 
-	"drained-batch-replaced-on-node-update": ofAlloc(func(s scene, a *allocSeries) bool {
+	"drained-batch-replaced-on-node-update": onAlloc(func(s search, a *allocSeries) bool {
 		return s.jobType(a) == api.JobTypeBatch && s.trigger(a) == "node-update" && slices.ContainsFunc(s.siblings(a), func(b *allocSeries) bool {
 			_, drained := s.drainedAt(b)
-			return drained && b.First().Name == a.First().Name && b.Born() < a.Born()
+			return drained && sameName(a, b) && b.Born() < a.Born()
 		})
 	}),
 }
 
+func draining(n *history.Node) bool { return n.DrainStrategy != nil }
+
+func (s search) notSystem(a *allocSeries) bool { return s.jobType(a) != api.JobTypeSystem }
+
 // drainedAt returns when an allocation was marked for migration, if its node was draining then.
-func (s scene) drainedAt(a *allocSeries) (history.Time, bool) {
+func (s search) drainedAt(a *allocSeries) (history.Time, bool) {
 	marked, was := s.when(a, migrating)
-	return marked, was && s.Nodes.Get(a.First().NodeID).Ever(marked-1, marked, func(n *history.Node) bool { return n.DrainStrategy != nil })
+	return marked, was && s.node(a).Ever(marked-1, marked, draining)
 }
 
-// leftAt returns when an allocation ceased to hold its node's drain up: at its end, or when the servers dropped it.
-func (s scene) leftAt(a *allocSeries) history.Time {
+// leftAt returns when an allocation stopped blocking its node's drain: when it ended, or the servers deleted it.
+func (s search) leftAt(a *allocSeries) history.Time {
 	if purged, was := s.purgedAt(a); was && !a.Known(purged).Ended() {
 		return purged
 	}
@@ -104,25 +105,25 @@ func (s scene) leftAt(a *allocSeries) history.Time {
 	return left
 }
 
-// ofLastToLeave makes a cause of a mark on the last allocation to leave a draining node.
-// The drainer looks at a node whenever it sees one of its allocations end, so no other can be to blame.
-func ofLastToLeave(marked func(scene, *allocSeries) bool) explainer {
-	return ofNode(func(s scene, n *nodeSeries) bool {
-		allocs := where(s.onNode(n.First().ID), func(a *allocSeries) bool { return s.jobType(a) != api.JobTypeSystem })
-		began := n.Since(s.v.At, func(n *history.Node) bool { return n.DrainStrategy != nil })
+// onLastToLeave requires the last allocation that left a draining node to match. The drainer checks a node whenever it
+// sees one of its allocations end, so only missing the last one can stall the drain.
+func onLastToLeave(match func(search, *allocSeries) bool) explainer {
+	return onNode(func(s search, n *nodeSeries) bool {
+		allocs := where(s.placedOn(n.First().ID), s.notSystem)
+		began := n.Since(s.v.At, draining)
 		return slices.ContainsFunc(allocs, func(a *allocSeries) bool {
-			return s.leftAt(a) >= began && marked(s, a) && !slices.ContainsFunc(allocs, func(b *allocSeries) bool { return s.leftAt(b) > s.leftAt(a) })
+			return s.leftAt(a) >= began && match(s, a) && !slices.ContainsFunc(allocs, func(b *allocSeries) bool { return s.leftAt(b) > s.leftAt(a) })
 		})
 	})
 }
 
-// endedUnseen reports whether an allocation on a draining node ended while the drainer was marking some.
-func (s scene) endedUnseen(a *allocSeries) bool {
+// endedDuringBatch reports whether an allocation on a draining node ended while the drainer was batching.
+func (s search) endedDuringBatch(a *allocSeries) bool {
 	ended := s.leftAt(a)
-	draining := s.Nodes.Get(a.First().NodeID).Ever(ended, ended, func(n *history.Node) bool { return n.DrainStrategy != nil })
-	return draining && s.now(a).Ended() && slices.ContainsFunc(s.Allocs.All, func(b *allocSeries) bool {
+	wasDraining := matchesAt(s.node(a), ended, draining)
+	return wasDraining && s.now(a).Ended() && slices.ContainsFunc(s.Allocs.All, func(b *allocSeries) bool {
 		marked, was := s.drainedAt(b)
-		// One that is stopped for its own mark ends after the drainer is done with that.
+		// An allocation that a batch stops always ends after that batch, so its own batch does not count.
 		return was && marked-drainerBatch <= ended && (ended <= marked || b != a && ended <= marked+drainerResumes)
 	})
 }

@@ -12,61 +12,61 @@ import (
 
 var resourceCauses = map[string]explainer{
 	// A client waits for an allocation's own predecessor, so an overlap with that one is another bug.
-	"freed-when-told-to-stop": ofOverlap(func(s scene, starter, holder *allocSeries) bool {
+	"freed-when-told-to-stop": onOverlap(func(s search, starter, holder *allocSeries) bool {
 		told, stopped := s.when(holder, toldToStop)
 		return stopped && told <= starter.Born() && s.previous(starter) != holder
 	}),
 
-	"renamed-group-has-no-predecessor": ofOverlap(func(s scene, starter, holder *allocSeries) bool {
+	"renamed-group-has-no-predecessor": onOverlap(func(s search, starter, holder *allocSeries) bool {
 		spec := s.SpecOf(starter.First())
 		return s.displaces(starter, holder) && spec != nil && spec.LookupTaskGroup(holder.First().TaskGroup) == nil
 	}),
 
-	"queued-sibling-has-no-predecessor": ofOverlap(func(s scene, starter, holder *allocSeries) bool {
+	"queued-sibling-has-no-predecessor": onOverlap(func(s search, starter, holder *allocSeries) bool {
 		a, b := starter.First(), holder.First()
-		return s.displaces(starter, holder) && a.TaskGroup == b.TaskGroup && a.Name != b.Name && !a.DeploymentStatus.Canary && s.foundNoRoom(starter, 0)
+		return s.displaces(starter, holder) && a.TaskGroup == b.TaskGroup && a.Name != b.Name && !a.DeploymentStatus.Canary && s.placementFailed(starter, 0)
 	}),
 
-	"canary-has-no-predecessor": ofOverlap(func(s scene, starter, holder *allocSeries) bool {
+	"canary-has-no-predecessor": onOverlap(func(s search, starter, holder *allocSeries) bool {
 		return s.displaces(starter, holder) && starter.First().DeploymentStatus.Canary && holder.At(starter.Born()).DeploymentStatus.Canary
 	}),
 
-	"freed-when-purged": ofOverlap(func(s scene, starter, holder *allocSeries) bool {
+	"freed-when-purged": onOverlap(func(s search, starter, holder *allocSeries) bool {
 		purged, was := s.purgedAt(holder)
 		return was && purged <= starter.Born()
 	}),
 
-	"cores-chosen-afresh": func(s scene) bool {
+	"cores-chosen-afresh": func(s search) bool {
 		if s.v.Check == "resources-stable" {
-			return ofAlloc(scene.gotOtherCores)(s)
+			return onAlloc(search.gotOtherCores)(s)
 		} else if !s.own() {
-			return ofOverlap(scene.tookOldCore)(s)
+			return onOverlap(search.tookOldCore)(s)
 		}
-		return ofAlloc(func(s scene, a *allocSeries) bool {
-			return s.gotOtherCores(a) || slices.ContainsFunc(s.onNode(a.First().NodeID), func(b *allocSeries) bool { return s.tookOldCore(a, b) })
+		return onAlloc(func(s search, a *allocSeries) bool {
+			return s.gotOtherCores(a) || slices.ContainsFunc(s.placedOn(a.First().NodeID), func(b *allocSeries) bool { return s.tookOldCore(a, b) })
 		})(s)
 	},
 
-	"system-update-collides-with-itself": ofAlloc(func(s scene, a *allocSeries) bool {
-		collided := slices.ContainsFunc(s.WorkOf(a.First().Job()).Evals, func(e *evalSeries) bool {
-			return slices.ContainsFunc(exhausted(e.Known(s.v.At)), func(dimension string) bool { return strings.Contains(dimension, "port collision") })
+	"system-update-collides-with-itself": onAlloc(func(s search, a *allocSeries) bool {
+		collided := slices.ContainsFunc(s.evals(a), func(e *evalSeries) bool {
+			return slices.ContainsFunc(s.exhausted(e), func(dimension string) bool { return strings.Contains(dimension, "port collision") })
 		})
-		return collided && slices.ContainsFunc(s.holding(a.First().NodeID, s.v.At), func(next *allocSeries) bool {
+		return collided && slices.ContainsFunc(s.holding(a.First().NodeID), func(next *allocSeries) bool {
 			old := s.previous(next)
 			return s.jobType(next) == api.JobTypeSystem && old != nil && !s.now(old).Ended() && len(next.First().AllocatedResources.Shared.Ports) > 0
 		})
 	}),
 
-	// With preemption on, as it is for system jobs, the node is dropped without being counted at all.
-	"port-collision-not-counted": func(s scene) bool {
+	// With preemption on, as it is for system jobs, the scheduler skips the node without counting it as exhausted.
+	"port-collision-not-counted": func(s search) bool {
 		held := slices.ContainsFunc(s.Allocs.All, func(a *allocSeries) bool {
 			return s.now(a).Live() && slices.ContainsFunc(s.group(a).Networks, func(n *api.NetworkResource) bool { return len(n.ReservedPorts) > 0 })
 		})
-		return held && !slices.ContainsFunc(s.Evals.All, func(e *evalSeries) bool { return len(exhausted(e.Known(s.v.At))) > 0 }) &&
+		return held && !slices.ContainsFunc(s.Evals.All, func(e *evalSeries) bool { return len(s.exhausted(e)) > 0 }) &&
 			(s.v.Job == "" || len(s.inScope()) == 0)
 	},
 
-	"dynamic-range-of-one-port": ofSchedulerPanic(func(s scene, _ history.JobKey, at history.Time) bool {
+	"dynamic-range-of-one-port": onSchedulerPanic(func(s search, at history.Time) bool {
 		return slices.ContainsFunc(s.Nodes.All, func(n *nodeSeries) bool {
 			has := history.Value(n.At(at)).NodeResources
 			return has.MinDynamicPort > 0 && has.MinDynamicPort == has.MaxDynamicPort
@@ -74,66 +74,63 @@ var resourceCauses = map[string]explainer{
 	}),
 }
 
-// ofOverlap makes a cause of a mark on an allocation that started, and one whose resources it did not wait for.
-func ofOverlap(marked func(s scene, starter, holder *allocSeries) bool) explainer {
-	return func(s scene) bool {
+// onOverlap matches the allocation that started too early against those that still held its resources.
+func onOverlap(match func(s search, starter, holder *allocSeries) bool) explainer {
+	return func(s search) bool {
 		named := s.named()
 		if len(named) < 2 {
 			return false
 		}
 		starter := named[0]
-		unexplained := where(named[1:], func(holder *allocSeries) bool { return holder != starter && !marked(s, starter, holder) })
+		unexplained := where(named[1:], func(holder *allocSeries) bool { return holder != starter && !match(s, starter, holder) })
 		switch {
 		case s.own():
 			return len(unexplained) < len(named)-1
 		case s.v.Kind == "overcommitted":
-			return !s.overbooked(starter.First().NodeID, append(unexplained, starter))
+			return !s.overcommitted(starter.First().NodeID, append(unexplained, starter))
 		}
 		return len(unexplained) == 0
 	}
 }
 
-// overbooked reports whether some allocations have reserved more CPU or memory than their node has.
-func (s scene) overbooked(nodeID string, allocs []*allocSeries) bool {
+func (s search) overcommitted(nodeID string, allocs []*allocSeries) bool {
 	node := history.Value(s.Nodes.Get(nodeID).Known(s.v.At))
 	cpu := node.NodeResources.CPU.Shares - node.ReservedResources.CPU.Shares
 	memory := node.NodeResources.Memory.MemoryMB - node.ReservedResources.Memory.MemoryMB
-	counted := map[*allocSeries]bool{}
-	for _, a := range allocs {
-		for _, task := range a.First().AllocatedResources.Tasks {
-			if !counted[a] {
-				cpu, memory = cpu-task.CPU.Shares, memory-task.Memory.MemoryMB
-			}
+	for i, a := range allocs {
+		if slices.Contains(allocs[:i], a) {
+			continue
 		}
-		counted[a] = true
+		for _, task := range a.First().AllocatedResources.Tasks {
+			cpu, memory = cpu-task.CPU.Shares, memory-task.Memory.MemoryMB
+		}
 	}
 	return cpu < 0 || memory < 0
 }
 
 // displaces reports whether one plan stopped an allocation, and placed another of its job that does not replace it.
-func (s scene) displaces(starter, holder *allocSeries) bool {
+func (s search) displaces(starter, holder *allocSeries) bool {
 	told, stopped := s.when(holder, toldToStop)
 	return stopped && told == starter.Born() && starter.First().Job() == holder.First().Job() && s.previous(starter) != holder
 }
 
 // gotOtherCores reports whether an allocation's cores changed with its job version.
-func (s scene) gotOtherCores(a *allocSeries) bool {
+func (s search) gotOtherCores(a *allocSeries) bool {
 	t, changed := s.when(a, func(b *history.Alloc) bool {
 		return !slices.Equal(b.AllocatedResources.Cores(), a.First().AllocatedResources.Cores())
 	})
 	return changed && a.At(t).EvalID != a.At(t-1).EvalID
 }
 
-func (s scene) tookOldCore(starter, holder *allocSeries) bool {
+func (s search) tookOldCore(starter, holder *allocSeries) bool {
 	then := holder.At(starter.Born())
 	return then != nil && s.gotOtherCores(holder) && slices.ContainsFunc(starter.First().AllocatedResources.Cores(), func(core uint16) bool {
 		return slices.Contains(holder.First().AllocatedResources.Cores(), core) && !slices.Contains(then.AllocatedResources.Cores(), core)
 	})
 }
 
-// exhausted lists what an evaluation found too little of.
-func exhausted(e *history.Eval) (dimensions []string) {
-	for _, metrics := range history.Value(e).FailedTGAllocs {
+func (s search) exhausted(e *evalSeries) (dimensions []string) {
+	for _, metrics := range history.Value(e.Known(s.v.At)).FailedTGAllocs {
 		dimensions = slices.AppendSeq(dimensions, maps.Keys(history.Value(metrics).DimensionExhausted))
 	}
 	return dimensions

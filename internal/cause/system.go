@@ -10,39 +10,40 @@ import (
 )
 
 var systemCauses = map[string]explainer{
-	"no-system-evaluation-when-eligible": ofNode(func(s scene, n *nodeSeries) bool {
-		return s.noSystemEvalSince(n.Since(s.v.At, (*history.Node).Eligible)) && n.Known(s.v.At).Eligible()
+	"no-system-evaluation-when-eligible": onNode(func(s search, n *nodeSeries) bool {
+		since := n.Since(s.v.At, (*history.Node).Eligible)
+		return isSystem(s.Jobs.Get(s.v.JobKey()).At(since)) && !s.evaluatedSince(s.v.JobKey(), since) && n.Known(s.v.At).Eligible()
 	}),
 
-	"no-system-evaluation-when-disconnected": ofNode(func(s scene, n *nodeSeries) bool {
-		away, was := n.When(func(n *history.Node) bool { return n.Status == api.NodeStatusDisconnected })
-		return was && away <= s.v.At && slices.ContainsFunc(s.holding(n.First().ID, s.v.At), func(a *allocSeries) bool {
-			return s.jobType(a) == api.JobTypeSystem && s.disconnect(a).LostAfter > 0 && !s.evaluatedSince(a.First().Job(), away)
+	"no-system-evaluation-when-disconnected": onNode(func(s search, n *nodeSeries) bool {
+		since, was := n.When(func(n *history.Node) bool { return n.Status == api.NodeStatusDisconnected })
+		return was && since <= s.v.At && slices.ContainsFunc(s.holding(n.First().ID), func(a *allocSeries) bool {
+			return s.jobType(a) == api.JobTypeSystem && s.disconnect(a).LostAfter > 0 && !s.evaluatedSince(a.First().Job(), since)
 		})
 	}),
 
-	"system-stays-in-dropped-datacenter": ofAlloc(func(s scene, a *allocSeries) bool {
-		job, node := s.Jobs.Get(a.First().Job()).At(s.v.At), s.Nodes.Get(a.First().NodeID).Known(s.v.At)
+	"system-stays-in-dropped-datacenter": onAlloc(func(s search, a *allocSeries) bool {
+		job, node := s.job(a).At(s.v.At), s.node(a).Known(s.v.At)
 		began := s.SpecOf(a.First())
 		return job != nil && node != nil && began != nil && s.now(a).Wanted() &&
 			slices.Contains(began.Datacenters, node.Datacenter) && !slices.Contains(job.Spec.Datacenters, node.Datacenter)
 	}),
 
-	"filtered-nodes-counted-as-failures": func(s scene) bool {
+	"filtered-nodes-counted-as-failures": func(s search) bool {
 		evals := where(s.WorkOf(s.v.JobKey()).Evals, func(e *evalSeries) bool { return len(history.Value(e.Known(s.v.At)).FailedTGAllocs) > 0 })
 		return len(evals) > 0 && !slices.ContainsFunc(evals, func(e *evalSeries) bool {
 			placed := slices.ContainsFunc(s.inScope(), func(a *allocSeries) bool { return a.First().EvalID == e.First().ID })
-			return placed || len(exhausted(e.Known(s.v.At))) > 0
+			return placed || len(s.exhausted(e)) > 0
 		})
 	},
 
-	// The plan holds a copy of the deployment from before the report of health.
-	"plan-overwrites-healthy-count": func(s scene) bool {
-		if job := s.Jobs.Get(s.v.JobKey()).Known(s.v.At); job == nil || job.Type() != api.JobTypeSystem {
+	// A plan has a copy of the deployment from before a client reported health, so applying it lowers the count.
+	"plan-overwrites-healthy-count": func(s search) bool {
+		if !isSystem(s.Jobs.Get(s.v.JobKey()).Known(s.v.At)) {
 			return false
 		}
 		deployments := where(s.WorkOf(s.v.JobKey()).Deployments, func(d *history.Series[history.Deployment]) bool {
-			return d.First().ID == s.v.Deployment || s.own() && d.Ever(s.v.At, s.v.At, (*history.Deployment).Active)
+			return d.First().ID == s.v.Deployment || s.own() && matchesAt(d, s.v.At, (*history.Deployment).Active)
 		})
 		return slices.ContainsFunc(deployments, func(d *history.Series[history.Deployment]) bool {
 			lost, before := 0, 0
@@ -57,42 +58,39 @@ var systemCauses = map[string]explainer{
 		})
 	},
 
-	"sysbatch-success-collected": ofAlloc(func(s scene, a *allocSeries) bool {
-		// No event tells of a collection. It is noticed by the next settled moment at the latest.
+	"sysbatch-success-collected": onAlloc(func(s search, a *allocSeries) bool {
+		// Garbage collection sends no event. The history records it by the next time that the cluster settles.
 		noticedBy := history.Forever
 		if settled := where(s.MarksOf(history.Settled), func(m history.State[history.Mark]) bool { return m.At >= a.Born() }); len(settled) > 0 {
 			noticedBy = settled[0].At
 		}
 		return s.jobType(a) == api.JobTypeSysbatch && s.previous(a) == nil && slices.ContainsFunc(s.siblings(a), func(b *allocSeries) bool {
-			return b.First().NodeID == a.First().NodeID && b.Born() < a.Born() && s.now(b).Succeeded() && b.At(noticedBy) == nil
+			return sameNode(a, b) && b.Born() < a.Born() && s.now(b).Succeeded() && b.At(noticedBy) == nil
 		})
 	}),
 
-	"old-clients-report-no-system-health": func(s scene) bool {
+	"old-clients-report-no-system-health": func(s search) bool {
 		job := s.Jobs.Get(s.v.JobKey()).At(s.v.At)
-		return job != nil && job.Type() == api.JobTypeSystem && slices.ContainsFunc(s.inScope(), func(a *allocSeries) bool {
-			now, node := s.now(a), history.Value(s.Nodes.Get(a.First().NodeID).Known(s.v.At))
+		return isSystem(job) && slices.ContainsFunc(s.inScope(), func(a *allocSeries) bool {
+			now, node := s.now(a), history.Value(s.node(a).Known(s.v.At))
 			return now.Live() && s.SpecOf(now) == job.Spec && now.DeploymentStatus.Healthy == nil &&
 				!release.Version(node.Attributes["nomad.version"]).Has(release.SystemDeployments)
 		})
 	},
 
-	"failure-wakes-own-blocked-evaluation": func(s scene) bool {
+	"failure-wakes-own-blocked-evaluation": func(s search) bool {
 		named := s.named()
 		return len(named) > 0 && s.trigger(named[len(named)-1]) == "queued-allocs"
 	},
 
-	"reconnect-update-finds-node-full": ofAlloc(func(s scene, a *allocSeries) bool {
+	"reconnect-update-finds-node-full": onAlloc(func(s search, a *allocSeries) bool {
 		_, reconnected := s.reconnectedAt(a)
-		return reconnected && s.jobType(a) == api.JobTypeSystem && s.overbooked(a.First().NodeID, s.holding(a.First().NodeID, s.v.At))
+		return reconnected && s.jobType(a) == api.JobTypeSystem && s.overcommitted(a.First().NodeID, s.holding(a.First().NodeID))
 	}),
 }
 
-func (s scene) evaluatedSince(job history.JobKey, t history.Time) bool {
+func (s search) evaluatedSince(job history.JobKey, t history.Time) bool {
 	return slices.ContainsFunc(s.WorkOf(job).Evals, func(e *evalSeries) bool { return t <= e.Born() && e.Born() <= s.v.At })
 }
 
-func (s scene) noSystemEvalSince(t history.Time) bool {
-	job := s.Jobs.Get(s.v.JobKey()).At(t)
-	return job != nil && job.Type() == api.JobTypeSystem && !s.evaluatedSince(job.JobKey, t)
-}
+func isSystem(job *history.Job) bool { return job != nil && job.Type() == api.JobTypeSystem }

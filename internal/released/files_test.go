@@ -73,7 +73,7 @@ func TestResultsKeepTheirVerdicts(t *testing.T) {
 	core, err := runner.InProfile(catalogue, runner.CoreProfile)
 	must.NoError(t, err)
 	decision := verdict.Gate{Required: runner.Names(core), Defects: ours}.Read([]string{"testdata/results"}, "")
-	must.Zero(t, decision.ExitStatus(), must.Sprint(decision.Remarks))
+	must.Zero(t, decision.ExitStatus(), must.Sprint(decision.Reasons))
 }
 
 func TestAKnownDefectsFileKeepsItsMeaning(t *testing.T) {

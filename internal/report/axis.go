@@ -12,16 +12,15 @@ import (
 const (
 	axisLeft  = 1.0
 	axisRight = 92.0 // leaves room for the labels of what happened last
-	// charWidth is about that of a character, on the narrowest page.
+	// charWidth is roughly the width of a character on the narrowest page.
 	charWidth = 0.72
 )
 
-// pause is how long an idle stretch is drawn, unless that would be too narrow for its label.
-const pause = 500 * time.Millisecond
+// minIdle is the length to which an idle period is shortened, unless that would be too narrow for its label.
+const minIdle = 500 * time.Millisecond
 
-// axis maps time to position. It is linear, except that it shortens the
-// stretches in which nothing changed: a race takes milliseconds, and the waits
-// around it take seconds.
+// axis maps time to position. It is linear, except that it shortens the periods in which nothing changed, because a
+// race takes milliseconds and the waits around it take seconds.
 type axis struct {
 	moments []history.Time
 	// drawn is the time up to each moment, once shortened.
@@ -34,9 +33,9 @@ func newAxis(moments []history.Time) axis {
 	a := axis{moments: slices.Compact(moments), drawn: []time.Duration{0}}
 	var busy time.Duration
 	for i, t := range a.moments[1:] {
-		busy += min(t-a.moments[i], pause)
+		busy += min(t-a.moments[i], minIdle)
 	}
-	longest := max(pause, busy/20)
+	longest := max(minIdle, busy/20)
 	for i, t := range a.moments[1:] {
 		gap := t - a.moments[i]
 		if gap > 2*longest {
@@ -47,14 +46,14 @@ func newAxis(moments []history.Time) axis {
 	return a
 }
 
-// x is the position of one of the axis's moments. Others go to the next one, or to the end.
+// x returns the position of a moment. A time that is not on the axis is rounded up to the next moment, or to the end.
 func (a axis) x(t history.Time) float64 {
 	i, _ := slices.BinarySearch(a.moments, t)
 	last := len(a.drawn) - 1
 	return axisLeft + (axisRight-axisLeft)*float64(a.drawn[min(i, last)])/float64(max(1, a.drawn[last]))
 }
 
-// marks returns labels for as many moments as fit, and the stretches that were shortened.
+// marks returns labels for as many moments as fit, and the periods that were shortened.
 func (a axis) marks() (ticks, breaks []*piece) {
 	free := 0.0
 	for i, t := range a.moments {

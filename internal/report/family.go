@@ -8,7 +8,7 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/verdict"
 )
 
-// families groups results by family. Families and scenarios are in order of name, and repeats stay in theirs.
+// families groups results by family. Families and scenarios are sorted by name, and repeats keep their order.
 func families(results []verdict.Result) [][]verdict.Result {
 	byName := map[string][]verdict.Result{}
 	for _, r := range results {
@@ -22,5 +22,6 @@ func families(results []verdict.Result) [][]verdict.Result {
 	return groups
 }
 
-// gravity is lower for graver verdicts.
-func gravity(v verdict.Verdict) int { return slices.Index(verdict.All, v) }
+func worstFirst(a, b verdict.Result) int {
+	return slices.Index(verdict.All, a.Verdict) - slices.Index(verdict.All, b.Verdict)
+}

@@ -9,8 +9,8 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
-// mostRemarks keeps the gate's answer in the terminal to a few lines; the Markdown has them all.
-const mostRemarks = 8
+// maxReasons limits the less important topics in the terminal. The Markdown lists every reason.
+const maxReasons = 8
 
 func gateHeadline(d verdict.Decision) string {
 	text := [...]string{"SHIP", "DO NOT SHIP", "NO VERDICT"}[d.ExitStatus()]
@@ -25,7 +25,7 @@ func gateHeadline(d verdict.Decision) string {
 	return text
 }
 
-func remarkText(d verdict.Decision, r verdict.Remark) string {
+func reasonText(d verdict.Decision, r verdict.Reason) string {
 	subject := r.Scenario
 	if len(d.Candidates) > 1 {
 		subject = strings.TrimSpace(r.Release + " " + subject)
@@ -37,21 +37,21 @@ func remarkText(d verdict.Decision, r verdict.Remark) string {
 func GateText(d verdict.Decision) string {
 	text := gateHeadline(d) + "\n"
 	for _, topic := range verdict.Topics {
-		remarks := d.About(topic)
-		if len(remarks) == 0 {
+		reasons := d.About(topic)
+		if len(reasons) == 0 {
 			continue
 		}
-		text += fmt.Sprintf("%s (%d)\n", topic, len(remarks))
-		if topic == verdict.Same || topic == verdict.Tolerated && len(remarks) > mostRemarks {
+		text += fmt.Sprintf("%s (%d)\n", topic, len(reasons))
+		if topic == verdict.TopicSame || topic == verdict.TopicKnown && len(reasons) > maxReasons {
 			continue
 		}
-		for i, r := range remarks {
-			// Whatever stops a release, or was waved through, is always named.
-			if i == mostRemarks && (topic == verdict.Unjudged || topic == verdict.Noted || topic == verdict.Unchecked) {
-				text += fmt.Sprintf("  and %d more\n", len(remarks)-i)
+		for i, r := range reasons {
+			// Failures, regressions and accepted violations are always listed in full.
+			if i == maxReasons && (topic == verdict.TopicNoVerdict || topic == verdict.TopicNotes || topic == verdict.TopicUnchecked) {
+				text += fmt.Sprintf("  and %d more\n", len(reasons)-i)
 				break
 			}
-			text += fmt.Sprintf("  %.240s\n", remarkText(d, r))
+			text += fmt.Sprintf("  %.240s\n", reasonText(d, r))
 		}
 	}
 	return Printable(text)
@@ -61,27 +61,27 @@ func GateText(d verdict.Decision) string {
 func GateMarkdown(d verdict.Decision) string {
 	text := "## " + MarkdownText(gateHeadline(d)) + "\n"
 	for _, topic := range verdict.Topics {
-		remarks := d.About(topic)
-		if len(remarks) > 0 {
-			text += fmt.Sprintf("\n### %s (%d)\n\n", topic, len(remarks))
+		reasons := d.About(topic)
+		if len(reasons) > 0 {
+			text += fmt.Sprintf("\n### %s (%d)\n\n", topic, len(reasons))
 		}
-		for _, r := range remarks {
-			text += "- " + MarkdownText(remarkText(d, r)) + "\n"
+		for _, r := range reasons {
+			text += "- " + MarkdownText(reasonText(d, r)) + "\n"
 		}
 	}
 	return text
 }
 
-// NoVerdictMarkdown is the answer of a gate that did not get as far as a decision.
+// NoVerdictMarkdown is the answer of a gate that stopped before it could decide.
 func NoVerdictMarkdown(why string) string { return "## NO VERDICT\n\n" + MarkdownText(why) + "\n" }
 
 var gateHeading = regexp.MustCompile(`^## (SHIP|DO NOT SHIP|NO VERDICT)\b`)
 
-// GateAnswerIn returns the answer in a file that the gate wrote. foreign says that there is a file, and that it is not the gate's.
+// GateAnswerIn returns the answer in a file that the gate wrote. foreign is true if something else wrote the file.
 func GateAnswerIn(path string) (answer string, foreign bool) {
-	text := head(path)
-	if match := gateHeading.FindStringSubmatch(text); match != nil {
+	head, inUse := peek(path)
+	if match := gateHeading.FindStringSubmatch(head); match != nil {
 		return match[1], false
 	}
-	return "", occupied(path)
+	return "", inUse
 }

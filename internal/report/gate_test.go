@@ -15,9 +15,9 @@ func TestGateText(t *testing.T) {
 	must.Eq(t, "SHIP: Nomad 1.11.3, sha256 abc (1 pass)\n", GateText(d))
 
 	d.Candidates, d.Baseline = append(d.Candidates, newRun("out", "1.12.0")), newRun("old", "1.9.7")
-	d.Remarks = []verdict.Remark{
-		{Topic: verdict.Unjudged, Text: "interrupted"},
-		{Topic: verdict.Failed, Release: "1.12.0", Scenario: "A/b", Text: "two\nlines"},
+	d.Reasons = []verdict.Reason{
+		{Topic: verdict.TopicNoVerdict, Text: "interrupted"},
+		{Topic: verdict.TopicFailed, Release: "1.12.0", Scenario: "A/b", Text: "two\nlines"},
 	}
 	must.Eq(t, `DO NOT SHIP: Nomad 1.11.3, sha256 abc (1 pass); Nomad 1.12.0, sha256 abc (nothing ran), against 1.9.7
 Failed (1)
@@ -29,16 +29,16 @@ No verdict (1)
 
 func TestGateTextIsShortAndMarkdownIsWhole(t *testing.T) {
 	for topic, want := range map[verdict.Topic]int{
-		verdict.Failed: 20, verdict.Regressed: 20, verdict.Accepted: 20, verdict.Unjudged: mostRemarks, verdict.Tolerated: 0, verdict.Same: 0,
+		verdict.TopicFailed: 20, verdict.TopicRegressed: 20, verdict.TopicAccepted: 20, verdict.TopicNoVerdict: maxReasons, verdict.TopicKnown: 0, verdict.TopicSame: 0,
 	} {
 		var d verdict.Decision
 		for i := range 20 {
-			d.Remarks = append(d.Remarks, verdict.Remark{Topic: topic, Text: fmt.Sprint("remark ", i, " \x1b[2J<img>")})
+			d.Reasons = append(d.Reasons, verdict.Reason{Topic: topic, Text: fmt.Sprint("reason ", i, " \x1b[2J<img>")})
 		}
 		text, markdown := GateText(d), GateMarkdown(d)
 		must.StrContains(t, text, string(topic)+" (20)")
-		must.Eq(t, want, strings.Count(text, "remark"))
-		must.Eq(t, 20, strings.Count(markdown, "\n- remark"))
+		must.Eq(t, want, strings.Count(text, "reason"))
+		must.Eq(t, 20, strings.Count(markdown, "\n- reason"))
 		must.StrNotContains(t, text+markdown, "\x1b")
 		must.StrContains(t, markdown, `\<img`)
 	}

@@ -23,17 +23,17 @@ var (
 	pageJS string
 )
 
-// These keep the page quick, however much ran. The gravest results are served first.
+// These limits keep the page fast for a large run. The worst results get their share first.
 const (
-	mostOpen   = 20
-	mostPieces = 120_000 // of about 150 bytes each
+	maxOpen   = 20
+	maxPieces = 120_000 // of about 150 bytes each
 )
 
 type page struct {
 	Releases []*releaseView
 	Matrix   []matrixView
 	Tally    string
-	Unread   error
+	LoadErr  error
 	// First is the scenario at which the page opens, if Nomad broke a rule.
 	First *scenarioView
 }
@@ -54,12 +54,12 @@ type matrixView struct {
 }
 
 type matrixCell struct {
-	// Scenario is the gravest run on the release, or nil.
+	// Scenario is the worst run on the release, or nil.
 	Scenario *scenarioView
 	Changed  bool
 }
 
-func htmlReport(out string, runs []*verdict.Run, unread error) ([]byte, error) {
+func htmlReport(out string, runs []*verdict.Run, loadErr error) ([]byte, error) {
 	hash := sha256.Sum256([]byte(pageJS))
 	tmpl, err := template.New("page").Funcs(template.FuncMap{
 		"css":      func() template.CSS { return template.CSS(pageCSS) },
@@ -74,19 +74,19 @@ func htmlReport(out string, runs []*verdict.Run, unread error) ([]byte, error) {
 		return nil, err
 	}
 	var text bytes.Buffer
-	err = tmpl.Execute(&text, newPage(out, runs, unread))
-	// Browsers forgive bad UTF-8, but other readers of the file do not.
+	err = tmpl.Execute(&text, newPage(out, runs, loadErr))
+	// Browsers accept invalid UTF-8, but other programs that read the file do not.
 	return bytes.ToValidUTF8(text.Bytes(), []byte("\uFFFD")), err
 }
 
 var (
-	// lineBreaks only lay the template out, and would be repeated for every bar.
+	// lineBreaks matches the template's indentation, which we remove because it would be repeated for every bar.
 	lineBreaks = regexp.MustCompile(`\n\s*`)
 	notInID    = regexp.MustCompile(`[^\w./-]+`)
 )
 
-func newPage(out string, runs []*verdict.Run, unread error) *page {
-	p := &page{Unread: unread}
+func newPage(out string, runs []*verdict.Run, loadErr error) *page {
+	p := &page{LoadErr: loadErr}
 	var scenarios []*scenarioView
 	var results []verdict.Result
 	ids := map[string]int{}
@@ -107,13 +107,13 @@ func newPage(out string, runs []*verdict.Run, unread error) *page {
 	}
 	p.Tally = Tally(results)
 
-	slices.SortStableFunc(scenarios, func(a, b *scenarioView) int { return gravity(a.Verdict) - gravity(b.Verdict) })
-	room := mostPieces
+	slices.SortStableFunc(scenarios, func(a, b *scenarioView) int { return worstFirst(a.Result, b.Result) })
+	room := maxPieces
 	for i, s := range scenarios {
 		if p.First == nil && s.Broke() {
 			p.First = s
 		}
-		s.Open = s == p.First || i < mostOpen && (s.Verdict == verdict.Fail || s.Verdict == verdict.Error)
+		s.Open = s == p.First || i < maxOpen && (s.Verdict == verdict.Fail || s.Verdict == verdict.Error)
 		room -= s.readFolder(out, room > 0)
 	}
 	if len(runs) > 1 {
@@ -122,18 +122,18 @@ func newPage(out string, runs []*verdict.Run, unread error) *page {
 	return p
 }
 
-// newMatrixViews links a matrix to scenarios, which come gravest first.
+// newMatrixViews links a matrix to scenarios, which must be sorted worst first.
 func newMatrixViews(m Matrix, scenarios []*scenarioView) []matrixView {
-	gravest := map[[2]string]*scenarioView{}
+	worst := map[[2]string]*scenarioView{}
 	for _, s := range slices.Backward(scenarios) {
-		gravest[[2]string{s.Run.Label(), s.Name}] = s
+		worst[[2]string{s.Run.Label(), s.Name}] = s
 	}
 	var views []matrixView
 	for _, row := range m.Rows {
 		view := matrixView{MatrixRow: row}
 		for _, release := range m.Releases {
 			changed := slices.ContainsFunc(row.Changes, func(c Change) bool { return c.Release == release })
-			view.Cells = append(view.Cells, matrixCell{gravest[[2]string{release, row.Name}], changed})
+			view.Cells = append(view.Cells, matrixCell{worst[[2]string{release, row.Name}], changed})
 		}
 		views = append(views, view)
 	}

@@ -41,7 +41,7 @@ type junitCase struct {
 
 type junitNote struct {
 	Message string `xml:"message,attr"`
-	// Body is not CDATA, in which encoding/xml leaves the characters that XML forbids.
+	// Body is not CDATA, because encoding/xml would then keep the characters that XML forbids.
 	Body string `xml:",chardata"`
 }
 
@@ -68,8 +68,7 @@ func (f *junitFile) add(name string, cases ...junitCase) {
 	f.Suites = append(f.Suites, suite)
 }
 
-// junit has a suite for each family on each release.
-func junit(runs []*verdict.Run, unread error) ([]byte, error) {
+func junit(runs []*verdict.Run, loadErr error) ([]byte, error) {
 	file := junitFile{Name: "nomad-e2e"}
 	for _, run := range runs {
 		seen := map[string]int{}
@@ -77,7 +76,7 @@ func junit(runs []*verdict.Run, unread error) ([]byte, error) {
 			var cases []junitCase
 			for _, r := range results {
 				c := newJUnitCase(run, r)
-				// CI systems merge cases of one name, which would hide a repeat that failed.
+				// CI systems merge cases with the same name, which would hide a repeat that failed.
 				if seen[r.Name]++; seen[r.Name] > 1 {
 					c.Name += fmt.Sprintf(" #%d", seen[r.Name])
 				}
@@ -90,8 +89,8 @@ func junit(runs []*verdict.Run, unread error) ([]byte, error) {
 			file.add(run.Label(), junitCase{Name: "run", Error: &junitNote{Message: "the run was interrupted"}})
 		}
 	}
-	if unread != nil {
-		file.add("nomad-e2e", junitCase{Name: "results", Error: &junitNote{"some results cannot be read", unread.Error()}})
+	if loadErr != nil {
+		file.add("nomad-e2e", junitCase{Name: "results", Error: &junitNote{"some results cannot be read", loadErr.Error()}})
 	}
 	text, err := xml.MarshalIndent(file, "", "  ")
 	return fmt.Appendf(nil, "%s%s\n", xml.Header, text), err

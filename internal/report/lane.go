@@ -10,36 +10,37 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomade2e/nomad-e2e/internal/history"
+	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 // lane is one host.
 type lane struct {
 	Name, Detail string
 	Status       []*piece
-	// Bands has a line for drains, and as many for faults as keep them apart.
+	// Bands has a line for drains, and enough lines for faults that none overlap.
 	Bands  [][]*piece
 	Agent  flags
 	Allocs []*allocRow
 }
 
-// allocRow is one allocation: what the servers believed, and under it when its tasks lived.
+// allocRow is one allocation: its status according to the servers, and below that when its tasks ran.
 type allocRow struct {
 	ID, Name, Detail, Title string
-	Belief                  []*piece
+	Status                  []*piece
 	Tasks                   []taskRow
-	Clashes                 []*piece
+	Conflicts               []*piece
 	// Findings are the violations that name the allocation.
 	Findings []*finding
 
-	claims []string
+	resources []string
 }
 
 type taskRow struct {
-	Name  string
-	Lives []*piece
+	Name string
+	Runs []*piece
 }
 
-// newLanes has a lane for each node, and for each other host to which something happened.
+// newLanes returns a lane for each node, and for each other host to which something happened.
 func newLanes(log *history.Log, findings []*finding) []*lane {
 	var lanes []*lane
 	byNode := map[string]*lane{}
@@ -56,8 +57,8 @@ func newLanes(log *history.Log, findings []*finding) []*lane {
 	}
 	for _, s := range log.Nodes.All {
 		node := s.Last()
-		l := &lane{Name: node.Name, Detail: "node in " + node.Datacenter, Status: spans(s, nodeLook)}
-		if drains := spans(s, drainLook); len(drains) > 0 {
+		l := &lane{Name: node.Name, Detail: "node in " + node.Datacenter, Status: spans(s, nodePiece)}
+		if drains := spans(s, drainPiece); len(drains) > 0 {
 			l.Bands = append(l.Bands, drains)
 		}
 		lanes, byNode[node.ID] = append(lanes, l), l
@@ -85,14 +86,11 @@ func newLanes(log *history.Log, findings []*finding) []*lane {
 			booted[e.Host] = true
 			continue
 		}
-		class := "step"
-		if e.Kind == history.AgentPanicked {
-			class = "panic"
-		}
+		class := wording.Either(e.Kind == history.AgentPanicked, "panic", "step")
 		host(e.Host).Agent.add(class, fmt.Sprintf("agent %s: %s", e.Kind, e.Detail), event.At)
 	}
 	for _, l := range lanes {
-		l.findClashes()
+		l.findConflicts()
 	}
 	// Shorter names go first, so that c2 comes before c10.
 	slices.SortStableFunc(lanes, func(a, b *lane) int { return cmp.Or(len(a.Name)-len(b.Name), strings.Compare(a.Name, b.Name)) })
@@ -118,25 +116,23 @@ func (l *lane) addFault(fault *history.FaultSpan) {
 
 func newAllocRow(log *history.Log, s *allocSeries, clockOffset history.Time, findings []*finding) *allocRow {
 	a := s.Last()
-	row := &allocRow{ID: a.ID, Name: a.Name, Title: a.String(), Belief: spans(s, allocLook)}
+	row := &allocRow{ID: a.ID, Name: a.Name, Title: a.String(), Status: spans(s, allocPiece)}
 	for _, port := range a.AllocatedResources.Shared.Ports {
-		row.claims = append(row.claims, fmt.Sprint("port ", port.Value))
+		row.resources = append(row.resources, fmt.Sprint("port ", port.Value))
 	}
 	for _, core := range a.AllocatedResources.Cores() {
-		row.claims = append(row.claims, fmt.Sprint("core ", core))
+		row.resources = append(row.resources, fmt.Sprint("core ", core))
 	}
 	details := []string{history.Short(a.ID)}
 	if a.Version != nil {
 		details = append(details, fmt.Sprint("v", a.Version.Version))
 	}
-	row.Detail = strings.Join(append(details, row.claims...), " · ")
-	tasks := lives(log, s, clockOffset)
+	row.Detail = strings.Join(append(details, row.resources...), " · ")
+	tasks := taskRuns(log, s, clockOffset)
 	for _, name := range slices.Sorted(maps.Keys(tasks)) {
 		caption := name
-		if len(tasks) == 1 && log.Witnessed {
-			caption = "really ran"
-		} else if len(tasks) == 1 {
-			caption = "client says"
+		if len(tasks) == 1 {
+			caption = wording.Either(log.Witnessed, "really ran", "client says")
 		}
 		row.Tasks = append(row.Tasks, taskRow{caption, tasks[name]})
 	}
@@ -148,17 +144,17 @@ func newAllocRow(log *history.Log, s *allocSeries, clockOffset history.Time, fin
 	return row
 }
 
-// findClashes frames the time for which two allocations of one violation were alive with one port or core.
-func (l *lane) findClashes() {
+// findConflicts marks when two allocations of one violation ran at once with the same port or core.
+func (l *lane) findConflicts() {
 	for i, a := range l.Allocs {
 		for _, b := range l.Allocs[:i] {
-			shared := slices.IndexFunc(a.claims, func(claim string) bool { return slices.Contains(b.claims, claim) })
+			shared := slices.IndexFunc(a.resources, func(r string) bool { return slices.Contains(b.resources, r) })
 			if shared < 0 || !slices.ContainsFunc(a.Findings, func(f *finding) bool { return slices.Contains(b.Findings, f) }) {
 				continue
 			}
-			if from, to, ok := firstOverlap(a.lives(), b.lives()); ok {
-				b.Clashes = append(b.Clashes, &piece{Class: "clash", from: from, to: to})
-				a.Clashes = append(a.Clashes, &piece{Class: "clash", Text: "both alive with " + a.claims[shared], from: from, to: to})
+			if from, to, ok := firstOverlap(a.taskRuns(), b.taskRuns()); ok {
+				b.Conflicts = append(b.Conflicts, &piece{Class: "clash", from: from, to: to})
+				a.Conflicts = append(a.Conflicts, &piece{Class: "clash", Text: "both alive with " + a.resources[shared], from: from, to: to})
 				break
 			}
 		}
@@ -176,21 +172,21 @@ func firstOverlap(as, bs []*piece) (from, to history.Time, ok bool) {
 	return 0, 0, false
 }
 
-func (r *allocRow) lives() (all []*piece) {
+func (r *allocRow) taskRuns() (all []*piece) {
 	for _, task := range r.Tasks {
-		all = append(all, task.Lives...)
+		all = append(all, task.Runs...)
 	}
 	return all
 }
 
-// spans has a piece for each stretch in which an object looked the same. A look with no class is not drawn.
-func spans[T any](s *history.Series[T], look func(*T) piece) []*piece {
+// spans returns a piece for each period in which draw gives the same class and text. One with no class is left out.
+func spans[T any](s *history.Series[T], draw func(*T) piece) []*piece {
 	var all []*piece
 	last := &piece{}
 	for _, state := range s.States {
 		next := piece{Class: "ended", Text: "deleted"}
 		if state.Value != nil {
-			next = look(state.Value)
+			next = draw(state.Value)
 		} else if last.Class == "" {
 			continue
 		}
@@ -205,7 +201,7 @@ func spans[T any](s *history.Series[T], look func(*T) piece) []*piece {
 	return all
 }
 
-func nodeLook(n *history.Node) piece {
+func nodePiece(n *history.Node) piece {
 	switch {
 	case !n.Ready() && n.Status != api.NodeStatusInit:
 		return piece{Class: "away", Text: n.Status}
@@ -215,14 +211,14 @@ func nodeLook(n *history.Node) piece {
 	return piece{Class: "ready", Text: n.Status}
 }
 
-func drainLook(n *history.Node) piece {
+func drainPiece(n *history.Node) piece {
 	if n.DrainStrategy == nil {
 		return piece{}
 	}
 	return piece{Class: "drain", Text: "drain"}
 }
 
-func allocLook(a *history.Alloc) piece {
+func allocPiece(a *history.Alloc) piece {
 	p := piece{Class: "ended", Text: a.ClientStatus, Title: strings.TrimSuffix(a.Status()+": "+a.DesiredDescription, ": ")}
 	switch {
 	case a.Failed() || a.Lost():

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -13,12 +12,12 @@ import (
 
 var markdownSyntax = regexp.MustCompile("[\\\\`*\\[\\]<>|&~$!#@]|\\b_|_\\b")
 
-// MarkdownText keeps users' text as text, on one line.
+// MarkdownText escapes text for Markdown, and puts it on one line.
 func MarkdownText(text string) string {
 	return markdownSyntax.ReplaceAllString(Printable(wording.OneLine(text)), `\$0`)
 }
 
-// MarkdownTable keeps each cell as text. The first row is the heading.
+// MarkdownTable returns a table with every cell escaped. The first row is the heading.
 func MarkdownTable(rows [][]string) string {
 	escaped := make([][]string, len(rows))
 	for i, row := range rows {
@@ -31,19 +30,17 @@ func MarkdownTable(rows [][]string) string {
 
 const markdownClosing = "Timelines and evidence are in `" + HTMLName + "`.\n"
 
-// markdownSummary is a run's summary for a CI system.
-func markdownSummary(runs []*verdict.Run, unread error) string {
-	var sections []string
-	if unread != nil {
-		sections = append(sections, "**Some results cannot be read:** "+MarkdownText(unread.Error())+"\n")
+func markdownSummary(runs []*verdict.Run, loadErr error) (text string) {
+	if loadErr != nil {
+		text += "**Some results cannot be read:** " + MarkdownText(loadErr.Error()) + "\n\n"
 	}
 	if len(runs) > 1 {
-		sections = append(sections, markdownMatrix(NewMatrix(runs)))
+		text += markdownMatrix(NewMatrix(runs)) + "\n"
 	}
 	for _, run := range runs {
-		sections = append(sections, markdownRun(run))
+		text += markdownRun(run) + "\n"
 	}
-	return strings.Join(append(sections, markdownClosing), "\n")
+	return text + markdownClosing
 }
 
 func markdownRun(run *verdict.Run) string {
@@ -58,13 +55,13 @@ func markdownRun(run *verdict.Run) string {
 				lines = append(lines, fmt.Sprintf("- **%s** %s\n", v, MarkdownText(r.Name+": "+clip(Headline(r), 300))))
 			}
 		}
-		if lines = slices.Compact(lines); len(lines) > mostRows {
-			lines = append(lines[:mostRows], fmt.Sprintf("- and %d more\n", len(lines)-mostRows))
+		if lines = slices.Compact(lines); len(lines) > maxRows {
+			lines = append(lines[:maxRows], fmt.Sprintf("- and %d more\n", len(lines)-maxRows))
 		}
 		list := strings.Join(lines, "")
 		switch {
 		case list == "":
-		case v == verdict.Known || v == verdict.Unsupported: // expected, so folded away
+		case v == verdict.Known || v == verdict.Unsupported: // these are expected, so collapse them
 			text += fmt.Sprintf("\n<details><summary>%s</summary>\n\n%s\n</details>\n", v, list)
 		default:
 			text += "\n" + list
@@ -79,34 +76,26 @@ func markdownRun(run *verdict.Run) string {
 	return text
 }
 
-// markdownMatrix leaves out the scenarios that passed everywhere.
 func markdownMatrix(m Matrix) string {
-	rows, passed := [][]string{slices.Concat([]string{"Scenario"}, m.Releases, []string{"Changes"})}, 0
+	rows := [][]string{slices.Concat([]string{"Scenario"}, m.Releases, []string{"Changes"})}
 	for _, row := range m.Rows {
-		if !slices.ContainsFunc(row.Verdicts, func(v verdict.Verdict) bool { return v != verdict.Pass }) {
-			passed++
-			continue
+		if slices.ContainsFunc(row.Verdicts, func(v verdict.Verdict) bool { return v != verdict.Pass }) {
+			rows = append(rows, row.cells())
 		}
-		cells := []string{row.Name}
-		for _, v := range row.Verdicts {
-			cells = append(cells, cmp.Or(string(v), "-"))
-		}
-		rows = append(rows, append(cells, row.Story()))
 	}
 	text := "## Releases compared\n"
 	if len(rows) > 1 {
 		text += "\n" + MarkdownTable(rows)
 	}
-	if passed > 0 {
+	if passed := len(m.Rows) - len(rows[1:]); passed > 0 {
 		text += fmt.Sprintf("\nScenarios that passed on every release: %d.\n", passed)
 	}
 	return text
 }
 
-// clip shortens a text to at most so many characters.
-func clip(text string, most int) string {
-	if runes := []rune(text); len(runes) > most {
-		return string(runes[:most-1]) + "…"
+func clip(text string, limit int) string {
+	if runes := []rune(text); len(runes) > limit {
+		return string(runes[:limit-1]) + "…"
 	}
 	return text
 }

@@ -8,6 +8,7 @@ import (
 	"text/tabwriter"
 
 	"github.com/nomade2e/nomad-e2e/internal/verdict"
+	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 // Matrix is each scenario's verdict on each release, oldest first.
@@ -19,32 +20,33 @@ type Matrix struct {
 // MatrixRow is one scenario across the releases.
 type MatrixRow struct {
 	Name string
-	// Verdicts has the gravest verdict on each release, or "" where the scenario did not run.
+	// Verdicts has the worst verdict on each release, or "" where the scenario did not run.
 	Verdicts []verdict.Verdict
-	// Changes says at which releases Nomad began or ceased to break a rule.
+	// Changes has the releases at which Nomad started or stopped breaking a rule.
 	Changes []Change
 }
 
-// Story lists the changes, such as "holds from 1.6.3, breaks at 1.9.7".
-func (r MatrixRow) Story() string {
+// ChangeSummary lists the changes, such as "holds from 1.6.3, breaks at 1.9.7".
+func (r MatrixRow) ChangeSummary() string {
 	var changes []string
 	for _, change := range r.Changes {
-		changes = append(changes, change.String())
+		changes = append(changes, wording.Either(change.Broke, "breaks at ", "holds from ")+change.Release)
 	}
 	return strings.Join(changes, ", ")
 }
 
-// Change is a release at which a scenario's outcome differs from that of the last one judged.
+func (r MatrixRow) cells() []string {
+	cells := []string{r.Name}
+	for _, v := range r.Verdicts {
+		cells = append(cells, cmp.Or(string(v), "-"))
+	}
+	return append(cells, r.ChangeSummary())
+}
+
+// Change is a release at which a scenario's outcome differs from that on the previous release with a verdict.
 type Change struct {
 	Release string
 	Broke   bool
-}
-
-func (c Change) String() string {
-	if c.Broke {
-		return "breaks at " + c.Release
-	}
-	return "holds from " + c.Release
 }
 
 // NewMatrix arranges the results of several releases.
@@ -83,15 +85,10 @@ func NewMatrix(runs []*verdict.Run) Matrix {
 func (m Matrix) String() string {
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	lines := []string{"SCENARIO\t" + strings.Join(m.Releases, "\t") + "\tCHANGES"}
+	fmt.Fprintf(table, "SCENARIO\t%s\tCHANGES\n", strings.Join(m.Releases, "\t"))
 	for _, row := range m.Rows {
-		cells := []string{Printable(row.Name)}
-		for _, v := range row.Verdicts {
-			cells = append(cells, cmp.Or(string(v), "-"))
-		}
-		lines = append(lines, strings.Join(append(cells, row.Story()), "\t"))
+		fmt.Fprintln(table, Printable(strings.Join(row.cells(), "\t")))
 	}
-	_, _ = fmt.Fprintln(table, strings.Join(lines, "\n"))
-	_ = table.Flush() // into memory
+	_ = table.Flush() // a strings.Builder cannot fail
 	return text.String()
 }

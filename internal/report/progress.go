@@ -19,83 +19,65 @@ type Progress struct {
 	total    int
 	labelled bool
 	began    time.Time
-	stop     chan struct{}
 
 	mu      sync.Mutex
 	live    bool
-	done    []verdict.Result
+	done    int
 	running []string
 }
 
-// NewProgress expects so many results. labelled has each line name its release.
+// NewProgress expects total results. If labelled is true, each line names its release.
 func NewProgress(out *os.File, total int, labelled bool) *Progress {
-	p := &Progress{out: out, total: total, labelled: labelled, began: time.Now(), stop: make(chan struct{})}
+	p := &Progress{out: out, total: total, labelled: labelled, began: time.Now()}
 	if p.live = term.IsTerminal(int(out.Fd())) && os.Getenv("TERM") != "dumb" && os.Getenv("CI") == ""; p.live {
-		go func() {
-			for {
-				select {
-				case <-p.stop:
-					return
-				case <-time.After(time.Second):
-					p.update(func() string { return "" })
-				}
-			}
-		}()
+		time.AfterFunc(time.Second, p.tick)
 	}
 	return p
 }
 
-func (p *Progress) label(run *verdict.Run) string {
-	if p.labelled {
-		return fmt.Sprintf("%-7s ", run.Label())
-	}
-	return ""
-}
-
-// Started says that a scenario has its cluster.
-func (p *Progress) Started(name string) {
-	p.update(func() string {
-		p.running = append(p.running, name)
-		return ""
+// tick redraws the status line every second, until Close.
+func (p *Progress) tick() {
+	p.update("", func() {
+		if p.live {
+			time.AfterFunc(time.Second, p.tick)
+		}
 	})
 }
+
+// Started adds a scenario to the status line.
+func (p *Progress) Started(name string) { p.update("", func() { p.running = append(p.running, name) }) }
 
 // Done prints a result, with its explanation if it needs one. detailOnPass adds the final allocations to a pass.
 func (p *Progress) Done(run *verdict.Run, r verdict.Result, detailOnPass bool) {
-	text := p.label(run) + Line(r) + "\n"
+	text := Line(r) + "\n"
 	if r.Verdict == verdict.Fail || r.Verdict == verdict.Error {
-		text = fmt.Sprintf("%s%-11s %s (%.1fs)\n    %s\n", p.label(run), r.Verdict, r.Name, r.Seconds, indent(Explain(run, r)))
+		text = fmt.Sprintf("%-11s %s (%.1fs)\n    %s\n", r.Verdict, r.Name, r.Seconds, indent(Explain(run, r)))
 	} else if r.Verdict == verdict.Pass && detailOnPass {
 		text += "    " + indent(passDetail(run, r)) + "\n"
 	}
-	p.update(func() string {
+	if p.labelled {
+		text = fmt.Sprintf("%-7s %s", run.Label(), text)
+	}
+	p.update(text, func() {
 		if i := slices.Index(p.running, r.Name); i >= 0 {
 			p.running = slices.Delete(p.running, i, i+1)
 		}
-		p.done = append(p.done, r)
-		return text
+		p.done++
 	})
 }
 
-// Close takes the status line away.
-func (p *Progress) Close() {
-	close(p.stop)
-	p.update(func() string {
-		p.live = false
-		return ""
-	})
-}
+// Close removes the status line.
+func (p *Progress) Close() { p.update("", func() { p.live = false }) }
 
-func (p *Progress) update(change func() string) {
+func (p *Progress) update(text string, change func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	text := ""
 	if p.live {
-		text = "\r\x1b[K"
+		text = "\r\x1b[K" + text
 	}
-	text += change()
+	change()
 	if p.live {
-		status := fmt.Sprintf("[%d/%d, %s] %s", len(p.done), p.total, time.Since(p.began).Round(time.Second), strings.Join(p.running, " "))
+		status := fmt.Sprintf("[%d/%d, %s] %s", p.done, p.total, time.Since(p.began).Round(time.Second), strings.Join(p.running, " "))
 		width, _, err := term.GetSize(int(p.out.Fd()))
 		if err != nil || width < 2 {
 			width = 80

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"net/url"
@@ -13,13 +14,12 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/verdict"
 )
 
-// The results folder has whatever is beyond these.
+// The page lists at most this many for each scenario. The results folder has the rest.
 const (
-	mostFindings = 50
-	mostLinks    = 200
+	maxFindings = 50
+	maxLinks    = 200
 )
 
-// scenarioView is one result on the page.
 type scenarioView struct {
 	verdict.Result
 	ID   string
@@ -28,14 +28,12 @@ type scenarioView struct {
 
 	Findings []*finding
 	Timeline *timeline
-	// Caveat says why the timeline is missing, or is not the whole story.
-	Caveat   string
-	Evidence []link
-	// MoreFindings and MoreEvidence count what is not listed.
+	// Warning says why the timeline is missing, or incomplete.
+	Warning                    string
+	Evidence                   []link
 	MoreFindings, MoreEvidence int
 }
 
-// URL links to the scenario from elsewhere on the page.
 func (s *scenarioView) URL() string { return "#" + s.ID }
 
 // finding is a violation with the number that marks it on the timeline.
@@ -50,7 +48,7 @@ func newScenarioView(id string, run *verdict.Run, r verdict.Result) *scenarioVie
 	s := &scenarioView{Result: r, ID: id, Run: run}
 	for _, known := range []bool{false, true} {
 		for _, v := range r.Violations {
-			if (v.Known != nil) == known && len(s.Findings) < mostFindings {
+			if (v.Known != nil) == known && len(s.Findings) < maxFindings {
 				s.Findings = append(s.Findings, &finding{v, len(s.Findings) + 1})
 			}
 		}
@@ -59,30 +57,27 @@ func newScenarioView(id string, run *verdict.Run, r verdict.Result) *scenarioVie
 	return s
 }
 
-// readFolder lists the evidence and, if there is room, draws the history. It returns the room used, in pieces.
+// readFolder lists the evidence and, if the page has room, draws the history. It returns the number of elements added.
 func (s *scenarioView) readFolder(out string, room bool) int {
 	if s.Folder == "" {
 		return 0
 	}
 	if !room {
 		s.listEvidence(out, 1)
-		s.Caveat = "The timeline is left out to keep this page small. To see it, run nomad-e2e report on this release's folder, or rerun the scenario alone."
+		s.Warning = "The timeline is left out to keep this page small. To see it, run nomad-e2e report on this release's folder, or rerun the scenario alone."
 		return 0
 	}
-	s.listEvidence(out, mostLinks)
-	log, err := history.ReadFile(filepath.Join(s.Run.Path(s.Result), history.FileName))
+	s.listEvidence(out, maxLinks)
+	log, err := history.ReadFile(s.Run.HistoryPath(s.Result))
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		s.Caveat = "There is no timeline: the history is missing."
+		s.Warning = "There is no timeline: the history is missing."
 	case err != nil:
-		// Unwrapping drops the path, which means nothing where the page is read.
-		if cause := errors.Unwrap(err); cause != nil {
-			err = cause
-		}
-		s.Caveat = "There is no timeline: the history cannot be read: " + err.Error()
+		// Unwrap to drop the path, since the page may be read on another machine.
+		s.Warning = "There is no timeline: the history cannot be read: " + cmp.Or(errors.Unwrap(err), err).Error()
 	default:
 		if err := log.Incomplete(); err != nil {
-			s.Caveat = "This is not the whole story: " + err.Error()
+			s.Warning = "This is not the whole story: " + err.Error()
 		}
 		if s.Timeline = newTimeline(log, s.Findings); s.Timeline != nil {
 			return len(s.Evidence) + s.Timeline.size
@@ -91,13 +86,13 @@ func (s *scenarioView) readFolder(out string, room bool) int {
 	return len(s.Evidence)
 }
 
-func (s *scenarioView) listEvidence(out string, most int) {
+func (s *scenarioView) listEvidence(out string, limit int) {
 	dir := s.Run.Path(s.Result)
 	base, err := filepath.Rel(out, dir)
 	if err != nil {
 		return
 	}
-	// What cannot be listed gets no link.
+	// Errors are ignored: a file that cannot be listed just gets no link.
 	_ = fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Type().IsRegular() {
 			at := len(s.Evidence)
@@ -109,6 +104,6 @@ func (s *scenarioView) listEvidence(out string, most int) {
 		}
 		return nil
 	})
-	s.MoreEvidence = max(0, len(s.Evidence)-most)
+	s.MoreEvidence = max(0, len(s.Evidence)-limit)
 	s.Evidence = s.Evidence[:len(s.Evidence)-s.MoreEvidence]
 }

@@ -1,8 +1,8 @@
-// Package report shows results to people and to CI systems. It reads nothing
-// but the results folder.
+// Package report shows results to people and to CI systems. It reads nothing but the results folder.
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"os"
@@ -16,8 +16,8 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
-// mostRows bounds each table of an explanation; the history has the rest.
-const mostRows = 20
+// maxRows limits each table of an explanation. The history has the rest.
+const maxRows = 20
 
 // Line is a result in one line.
 func Line(r verdict.Result) string {
@@ -31,14 +31,11 @@ func Line(r verdict.Result) string {
 // Headline is the main reason for a verdict, in one line. A pass has none.
 func Headline(r verdict.Result) string {
 	text := r.Reason
-	switch r.Verdict {
-	case verdict.Fail:
-		text = "Nomad broke a rule"
-		if len(r.Violations) > 0 {
-			v := r.Violations[max(0, slices.IndexFunc(r.Violations, func(v verdict.Violation) bool { return v.Known == nil }))]
-			text = v.Check + ": " + v.Message
-		}
-	case verdict.Known:
+	switch {
+	case r.Verdict == verdict.Fail && len(r.Violations) > 0:
+		v := r.Violations[max(0, slices.IndexFunc(r.Violations, verdict.Violation.Unlisted))]
+		text = v.Check + ": " + v.Message
+	case r.Verdict == verdict.Known:
 		var notes []string
 		for _, v := range r.Violations {
 			if v.Known != nil && !slices.Contains(notes, v.Known.String()) {
@@ -46,16 +43,13 @@ func Headline(r verdict.Result) string {
 			}
 		}
 		text = strings.Join(notes, "; ")
-	case verdict.Fixed:
-		if len(r.Fixed) > 0 {
-			text = "this listed defect did not show: " + r.Fixed[0].String()
-		}
-	case verdict.Pass, verdict.Error, verdict.Unsupported:
+	case r.Verdict == verdict.Fixed && len(r.Fixed) > 0:
+		text = "this listed defect did not show: " + r.Fixed[0].String()
 	}
 	return Printable(wording.OneLine(text))
 }
 
-// Printable keeps a job's name or a log line from driving the terminal.
+// Printable replaces control characters, so that a job's name or a log line cannot send escape codes to the terminal.
 func Printable(text string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) && r != '\n' && r != '\t' {
@@ -65,7 +59,7 @@ func Printable(text string) string {
 	}, text)
 }
 
-// Explain tells the whole story of a result that did not pass.
+// Explain describes in full a result that did not pass.
 func Explain(run *verdict.Run, r verdict.Result) string {
 	var text strings.Builder
 	line := func(format string, args ...any) { fmt.Fprintf(&text, format+"\n", args...) }
@@ -80,7 +74,7 @@ func Explain(run *verdict.Run, r verdict.Result) string {
 		line("What follows is not held against Nomad.")
 	}
 	var stated []string
-	for _, v := range r.Violations[:min(len(r.Violations), mostRows)] {
+	for _, v := range r.Violations[:min(len(r.Violations), maxRows)] {
 		line("Broken at %s: %s: %s", history.Seconds(v.At), v.Check, indent(v.Message))
 		if v.Kind != "" {
 			line("  Kind: %s", v.Kind)
@@ -98,8 +92,8 @@ func Explain(run *verdict.Run, r verdict.Result) string {
 	}
 	text.WriteString(unchecked(r))
 	if r.Folder != "" {
-		if log, err := history.ReadFile(filepath.Join(run.Path(r), history.FileName)); err == nil {
-			text.WriteString(state(log))
+		if log, err := history.ReadFile(run.HistoryPath(r)); err == nil {
+			text.WriteString(finalState(log))
 		}
 		if _, err := os.Stat(filepath.Join(run.Path(r), "hosts")); err == nil {
 			line("Debug logs: %s", filepath.Join(run.Path(r), "hosts", "*", "agent.log"))
@@ -111,16 +105,14 @@ func Explain(run *verdict.Run, r verdict.Result) string {
 	return Printable(text.String())
 }
 
-// passDetail says what a passing run ended with, and where its evidence is.
 func passDetail(run *verdict.Run, r verdict.Result) string {
 	text := unchecked(r)
-	if log, err := history.ReadFile(filepath.Join(run.Path(r), history.FileName)); err == nil {
+	if log, err := history.ReadFile(run.HistoryPath(r)); err == nil {
 		text += table("Allocations", rows(log.Allocs.All))
 	}
 	return Printable(text + "Evidence: " + run.Path(r))
 }
 
-// unchecked has a line for each check that a result's verdict leaves out.
 func unchecked(r verdict.Result) (lines string) {
 	for _, u := range r.Unchecked {
 		lines += Printable(fmt.Sprintf("Unchecked: %s: %s\n", u.Check, u.Reason))
@@ -130,8 +122,7 @@ func unchecked(r verdict.Result) (lines string) {
 
 func indent(text string) string { return strings.ReplaceAll(strings.TrimSpace(text), "\n", "\n    ") }
 
-// state lists the steps, and what the servers last said.
-func state(log *history.Log) string {
+func finalState(log *history.Log) string {
 	var steps []string
 	for _, step := range log.MarksOf(history.Step) {
 		steps = append(steps, fmt.Sprintf("%6s %s", history.Seconds(step.At), step.Value.Text))
@@ -156,9 +147,9 @@ func table(title string, lines []string) string {
 	if len(lines) == 0 {
 		return ""
 	}
-	if len(lines) > mostRows {
-		title += fmt.Sprintf(" (the last %d of %d)", mostRows, len(lines))
-		lines = lines[len(lines)-mostRows:]
+	if len(lines) > maxRows {
+		title += fmt.Sprintf(" (the last %d of %d)", maxRows, len(lines))
+		lines = lines[len(lines)-maxRows:]
 	}
 	return title + ":\n  " + strings.Join(lines, "\n  ") + "\n"
 }
@@ -175,28 +166,23 @@ func Tally(results []verdict.Result) string {
 			parts = append(parts, fmt.Sprint(counts[v], " ", v))
 		}
 	}
-	if len(parts) == 0 {
-		return "nothing ran"
-	}
-	return strings.Join(parts, ", ")
+	return cmp.Or(strings.Join(parts, ", "), "nothing ran")
 }
 
-// Summary is the last lines of a run: all that did not pass, and what the target kept from being tested.
+// Summary lists the results that did not pass, and the scenarios that the target could not run.
 func Summary(run *verdict.Run) string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "Nomad %s: %s\n", run.Label(), Tally(run.Results))
 	results := slices.Clone(run.Results)
-	slices.SortStableFunc(results, func(a, b verdict.Result) int { return strings.Compare(a.Name, b.Name) })
+	slices.SortStableFunc(results, func(a, b verdict.Result) int { return cmp.Or(worstFirst(a, b), strings.Compare(a.Name, b.Name)) })
 	untested := map[string][]string{}
-	for _, v := range verdict.All {
-		for _, r := range results {
-			switch {
-			case r.Verdict != v || v == verdict.Pass:
-			case r.Lacks == verdict.TargetLacks:
-				untested[r.Reason] = append(untested[r.Reason], r.Name)
-			default:
-				fmt.Fprintf(&text, "  %s\n", Line(r))
-			}
+	for _, r := range results {
+		switch {
+		case r.Verdict == verdict.Pass:
+		case r.Lacks == verdict.TargetLacks:
+			untested[r.Reason] = append(untested[r.Reason], r.Name)
+		default:
+			fmt.Fprintf(&text, "  %s\n", Line(r))
 		}
 	}
 	for _, reason := range slices.Sorted(maps.Keys(untested)) {

@@ -15,10 +15,10 @@ import (
 const (
 	// screenful is the number of rows beyond which the allocations involved move to the top.
 	screenful = 12
-	// mostAllocs bounds a timeline of a job that churned.
-	mostAllocs = 400
-	// mostLevels bounds a stack of labels.
-	mostLevels = 6
+	// maxAllocs limits the timeline of a job that was rescheduled many times.
+	maxAllocs = 400
+	// maxLevels limits a stack of labels.
+	maxLevels = 6
 )
 
 // timeline is a history laid out for drawing.
@@ -27,7 +27,7 @@ type timeline struct {
 	Steps, Pins   flags
 	Lanes         []*lane
 	Legend        []piece
-	// Omitted counts the allocations beyond mostAllocs.
+	// Omitted counts the allocations beyond maxAllocs.
 	Omitted int
 
 	size int
@@ -38,13 +38,13 @@ type piece struct {
 	Class, Text, Title string
 	Left, Width        float64
 	Level              int
-	// Side puts the text "after" or "before" the piece, or leaves it "mute". By default it is inside.
+	// Side puts the text "after" or "before" the piece, or hides it ("mute"). By default it is inside.
 	Side string
 
 	from, to history.Time
 }
 
-// Style holds only numbers.
+// Style returns the piece's position. It contains only numbers, so it needs no escaping.
 func (p *piece) Style() template.CSS {
 	style := fmt.Sprintf("left:%.2f%%", p.Left)
 	if p.Width > 0 {
@@ -70,7 +70,7 @@ func (f *flags) add(class, text string, at history.Time) {
 
 func (f *flags) stack() {
 	slices.SortStableFunc(f.Marks, func(a, b *piece) int { return cmp.Compare(a.from, b.from) })
-	var free [mostLevels]float64
+	var free [maxLevels]float64
 	for _, p := range f.Marks {
 		left := p.Left
 		if left+p.textWidth() > 100 {
@@ -111,7 +111,6 @@ func newTimeline(log *history.Log, findings []*finding) *timeline {
 			t.Steps.add("settled", "settled", mark.At)
 		case history.NeverSettled, history.Gap, history.Abandoned:
 			t.Steps.add("panic", string(m.Kind)+": "+m.Text, mark.At)
-		case history.Finished:
 		}
 	}
 	for _, f := range findings {
@@ -125,7 +124,7 @@ func newTimeline(log *history.Log, findings []*finding) *timeline {
 	return t
 }
 
-// focus brings what the violations name to the top of a long timeline, and cuts a very long one.
+// focus moves the allocations that violations name to the top of a long timeline, and applies maxAllocs.
 func (t *timeline) focus() {
 	rows := 0
 	for _, l := range t.Lanes {
@@ -144,7 +143,7 @@ func (t *timeline) focus() {
 		slices.SortStableFunc(l.Allocs, func(a, b *allocRow) int { return cmp.Compare(rank(a), rank(b)) })
 	}
 	slices.SortStableFunc(t.Lanes, func(a, b *lane) int { return cmp.Compare(rank(a.Allocs...), rank(b.Allocs...)) })
-	room := mostAllocs
+	room := maxAllocs
 	for _, l := range t.Lanes {
 		l.Allocs = slices.DeleteFunc(l.Allocs, func(row *allocRow) bool {
 			if room--; room >= 0 || len(row.Findings) > 0 {
@@ -156,28 +155,28 @@ func (t *timeline) focus() {
 	}
 }
 
-// place gives every piece its position, and says whether there is anything to see.
+// place gives every piece its position, and reports whether there is anything to draw.
 func (t *timeline) place(end history.Time) bool {
-	action, status := slices.Concat(t.Steps.Marks, t.Pins.Marks), []*piece{}
+	events, status := slices.Concat(t.Steps.Marks, t.Pins.Marks), []*piece{}
 	for _, l := range t.Lanes {
 		status = append(status, l.Status...)
-		action = append(append(action, l.Agent.Marks...), slices.Concat(l.Bands...)...)
+		events = append(append(events, l.Agent.Marks...), slices.Concat(l.Bands...)...)
 		for _, row := range l.Allocs {
-			action = append(action, slices.Concat(row.Belief, row.lives(), row.Clashes)...)
+			events = append(events, slices.Concat(row.Status, row.taskRuns(), row.Conflicts)...)
 		}
 	}
-	if len(action) == len(t.Pins.Marks) {
+	if len(events) == len(t.Pins.Marks) {
 		return false
 	}
-	// The axis starts with the action: until then, nodes only boot.
+	// Start the axis at the first event, since before that the nodes only boot.
 	start := history.Forever
-	for _, p := range action {
+	for _, p := range events {
 		start, end = min(start, p.from), max(end, p.from)
 	}
 	for _, l := range t.Lanes {
 		l.Status = slices.DeleteFunc(l.Status, func(p *piece) bool { return p.to <= start })
 	}
-	all, moments := slices.Concat(action, status), []history.Time{end}
+	all, moments := slices.Concat(events, status), []history.Time{end}
 	for _, p := range all {
 		moments = append(moments, max(p.from, start), min(max(p.to, start), end))
 	}
@@ -203,7 +202,7 @@ func (t *timeline) place(end history.Time) bool {
 
 // label finds room for the texts that do not fit in their pieces.
 func (t *timeline) label() {
-	lastBeside := func(line []*piece) {
+	labelLast := func(line []*piece) {
 		if p := line[len(line)-1]; p.Width < p.textWidth() && p.Left+p.Width+p.textWidth() <= 100 {
 			p.Side = "after"
 		}
@@ -213,13 +212,13 @@ func (t *timeline) label() {
 	for _, l := range t.Lanes {
 		l.Agent.stack()
 		for _, line := range l.Bands {
-			lastBeside(line)
+			labelLast(line)
 		}
 		for _, row := range l.Allocs {
 			for _, task := range row.Tasks {
-				lastBeside(task.Lives)
+				labelLast(task.Runs)
 			}
-			for _, clash := range row.Clashes {
+			for _, clash := range row.Conflicts {
 				if clash.Left+clash.textWidth() > 95 {
 					clash.Side = "before"
 				}

@@ -35,19 +35,19 @@ func TestTimeline(t *testing.T) {
 	must.Eq(t, []string{"agent panicked: web"}, texts(s1.Agent.Marks...))
 
 	holder, taker := c1.Allocs[0], c1.Allocs[1]
-	must.Eq(t, []string{"running", "told to stop, still running"}, texts(holder.Belief...))
-	must.Eq(t, []string{"process alive"}, texts(holder.lives()...))
-	must.Eq(t, []string{"ran for 100ms (web)"}, texts(taker.lives()...))
-	must.Eq(t, []string{"both alive with port 80"}, texts(taker.Clashes...))
-	must.Eq(t, tl.Pins.Marks[0].Left, taker.Clashes[0].Left, must.Sprint("the client's clock is years out"))
+	must.Eq(t, []string{"running", "told to stop, still running"}, texts(holder.Status...))
+	must.Eq(t, []string{"process alive"}, texts(holder.taskRuns()...))
+	must.Eq(t, []string{"ran for 100ms (web)"}, texts(taker.taskRuns()...))
+	must.Eq(t, []string{"both alive with port 80"}, texts(taker.Conflicts...))
+	must.Eq(t, tl.Pins.Marks[0].Left, taker.Conflicts[0].Left, must.Sprint("the client's clock is years out"))
 }
 
 func TestTimelineFramesOnlyWhatWasJudged(t *testing.T) {
-	must.SliceEmpty(t, draw(t, overlap(t, "web"), "taker").Lanes[0].Allocs[1].Clashes)
+	must.SliceEmpty(t, draw(t, overlap(t, "web"), "taker").Lanes[0].Allocs[1].Conflicts)
 }
 
 func TestLongTimelineStartsWithWhatIsInvolved(t *testing.T) {
-	tl := draw(t, crowd(t, 30, mostAllocs+50), "a449")
+	tl := draw(t, crowd(t, 30, maxAllocs+50), "a449")
 	must.Eq(t, "a449", tl.Lanes[0].Allocs[0].ID)
 	must.Eq(t, 50, tl.Omitted)
 }

@@ -19,7 +19,7 @@ const (
 	MarkdownName = "summary.md"
 )
 
-// signatures tell each of our reports from another program's file of that name.
+// signatures has text that each report contains, to tell it from another program's file of the same name.
 var signatures = map[string]string{
 	HTMLName:     "<title>nomad-e2e: ",
 	JUnitName:    `<testsuites name="nomad-e2e"`,
@@ -33,54 +33,49 @@ func CheckFolder(out string) error {
 
 func checkReplaceable(out, name string) error {
 	path := filepath.Join(out, name)
-	if !occupied(path) || strings.Contains(head(path), signatures[name]) {
+	if head, inUse := peek(path); !inUse || strings.Contains(head, signatures[name]) {
 		return nil
 	}
 	return fmt.Errorf("%s is not a report of nomad-e2e's, and would be overwritten: name another folder, or move the file", path)
 }
 
-// occupied reports whether there is anything at a path but an empty file. A pipe counts, since writing to one that nobody reads would never end.
-func occupied(path string) bool {
+// peek returns the start of a file, which is enough to tell who wrote it. inUse is false if the file is missing or
+// empty. It is true for a pipe, because writing to a pipe that has no reader would block forever.
+func peek(path string) (head string, inUse bool) {
 	info, err := os.Stat(path)
-	return err == nil && (info.Size() > 0 || !info.Mode().IsRegular())
+	if err != nil || !info.Mode().IsRegular() {
+		return "", err == nil
+	}
+	var text []byte
+	if file, err := os.Open(path); err == nil {
+		defer file.Close()
+		text, _ = io.ReadAll(io.LimitReader(file, 1<<20)) // a partial read is enough
+	}
+	return string(text), info.Size() > 0
 }
 
-// head returns enough of a file to tell whose it is, and nothing if there is no regular file to read.
-func head(path string) string {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return ""
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return ""
-	}
-	defer file.Close()
-	text, _ := io.ReadAll(io.LimitReader(file, 1<<20)) // what was read will do
-	return string(text)
-}
-
-// Write writes the reports of a results folder into it. If only some releases'
-// results can be read, it reports on those, and both they and its error name the rest.
+// Write writes the reports of a results folder into it. If some releases' results cannot be read, it reports on the
+// others, and both the reports and the error name what is missing.
 func Write(out string) error {
 	out, err := filepath.Abs(out)
 	if err != nil {
 		return err
 	}
-	runs, unread := verdict.Load(out)
+	runs, loadErr := verdict.Load(out)
 	if len(runs) == 0 {
-		return unread
+		return loadErr
 	}
-	errs := unread
+	errs := loadErr
 	save := func(name string, content []byte, err error) {
 		if err = cmp.Or(err, checkReplaceable(out, name)); err == nil {
 			err = os.WriteFile(filepath.Join(out, name), content, 0o644)
 		}
 		errs = errors.Join(errs, err)
 	}
-	save(MarkdownName, []byte(markdownSummary(runs, unread)), nil)
-	content, err := junit(runs, unread)
+	save(MarkdownName, []byte(markdownSummary(runs, loadErr)), nil)
+	content, err := junit(runs, loadErr)
 	save(JUnitName, content, err)
-	content, err = htmlReport(out, runs, unread)
+	content, err = htmlReport(out, runs, loadErr)
 	save(HTMLName, content, err)
 	return errs
 }

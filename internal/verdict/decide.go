@@ -13,19 +13,18 @@ import (
 // Judge gives verdicts.
 type Judge struct {
 	Defects Defects
-	// Strict has known defects count as failures.
+	// Strict counts known defects as failures.
 	Strict bool
 }
 
-// Decide completes a result from the history of its run, which is nil if there
-// was none. It gives the same answer for a result that it has decided before.
+// Decide completes a result from the history of its run, which may be nil. It is idempotent.
 func (j Judge) Decide(r Result, nomad release.Version, log *history.Log) Result {
-	r = gather(r, log)
+	r = addFindings(r, log)
 	listed := j.Defects.On(nomad)
 	failed := false
 	for i := range r.Violations {
-		listed.recognise(r.Name, &r.Violations[i], log)
-		failed = failed || r.Violations[i].Known == nil || j.Strict
+		listed.markKnown(r.Name, &r.Violations[i], log)
+		failed = failed || r.Violations[i].Unlisted() || j.Strict
 	}
 	failed = failed && !r.Untrusted
 
@@ -47,7 +46,7 @@ func (j Judge) Decide(r Result, nomad release.Version, log *history.Log) Result 
 		r.Verdict = Fail
 	case r.Lacks != "":
 		r.Verdict = Unsupported
-	// A run that a listed panic has ended is no mishap.
+	// A run that ended early because of a listed panic is known, not an error.
 	case r.Reason != "" && (r.Untrusted || !log.Crashed()):
 		r.Verdict = Error
 	case len(r.Fixed) > 0:
@@ -60,15 +59,12 @@ func (j Judge) Decide(r Result, nomad release.Version, log *history.Log) Result 
 	return r
 }
 
-// gather fills in what the scenario's own checks and the invariants have found, and what cut the run short.
-func gather(r Result, log *history.Log) Result {
+func addFindings(r Result, log *history.Log) Result {
 	var own []invariant.Violation
-	for _, v := range r.Violations {
-		if v.Own() {
-			own = append(own, v.Violation)
-		}
+	for _, v := range where(r.Violations, Violation.Own) {
+		own = append(own, v.Violation)
 	}
-	r.Unchecked = slices.DeleteFunc(slices.Clone(r.Unchecked), func(u history.Unchecked) bool { return isInvariant(u.Check) })
+	r.Unchecked = where(r.Unchecked, func(u history.Unchecked) bool { return !isInvariant(u.Check) })
 	if log == nil && r.Lacks == "" || r.Untrusted {
 		r.Reason, r.Untrusted = cmp.Or(r.Reason, "there is no record to judge by"), true
 	}
@@ -98,7 +94,8 @@ func gather(r Result, log *history.Log) Result {
 	return r
 }
 
-// withRecorded returns the own checks that broke by the history's account, and any more that a stored result has.
+// withRecorded returns the broken own checks in a history, and adds those that only the stored result has, because
+// older histories do not record own checks.
 func withRecorded(stored []invariant.Violation, recorded []history.Breach) (own []invariant.Violation) {
 	for _, b := range recorded {
 		own = append(own, invariant.Violation{Check: b.Check, Kind: b.Kind, Message: b.Message, At: b.At, Subject: b.Subject})
@@ -107,12 +104,12 @@ func withRecorded(stored []invariant.Violation, recorded []history.Breach) (own 
 	return append(own, stored...)
 }
 
-// recognise marks a violation as known if an entry accepts it. Nothing is known for coming after another that is.
-func (ds Defects) recognise(scenario string, v *Violation, log *history.Log) {
-	v.Known, v.accepted = nil, nil
-	if defect := ds.accepting(scenario, *v, log); defect != nil {
-		if v.Known = &defect.Note; defect.Users {
-			v.accepted = defect
+// markKnown marks a violation with the first entry that accepts it, if any. The history may be nil.
+func (ds Defects) markKnown(scenario string, v *Violation, log *history.Log) {
+	v.Known, v.userEntry = nil, nil
+	if i := slices.IndexFunc(ds, func(d Defect) bool { return d.accepts(scenario, *v, log) }); i >= 0 {
+		if v.Known = &ds[i].Note; ds[i].FromUser {
+			v.userEntry = &ds[i]
 		}
 	}
 }

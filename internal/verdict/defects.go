@@ -14,37 +14,32 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/userfile"
 )
 
-// AnyScenario stands for all scenarios, for a defect that an invariant can meet in any of them.
+// AnyScenario matches every scenario. It is for a defect that an invariant can find in any of them.
 const AnyScenario = "*"
 
-// ExploreFamily has the results of the explorer, whose sequences no entry can name.
+// ExploreFamily is the family of the explorer's results. Their names are generated, so no entry can name one.
 const ExploreFamily = "Explore"
 
 // Defect is an entry of a known-defects file. docs/gate.md describes its keys.
 type Defect struct {
-	Scenario string
-	// ShowsIn has the scenarios that are written to show a defect of AnyScenario.
-	ShowsIn []string
-	// Releases holds the version under test, and Clients that of some client.
+	Scenario          string
+	ShowsIn           []string
 	Releases, Clients release.Range
 
 	// Each of these that is set narrows the violations that the entry accepts, as does the note's Cause.
 	Checks, Kinds        []string
 	Job, Agent, Function string
 	Signs                []string
-	// Says is a part of a message. With it, Signs do not narrow the entry: the two recognise the defect in what the explorer finds.
+	// Says is part of a message. If it is set, it and Signs only match the explorer's findings, and narrow nothing.
 	Says string
 
 	Note
-	// Intermittent says that the defect does not show every time.
 	Intermittent bool
-	// Expires is the last day on which the entry counts.
-	Expires time.Time
-	// Users says that the entry is from the user's own file.
-	Users bool
+	Expires      time.Time
+	// FromUser means that the entry is from the user's file, and not from ours.
+	FromUser bool
 }
 
-// Defects is a list of entries.
 type Defects []Defect
 
 // LoadDefects returns our own list, and the user's file if path names one.
@@ -66,28 +61,28 @@ func LoadDefects(path string, scenarios []string) (Defects, error) {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	for i := range users {
-		users[i].Users = true
+		users[i].FromUser = true
 	}
 	return append(users, ours...), nil
 }
 
-// Expired says whether the entry's last day is over.
+// Expired reports whether the entry's last day is over.
 func (d Defect) Expired() bool {
 	return !d.Expires.IsZero() && time.Now().After(d.Expires.AddDate(0, 0, 1))
 }
 
-// On returns the entries in force on a release.
+// On returns the unexpired entries for a release.
 func (ds Defects) On(v release.Version) Defects {
-	return ds.where(func(d Defect) bool { return d.Releases.Contains(v) && !d.Expired() })
+	return where(ds, func(d Defect) bool { return d.Releases.Contains(v) && !d.Expired() })
 }
 
-// Naming returns the entries that name a scenario as one in which they show.
+// Naming returns the entries whose scenario or shows_in names a scenario.
 func (ds Defects) Naming(scenario string) Defects {
-	return ds.where(func(d Defect) bool { return d.names(scenario) })
+	return where(ds, func(d Defect) bool { return d.names(scenario) })
 }
 
-func (ds Defects) where(keep func(Defect) bool) Defects {
-	return slices.DeleteFunc(slices.Clone(ds), func(d Defect) bool { return !keep(d) })
+func where[S ~[]T, T any](items S, keep func(T) bool) S {
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !keep(item) })
 }
 
 func (d Defect) names(scenario string) bool {
@@ -98,52 +93,38 @@ func (d Defect) hasCheck(check string) bool {
 	return len(d.Checks) == 0 || slices.Contains(d.Checks, check)
 }
 
-// narrowed says whether the entry goes by more than a scenario and a check.
-func (d Defect) narrowed() bool {
-	return d.Kinds != nil || d.Job != "" || d.Agent != "" || d.Function != "" || d.Cause != ""
-}
-
-// hasClients says whether a cluster had a client of the releases that the entry is about.
 func (d Defect) hasClients(log *history.Log) bool {
 	return d.Clients.String() == "" || log != nil && slices.ContainsFunc(log.Nodes.All, func(s *history.Series[history.Node]) bool {
 		return s.Ever(0, history.Forever, func(n *history.Node) bool { return d.Clients.Contains(release.Version(n.Attributes["nomad.version"])) })
 	})
 }
 
-// accepting returns the first entry that accepts a violation in a scenario, or nil. The history may be nil.
-func (ds Defects) accepting(scenario string, v Violation, log *history.Log) *Defect {
-	if i := slices.IndexFunc(ds, func(d Defect) bool { return d.accepts(scenario, v, log) }); i >= 0 {
-		return &ds[i]
-	}
-	return nil
-}
-
 func (d Defect) accepts(scenario string, v Violation, log *history.Log) bool {
 	hasSigns := !slices.ContainsFunc(d.Signs, func(sign string) bool { return !slices.Contains(v.Signs, sign) })
-	// One name of an own check, such as expect-1, means something else in each scenario.
-	here := d.names(scenario) || d.Scenario == AnyScenario && (!v.Own() || d.ShowsIn == nil)
+	// The name of an own check, such as expect-1, means something different in each scenario.
+	inScenario := d.names(scenario) || d.Scenario == AnyScenario && (!v.Own() || d.ShowsIn == nil)
 	switch {
 	case !d.hasCheck(v.Check) || !d.hasClients(log):
 		return false
 	case d.Says != "":
-		return here || strings.HasPrefix(scenario, ExploreFamily+"/") && strings.Contains(v.Message, d.Says) && hasSigns
-	case !here || !hasSigns || !matches(d.Job, v.Job) || d.Agent != v.Role && !matches(d.Agent, v.Agent):
+		return inScenario || strings.HasPrefix(scenario, ExploreFamily+"/") && strings.Contains(v.Message, d.Says) && hasSigns
+	case !inScenario || !hasSigns || !matches(d.Job, v.Job) || d.Agent != v.Role && !matches(d.Agent, v.Agent):
 		return false
 	}
-	// A history that lacks the own checks also lacks their kinds, and the functions of panics. Our entries then go by their cause.
-	unrecorded := func(value string) bool { return value == "" && !d.Users && log != nil && log.Checks == nil }
+	// Older histories record no own checks, kinds or panicking functions. Our entries then rely on their cause.
+	unrecorded := func(value string) bool { return value == "" && !d.FromUser && log != nil && log.Checks == nil }
 	return (d.Kinds == nil || slices.Contains(d.Kinds, v.Kind) || unrecorded(v.Kind)) &&
 		(v.Check != "no-panic" || matchesFunction(d.Function, v.Function) || unrecorded(v.Function)) &&
 		(d.Cause == "" || log != nil && cause.Explains(d.Cause, log, v.Violation))
 }
 
-// matches takes * for any part of a name, since a job's has a random prefix on a cluster that is not the scenario's own.
+// matches allows * in a pattern, because a job's name gets a random prefix on a shared cluster.
 func matches(pattern, name string) bool {
-	matched, _ := path.Match(pattern, name) // the file's reader has checked it
+	matched, _ := path.Match(pattern, name) // ParseDefects has checked the pattern
 	return pattern == "" || pattern == name || matched && name != ""
 }
 
-// matchesFunction lets an entry leave out the package and the receiver, which change as Nomad's code is moved about.
+// matchesFunction lets an entry leave out the package and the receiver, which change when Nomad's code moves.
 func matchesFunction(listed, function string) bool {
 	return listed == "" || listed == function || strings.HasSuffix(function, "."+listed)
 }

@@ -2,6 +2,7 @@ package verdict
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -20,7 +21,7 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/userfile"
 )
 
-// The values are nodes, since it takes one to tell an empty key from an absent one, and to name a line.
+// The values are YAML nodes, so that we can tell an empty key from a missing one, and name the line in an error.
 type (
 	defectsFile struct {
 		Format  yaml.Node
@@ -37,7 +38,7 @@ type (
 
 const entryKeys = "scenario, shows_in, check, kind, cause, job, agent, function, signs, says, releases, clients, reason, upstream, intermittent, expires"
 
-// ParseDefects reads a known-defects file. Every error in what it says names its line.
+// ParseDefects reads a known-defects file. An error in an entry names its line.
 func ParseDefects(text []byte, scenarios []string) (Defects, error) {
 	file, err := decodeDefects(text)
 	if err != nil {
@@ -50,20 +51,18 @@ func ParseDefects(text []byte, scenarios []string) (Defects, error) {
 	lines := strings.Split(string(userfile.Clean(text)), "\n")
 	for i, entry := range file.Defects {
 		defect, err := entry.parse(valueReader{lines: lines}, scenarios)
-		if err == nil {
-			if err = defect.validate(); err != nil {
-				err = fmt.Errorf("%s: %w", entry.place(i), err)
-			}
-		}
 		if err != nil {
 			return nil, err
+		}
+		if err := defect.validate(); err != nil {
+			return nil, fmt.Errorf("%s: %w", entry.position(i), err)
 		}
 		defects = append(defects, defect)
 	}
 	return defects, nil
 }
 
-// decoderErrors put the decoder's complaints, which speak of our types, in the file's own terms.
+// decoderErrors rewrite the YAML decoder's errors, which name our Go types, to name the file's keys.
 var decoderErrors = []struct {
 	pattern *regexp.Regexp
 	plain   string
@@ -76,7 +75,6 @@ var decoderErrors = []struct {
 	{regexp.MustCompile(`cannot (unmarshal|construct) .*`), "expected the keys format, defects"},
 }
 
-// decodeDefects returns the one YAML document that is not empty.
 func decodeDefects(text []byte) (file defectsFile, err error) {
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	decoder.KnownFields(true)
@@ -103,8 +101,7 @@ func decodeDefects(text []byte) (file defectsFile, err error) {
 	}
 }
 
-// place is the line of the entry's first value.
-func (e fileEntry) place(index int) string {
+func (e fileEntry) position(index int) string {
 	var lines []int
 	for _, field := range reflect.ValueOf(e).Fields() {
 		if line := field.Interface().(yaml.Node).Line; line > 0 {
@@ -136,14 +133,7 @@ func (e fileEntry) parse(r valueReader, scenarios []string) (d Defect, err error
 	d.Job, d.Agent = r.text("job", e.Job, isPattern), r.text("agent", e.Agent, isPattern)
 	d.Function = r.text("function", e.Function, nil)
 	d.Signs = r.list("signs", e.Signs, oneOf(invariant.Signs))
-	r.text("releases", e.Releases, func(text string) (err error) {
-		d.Releases, err = release.ParseRange(text)
-		return err
-	})
-	r.text("clients", e.Clients, func(text string) (err error) {
-		d.Clients, err = release.ParseRange(text)
-		return err
-	})
+	d.Releases, d.Clients = r.versions("releases", e.Releases), r.versions("clients", e.Clients)
 	r.text("expires", e.Expires, func(text string) (err error) {
 		if d.Expires, err = time.Parse(time.DateOnly, text); err != nil {
 			return fmt.Errorf("%q is not a date of the form 2027-03-31", text)
@@ -157,7 +147,7 @@ func (e fileEntry) parse(r valueReader, scenarios []string) (d Defect, err error
 		}
 		return nil
 	})
-	// A scenario that does not run is no defect that could be fixed.
+	// An entry that accepts "unsupported" must not be reported as fixed when its scenario runs.
 	d.Intermittent = d.Intermittent || d.hasCheck(UnsupportedCheck)
 	return d, r.err
 }
@@ -181,7 +171,7 @@ func (d Defect) validate() error {
 		return errors.New("an entry for every scenario must name a check")
 	case d.ShowsIn != nil && d.Scenario != AnyScenario:
 		return errors.New(`shows_in goes with scenario: "*"`)
-	case d.Says != "" && d.narrowed():
+	case d.Says != "" && (d.Kinds != nil || cmp.Or(d.Cause, d.Job, d.Agent, d.Function) != ""):
 		return errors.New("says does not go with kind, cause, job, agent or function")
 	case d.Signs != nil && d.Says == "" && d.Kinds == nil:
 		return errors.New("an entry with signs must have says too, or a kind")
@@ -190,7 +180,7 @@ func (d Defect) validate() error {
 	case d.Function != "" && len(d.Checks) > 1 && d.Cause == "":
 		return errors.New("function narrows only no-panic: give the other checks a cause, or an entry of their own")
 	}
-	// The kinds of a scenario's own checks are not known beforehand.
+	// Only invariants declare their kinds, so we cannot check an entry that names a scenario's own check.
 	var kinds []string
 	for _, check := range d.Checks {
 		i, ok := invariant.Named(check)
@@ -207,13 +197,14 @@ func (d Defect) validate() error {
 	return nil
 }
 
-// valueReader keeps the first error in the values of an entry.
+// valueReader reads the values of an entry, and keeps the first error.
 type valueReader struct {
 	lines []string
 	err   error
 }
 
-// tagged reports whether YAML took the start of a value for a tag, and so left it out. The decoder keeps no trace of a lone "!".
+// tagged reports whether YAML read the start of a value as a tag, and dropped it. The decoder does not record a lone
+// "!", so we look at the source line.
 func (r *valueReader) tagged(node yaml.Node) bool {
 	if node.Style&yaml.TaggedStyle != 0 {
 		return node.Tag != "!!str"
@@ -228,7 +219,7 @@ func (r *valueReader) fail(key string, node yaml.Node, err error) {
 	}
 }
 
-// text reads a key that may be left out. Left empty it is an error, since the entry would accept more than its author meant.
+// text reads a key that may be missing. An empty value is an error, as the entry would accept more than was meant.
 func (r *valueReader) text(key string, node yaml.Node, check func(string) error) string {
 	if node.IsZero() {
 		return ""
@@ -249,7 +240,15 @@ func (r *valueReader) text(key string, node yaml.Node, check func(string) error)
 	return value
 }
 
-// optional is text for a key that narrows nothing, and so may be empty.
+func (r *valueReader) versions(key string, node yaml.Node) (versions release.Range) {
+	r.text(key, node, func(text string) (err error) {
+		versions, err = release.ParseRange(text)
+		return err
+	})
+	return versions
+}
+
+// optional is like text, but allows an empty value. It is for keys that do not narrow an entry.
 func (r *valueReader) optional(key string, node yaml.Node, check func(string) error) string {
 	if node.ShortTag() == "!!null" {
 		return ""
@@ -257,7 +256,7 @@ func (r *valueReader) optional(key string, node yaml.Node, check func(string) er
 	return r.text(key, node, check)
 }
 
-// list is text for one name or several.
+// list is like text, but reads one name or a list of names.
 func (r *valueReader) list(key string, node yaml.Node, check func(string) error) (names []string) {
 	if node.Alias != nil {
 		node = *node.Alias

@@ -115,8 +115,8 @@ func TestLoadDefectsAddsTheUsersToOurs(t *testing.T) {
 	path := filepath.Join(folder(t, map[string]string{"known.yaml": sample}), "known.yaml")
 	defects, err := LoadDefects(path, []string{scenario})
 	must.NoError(t, err)
-	must.True(t, defects[0].Users)
-	must.False(t, defects[1].Users)
+	must.True(t, defects[0].FromUser)
+	must.False(t, defects[1].FromUser)
 
 	_, err = LoadDefects(path, []string{"Drain/b"})
 	must.ErrorContains(t, err, path+": line 3")

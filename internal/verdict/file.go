@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/nomade2e/nomad-e2e/internal/history"
 	"github.com/nomade2e/nomad-e2e/internal/release"
 	"github.com/nomade2e/nomad-e2e/internal/userfile"
 )
@@ -34,7 +35,7 @@ const (
 type Run struct {
 	Format int            `json:"format"`
 	Nomad  release.Binary `json:"nomad"`
-	// Interrupted is set until the run ends in good order.
+	// Interrupted is set until the run ends normally.
 	Interrupted bool     `json:"interrupted,omitempty"`
 	Strict      bool     `json:"strict,omitempty"`
 	Timers      string   `json:"timers,omitempty"`
@@ -53,12 +54,17 @@ func (r *Run) Path(result Result) string {
 	return filepath.Join(r.Dir, filepath.FromSlash(result.Folder))
 }
 
-// Of returns the runs of one scenario.
-func (r *Run) Of(name string) []Result {
-	return slices.DeleteFunc(slices.Clone(r.Results), func(result Result) bool { return result.Name != name })
+// HistoryPath returns the path of a result's history.
+func (r *Run) HistoryPath(result Result) string {
+	return filepath.Join(r.Path(result), history.FileName)
 }
 
-// Save replaces results.json in one step.
+// Of returns the runs of one scenario.
+func (r *Run) Of(name string) []Result {
+	return where(r.Results, func(result Result) bool { return result.Name == name })
+}
+
+// Save replaces results.json atomically.
 func (r *Run) Save() error {
 	r.Format = Format
 	if r.Results == nil {
@@ -76,11 +82,11 @@ func (r *Run) Save() error {
 	return os.Rename(path+".new", path)
 }
 
-// ErrNoResults says that a folder holds no results.
+// ErrNoResults means that a folder holds no results.
 var ErrNoResults = errors.New("holds no results")
 
-// Load reads the results of every binary in a results folder, oldest version
-// first. The folder of one release will do too.
+// Load reads the results of every binary in a results folder, or in one release's folder, oldest version first. It
+// returns what it could read along with any error, because a failure there outranks the error.
 func Load(out string) ([]*Run, error) {
 	out, err := absolute(out)
 	if err != nil {
@@ -113,11 +119,10 @@ func Load(out string) ([]*Run, error) {
 		return nil, fmt.Errorf("%s %w", out, ErrNoResults)
 	}
 	slices.SortStableFunc(runs, func(a, b *Run) int { return a.Nomad.Version.Compare(b.Nomad.Version) })
-	// What could be read is returned too: a failure in it outranks the rest's being unreadable.
 	return runs, errs
 }
 
-// absolute keeps an empty variable in a script from standing for the working folder.
+// absolute refuses an empty path, so that an unset variable in a script does not mean the working folder.
 func absolute(path string) (string, error) {
 	if path == "" {
 		return "", errors.New("the name of the results folder is empty")

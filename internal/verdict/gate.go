@@ -2,7 +2,6 @@ package verdict
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -14,9 +13,9 @@ import (
 type Gate struct {
 	// Required names the scenarios that must have a verdict.
 	Required []string
-	// Lacks reports whether a release lacks what a required scenario needs. Without it, a result's word is taken.
+	// Lacks reports whether a release lacks what a scenario needs. If it is nil, the stored result is believed.
 	Lacks func(scenario string, nomad release.Version) bool
-	// Defects holds ours and the user's. Only the user's can accept anything here.
+	// Defects has our entries and the user's. Only the user's can accept a failure or a regression.
 	Defects Defects
 	Strict  bool
 	// Expected, if not empty, are the binaries that the results must be of.
@@ -25,29 +24,29 @@ type Gate struct {
 	Baseline []*Run
 }
 
-// Topic is what a remark of the gate's is about.
+// Topic is the heading under which the gate lists a reason.
 type Topic string
 
-// The topics. The first two forbid shipping, and the third leaves no verdict.
+// The topics. The first two mean "do not ship", and the third "no verdict".
 const (
-	Failed    Topic = "Failed"
-	Regressed Topic = "Regressed"
-	Unjudged  Topic = "No verdict"
-	Accepted  Topic = "Accepted"
-	Tolerated Topic = "Known defects"
-	Unchecked Topic = "Unchecked"
-	Mended    Topic = "Fixed"
-	Same      Topic = "Same as the baseline"
-	Noted     Topic = "Notes"
+	TopicFailed    Topic = "Failed"
+	TopicRegressed Topic = "Regressed"
+	TopicNoVerdict Topic = "No verdict"
+	TopicAccepted  Topic = "Accepted"
+	TopicKnown     Topic = "Known defects"
+	TopicUnchecked Topic = "Unchecked"
+	TopicFixed     Topic = "Fixed"
+	TopicSame      Topic = "Same as the baseline"
+	TopicNotes     Topic = "Notes"
 )
 
-// Topics lists them, gravest first.
-var Topics = []Topic{Failed, Regressed, Unjudged, Accepted, Unchecked, Mended, Tolerated, Noted, Same}
+// Topics lists the topics, worst first.
+var Topics = []Topic{TopicFailed, TopicRegressed, TopicNoVerdict, TopicAccepted, TopicUnchecked, TopicFixed, TopicKnown, TopicNotes, TopicSame}
 
-// Remark is one of the gate's reasons.
-type Remark struct {
+// Reason is one line of the gate's answer.
+type Reason struct {
 	Topic Topic
-	// Release and Scenario are empty where the remark is about more than one.
+	// Release and Scenario are empty where the reason is about more than one.
 	Release, Scenario, Text string
 }
 
@@ -56,85 +55,85 @@ type Decision struct {
 	// Candidates are the binaries that were judged, each with all its results.
 	Candidates []*Run
 	Baseline   *Run
-	Remarks    []Remark
+	Reasons    []Reason
 }
 
-// About returns the remarks on one topic.
-func (d Decision) About(topic Topic) []Remark {
-	return slices.DeleteFunc(slices.Clone(d.Remarks), func(r Remark) bool { return r.Topic != topic })
+// About returns the reasons on one topic.
+func (d Decision) About(topic Topic) []Reason {
+	return where(d.Reasons, func(r Reason) bool { return r.Topic == topic })
 }
 
 // ExitStatus is 0 for ship, 1 if Nomad broke a rule, and 2 for no verdict.
 func (d Decision) ExitStatus() int {
 	switch {
-	case len(d.About(Failed))+len(d.About(Regressed)) > 0:
+	case len(d.About(TopicFailed))+len(d.About(TopicRegressed)) > 0:
 		return 1
-	case len(d.About(Unjudged)) > 0 || len(d.Candidates) == 0:
+	case len(d.About(TopicNoVerdict)) > 0 || len(d.Candidates) == 0:
 		return 2
 	}
 	return 0
 }
 
-// Decide judges results that Read has reviewed. unreadable is what went wrong in loading them, if anything.
-func (g Gate) Decide(runs []*Run, unreadable error) Decision {
+// decide judges runs that Read has judged again. unreadable is the error from loading them, if any.
+func (g Gate) decide(runs []*Run, unreadable error) Decision {
 	d := Decision{Candidates: MergeByBinary(runs)}
-	general := func(topic Topic, format string, args ...any) {
-		d.Remarks = append(d.Remarks, Remark{Topic: topic, Text: fmt.Sprintf(format, args...)})
+	add := func(topic Topic, format string, args ...any) {
+		d.Reasons = append(d.Reasons, Reason{Topic: topic, Text: fmt.Sprintf(format, args...)})
 	}
 	if unreadable != nil {
 		for line := range strings.Lines(unreadable.Error()) {
-			general(Unjudged, "%s", strings.TrimSpace(line))
+			add(TopicNoVerdict, "%s", strings.TrimSpace(line))
 		}
 	}
 	for _, run := range slices.Concat(runs, g.Baseline) {
 		if run.Interrupted {
-			general(Unjudged, "the run in %s was interrupted", run.Dir)
+			add(TopicNoVerdict, "the run in %s was interrupted", run.Dir)
 		} else if len(run.Results) == 0 {
-			general(Unjudged, "the run in %s has no results", run.Dir)
+			add(TopicNoVerdict, "the run in %s has no results", run.Dir)
 		}
 	}
 	if baselines := MergeByBinary(g.Baseline); len(baselines) == 1 {
 		d.Baseline = baselines[0]
 		for _, r := range d.Baseline.Results {
-			if r.flaw != "" {
-				general(Unjudged, "the baseline's %s: %s", r.Name, r.flaw)
+			if r.damage != "" {
+				add(TopicNoVerdict, "the baseline's %s: %s", r.Name, r.damage)
 			}
 		}
-		// A matrix may hold its own baseline, if it also has what is to be compared with that.
-		if i := slices.IndexFunc(runs, d.Baseline.sharesEvidence); i >= 0 && !slices.ContainsFunc(runs, func(run *Run) bool {
+		// The baseline may be one of the judged runs only if another, no older, binary is there to compare with it.
+		if i := slices.IndexFunc(runs, d.Baseline.sameOrCopy); i >= 0 && !slices.ContainsFunc(runs, func(run *Run) bool {
 			return !run.Nomad.Same(d.Baseline.Nomad) && run.Nomad.Version.Compare(d.Baseline.Nomad.Version) >= 0
 		}) {
-			general(Unjudged, "the baseline is the run that is being judged, in %s, so nothing was compared", runs[i].Dir)
+			add(TopicNoVerdict, "the baseline is the run that is being judged, in %s, so nothing was compared", runs[i].Dir)
 		}
 	} else if len(baselines) > 1 {
-		general(Unjudged, "the baseline holds %d binaries: name the folder of one, such as %s", len(baselines), baselines[0].Dir)
+		add(TopicNoVerdict, "the baseline holds %d binaries: name the folder of one, such as %s", len(baselines), baselines[0].Dir)
 	}
 	for _, want := range g.Expected {
-		if !slices.ContainsFunc(d.Candidates, func(run *Run) bool { return run.isOf(want) }) {
-			general(Unjudged, "there are no results for %s", want)
+		if !slices.ContainsFunc(d.Candidates, func(run *Run) bool { return run.tested(want) }) {
+			add(TopicNoVerdict, "there are no results for %s", want)
 		}
 	}
 	for _, defect := range g.Defects {
-		if defect.Users && defect.Expired() {
-			general(Noted, "your entry for %s expired on %s, and accepts nothing", defect.Scenario, defect.Expires.Format(time.DateOnly))
+		if defect.FromUser && defect.Expired() {
+			add(TopicNotes, "your entry for %s expired on %s, and accepts nothing", defect.Scenario, defect.Expires.Format(time.DateOnly))
 		}
 	}
 
 	for _, run := range d.Candidates {
-		if len(g.Expected) > 0 && !slices.ContainsFunc(g.Expected, run.isOf) {
-			general(Unjudged, "the results in %s are of another binary (sha256 %s)", run.Dir, run.Nomad.Hash())
+		if len(g.Expected) > 0 && !slices.ContainsFunc(g.Expected, run.tested) {
+			add(TopicNoVerdict, "the results in %s are of another binary (sha256 %s)", run.Dir, run.Nomad.Hash())
 		}
-		d.Remarks = append(d.Remarks, g.judge(run, d.Baseline)...)
+		d.Reasons = append(d.Reasons, g.judge(run, d.Baseline)...)
 	}
 	return d
 }
 
-// isOf reports whether a run's agents ran a binary. If that is a wrapper, it must be the one that started them.
-func (r *Run) isOf(b release.Binary) bool {
+// tested reports whether a run's agents ran a binary. If b is a wrapper, it must be the one that started them.
+func (r *Run) tested(b release.Binary) bool {
 	return r.Nomad.SHA256 == b.SHA256 && r.Nomad.Version.Compare(b.Version) == 0 && (b.Wrapper == "" || b.Wrapper == r.Nomad.Wrapper)
 }
 
-// MergeByBinary puts together the runs of one binary, such as on two targets.
+// MergeByBinary merges the runs of one binary, such as on two targets.
 func MergeByBinary(runs []*Run) []*Run {
 	var merged []*Run
 	for _, run := range runs {
@@ -147,31 +146,28 @@ func MergeByBinary(runs []*Run) []*Run {
 	return merged
 }
 
-func (g Gate) judge(run, baseline *Run) []Remark {
-	names := map[string]bool{}
-	for _, name := range g.Required {
-		names[name] = true
-	}
+func (g Gate) judge(run, baseline *Run) (reasons []Reason) {
+	names := slices.Clone(g.Required)
 	for _, r := range run.Results {
-		names[r.Name] = true
+		names = append(names, r.Name)
 	}
-	var remarks []Remark
-	for _, name := range slices.Sorted(maps.Keys(names)) {
-		s := scenarioReview{gate: g, name: name, run: run, results: run.Of(name)}
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		s := scenarioGate{gate: g, name: name, run: run, results: run.Of(name)}
 		s.judgeFailures()
 		if slices.Contains(g.Required, name) {
-			s.judgeCoverage()
+			s.requireVerdict()
 		}
 		if baseline != nil {
 			s.compare(baseline)
 		}
-		remarks = append(remarks, s.remarks...)
+		reasons = append(reasons, s.reasons...)
 	}
 	for _, u := range UncheckedIn(run.Results) {
-		remarks = append(remarks, Remark{Topic: Unchecked, Release: run.Label(), Text: u.String()})
+		reasons = append(reasons, Reason{Topic: TopicUnchecked, Release: run.Label(), Text: u.String()})
 	}
-	if !judged(run.Results) {
-		remarks = append(remarks, Remark{Topic: Unjudged, Release: run.Label(), Text: "no scenario was judged"})
+	if !hasVerdict(run.Results) {
+		reasons = append(reasons, Reason{Topic: TopicNoVerdict, Release: run.Label(), Text: "no scenario was judged"})
 	}
-	return remarks
+	return reasons
 }

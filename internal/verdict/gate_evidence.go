@@ -9,48 +9,45 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/history"
 )
 
-// This file gives the gate its results. It trusts no stored verdict to let a release through:
-// each history is judged again, by the known defects that the gate itself was given.
-
-// Read judges the results in and below some folders, against those in the baseline's folder if one is named.
+// Read judges the results in and below some folders, and compares them with the baseline if one is named. It trusts no
+// stored verdict to let a release ship: it judges each history again, with the gate's own known defects.
 func (g Gate) Read(folders []string, baseline string) Decision {
 	var unreadable error
 	if baseline != "" {
-		var err error
-		if g.Baseline, err = Load(baseline); err != nil {
-			unreadable = fmt.Errorf("the baseline: %w", err)
+		if g.Baseline, unreadable = Load(baseline); unreadable != nil {
+			unreadable = fmt.Errorf("the baseline: %w", unreadable)
 		}
 		for _, run := range g.Baseline {
-			g.review(run, false)
+			g.rejudgeRun(run, false)
 		}
 	}
 
 	var runs []*Run
 	for _, folder := range folders {
-		f, err := find(folder)
+		t, err := loadTree(folder)
 		unreadable = errors.Join(unreadable, err)
-		named, _ := filepath.Abs(folder) // find has reported any error
-		for _, run := range f.runs {
-			// A baseline may be kept in a folder of its own below the candidate's.
-			keptBelow := run.Dir != named && filepath.Dir(run.Dir) != named && slices.ContainsFunc(g.Baseline, run.isIn) && len(f.runs) > len(g.Baseline)
-			if !keptBelow && !slices.ContainsFunc(runs, run.isIn) {
-				g.review(run, true)
+		named, _ := filepath.Abs(folder) // loadTree has reported any error
+		for _, run := range t.runs {
+			// A baseline that is stored in a subfolder of the candidate's folder is not a candidate.
+			isBaseline := run.Dir != named && filepath.Dir(run.Dir) != named && slices.ContainsFunc(g.Baseline, run.sameDir) && len(t.runs) > len(g.Baseline)
+			if !isBaseline && !slices.ContainsFunc(runs, run.sameDir) {
+				g.rejudgeRun(run, true)
 				runs = append(runs, run)
 			}
 		}
-		unreadable = errors.Join(unreadable, g.addUnclaimed(f))
+		unreadable = errors.Join(unreadable, g.addOrphans(t))
 	}
-	return g.Decide(runs, unreadable)
+	return g.decide(runs, unreadable)
 }
 
-// review replaces a run's results with what their histories say.
-func (g Gate) review(run *Run, candidate bool) {
+// rejudgeRun replaces a run's results with what their histories say.
+func (g Gate) rejudgeRun(run *Run, candidate bool) {
 	for i, stored := range run.Results {
-		r, log := Judge{Defects: g.Defects}.again(run, stored)
+		r, log := Judge{Defects: g.Defects}.rejudge(run, stored)
 		if log != nil {
-			r.began = log.Started
+			r.started = log.Started
 		}
-		r.flaw = flawOf(stored, r, log)
+		r.damage = damageIn(stored, r, log)
 		if candidate && stored.Verdict == Fail {
 			r = g.keepFailure(run, stored, r, log)
 		} else if stored.Verdict == Error && r.Verdict != Fail {
@@ -60,77 +57,80 @@ func (g Gate) review(run *Run, candidate bool) {
 	}
 }
 
-// flawOf says why a stored result cannot be taken as it stands, if it cannot.
-func flawOf(stored, again Result, log *history.Log) string {
-	unlisted := slices.ContainsFunc(stored.Violations, func(v Violation) bool { return v.Known == nil })
+// damageIn says why a stored result is damaged, or returns "". It is damaged if nomad-e2e could not have written it,
+// or if its history does not support it. The gate gives no verdict on a damaged result, whatever the user accepts.
+func damageIn(stored, rejudged Result, log *history.Log) string {
+	v, broken := stored.Verdict, len(stored.Violations) > 0
+	// An unlisted violation means fail, unless the run was untrusted. Older results can also have one in a run that
+	// then turned out to be unsupported, which its history decides.
+	excused := !v.Judged() && stored.Untrusted || v == Unsupported && log != nil
+	mustFail := slices.ContainsFunc(stored.Violations, Violation.Unlisted) && !excused
 	switch {
-	case !stored.Verdict.Judged():
-		return ""
-	case again.Verdict == Error:
-		return fmt.Sprintf("its result says %s, but %s", stored.Verdict, again.Reason)
-	case stored.Verdict == Pass && (len(stored.Violations) > 0 || stored.RuleVerdict == Fail) || stored.Verdict != Fail && unlisted:
-		return fmt.Sprintf("its result says %s, and has a broken check", stored.Verdict)
-	case stored.Verdict == Known && len(stored.Violations)+len(again.Violations) == 0:
-		return "its result says known, and has no broken check"
-	case log != nil && log.Lacking() != nil:
+	case v.Judged() && rejudged.Verdict == Error:
+		return fmt.Sprintf("its result says %s, but %s", v, rejudged.Reason)
+	case v == Pass && (broken || stored.RuleVerdict == Fail) || v != Fail && mustFail:
+		return fmt.Sprintf("its result says %s, and has a broken check", v)
+	case (v == Fail || v == Known) && !broken:
+		return fmt.Sprintf("its result says %s, and has no broken check", v)
+	case v != Fail && (v == Unsupported) != (stored.Lacks == ReleaseLacks || stored.Lacks == TargetLacks):
+		return fmt.Sprintf("its result says %s, and lacks is %q", v, stored.Lacks)
+	case v.Judged() && log != nil && log.Lacking() != nil:
 		return log.Lacking().Error()
 	}
 	return ""
 }
 
-// keepFailure holds a run's own fail against the binary, even where the history does not show it or we have listed the defect since.
-// Only the user's file can accept it.
-func (g Gate) keepFailure(run *Run, stored, again Result, log *history.Log) Result {
-	users := g.Defects.On(run.Nomad.Version).where(func(d Defect) bool { return d.Users })
-	failures := slices.DeleteFunc(slices.Clone(stored.Violations), func(v Violation) bool { return v.Known != nil })
+// keepFailure keeps a stored fail, even if the history does not show it or we have listed the defect since. Only the
+// user's file can accept it.
+func (g Gate) keepFailure(run *Run, stored, r Result, log *history.Log) Result {
+	users := where(g.Defects.On(run.Nomad.Version), func(d Defect) bool { return d.FromUser })
+	failures := where(stored.Violations, Violation.Unlisted)
 	if len(failures) == 0 {
-		// The run was strict, or its result does not say what broke.
-		failures = breaches(stored)
+		failures = stored.Violations // the run was strict, so its known defects are what failed
 	}
-	if again.Untrusted {
-		again.Violations, again.Untrusted = nil, false
+	if r.Untrusted {
+		r.Violations = nil
 	}
-	again.Verdict = Fail
+	r.Verdict = Fail
 	for _, failure := range failures {
-		i := slices.IndexFunc(again.Violations, func(v Violation) bool {
+		i := slices.IndexFunc(r.Violations, func(v Violation) bool {
 			return v.Check == failure.Check && v.At == failure.At && slices.Equal(v.Allocs, failure.Allocs) && (failure.Agent == "" || v.Agent == failure.Agent)
 		})
 		if i < 0 {
-			i, again.Violations = len(again.Violations), append(again.Violations, failure)
+			i, r.Violations = len(r.Violations), append(r.Violations, failure)
 		}
-		users.recognise(again.Name, &again.Violations[i], log)
+		users.markKnown(r.Name, &r.Violations[i], log)
 	}
-	return again
+	return r
 }
 
-// addUnclaimed looks at the histories that no results.json lists. One in which a rule broke joins
-// the results of its binary. The error names those that show a broken rule and cannot be judged.
-func (g Gate) addUnclaimed(f found) (unjudged error) {
-	for _, path := range f.unclaimed() {
+// addOrphans judges the histories that no results.json lists, and adds those with a broken rule to the results of their
+// binary. The error names those that show a broken rule but cannot be judged.
+func (g Gate) addOrphans(t tree) (errs error) {
+	for _, path := range t.orphans() {
 		log, err := history.ReadFile(path)
-		// A plain test's has no rule, and is not judged.
+		// The history of a plain Go test has no rule, and is not judged.
 		if err != nil || log.Rule == "" {
 			continue
 		}
-		r := Judge{Defects: g.Defects}.DecideAlone(log)
-		run := f.runOf(path, log)
+		r := Judge{Defects: g.Defects}.decideOrphan(log)
+		run := t.runOf(path, log)
 		switch {
 		case r.Broke() && run != nil:
-			folder, _ := filepath.Rel(run.Dir, filepath.Dir(path)) // both are absolute
-			r.Folder, r.unclaimed = filepath.ToSlash(folder), true
+			r.orphan = true
 			run.Results = append(run.Results, r)
 		case r.Verdict == Fail:
-			unjudged = errors.Join(unjudged, fmt.Errorf("%s shows a broken rule, on a Nomad %s of which there are no results", path, log.Nomad))
-		case slices.ContainsFunc(r.Violations, func(v Violation) bool { return v.Known == nil }):
-			unjudged = errors.Join(unjudged, fmt.Errorf("%s has no result, and shows a broken rule, but %s", path, r.Reason))
+			errs = errors.Join(errs, fmt.Errorf("%s shows a broken rule, on a Nomad %s of which there are no results", path, log.Nomad))
+		case slices.ContainsFunc(r.Violations, Violation.Unlisted):
+			errs = errors.Join(errs, fmt.Errorf("%s has no result, and shows a broken rule, but %s", path, r.Reason))
 		}
 	}
-	return unjudged
+	return errs
 }
 
-// sharesEvidence reports whether two runs are one, or copies of one.
-func (r *Run) sharesEvidence(other *Run) bool {
-	return r.isIn(other) || slices.ContainsFunc(r.Results, func(mine Result) bool {
-		return !mine.began.IsZero() && slices.ContainsFunc(other.Of(mine.Name), func(theirs Result) bool { return mine.began.Equal(theirs.began) })
+// sameOrCopy detects a copy by the start times of its histories.
+func (r *Run) sameOrCopy(other *Run) bool {
+	return r.sameDir(other) || slices.ContainsFunc(r.Results, func(mine Result) bool {
+		return !mine.started.IsZero() && slices.ContainsFunc(other.Of(mine.Name), func(theirs Result) bool { return mine.started.Equal(theirs.started) })
 	})
 }

@@ -41,6 +41,10 @@ func TestGateJudgesTheEvidence(t *testing.T) {
 	brokeOwn := recorded(t, history.Record{Checks: &history.Checks{Broken: []history.Breach{{Check: "x", Kind: "unmet"}}}})
 	lines := bytes.SplitAfter(crashed, []byte("\n"))
 	good := stored(out, Pass, "", clean)
+	// beside adds a result of a scenario that is not required.
+	beside := func(fields string) files {
+		return merged(good, files{"out/other/results.json": minimal("1.11.3", `{"name": "Drain/b", `+fields+`}`)})
+	}
 
 	for name, c := range map[string]struct {
 		files                 files
@@ -57,7 +61,7 @@ func TestGateJudgesTheEvidence(t *testing.T) {
 		"another release's":           {files: stored(out, Pass, "", edited("1.11.3", "1.9.7")), status: 2, says: "Nomad 1.9.7"},
 		"another build's":             {files: stored(out, Pass, "", edited(`"Nomad"`, `"SHA256": "mine", "Nomad"`)), status: 2, says: "another binary"},
 		"steps that failed":           {files: stored(out, Pass, "", recorded(t, gaveUp)), status: 2, says: "a step failed"},
-		"pass, with an own breach":    {files: stored(out, Pass, own, clean), status: 1},
+		"pass, with an own check":     {files: stored(out, Pass, own, clean), status: 1},
 		"pass, with an invariant's":   {files: stored(out, Pass, `, "violations": [{"check": "settles", "rule": "r"}]`, clean), status: 2, says: "has a broken check"},
 		"pass, with a failed rule":    {files: stored(out, Pass, `, "rule_verdict": "fail"`, clean), status: 2},
 		"pass, against its history":   {files: stored(out, Pass, "", crashed), status: 1, says: "no-panic"},
@@ -75,7 +79,20 @@ func TestGateJudgesTheEvidence(t *testing.T) {
 		"a strict run":                  {files: stored(out, Fail, waived, clean), ours: "check: x", status: 1},
 		"fail, with no history":         {files: stored(out, Fail, own, nil), status: 1},
 		"fail, with no history, waived": {files: stored(out, Fail, own, nil), users: "check: x", status: 2},
-		"fail, of nothing":              {files: stored(out, Fail, "", clean), status: 1},
+		"fail, of nothing":              {files: stored(out, Fail, "", clean), status: 2, says: "has no broken check"},
+		"fail, of nothing, waived":      {files: stored(out, Fail, "", clean), users: "scenario: Drain/a", status: 2},
+		"fail, of nothing, but a panic": {files: stored(out, Fail, "", crashed), status: 1},
+
+		"known, of nothing but its history": {files: stored(out, Known, "", crashed), ours: "check: no-panic", status: 2},
+		"unsupported, with no lacks":        {files: beside(`"verdict": "unsupported"`), status: 2, says: `lacks is ""`},
+		"unsupported, with lacks":           {files: beside(`"verdict": "unsupported", "lacks": "target"`)},
+		"unsupported, with a broken check":  {files: beside(`"verdict": "unsupported", "lacks": "target"` + own), status: 2},
+		"error, with a broken check":        {files: beside(`"verdict": "error"` + own), status: 2},
+		"error, untrusted":                  {files: beside(`"verdict": "error", "untrusted": true` + own)},
+		"pass, with lacks":                  {files: stored(out, Pass, `, "lacks": "release"`, clean), status: 2},
+		"unsupported after a waived check": {
+			files: merged(good, stored("out/again/1.11.3", Unsupported, `, "lacks": "target"`+own, clean)), users: "check: x", says: "Accepted",
+		},
 
 		"a failure further down":   {files: merged(good, stored("out/rerun/deep/1.11.3", Fail, own, clean)), status: 1},
 		"one inside the release's": {files: merged(good, stored(out+"/again", Fail, own, clean)), status: 1},
@@ -96,14 +113,14 @@ func TestGateJudgesTheEvidence(t *testing.T) {
 		"itself, by another path": {files: good, baseline: "link/1.11.3", status: 2, says: "nothing was compared"},
 		"a copy of itself":        {files: merged(good, stored("old/1.11.3", Pass, "", clean)), baseline: "old", status: 2, says: "nothing was compared"},
 		"one with no histories":   {files: merged(good, stored("old/1.11.3", Pass, "", nil)), baseline: "old", status: 2, says: "the baseline's Drain/a"},
-		"one that is kept below":  {files: merged(good, stored("out/old/1.11.3", Fail, "", crashed)), baseline: "out/old", says: "Fixed"},
+		"one that is kept below":  {files: merged(good, stored("out/old/1.11.3", Fail, own, crashed)), baseline: "out/old", says: "Fixed"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Chdir(folder(t, c.files))
 			must.NoError(t, os.Symlink("out", "link"))
 			gate := Gate{Required: []string{scenario}, Defects: entry(t, c.users)}
 			for i := range gate.Defects {
-				gate.Defects[i].Users = true
+				gate.Defects[i].FromUser = true
 			}
 			gate.Defects = append(gate.Defects, entry(t, c.ours)...)
 			mustDecide(t, gate.Read([]string{"out"}, c.baseline), c.status, c.says)
@@ -122,12 +139,12 @@ func TestGateFollowsLinksOnce(t *testing.T) {
 func TestGateChecksWhatAReleaseIsSaidToLack(t *testing.T) {
 	for lacks, status := range map[bool]int{true: 0, false: 2} {
 		gate := Gate{Required: []string{scenario}, Lacks: func(string, release.Version) bool { return lacks }}
-		mustDecide(t, gate.Decide([]*Run{runOf("1.11.3", releaseLacks)}, nil), status, "")
+		mustDecide(t, gate.decide([]*Run{runOf("1.11.3", releaseLacks)}, nil), status, "")
 	}
 }
 
 func TestGateTellsWhatWasUnchecked(t *testing.T) {
 	blind := with(passed, func(r *Result) { r.Unchecked = []history.Unchecked{{Check: "processes-match", Reason: "no hosts"}} })
-	mustDecide(t, Gate{}.Decide([]*Run{runOf("1.11.3", blind)}, nil), 0, "Unchecked : processes-match, in Drain/a: no hosts")
-	must.SliceEmpty(t, Gate{}.Decide([]*Run{runOf("1.11.3", blind, passed)}, nil).About(Unchecked))
+	mustDecide(t, Gate{}.decide([]*Run{runOf("1.11.3", blind)}, nil), 0, "Unchecked : processes-match, in Drain/a: no hosts")
+	must.SliceEmpty(t, Gate{}.decide([]*Run{runOf("1.11.3", blind, passed)}, nil).About(TopicUnchecked))
 }

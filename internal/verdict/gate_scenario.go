@@ -1,7 +1,6 @@
 package verdict
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,109 +12,103 @@ import (
 // UnsupportedCheck is what a user's entry names to accept that a scenario does not run.
 const UnsupportedCheck = "unsupported"
 
-// scenarioReview is the gate's look at all the runs of one scenario on one binary.
-type scenarioReview struct {
+// scenarioGate collects the gate's reasons for all runs of one scenario on one binary.
+type scenarioGate struct {
 	gate    Gate
 	name    string
 	run     *Run
 	results []Result
-	remarks []Remark
+	reasons []Reason
 }
 
-func (s *scenarioReview) remark(topic Topic, format string, args ...any) {
-	if r := (Remark{topic, s.run.Label(), s.name, fmt.Sprintf(format, args...)}); !slices.Contains(s.remarks, r) {
-		s.remarks = append(s.remarks, r)
+func (s *scenarioGate) add(topic Topic, format string, args ...any) {
+	if r := (Reason{topic, s.run.Label(), s.name, fmt.Sprintf(format, args...)}); !slices.Contains(s.reasons, r) {
+		s.reasons = append(s.reasons, r)
 	}
 }
 
-// object makes a remark about a violation, unless the user's file accepts it.
-func (s *scenarioReview) object(v Violation, topic Topic, format string, args ...any) {
-	if v.accepted == nil || s.gate.Strict && v.Check != UnsupportedCheck {
-		s.remark(topic, format, args...)
+func (s *scenarioGate) addUnlessAccepted(v Violation, topic Topic, format string, args ...any) {
+	if v.userEntry == nil || s.gate.Strict && v.Check != UnsupportedCheck {
+		s.add(topic, format, args...)
 		return
 	}
 	until := ""
-	if expires := v.accepted.Expires; !expires.IsZero() {
+	if expires := v.userEntry.Expires; !expires.IsZero() {
 		until = ", until " + expires.Format(time.DateOnly)
 	}
-	s.remark(Accepted, "%s: %s%s", cmp.Or(v.Check, "a failure"), v.accepted.Note, until)
+	s.add(TopicAccepted, "%s: %s%s", v.Check, v.userEntry.Note, until)
 }
 
-// notRun stands for the scenario's being unsupported, which the user's file can accept like a violation.
-func (s *scenarioReview) notRun() Violation {
+// unsupported returns the violation that stands for "did not run", so that the user's file can accept that too.
+func (s *scenarioGate) unsupported() Violation {
 	v := Violation{Violation: invariant.Violation{Check: UnsupportedCheck}}
-	s.gate.Defects.On(s.run.Nomad.Version).recognise(s.name, &v, nil)
+	s.gate.Defects.On(s.run.Nomad.Version).markKnown(s.name, &v, nil)
 	return v
 }
 
-// breaches returns a result's violations, and never none for a result that says that a rule broke.
-func breaches(r Result) []Violation {
-	if !r.Broke() {
-		return nil
-	}
-	if len(r.Violations) == 0 {
-		return []Violation{{}}
-	}
-	return r.Violations
-}
-
-func (s *scenarioReview) judgeFailures() {
-	failures := 0
-	for _, r := range s.results {
-		if r.Verdict == Fail {
-			failures++
+// violationsOf returns the violations that count against Nomad, which those of an error do not.
+func violationsOf(results ...Result) (violations []Violation) {
+	for _, r := range results {
+		if r.Broke() {
+			violations = append(violations, r.Violations...)
 		}
 	}
+	return violations
+}
+
+func (s *scenarioGate) judgeFailures() {
 	often := ""
 	if len(s.results) > 1 {
-		often = fmt.Sprintf(" (failed in %d of %d runs)", failures, len(s.results))
+		failures := where(s.results, func(r Result) bool { return r.Verdict == Fail })
+		often = fmt.Sprintf(" (failed in %d of %d runs)", len(failures), len(s.results))
 	}
-	objected := map[string]bool{}
+	reported := map[string]bool{}
 	for _, r := range s.results {
-		for _, v := range breaches(r) {
+		for _, v := range violationsOf(r) {
 			switch {
-			case v.Known != nil && v.accepted == nil && !s.gate.Strict:
-				s.remark(Tolerated, "%s", v.Known)
-			case !objected[v.Way()]:
-				// One that is accepted must not stand for another of its kind that is not.
-				objected[v.Way()] = v.accepted == nil || s.gate.Strict
-				s.object(v, Failed, "%s%s", cmp.Or(strings.Trim(v.Check+": "+v.Message, ": "), "Nomad broke a rule"), often)
+			case v.Known != nil && v.userEntry == nil && !s.gate.Strict:
+				s.add(TopicKnown, "%s", v.Known)
+			case !reported[v.CheckAndKind()]:
+				// Report each check and kind once. An accepted violation must not hide one that is not accepted.
+				reported[v.CheckAndKind()] = v.userEntry == nil || s.gate.Strict
+				s.addUnlessAccepted(v, TopicFailed, "%s%s", strings.Trim(v.Check+": "+v.Message, ": "), often)
 			}
 		}
 		for _, note := range r.Fixed {
-			s.remark(Noted, "this listed defect did not show: %s", note)
+			s.add(TopicNotes, "this listed defect did not show: %s", note)
 		}
-		if r.flaw != "" {
-			s.remark(Unjudged, "%s", r.flaw)
+		if r.damage != "" {
+			s.add(TopicNoVerdict, "%s", r.damage)
 		}
 	}
 }
 
-func judged(results []Result) bool {
-	return slices.ContainsFunc(results, func(r Result) bool { return r.Verdict.Judged() && !r.unclaimed })
+func hasVerdict(results []Result) bool {
+	return slices.ContainsFunc(results, func(r Result) bool { return r.Verdict.Judged() && !r.orphan })
 }
 
-// releaseLacks reports whether a result says that the release lacks what the scenario needs, and that is so.
-// One with a history found it out on its way.
+// releaseLacks reports whether a result is unsupported because of the release, and the catalogue agrees. A result with
+// a history found that out while it ran, so the catalogue cannot know.
 func (g Gate) releaseLacks(run *Run, r Result) bool {
 	return r.Verdict == Unsupported && r.Lacks == ReleaseLacks && (g.Lacks == nil || r.Folder != "" || g.Lacks(r.Name, run.Nomad.Version))
 }
 
-func (s *scenarioReview) judgeCoverage() {
-	if !slices.ContainsFunc(s.results, func(r Result) bool { return !r.unclaimed }) {
-		s.remark(Unjudged, "it did not run")
+func (s *scenarioGate) requireVerdict() {
+	if !slices.ContainsFunc(s.results, func(r Result) bool { return !r.orphan }) {
+		s.add(TopicNoVerdict, "it did not run")
 	}
-	// Only the release's own lack excuses a scenario.
-	excused := judged(s.results) || slices.ContainsFunc(s.results, func(r Result) bool { return s.gate.releaseLacks(s.run, r) })
+	// A required scenario may be unsupported because of the release, but not because of the target.
+	excused := hasVerdict(s.results) || slices.ContainsFunc(s.results, func(r Result) bool { return s.gate.releaseLacks(s.run, r) })
 	for _, r := range s.results {
 		switch {
-		case r.Verdict == Error && r.flaw == "":
-			s.remark(Unjudged, "error: %s", r.Reason)
+		case r.damage != "": // judgeFailures has reported it
+		case r.Verdict == Error:
+			s.add(TopicNoVerdict, "error: %s", r.Reason)
 		case r.Verdict != Unsupported || excused:
 		case r.Lacks == ReleaseLacks:
-			s.object(s.notRun(), Unjudged, "its result says that the release lacks what it needs, which is not so: %s", r.Reason)
+			s.addUnlessAccepted(s.unsupported(), TopicNoVerdict, "its result says that the release lacks what it needs, which is not so: %s", r.Reason)
 		default:
-			s.object(s.notRun(), Unjudged, "the target cannot run it: %s", r.Reason)
+			s.addUnlessAccepted(s.unsupported(), TopicNoVerdict, "the target cannot run it: %s", r.Reason)
 		}
 	}
 }

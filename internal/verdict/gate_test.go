@@ -57,7 +57,7 @@ func runOf(version release.Version, results ...Result) *Run {
 func mustDecide(t *testing.T, d Decision, status int, says string) {
 	t.Helper()
 	var text string
-	for _, r := range d.Remarks {
+	for _, r := range d.Reasons {
 		text += fmt.Sprintf("%s %s: %s\n", r.Topic, r.Scenario, r.Text)
 	}
 	must.Eq(t, status, d.ExitStatus(), must.Sprint(text))
@@ -104,7 +104,7 @@ func TestGateOnOneScenario(t *testing.T) {
 
 		"same":                                     {baseline: rs{passed}, now: rs{passed}, says: "Same as the baseline Drain/a: holds"},
 		"broken in both":                           {baseline: rs{known("x")}, now: rs{known("x")}, says: "Same as the baseline Drain/a: broken"},
-		"mended":                                   {baseline: rs{failed("x")}, now: rs{passed}, says: "Fixed Drain/a"},
+		"fixed since the baseline":                 {baseline: rs{failed("x")}, now: rs{passed}, says: "Fixed Drain/a"},
 		"regressed to a known defect":              {baseline: rs{passed}, now: rs{known("x")}, ours: "check: x, releases: '>= 1.11', intermittent: true", status: 1, says: "Regressed Drain/a: x held on 1.9.7"},
 		"regressed in a second check":              {baseline: rs{madeBoth}, now: rs{known("x", "y")}, status: 1, says: "y held"},
 		"regressed in an invariant":                {baseline: rs{known("x")}, now: rs{known("x", "no-panic")}, status: 1, says: "no-panic held"},
@@ -129,12 +129,14 @@ func TestGateOnOneScenario(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			gate := Gate{Strict: c.strict, Defects: entry(t, c.users)}
 			for i := range gate.Defects {
-				gate.Defects[i].Users = true
+				gate.Defects[i].FromUser = true
 			}
 			now := runOf("1.11.2", c.now...)
 			for _, r := range now.Results {
 				for i := range r.Violations {
-					r.Violations[i].accepted = gate.Defects.On("1.11.2").accepting(scenario, r.Violations[i], nil)
+					v := r.Violations[i]
+					gate.Defects.On("1.11.2").markKnown(scenario, &v, nil)
+					r.Violations[i].userEntry = v.userEntry
 				}
 			}
 			gate.Defects = append(gate.Defects, entry(t, c.ours)...)
@@ -144,7 +146,7 @@ func TestGateOnOneScenario(t *testing.T) {
 			if c.baseline != nil {
 				gate.Baseline = []*Run{runOf("1.9.7", c.baseline...)}
 			}
-			mustDecide(t, gate.Decide([]*Run{now}, nil), c.status, c.says)
+			mustDecide(t, gate.decide([]*Run{now}, nil), c.status, c.says)
 		})
 	}
 }
@@ -180,7 +182,7 @@ func TestGateOnSeveralRuns(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			gate := Gate{Required: []string{scenario}, Baseline: c.baseline, Expected: c.expected}
-			mustDecide(t, gate.Decide(c.runs, nil), c.status, c.says)
+			mustDecide(t, gate.decide(c.runs, nil), c.status, c.says)
 		})
 	}
 }

@@ -123,7 +123,7 @@ func TestEachEntryAcceptsOnlyItsOwnDefect(t *testing.T) {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			header, records := readRecords(t, path)
 			log := logOf(header, records)
-			r := judge.DecideAlone(log)
+			r := judge.decideOrphan(log)
 			must.Eq(t, Known, r.Verdict, must.Sprint(r))
 
 			for i, d := range ours {
@@ -133,14 +133,14 @@ func TestEachEntryAcceptsOnlyItsOwnDefect(t *testing.T) {
 				}
 				shown[i] = true
 				_, records := readRecords(t, path)
-				other := judge.DecideAlone(logOf(header, otherBugs[d.Cause](records)))
+				other := judge.decideOrphan(logOf(header, otherBugs[d.Cause](records)))
 				test.Eq(t, Fail, other.Verdict, test.Sprint(d.Cause))
 				test.True(t, slices.ContainsFunc(other.Violations, func(v Violation) bool { return v.Known == nil && d.hasCheck(v.Check) }), test.Sprint(d.Cause, other.Violations))
 			}
 
 			// An invariant's violation is recognised by its cause, whatever the scenario is called.
 			header.Scenario = "Generated/anything"
-			for _, v := range judge.DecideAlone(logOf(header, records)).Violations {
+			for _, v := range judge.decideOrphan(logOf(header, records)).Violations {
 				test.Eq(t, v.Own(), v.Known == nil, test.Sprint(v))
 			}
 		})
@@ -162,7 +162,7 @@ func TestAKnownPanicExcusesNoOther(t *testing.T) {
 	records = slices.Insert(records, last,
 		history.Record{At: records[last].At, Agent: &history.AgentEvent{Host: "c1", Kind: history.AgentPanicked, Detail: "panic: boom", Function: "client.(*Client).run"}},
 		history.Record{At: records[last].At, Mark: &history.Mark{Kind: history.Abandoned, Text: "the agent c1 ended by itself"}})
-	r := Judge{Defects: ours}.DecideAlone(logOf(header, records))
+	r := Judge{Defects: ours}.decideOrphan(logOf(header, records))
 	must.Eq(t, Fail, r.Verdict)
 	unlisted := slices.DeleteFunc(r.Violations, func(v Violation) bool { return v.Known != nil })
 	must.Len(t, 1, unlisted)

@@ -20,7 +20,7 @@ func TestRecheck(t *testing.T) {
 		path, listed string
 		want         []Verdict
 	}{
-		"a breach that was missed":    {files: files{results: was(Pass, ""), saved: crashed}, want: []Verdict{Fail}},
+		"a violation that was missed": {files: files{results: was(Pass, ""), saved: crashed}, want: []Verdict{Fail}},
 		"a false alarm":               {files: files{results: was(Fail, `{"check": "no-panic", "rule": "r"}`), saved: clean}, want: []Verdict{Pass}},
 		"own checks stand":            {files: files{results: failed, saved: clean}, want: []Verdict{Fail}},
 		"listed since":                {files: files{results: failed, saved: clean}, listed: "check: x", want: []Verdict{Known}},

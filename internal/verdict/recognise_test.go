@@ -19,7 +19,8 @@ defects:
 		return Violation{Violation: invariant.Violation{Check: check, Rule: "r", Message: message, Signs: signs}}
 	}
 	known := func(scenario string, v Violation, nomad release.Version) bool {
-		return defects.On(nomad).accepting(scenario, v, nil) != nil
+		defects.On(nomad).markKnown(scenario, &v, nil)
+		return v.Known != nil
 	}
 	const finding = ExploreFamily + "/trial"
 	like := v("settles", "the node being empty", "service", "stopped")

@@ -1,5 +1,4 @@
-// Package verdict turns what a scenario found into a result, keeps results on
-// disk, and decides from them whether a release may ship.
+// Package verdict turns what a scenario found into a result, stores results, and decides whether a release may ship.
 package verdict
 
 import (
@@ -13,32 +12,30 @@ import (
 // Verdict is the outcome of one run of a scenario.
 type Verdict string
 
-// The verdicts.
 const (
-	// Pass says that every check that the target allows was made, and held.
+	// Pass means that every check that the target allows was made, and held.
 	Pass Verdict = "pass"
-	// Fail says that Nomad broke a rule.
+	// Fail means that Nomad broke a rule.
 	Fail Verdict = "fail"
-	// Known says that every broken check is a listed defect.
+	// Known means that every broken check is a listed defect.
 	Known Verdict = "known"
-	// Fixed says that a listed defect that always shows did not.
+	// Fixed means that a listed defect did not occur, although it is not intermittent.
 	Fixed Verdict = "fixed"
-	// Unsupported says that the release or the target lacks what the scenario needs.
+	// Unsupported means that the release or the target lacks what the scenario needs.
 	Unsupported Verdict = "unsupported"
-	// Error says that there is no verdict: the machine, the harness or a set-up step failed.
+	// Error means that there is no verdict: the machine, the harness or a set-up step failed.
 	Error Verdict = "error"
 )
 
-// All lists the verdicts, gravest first.
+// All lists the verdicts, worst first.
 var All = []Verdict{Fail, Error, Fixed, Known, Pass, Unsupported}
 
-// Judged says whether the verdict says anything about Nomad.
+// Judged reports whether the verdict says anything about Nomad.
 func (v Verdict) Judged() bool { return v != Error && v != Unsupported }
 
 // Lack says who lacks what an unsupported scenario needs.
 type Lack string
 
-// Who can lack something.
 const (
 	ReleaseLacks Lack = "release"
 	TargetLacks  Lack = "target"
@@ -49,20 +46,20 @@ type Result struct {
 	Name    string  `json:"name"`
 	Rule    string  `json:"rule,omitempty"`
 	Verdict Verdict `json:"verdict"`
-	// RuleVerdict goes by the scenario's own checks alone, before invariants and known defects.
+	// RuleVerdict counts only the scenario's own checks, and ignores invariants and known defects.
 	RuleVerdict Verdict     `json:"rule_verdict"`
 	Seconds     float64     `json:"seconds"`
 	Violations  []Violation `json:"violations"`
 	// Checks names the scenario's own checks that were made.
 	Checks    []string              `json:"checks,omitempty"`
 	Unchecked []invariant.Unchecked `json:"unchecked,omitempty"`
-	// Fixed holds the listed defects that did not show.
+	// Fixed holds the listed defects that did not occur.
 	Fixed []Note `json:"fixed,omitempty"`
 
-	// Reason says why the scenario is unsupported, or what cut it short.
+	// Reason says why the scenario is unsupported, or why it ended early.
 	Reason string `json:"reason,omitempty"`
 	Lacks  Lack   `json:"lacks,omitempty"`
-	// Untrusted says that the machine or the record failed, so that nothing seen counts against Nomad.
+	// Untrusted means that the machine or the recording failed, so the violations do not count against Nomad.
 	Untrusted bool `json:"untrusted,omitempty"`
 
 	// Folder holds the history and the evidence. It is relative to results.json, with slashes.
@@ -70,11 +67,11 @@ type Result struct {
 	// Rerun is a shell command that runs the scenario again.
 	Rerun string `json:"rerun,omitempty"`
 
-	// These are set when a stored result is judged again. flaw says why its evidence does not bear it out.
-	flaw  string
-	began time.Time
-	// unclaimed says that it comes from a history that no results.json lists. It can count against a binary, and never for it.
-	unclaimed bool
+	// The gate sets these. damage says why the stored result contradicts itself or its history.
+	damage  string
+	started time.Time
+	// orphan marks a history that no results.json lists. Its violations count, but it does not stand in for a result.
+	orphan bool
 }
 
 // Family is the first part of the scenario's name.
@@ -91,26 +88,29 @@ type Violation struct {
 	// Role is that of the violation's agent: "server" or "client".
 	Role string `json:"role,omitempty"`
 
-	// accepted is the user's own entry for the violation, if there is one.
-	accepted *Defect
+	// userEntry is the entry of the user's file that accepts the violation, or nil.
+	userEntry *Defect
 }
 
-// Own says whether the check is the scenario's own, and not an invariant.
+// Own reports whether the check is the scenario's own, and not an invariant.
 func (v Violation) Own() bool { return v.Rule == "" }
 
-// Way is the check with the kind, as in "service-converges (too-few)".
-func (v Violation) Way() string {
+// Unlisted reports whether no known-defects entry accepts the violation.
+func (v Violation) Unlisted() bool { return v.Known == nil }
+
+// CheckAndKind returns text such as "service-converges (too-few)".
+func (v Violation) CheckAndKind() string {
 	if v.Kind == "" {
 		return v.Check
 	}
 	return v.Check + " (" + v.Kind + ")"
 }
 
-// Note is what a result says of a listed defect.
+// Note is the part of a known-defects entry that is stored in a result.
 type Note struct {
 	Reason   string `json:"reason"`
 	Upstream string `json:"upstream,omitempty"`
-	// Cause names what in the history tells the defect from any other.
+	// Cause names the test in package cause that identifies the defect in a history.
 	Cause string `json:"cause,omitempty"`
 }
 
@@ -121,7 +121,7 @@ func (n Note) String() string {
 	return n.Reason + " (" + n.Upstream + ")"
 }
 
-// Worst returns the gravest verdict among some results, such as the repeats of one scenario.
+// Worst returns the worst verdict of some results, such as the repeats of one scenario.
 func Worst(results []Result) Verdict {
 	for _, v := range All {
 		if slices.ContainsFunc(results, func(r Result) bool { return r.Verdict == v }) {
@@ -142,7 +142,7 @@ func ExitStatus(results []Result) int {
 	return 0
 }
 
-// Broke says whether Nomad broke a rule, be it a known defect or not.
+// Broke reports whether Nomad broke a rule. Known defects count too.
 func (r Result) Broke() bool {
 	return r.Verdict == Fail || r.Verdict == Known || r.Verdict == Fixed && len(r.Violations) > 0
 }

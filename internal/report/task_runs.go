@@ -14,9 +14,9 @@ import (
 
 type allocSeries = history.Series[history.Alloc]
 
-// lives returns when each task of an allocation was alive: as its host showed,
-// or else, for a run that was too short to see or was not watched, as its client reported.
-func lives(log *history.Log, s *allocSeries, clockOffset history.Time) map[string][]*piece {
+// taskRuns returns when each task of an allocation ran. It uses the processes seen on the host, and falls back to the
+// client's task events for a run that was too short to see, or on a host that we did not watch.
+func taskRuns(log *history.Log, s *allocSeries, clockOffset history.Time) map[string][]*piece {
 	tasks := map[string][]*piece{}
 	processes := log.ProcessesOf(s.First().ID)
 	for _, p := range processes {
@@ -38,7 +38,7 @@ func lives(log *history.Log, s *allocSeries, clockOffset history.Time) map[strin
 }
 
 func reportedRuns(s *allocSeries, task string, clockOffset history.Time) []*piece {
-	// A state holds only the latest events, so it takes them all to tell the story.
+	// Nomad keeps only the latest events of a task, so collect them from every state.
 	events := map[int64]history.TaskEvent{}
 	for _, state := range s.States {
 		for _, event := range history.Value(state.Value).TaskStates[task].Events {
