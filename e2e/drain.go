@@ -90,7 +90,7 @@ var drainMaxParallel = Scenario{
 	Needs: Needs{Clients: 3, Disturbs: true},
 	Run: func(t *T, c *Cluster) {
 		c.Client(3).SetEligible(false)
-		// The bug is a race for each job.
+		// The bug is a race, and each job is a chance for it.
 		jobs := make([]*Job, 4)
 		for i := range jobs {
 			jobs[i] = c.Run("service", Count(2), DistinctHosts(), Migrating(1, outlasts))

@@ -18,7 +18,7 @@ var Overlap = Family{Name: "Overlap", Scenarios: []Scenario{
 
 const port = 7234
 
-// takeOver has one job want what another still holds while it stops.
+// takeOver runs a job that needs a resource which another job's stopping task still holds.
 func takeOver(t *T, c *Cluster, resource Option) {
 	holder := c.Run("service", Named("holder"), resource, Lingers())
 	first := holder.AwaitRunning(1)[0]
@@ -63,7 +63,7 @@ var cpuHeld = Scenario{
 	Run:   func(t *T, c *Cluster) { takeOver(t, c, CPU(1500)) },
 }
 
-// A core counts at its real speed against the client's CPU, of which 2000 MHz is too little.
+// A reserved core counts at its real speed against the client's CPU, so the default 2000 MHz is too little.
 var roomForCores = map[string]string{"c1": "client { cpu_total_compute = 2000000 }"}
 
 var coresHeld = Scenario{
@@ -75,7 +75,7 @@ var coresHeld = Scenario{
 	},
 }
 
-// handOver has a job's next version want the port that its last still holds.
+// handOver updates a job, so that the new version needs the port which the old one still holds.
 func handOver(t *T, c *Cluster, change Option) {
 	job := c.Run("service", StaticPort(port), Lingers(), RescheduleAttempts(0))
 	old := job.AwaitDeployed()[0]

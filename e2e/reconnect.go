@@ -29,7 +29,7 @@ func cutOff(c *Cluster, alloc *Alloc, options ...CutOption) *Cut {
 	return cut
 }
 
-// resumes checks that a pinned job's allocation comes through an absence of its client.
+// resumes checks that a pinned job's allocation keeps running while its client is away, and is not replaced.
 func resumes(t *T, c *Cluster, absence func(*Alloc)) {
 	job := c.Run("service", PinTo(c.Client(2)), DynamicPort(), LostAfter(2*time.Minute))
 	original := job.AwaitDeployed()[0]
@@ -87,8 +87,8 @@ var pausedClient = Scenario{
 	},
 }
 
-// carriesOn checks that a client takes on work, and keeps what it has, through a fault that lasts.
-func carriesOn(t *T, c *Cluster, fault CutOption) {
+// worksDuring checks that a client keeps its allocation, and starts a new one, while a fault lasts.
+func worksDuring(t *T, c *Cluster, fault CutOption) {
 	job := c.Run("service")
 	first := job.AwaitDeployed()[0]
 	cut := c.Partition(c.Client(1), fault)
@@ -104,14 +104,14 @@ var packetLoss = Scenario{
 	Name:  "packet_loss",
 	Rule:  "A client that loses a fifth of the servers' packets keeps its allocations and takes on new ones.",
 	Needs: Needs{Partitions: true, PatientServers: true},
-	Run:   func(t *T, c *Cluster) { carriesOn(t, c, Losing(0.2)) },
+	Run:   func(t *T, c *Cluster) { worksDuring(t, c, Losing(0.2)) },
 }
 
 var cutFromLeader = Scenario{
 	Name:  "cut_from_leader",
 	Rule:  "A client that is cut off from the leader alone carries on through the other servers.",
 	Needs: Needs{Servers: 3, Partitions: true, PatientServers: true},
-	Run:   func(t *T, c *Cluster) { carriesOn(t, c, From(c.Leader())) },
+	Run:   func(t *T, c *Cluster) { worksDuring(t, c, From(c.Leader())) },
 }
 
 var systemReconnect = Scenario{
@@ -161,7 +161,7 @@ var stopDuringCut = Scenario{
 	},
 }
 
-// #28242, #28394. The API looks clean; only the host shows it.
+// #28242, #28394. The API shows nothing wrong: only the host's process table does.
 var purgeWhileCutOff = Scenario{
 	Name:  "purge_while_cut_off",
 	Rule:  "The tasks of a purged job stop once the client is in touch with the servers.",
@@ -176,7 +176,7 @@ var purgeWhileCutOff = Scenario{
 		c.Settle()
 		b.Purge()
 		c.Settle()
-		// The answer that tells of the first purge must still arrive.
+		// Lift keeps the connections, unlike Heal, so the delayed reply about the first purge still arrives.
 		cut.Lift()
 		t.Check("purged-tasks-stop").Eventually(Each(purged, (*Alloc).HasNoProcess)...)
 		t.Check("others-run-on").Holds(kept.Undisturbed())
@@ -221,9 +221,9 @@ var restartWhileCutOff = Scenario{
 	},
 }
 
-// stopsByItself checks that a cut-off client stops a group's tasks with no word from the servers.
+// stopsByItself checks that a cut-off client stops a group's tasks without being told to.
 func stopsByItself(t *T, c *Cluster, count int) {
-	// Any shorter, and it could pass between two heartbeats.
+	// A shorter time could expire between two ordinary heartbeats.
 	after := c.Heartbeat() + 2*time.Second
 	allocs := c.Run("service", Count(count), StopOnClientAfter(after)).AwaitDeployed()
 	c.Partition(c.Client(1))

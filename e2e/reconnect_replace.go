@@ -130,7 +130,7 @@ var disconnectDuringCanary = Scenario{
 	},
 }
 
-// reconciles lets an original and its replacement meet, and checks that only the right one is left.
+// reconciles reconnects a client whose allocation was replaced, and checks that only the right one is kept.
 func reconciles(t *T, c *Cluster, keepsOriginal bool, options ...Option) {
 	job, originals := deployOnFirst(c, append(options, LostAfter(outlasts), Replace(true))...)
 	cut := cutOff(c, originals[0])
@@ -187,11 +187,11 @@ var reconcileStrategy = Scenario{
 	Rule:  "keep_replacement keeps the replacement of every job, and each original is linked to its replacement.",
 	Needs: disconnecting(DisconnectBlock),
 	Run: func(t *T, c *Cluster) {
-		// The bug hangs on the order of a Go map, and strikes one replacement in eight: 36 of them miss it once in 120 runs.
+		// The bug depends on Go's map order, and hits one replacement in eight. With 36, one run in 120 misses it.
 		jobs := make([]*Job, 18)
 		for i := range jobs {
 			jobs[i] = startOnFirst(c, "service", Quiet(), LostAfter(outlasts), Replace(true), Reconcile(api.ReconcileOptionKeepReplacement))
-			// All at once, they would starve the machine.
+			// Limit how many start at once, or they would overload the machine.
 			jobs[max(0, i-3)].AwaitRunning(1)
 		}
 		c.Await(Each(jobs, (*Job).IsDeployed)...)
@@ -215,8 +215,8 @@ func keepsReplacements(t *T, c *Cluster, jobs []*Job, from, to *Agent) bool {
 	return t.Check("replacement-kept").Holds(moved...) && linked
 }
 
-// outlivesFailures checks that a running original is kept after its replacements have failed.
-func outlivesFailures(t *T, c *Cluster, failures int, policy Option) {
+// keptAfterFailures checks that a running original is kept after its replacements have failed.
+func keptAfterFailures(t *T, c *Cluster, failures int, policy Option) {
 	job, originals := deployOnFirst(c, FailsExceptOn(c.Client(1)), LostAfter(outlasts), Reconcile(api.ReconcileOptionKeepOriginal), policy)
 	cut := cutOff(c, originals[0])
 	if !t.Check("failures-rescheduled").Eventually(job.Has(failures, "failed")) {
@@ -224,7 +224,7 @@ func outlivesFailures(t *T, c *Cluster, failures int, policy Option) {
 	}
 	cut.Heal()
 	c.Settle()
-	// It is the evaluation after the reconnect's own that finds one allocation too many, and Nomad does not always make one.
+	// The bug shows in the evaluation after the reconnect's own. Nomad does not always make one, so force it.
 	job.Evaluate()
 	c.Settle()
 	t.Check("original-kept").Holds(job.RunsOnly(originals[0]), originals[0].KeptItsProcess())
@@ -235,7 +235,7 @@ var reconnectFailedReplacement = Scenario{
 	Name:  "reconnect_failed_replacement",
 	Rule:  "At reconnect, a running original is kept when its replacement has failed.",
 	Needs: disconnecting(),
-	Run:   func(t *T, c *Cluster) { outlivesFailures(t, c, 1, RescheduleAttempts(1)) },
+	Run:   func(t *T, c *Cluster) { keptAfterFailures(t, c, 1, RescheduleAttempts(1)) },
 }
 
 // #24165
@@ -243,5 +243,5 @@ var reconnectFailedChain = Scenario{
 	Name:  "reconnect_failed_chain",
 	Rule:  "At reconnect, keep_original keeps a running original against a whole chain of failed replacements.",
 	Needs: Needs{Clients: 2, Partitions: true, Clocks: true, Features: []Feature{Disconnects}},
-	Run:   func(t *T, c *Cluster) { outlivesFailures(t, c, 2, RescheduleAttempts(3)) },
+	Run:   func(t *T, c *Cluster) { keptAfterFailures(t, c, 2, RescheduleAttempts(3)) },
 }

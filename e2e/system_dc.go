@@ -155,7 +155,7 @@ var systemHealthLost = Scenario{
 	Rule:  "A system job's deployment counts every healthy allocation, however busy the scheduler is.",
 	Needs: Needs{Clients: 3, Disturbs: true, Features: []Feature{SystemDeployments}},
 	Run: func(t *T, c *Cluster) {
-		job := c.Prepare("system", Quiet(), Staggered(3, time.Second, 300*time.Millisecond), slowlyRulingOut(c.Client(3)))
+		job := c.Prepare("system", Quiet(), Staggered(3, time.Second, 300*time.Millisecond), slowlyExcluding(c.Client(3)))
 		// The bug is a race: a report of health has to arrive while an evaluation is under way.
 		for round := range 3 {
 			job.Update(Revision(round))
@@ -167,8 +167,9 @@ var systemHealthLost = Scenario{
 	},
 }
 
-// slowlyRulingOut draws every evaluation out: the scheduler tries the node again each time, and first compiles long patterns that all nodes match.
-func slowlyRulingOut(node *Agent) Option {
+// slowlyExcluding makes every evaluation slow. The scheduler retries the excluded node each time, and first has to
+// compile long patterns that all nodes match.
+func slowlyExcluding(node *Agent) Option {
 	const name = "${node.unique.name}"
 	return func(s Spec) {
 		for i := range 10 {

@@ -16,7 +16,6 @@ var Update = Family{Name: "Update", Scenarios: []Scenario{
 	restartLimit, scaling, allocStop,
 }}
 
-// change is one field of a job, changed.
 type change struct {
 	field  string
 	option Option
@@ -180,7 +179,7 @@ var autoPromote = Scenario{
 func broken(s Spec) {
 	Fails()(s)
 	RescheduleAttempts(0)(s)
-	// A task that is given no time can count as healthy before its exit is reported.
+	// With a shorter min_healthy_time, the task can count as healthy before its exit is reported.
 	HealthyAfter(3 * time.Second)(s)
 	s.Group().Update.HealthyDeadline, s.Group().Update.ProgressDeadline = new(4*time.Second), new(5*time.Second)
 }
@@ -261,7 +260,6 @@ var allocStop = Scenario{
 	},
 }
 
-// loseFirst loses c1 while c2 is ineligible, and then makes room on c2.
 func loseFirst(c *Cluster, job *Job) {
 	c.Partition(c.Client(1))
 	c.Await(c.Client(1).Is("down"), job.Runs(0))

@@ -37,8 +37,8 @@ var addAndRevert = Scenario{
 	},
 }
 
-// remounts checks what the task sees after a change to its mounts.
-func remounts(t *T, c *Cluster, change Option, mounts ...string) {
+// checkMounts checks what the task sees after a change to its mounts.
+func checkMounts(t *T, c *Cluster, change Option, mounts ...string) {
 	job := c.Run("mounts")
 	job.AwaitDeployed()
 	job.Update(change)
@@ -49,7 +49,7 @@ var removeMount = Scenario{
 	Name:  "remove_mount",
 	Rule:  "After a volume mount is removed, the task no longer sees the volume.",
 	Needs: mounting,
-	Run:   func(t *T, c *Cluster) { remounts(t, c, Unmount("aaa")) },
+	Run:   func(t *T, c *Cluster) { checkMounts(t, c, Unmount("aaa")) },
 }
 
 var changeDestination = Scenario{
@@ -57,7 +57,7 @@ var changeDestination = Scenario{
 	Rule:  "After a mount's destination changes, the task sees the volume there and only there.",
 	Needs: mounting,
 	Run: func(t *T, c *Cluster) {
-		remounts(t, c, Mount("aaa", "/mnt/moved", false), "/mnt/moved aaa writable")
+		checkMounts(t, c, Mount("aaa", "/mnt/moved", false), "/mnt/moved aaa writable")
 	},
 }
 
@@ -66,7 +66,7 @@ var readOnly = Scenario{
 	Rule:  "After a mount is made read_only, the task can read the volume and cannot write to it.",
 	Needs: mounting,
 	Run: func(t *T, c *Cluster) {
-		remounts(t, c, Mount("aaa", "/mnt/aaa", true), "/mnt/aaa aaa read-only")
+		checkMounts(t, c, Mount("aaa", "/mnt/aaa", true), "/mnt/aaa aaa read-only")
 	},
 }
 
@@ -107,7 +107,7 @@ func dynamicVolumes(clients int) Needs {
 	return Needs{Clients: clients, Disturbs: true, Features: []Feature{DynamicHostVolumes}}
 }
 
-func wantsAlone(source string) Option {
+func wantsSingleWriter(source string) Option {
 	return Wants(api.VolumeRequest{Source: source, AccessMode: string(oneWriter), AttachmentMode: string(api.HostVolumeAttachmentModeFilesystem)})
 }
 
@@ -134,9 +134,9 @@ var singleWriter = Scenario{
 	Needs: dynamicVolumes(1),
 	Run: func(t *T, c *Cluster) {
 		c.Client(1).CreateVolume("data", oneWriter)
-		first := c.Run("service", Named("first"), wantsAlone("data"))
+		first := c.Run("service", Named("first"), wantsSingleWriter("data"))
 		first.AwaitRunning(1)
-		second := c.Run("service", Named("second"), wantsAlone("data"))
+		second := c.Run("service", Named("second"), wantsSingleWriter("data"))
 		c.Settle()
 		t.Check("second-waits").Holds(second.IsBlocked(), second.HasPlaced(0))
 		first.Stop()
@@ -170,7 +170,7 @@ var stickyHidesMissingVolume = Scenario{
 	Run: func(t *T, c *Cluster) {
 		c.Client(1).CreateVolume("data", writers)
 		job := c.Prepare("service", Wants(api.VolumeRequest{Source: "data", Sticky: true}), Wants(api.VolumeRequest{Source: "missing"}))
-		// The bug hangs on the order in which the volumes are looked at.
+		// The bug depends on the order in which the scheduler checks the volumes, so plan many times.
 		const tries = 40
 		fitting := 0
 		for range tries {
@@ -229,12 +229,12 @@ var singleWriterCrash = Scenario{
 		unrelated.Update(GroupNamed("renamed"))
 		c.Await(old.IsStopping())
 
-		job := c.Prepare("service", wantsAlone("data"))
+		job := c.Prepare("service", wantsSingleWriter("data"))
 		if _, refusal := job.Plan(); refusal != nil {
 			t.Check("scheduler-answers").Errorf("expected a plan; saw %.200v", refusal)
 		}
 		job.Update()
-		// From 2.0.5 the job waits, on purpose, while the neighbour lingers. That is an answer too.
+		// From 2.0.5 the job is blocked, on purpose, until the other task has stopped. Its evaluation still completes.
 		if !t.Check("scheduler-answers").Eventually(job.EvalIs("to be complete", func(e EvalState) bool { return e.Status == api.EvalStatusComplete })) {
 			return
 		}

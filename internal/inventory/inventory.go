@@ -2,6 +2,7 @@
 package inventory
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -21,14 +22,13 @@ import (
 // Format is the version of the file. docs/targets.md describes it.
 const Format = 1
 
-// Inventory is a cluster that is ours to disturb. Load fills in the defaults, and makes its paths absolute.
+// Inventory describes a cluster that the harness may disrupt.
 type Inventory struct {
 	Format int    `json:"format"`
 	API    API    `json:"api"`
 	Hosts  []Host `json:"hosts"`
 }
 
-// API says how to reach Nomad's API.
 type API struct {
 	Address       string `json:"address"`
 	Token         string `json:"token"`
@@ -39,7 +39,6 @@ type API struct {
 	TLSServerName string `json:"tls_server_name"`
 }
 
-// The roles of a host.
 const (
 	Server = "server"
 	Client = "client"
@@ -47,7 +46,7 @@ const (
 
 // Host is a machine with one agent.
 type Host struct {
-	// Name is only what messages call it.
+	// Name is used only in messages.
 	Name string `json:"name"`
 	Role string `json:"role"`
 	// Address is where the other hosts reach it.
@@ -63,7 +62,6 @@ type SSH struct {
 	Bastion *Login `json:"bastion"`
 }
 
-// Login is an account on an SSH server.
 type Login struct {
 	Host string `json:"host"`
 	Port int    `json:"port"`
@@ -83,7 +81,7 @@ type Agent struct {
 	ConfigDir string `json:"config_dir"`
 }
 
-// Load reads and checks an inventory.
+// Load reads and checks an inventory, fills in its defaults, and makes its paths absolute.
 func Load(path string) (*Inventory, error) {
 	inv, err := load(path)
 	if err != nil {
@@ -92,40 +90,34 @@ func Load(path string) (*Inventory, error) {
 	return inv, nil
 }
 
-func readText(path string) (string, error) {
-	text, err := userfile.Read(path)
-	return string(text), err
-}
-
 func load(path string) (*Inventory, error) {
-	text, err := readText(path)
+	text, err := userfile.Read(path)
 	if err != nil {
 		return nil, err
 	}
-	// The format comes first, since a later one will have fields that this one lacks.
+	// Check the format first, since the strict decoder would only complain of a later format's new fields.
 	var versioned struct{ Format int }
-	if err := json.Unmarshal([]byte(text), &versioned); err != nil {
-		return nil, located(text, err)
+	if err := json.Unmarshal(text, &versioned); err != nil {
+		return nil, withLineNumber(text, err)
 	}
 	if versioned.Format != Format {
 		return nil, fmt.Errorf(`it has "format": %d, and this nomad-e2e reads format %d`, versioned.Format, Format)
 	}
 	inv := new(Inventory)
-	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(inv); err != nil {
-		return nil, located(text, err)
+		return nil, withLineNumber(text, err)
 	}
 	dir, err := filepath.Abs(filepath.Dir(path))
 	if err != nil {
 		return nil, err
 	}
-	return inv, inv.complete(folder(dir))
+	return inv, inv.complete(dir)
 }
 
-// located words a JSON error with its line.
-func located(text string, err error) error {
-	line := func(offset int64) int { return 1 + strings.Count(text[:min(offset, int64(len(text)))], "\n") }
+func withLineNumber(text []byte, err error) error {
+	line := func(offset int64) int { return 1 + bytes.Count(text[:min(offset, int64(len(text)))], []byte("\n")) }
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		return fmt.Errorf("line %d: %w", line(syntax.Offset), err)
 	}
@@ -135,21 +127,18 @@ func located(text string, err error) error {
 	return errors.New(strings.TrimPrefix(err.Error(), "json: "))
 }
 
-// folder is where the inventory's relative paths start.
-type folder string
-
-func (f folder) resolve(paths ...*string) {
+func makeAbsolute(dir string, paths ...*string) {
 	for _, path := range paths {
 		if rest, ok := strings.CutPrefix(*path, "~/"); ok {
 			home, _ := os.UserHomeDir() // with no home, the file is not found
 			*path = filepath.Join(home, rest)
 		} else if *path != "" && !filepath.IsAbs(*path) {
-			*path = filepath.Join(string(f), *path)
+			*path = filepath.Join(dir, *path)
 		}
 	}
 }
 
-func (inv *Inventory) complete(dir folder) error {
+func (inv *Inventory) complete(dir string) error {
 	if err := inv.API.complete(dir); err != nil {
 		return err
 	}
@@ -171,7 +160,8 @@ func (inv *Inventory) complete(dir folder) error {
 	return nil
 }
 
-// ParseAddress reads the address of Nomad's API. Its error follows the setting's name, and never quotes what may hold a password.
+// ParseAddress parses the address of Nomad's API. Its error is worded to follow the setting's name, and never quotes an
+// address that may contain a password.
 func ParseAddress(address string) (*url.URL, error) {
 	const advice = "give a URL, such as https://10.0.0.11:4646"
 	u, err := url.Parse(address)
@@ -186,8 +176,8 @@ func ParseAddress(address string) (*url.URL, error) {
 	return nil, fmt.Errorf("is %q: %s", address, advice)
 }
 
-func (a *API) complete(dir folder) error {
-	dir.resolve(&a.TokenFile, &a.CACert, &a.ClientCert, &a.ClientKey)
+func (a *API) complete(dir string) error {
+	makeAbsolute(dir, &a.TokenFile, &a.CACert, &a.ClientCert, &a.ClientKey)
 	if _, err := ParseAddress(a.Address); err != nil {
 		return fmt.Errorf("api.address %w", err)
 	}
@@ -197,18 +187,18 @@ func (a *API) complete(dir folder) error {
 	if a.Token != "" {
 		return errors.New("api has both token and token_file")
 	}
-	token, err := readText(a.TokenFile)
+	token, err := userfile.Read(a.TokenFile)
 	if pathErr, ok := errors.AsType[*os.PathError](err); ok {
 		err = pathErr.Err // the "path" may be a token
 	}
 	if err != nil {
 		return fmt.Errorf("api.token_file: %w", err)
 	}
-	a.Token = strings.TrimSpace(token)
+	a.Token = strings.TrimSpace(string(token))
 	return nil
 }
 
-func (h *Host) complete(dir folder) error {
+func (h *Host) complete(dir string) error {
 	h.Name = cmp.Or(h.Name, h.Address)
 	if h.Role != Server && h.Role != Client {
 		return fmt.Errorf("role is %q: use server or client", h.Role)
@@ -239,9 +229,9 @@ func (h *Host) complete(dir folder) error {
 	return nil
 }
 
-func (l *Login) complete(dir folder) error {
+func (l *Login) complete(dir string) error {
 	l.Port, l.KnownHosts = cmp.Or(l.Port, 22), cmp.Or(l.KnownHosts, "~/.ssh/known_hosts")
-	dir.resolve(&l.Key, &l.KnownHosts)
+	makeAbsolute(dir, &l.Key, &l.KnownHosts)
 	switch {
 	case l.Host == "":
 		return errors.New("host is missing")
@@ -258,7 +248,7 @@ func (l *Login) complete(dir folder) error {
 	return nil
 }
 
-// PinnedKey returns HostKey, or nil if there is none.
+// PinnedKey returns nil if there is no HostKey.
 func (l Login) PinnedKey() (ssh.PublicKey, error) {
 	if l.HostKey == "" {
 		return nil, nil

@@ -9,9 +9,9 @@ import (
 	"github.com/hashicorp/nomad/api"
 )
 
-// Field is a field of a job, in a jobspec's words.
+// Field is a field of a job, named as in HCL.
 type Field struct {
-	// Block leads to it, as "group[web].task[app].vault". It is empty in the job itself.
+	// Block is the path to it, such as "group[web].task[app].vault". It is empty at the job's top level.
 	Block string
 	Name  string
 	Value any
@@ -19,8 +19,7 @@ type Field struct {
 
 func (f Field) String() string { return strings.TrimPrefix(f.Block+"."+f.Name, ".") }
 
-// Lost lists the fields that were set in the job as sent and are empty in the job
-// as the server keeps it. A server ignores the fields that it does not know, and says nothing.
+// Lost lists the fields that are set in sent and empty in kept. A server silently drops fields that it does not know.
 func Lost(sent, kept *api.Job) []Field {
 	// A server moves these blocks from the job into each group, whose own settings win.
 	job := *sent
@@ -58,7 +57,7 @@ func missing(lost []Field, at Field, sent, kept reflect.Value) []Field {
 			if i < kept.Len() {
 				counterpart = kept.Index(i)
 			}
-			lost = missing(lost, element(labelOf(sent.Index(i), i)), sent.Index(i), counterpart)
+			lost = missing(lost, element(nameOrIndex(sent.Index(i), i)), sent.Index(i), counterpart)
 		}
 	case !kept.IsValid() || kept.IsZero() && sent.Kind() != reflect.Struct:
 		at.Value = reflect.Indirect(sent).Interface()
@@ -67,7 +66,7 @@ func missing(lost []Field, at Field, sent, kept reflect.Value) []Field {
 		return missing(lost, at, sent.Elem(), kept.Elem())
 	case sent.Kind() == reflect.Struct:
 		for i := range sent.NumField() {
-			// A field with no name in HCL is the server's own.
+			// A field with no HCL name is set by the server.
 			if name, _, _ := strings.Cut(sent.Type().Field(i).Tag.Get("hcl"), ","); name != "" {
 				lost = missing(lost, Field{Block: at.String(), Name: name}, sent.Field(i), kept.Field(i))
 			}
@@ -76,8 +75,7 @@ func missing(lost []Field, at Field, sent, kept reflect.Value) []Field {
 	return lost
 }
 
-// labelOf is the name of a block in a list, or else its position.
-func labelOf(block reflect.Value, position int) any {
+func nameOrIndex(block reflect.Value, position int) any {
 	if block = reflect.Indirect(block); block.Kind() == reflect.Struct {
 		if name := reflect.Indirect(block.FieldByName("Name")); name.IsValid() && !name.IsZero() {
 			return name

@@ -1,5 +1,4 @@
-// Package jobspec reads jobspecs, with a server or the CLI doing the parsing, and
-// notices what a server leaves out of one.
+// Package jobspec parses jobspecs, with a server or the CLI, and finds the fields that a server drops.
 package jobspec
 
 import (
@@ -16,8 +15,7 @@ var (
 	hclQuote = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "\r", `\r`, "\t", `\t`, "${", "$${", "%{", "%%{")
 )
 
-// Parse has a server parse the jobspec that read finds under name. A server
-// reads no files, so each file("...") is first replaced by what read finds there.
+// Parse has a server parse the named jobspec. A server reads no files, so each file("...") is first inlined.
 func Parse(server *api.Client, name string, read func(name string) ([]byte, error)) (*api.Job, error) {
 	source, err := read(name)
 	if err != nil {

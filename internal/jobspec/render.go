@@ -36,12 +36,12 @@ type File struct {
 	Text []byte
 }
 
-// ReadFile reads a File.
 func ReadFile(name string) (File, error) {
 	text, err := userfile.Read(name)
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		return File{}, fmt.Errorf("%s: %w", name, pathErr.Err)
-	} else if err != nil {
+		err = fmt.Errorf("%s: %w", name, pathErr.Err)
+	}
+	if err != nil {
 		return File{}, err
 	}
 	if !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0 {
@@ -57,7 +57,6 @@ type Variables struct {
 	Files      []File
 }
 
-// NewVariables takes -var and -var-file, and NOMAD_VAR_name from an environment.
 func NewVariables(flags, files, environment []string) (Variables, error) {
 	v := Variables{Flags: flags}
 	for i, flag := range flags {
@@ -76,7 +75,7 @@ func NewVariables(flags, files, environment []string) (Variables, error) {
 	return v, nil
 }
 
-// Conceal takes the variables' values, and their defaults in some jobspecs, out of a message.
+// Conceal redacts the variables' values, and their defaults in the given jobspecs, from a message.
 func (v Variables) Conceal(message string, jobspecs ...File) string {
 	var text redact.Text
 	for _, pair := range slices.Concat(v.Flags, v.Env) {
@@ -90,13 +89,12 @@ func (v Variables) Conceal(message string, jobspecs ...File) string {
 	}
 	for _, file := range jobspecs {
 		text.Allow(file.Name)
-		text.HideFile("defaults.hcl", defaultsIn(file))
+		text.HideFile("defaults.hcl", variableDefaults(file))
 	}
 	return text.Scrub(message)
 }
 
-// defaultsIn returns the lines of a jobspec that give its variables their defaults.
-func defaultsIn(file File) (lines []byte) {
+func variableDefaults(file File) (lines []byte) {
 	parsed, _ := hclsyntax.ParseConfig(file.Text, file.Name, hcl.InitialPos) // the CLI says what is wrong with it
 	body, _ := parsed.Body.(*hclsyntax.Body)
 	for _, block := range history.Value(body).Blocks {
@@ -109,8 +107,7 @@ func defaultsIn(file File) (lines []byte) {
 	return lines
 }
 
-// declaredIn returns the variables without the flags that a jobspec does not declare and one of some
-// others does. The CLI takes one jobspec at a time, and refuses such a flag.
+// declaredIn drops the -var flags that only other jobspecs declare, since the CLI refuses an undeclared one.
 func (v Variables) declaredIn(file File, others []File) Variables {
 	v.Flags = slices.DeleteFunc(slices.Clone(v.Flags), func(flag string) bool {
 		name, _, _ := strings.Cut(flag, "=")
@@ -122,11 +119,11 @@ func (v Variables) declaredIn(file File, others []File) Variables {
 	return v
 }
 
-// Render has a release's own CLI turn a jobspec into a job, as `nomad job run` would in the working
-// folder. A server would not do: it reads no files, and before 1.6 it ignores variables.
-// The variables are shared with the jobspecs in others.
+// Render has a release's CLI turn a jobspec into a job, as `nomad job run` would in the working folder. A server cannot
+// do it: it reads no files, and before 1.6 it ignores variables. The jobspecs in others share the variables.
 func Render(ctx context.Context, nomad string, file File, variables Variables, others []File) (*api.Job, error) {
-	text, isJSON, err := apiJSON(file)
+	text := bytes.TrimSpace(file.Text)
+	isJSON, err := isAPIJSON(file)
 	if err == nil && !isJSON {
 		text, err = variables.declaredIn(file, others).render(ctx, nomad, file)
 	}
@@ -141,25 +138,25 @@ func Render(ctx context.Context, nomad string, file File, variables Variables, o
 		return nil, fmt.Errorf("%s: %s", file.Name, variables.Conceal(err.Error(), file))
 	}
 	job := cmp.Or(either.Nested, &either.Job)
-	if err := wellFormed(job); err != nil {
+	if err := validate(job); err != nil {
 		return nil, fmt.Errorf("%s: %w", file.Name, err)
 	}
 	return job, nil
 }
 
-// apiJSON tells a job as the API takes it from one in HCL's own JSON syntax, whose key is "job".
-func apiJSON(file File) (text []byte, is bool, err error) {
-	text = bytes.TrimSpace(file.Text)
+// isAPIJSON reports whether a file is a job in the API's JSON. HCL's JSON syntax differs by its key "job".
+func isAPIJSON(file File) (bool, error) {
+	text := bytes.TrimSpace(file.Text)
 	if len(text) == 0 {
-		return nil, false, fmt.Errorf("%s is empty", file.Name)
+		return false, fmt.Errorf("%s is empty", file.Name)
 	} else if text[0] != '{' {
-		return nil, false, nil
+		return false, nil
 	}
 	var keys map[string]json.RawMessage
 	if err := json.Unmarshal(text, &keys); err != nil {
-		return nil, false, fmt.Errorf("%s is not valid JSON: %w", file.Name, err)
+		return false, fmt.Errorf("%s is not valid JSON: %w", file.Name, err)
 	}
-	return text, keys["job"] == nil, nil
+	return keys["job"] == nil, nil
 }
 
 var preamble = regexp.MustCompile(`Error getting job struct: |Error parsing job file from -:\s*|(?m)^(<nil>|:0,0-0): `)
@@ -184,15 +181,15 @@ func (v Variables) render(ctx context.Context, nomad string, file File) ([]byte,
 
 	ctx, cancel := context.WithTimeout(ctx, renderTimeout)
 	defer cancel()
-	var complaint strings.Builder
+	var stderr strings.Builder
 	cmd := exec.CommandContext(ctx, nomad, append(args, "-")...)
 	cmd.Env = append(slices.Clone(v.Env), "CHECKPOINT_DISABLE=1", "HOME="+os.Getenv("HOME"))
-	cmd.Stdin, cmd.Stderr = bytes.NewReader(file.Text), &complaint
+	cmd.Stdin, cmd.Stderr = bytes.NewReader(file.Text), &stderr
 	text, err := cmd.Output()
 	if ctx.Err() != nil {
 		return nil, fmt.Errorf("reading %s: %w", file.Name, context.Cause(ctx))
 	} else if err != nil {
-		lines := strings.Split(strings.TrimSpace(strings.NewReplacer(names...).Replace(preamble.ReplaceAllString(complaint.String(), ""))), "\n")
+		lines := strings.Split(strings.TrimSpace(strings.NewReplacer(names...).Replace(preamble.ReplaceAllString(stderr.String(), ""))), "\n")
 		message := cmp.Or(wording.OneLine(strings.Join(lines[:min(len(lines), 3)], " ")), err.Error())
 		if !strings.HasPrefix(message, file.Name) {
 			message = file.Name + ": " + message
@@ -202,15 +199,14 @@ func (v Variables) render(ctx context.Context, nomad string, file File) ([]byte,
 	return text, nil
 }
 
-// wellFormed checks what HCL's syntax ensures and JSON's does not.
-func wellFormed(job *api.Job) error {
-	if job.ID == nil || *job.ID == "" {
+// validate checks what HCL's syntax guarantees and JSON's does not.
+func validate(job *api.Job) error {
+	switch {
+	case history.Value(job.ID) == "":
 		return errors.New("it has no job with an ID")
-	}
-	if hasNull(reflect.ValueOf(job)) {
+	case hasNull(reflect.ValueOf(job)):
 		return errors.New("it has a null in place of a block")
-	}
-	if slices.ContainsFunc(job.TaskGroups, func(g *api.TaskGroup) bool { return g.Name == nil }) {
+	case slices.ContainsFunc(job.TaskGroups, func(g *api.TaskGroup) bool { return g.Name == nil }):
 		return errors.New("it has a group with no name")
 	}
 	return nil

@@ -10,19 +10,19 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/history"
 )
 
-// History returns the filter through which a history gets to its file.
+// History returns the filter that redacts each record before it is written to the history file.
 func (t *Text) History() history.Filter { return (&historyFilter{Text: t}).filter }
 
 type historyFilter struct {
 	*Text
-	// constraints are those of all the jobs so far.
+	// constraints are those of all jobs so far.
 	constraints []api.Constraint
 }
 
 func (f *historyFilter) filter(log *history.Log, r history.Record) (stored []history.Record) {
 	switch {
 	case r.Job != nil && r.Job.Spec != nil:
-		stored = f.reveal(log, r)
+		stored = f.addConstraints(log, r)
 		r.Job = edited(r.Job, func(job *history.Job) { job.Spec = f.Job(job.Spec) })
 	case r.Node != nil:
 		f.Allow(r.Node.ID, r.Node.Name, r.Node.Datacenter)
@@ -39,7 +39,7 @@ func (f *historyFilter) filter(log *history.Log, r history.Record) (stored []his
 		r.Gone = edited(r.Gone, func(g *history.Gone) { g.ID = digest(g.ID) })
 	case r.Process != nil:
 		r.Process = edited(r.Process, func(p *history.Process) {
-			p.Command, p.Env = Value(p.Command), values(p.Env, func(string, string) bool { return false })
+			p.Command, p.Env = redactValue(p.Command), redactValues(p.Env, func(string, string) bool { return false })
 		})
 	case r.Agent != nil && r.Agent.Kind == history.AgentPanicked:
 		r.Agent = edited(r.Agent, func(e *history.AgentEvent) { e.Detail = f.Scrub(e.Detail) })
@@ -49,18 +49,18 @@ func (f *historyFilter) filter(log *history.Log, r history.Record) (stored []his
 	return append(stored, r)
 }
 
-// edited returns a changed copy, since the log shares its values with whoever reads it.
+// edited returns a changed copy, since the log's readers share the original.
 func edited[T any](original *T, edit func(*T)) *T {
 	changed := *original
 	edit(&changed)
 	return &changed
 }
 
-func values(table map[string]string, keep func(name, value string) bool) map[string]string {
+func redactValues(table map[string]string, keep func(name, value string) bool) map[string]string {
 	table = maps.Clone(table)
 	for name, value := range table {
 		if !keep(name, value) {
-			table[name] = Value(value)
+			table[name] = redactValue(value)
 		}
 	}
 	return table
@@ -77,19 +77,19 @@ func (f *historyFilter) scrubEvents(a *history.Alloc) {
 	}
 }
 
-// machineFacts begin the attributes that say what a machine is. A cloud's may hold its instance's metadata, such as a start-up script.
-var machineFacts = []string{"cpu.", "driver.", "kernel.", "memory.", "nomad.", "numa.", "os.", "unique.hostname", "unique.network.", "unique.storage."}
+// safeAttributes are the prefixes to keep. Other attributes may hold cloud metadata, such as a start-up script.
+var safeAttributes = []string{"cpu.", "driver.", "kernel.", "memory.", "nomad.", "numa.", "os.", "unique.hostname", "unique.network.", "unique.storage."}
 
 func (f *historyFilter) node(original *history.Node) *history.Node {
 	return edited(original, func(n *history.Node) {
-		n.Meta = values(n.Meta, func(name, value string) bool { return f.isNeeded("${meta."+name+"}", value) })
-		n.Attributes = values(n.Attributes, func(name, value string) bool {
-			return slices.ContainsFunc(machineFacts, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) || f.isNeeded("${attr."+name+"}", value)
+		n.Meta = redactValues(n.Meta, func(name, value string) bool { return f.isNeeded("${meta."+name+"}", value) })
+		n.Attributes = redactValues(n.Attributes, func(name, value string) bool {
+			return slices.ContainsFunc(safeAttributes, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) || f.isNeeded("${attr."+name+"}", value)
 		})
 	})
 }
 
-// isNeeded reports whether some job's constraint would come out differently with a digest in place of a node's value.
+// isNeeded reports whether redacting a node's value would change the result of some job's constraint.
 func (f *historyFilter) isNeeded(target, value string) bool {
 	return slices.ContainsFunc(f.constraints, func(c api.Constraint) bool {
 		other := c.RTarget
@@ -108,8 +108,8 @@ func (f *historyFilter) isNeeded(target, value string) bool {
 	})
 }
 
-// reveal takes note of a job's constraints, and returns again the nodes of which those need more than was stored.
-func (f *historyFilter) reveal(log *history.Log, r history.Record) (again []history.Record) {
+// addConstraints remembers a job's constraints, and returns new records of the nodes whose values they need.
+func (f *historyFilter) addConstraints(log *history.Log, r history.Record) (again []history.Record) {
 	before := *f
 	constraints := slices.Clone(r.Job.Spec.Constraints)
 	for _, group := range r.Job.Spec.TaskGroups {

@@ -71,11 +71,11 @@ func mustJSON(t *testing.T, value any) string {
 }
 
 func TestValuesCanStillBeCompared(t *testing.T) {
-	must.Eq(t, Value(password), Value(password))
-	must.NotEq(t, Value(password), Value(password+"2"))
-	must.StrContains(t, Value(password+"${NOMAD_PORT_http}"), "${")
-	must.StrNotContains(t, Value(password), "${")
-	must.Eq(t, "/bin/busybox", Value("/bin/busybox"))
+	must.Eq(t, redactValue(password), redactValue(password))
+	must.NotEq(t, redactValue(password), redactValue(password+"2"))
+	must.StrContains(t, redactValue(password+"${NOMAD_PORT_http}"), "${")
+	must.StrNotContains(t, redactValue(password), "${")
+	must.Eq(t, "/bin/busybox", redactValue("/bin/busybox"))
 }
 
 // stored returns the file that some records make, and what is read back from it.

@@ -10,8 +10,8 @@ import (
 	"github.com/hashicorp/nomad/api"
 )
 
-// settings are the text fields of a job that hold a name or a setting, by their own name or as Type.Field.
-// Every other is free text, and so is any that a later Nomad adds.
+// settings lists the string fields of a job that hold a name or a setting, as Field or Type.Field. Any other field is
+// free text, including those that a later Nomad adds.
 var settings = strings.Fields(`
 	ID ParentID Name Namespace Region Datacenters NodePool Type Status Driver Kind
 	LTarget Operand RTarget Attribute SpreadTarget.Value
@@ -21,13 +21,13 @@ var settings = strings.Fields(`
 	DestPath ChangeMode ChangeSignal Perms LeftDelim RightDelim
 	Spec Specs SpecType TimeZone MetaRequired MetaOptional ParameterizedJobConfig.Payload ScalingPolicy.Target`)
 
-// longestKept spares values such as "1" or "-c", which are too short to be secret.
-const longestKept = 3
+// maxPlainLength keeps values such as "1" or "-c", which are too short to be secret.
+const maxPlainLength = 3
 
-// Value returns a free text as it may be stored: a digest, unless it comes from our own files.
-// Equal texts give equal results, and one that Nomad is to interpolate can still be told by its "${".
-func Value(text string) string {
-	if len(text) <= longestKept || IsOurs(text) {
+// redactValue returns a digest of free text, unless the text is very short or comes from our own files. A text with "${"
+// keeps that marker, so that the invariants can see that Nomad interpolates it.
+func redactValue(text string) string {
+	if len(text) <= maxPlainLength || IsOurs(text) {
 		return text
 	} else if strings.Contains(text, "${") {
 		return "${" + digest(text) + "}"
@@ -35,7 +35,7 @@ func Value(text string) string {
 	return digest(text)
 }
 
-// Job returns a copy of a job with each free text replaced as by Value, and takes note of those and of its names.
+// Job returns a copy of a job with its free text redacted. It calls Hide on that text, and Allow on the names.
 func (t *Text) Job(job *api.Job) *api.Job {
 	clone := new(api.Job)
 	text, _ := json.Marshal(job) // it has come from JSON
@@ -44,13 +44,13 @@ func (t *Text) Job(job *api.Job) *api.Job {
 	return clone
 }
 
-// redact changes a value in place. isSetting is about the field that holds it.
+// redact changes v in place. isSetting is true if v's field is in settings.
 func (t *Text) redact(v reflect.Value, isSetting bool) {
 	switch v.Kind() {
 	case reflect.String:
 		if isSetting {
 			t.Allow(v.String())
-		} else if stored := Value(v.String()); stored != v.String() {
+		} else if stored := redactValue(v.String()); stored != v.String() {
 			t.Hide(v.String())
 			v.SetString(stored)
 		}

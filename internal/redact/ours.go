@@ -12,14 +12,14 @@ import (
 	nomade2e "github.com/nomade2e/nomad-e2e"
 )
 
-// vocabulary is text that is published, and so is nobody's secret.
+// vocabulary is published text, which cannot be secret.
 type vocabulary struct {
 	text   string
-	pieces pieces
+	ngrams ngrams
 	words  map[string]bool
 }
 
-// commonWords are those of repro files, of Nomad's commands and logs, and of a shell's complaints, that our own files happen to lack.
+// commonWords occur in repro files, Nomad's commands and logs, and shell errors, but not in our own files.
 const commonWords = `AGENT_PID DATA_DIR CONFIG_DIR servers resume reboot leader initializing disconnected
 dispatch inspect history promote revert restart signal operator scheduler snapshot namespace apply delete members
 verbose json force purge output address token true false extra hostname docker connect job_id panicked
@@ -30,7 +30,7 @@ var ours = sync.OnceValue(func() vocabulary {
 	var text strings.Builder
 	text.WriteString(commonWords)
 	for _, files := range []embed.FS{nomade2e.Jobs, nomade2e.Repros} {
-		_ = fs.WalkDir(files, ".", func(path string, _ fs.DirEntry, _ error) error { // what is embedded can be read
+		_ = fs.WalkDir(files, ".", func(path string, _ fs.DirEntry, _ error) error { // embedded files always read
 			content, _ := files.ReadFile(path)
 			text.WriteString("\n" + string(content))
 			return nil
@@ -38,8 +38,8 @@ var ours = sync.OnceValue(func() vocabulary {
 	}
 	writeFieldNames(&text, reflect.TypeFor[api.Job](), map[reflect.Type]bool{})
 
-	v := vocabulary{text: text.String(), pieces: pieces{}, words: map[string]bool{}}
-	v.pieces.add(v.text)
+	v := vocabulary{text: text.String(), ngrams: ngrams{}, words: map[string]bool{}}
+	v.ngrams.add(v.text, nil)
 	for _, w := range word.FindAllString(v.text, -1) {
 		v.words[strings.ToLower(w)] = true
 	}

@@ -7,11 +7,10 @@ import (
 	"slices"
 )
 
-// These patterns find the secrets that a cluster makes by itself, which no file of the user's holds.
-// In each the secret is the last group, if that matches. No match spans a quote that is
-// not escaped, so JSON stays JSON.
+// patterns find the secrets that a cluster generates, which are in none of the user's files. The secret is each pattern's
+// last group. No match spans an unescaped quote, so JSON stays valid.
 var patterns = []struct {
-	hints   []string // one of them, in lower case, is within reach of the start of any match
+	hints   []string // one of them, in lower case, starts at most maxLead bytes into any match
 	pattern *regexp.Regexp
 }{
 	{[]string{"-----begin "}, nearby(`(-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----[^"]*?-----END [A-Z ]*PRIVATE KEY[A-Z ]*-----)`)},
@@ -38,32 +37,33 @@ var patterns = []struct {
 var secretWords = []string{"token", "secret", "password", "key", "encrypt"}
 
 const (
-	// wordStart also sees the start of a line inside a JSON string.
+	// wordStart also matches after an escaped newline or tab in a JSON string.
 	wordStart  = `(?:\b|\\[nrt])`
 	secretName = `(?i)(?:token|secret|secret[ _-]?id|password|(?:api|access|private|secret)[_-]?key|` + wordStart + `encrypt)`
 	bareValue  = `(?:\\"|['\[])?([\w+/.~@!%^*#-][\w+/.~@!%^*#$&?|-]{5,}=*)`
 )
 
-// reach is how far before its hint a match can begin.
-const reach = 12
+// maxLead is how far before its hint a match can begin.
+const maxLead = 12
 
-// nearby is for looking at one place. Searching whole logs would be half of the harness's work.
+// nearby anchors a pattern, so that it runs only at a hint. Searching whole logs would double the harness's CPU time.
 func nearby(pattern string) *regexp.Regexp {
-	return regexp.MustCompile(fmt.Sprintf(`^(?s:.{0,%d}?)(?:%s)`, reach, pattern))
+	return regexp.MustCompile(fmt.Sprintf(`^(?s:.{0,%d}?)(?:%s)`, maxLead, pattern))
 }
 
-// Bytes returns text with each secret replaced by a stand-in.
-func Bytes(text []byte) []byte {
+// String returns s with a digest in place of each token or key.
+func String(s string) string {
+	text := []byte(s)
 	lower := lowerASCII(text)
 	for _, p := range patterns {
-		if redacted := replace(text, p.pattern, places(lower, p.hints)); redacted != nil {
+		if redacted := replace(text, p.pattern, indexAll(lower, p.hints)); redacted != nil {
 			text, lower = redacted, lowerASCII(redacted)
 		}
 	}
-	return text
+	return string(text)
 }
 
-// lowerASCII leaves each byte in its place, as bytes.ToLower does not.
+// lowerASCII keeps every byte's offset, which bytes.ToLower does not.
 func lowerASCII(text []byte) []byte {
 	lower := bytes.Clone(text)
 	for i, b := range lower {
@@ -74,7 +74,7 @@ func lowerASCII(text []byte) []byte {
 	return lower
 }
 
-func places(text []byte, words []string) (found []int) {
+func indexAll(text []byte, words []string) (found []int) {
 	for _, word := range words {
 		for at := 0; ; at++ {
 			i := bytes.Index(text[at:], []byte(word))
@@ -89,9 +89,6 @@ func places(text []byte, words []string) (found []int) {
 	return found
 }
 
-// String is Bytes for a string.
-func String(text string) string { return string(Bytes([]byte(text))) }
-
 // replace returns nil if it finds no secret.
 func replace(text []byte, pattern *regexp.Regexp, hints []int) []byte {
 	var out []byte
@@ -100,7 +97,7 @@ func replace(text []byte, pattern *regexp.Regexp, hints []int) []byte {
 		if hint < searched {
 			continue
 		}
-		start := max(searched, hint-reach)
+		start := max(searched, hint-maxLead)
 		match := pattern.FindSubmatchIndex(text[start:])
 		if match == nil {
 			continue
@@ -110,7 +107,7 @@ func replace(text []byte, pattern *regexp.Regexp, hints []int) []byte {
 		if from < start || bytes.HasPrefix(text[max(0, from-1):], []byte("[redacted")) {
 			continue
 		}
-		// What Nomad interpolates is a reference, and not itself secret.
+		// "${...}" is a reference that Nomad interpolates, and not a secret.
 		if secret := text[from:to]; !bytes.HasPrefix(secret, []byte("[redacted")) && !bytes.HasPrefix(secret, []byte("${")) {
 			out, done = append(append(out, text[done:from]...), digest(string(secret))...), to
 		}

@@ -96,10 +96,10 @@ func TestHarmlessTextStays(t *testing.T) {
 
 // A history that redaction had broken could not be judged.
 func TestJSONKeepsItsShape(t *testing.T) {
-	pieces := []string{"", "token", "token=", "token: ", `token="`, `token":"`, `token=\"`, "token='", "token=[", `"`, `\`, "'", "\n", "abcdefgh", cut, pem[len(cut):]}
-	for _, a := range pieces {
-		for _, b := range pieces {
-			for _, c := range pieces {
+	ngrams := []string{"", "token", "token=", "token: ", `token="`, `token":"`, `token=\"`, "token='", "token=[", `"`, `\`, "'", "\n", "abcdefgh", cut, pem[len(cut):]}
+	for _, a := range ngrams {
+		for _, b := range ngrams {
+			for _, c := range ngrams {
 				text, err := json.Marshal([]any{a + b + c, map[string]any{a + b: c, b: []string{c, a}}})
 				must.NoError(t, err)
 				mustKeepShape(t, string(text))

@@ -1,8 +1,7 @@
 // Package redact keeps users' free text, where their secrets are, out of what a run leaves behind.
 //
-// Nothing is recognised as a secret. Jobs and nodes are stored field by field, and a field is kept
-// only if it is known to be a name or a setting. Logs and messages are text of Nomad's in which a user's
-// may be quoted, so from those goes whatever the user is known to have written.
+// It does not guess which values are secret. Of jobs and nodes it keeps only the fields that are known to be names or
+// settings. From logs and messages it removes whatever the user is known to have written.
 package redact
 
 import (
@@ -21,123 +20,119 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 )
 
-// key makes a digest the same for the same text within a run, so that
-// values can still be compared, and useless for guessing the text.
+// key is random, so that equal texts have equal hashes within a run, but a hash cannot be used to guess its text.
 var key = []byte(rand.Text())
 
-func digest(text string) string {
+// Hash returns a short keyed hash in hexadecimal.
+func Hash(text string) string {
 	mac := hmac.New(sha256.New, key)
 	mac.Write([]byte(text))
-	return fmt.Sprintf("[redacted %.4x]", mac.Sum(nil))
+	return fmt.Sprintf("%.4x", mac.Sum(nil))
 }
 
-// shortest is the length from which a piece of the user's text is recognised in another text.
-// Shorter ones, such as "dc1" or "true", would match all over it.
-const shortest = 6
+func digest(text string) string { return "[redacted " + Hash(text) + "]" }
 
-// shortestPhrase is the same for several words, of which a few short ones are common in any message.
-const shortestPhrase = 12
+// ngramLength is the shortest match that counts as the user's text. Less, such as "true", would match everywhere.
+const ngramLength = 6
 
-// A piece is so many bytes in a row, in lower case. Going by pieces, and not by whole
-// values, finds a value that is quoted in part, escaped, or joined to something else.
-type piece [shortest]byte
+// minPhraseLength is the same limit for several words. It is higher because short phrases are common.
+const minPhraseLength = 12
 
-type pieces map[piece]bool
+// An ngram is a run of lower-case bytes. Unlike a whole value, it matches text that is truncated or escaped.
+type ngram [ngramLength]byte
 
-// eachPiece calls do with the offset and the value of each piece of a text.
-func eachPiece(text string, do func(at int, p piece)) {
+type ngrams map[ngram]bool
+
+func eachNgram(text string, do func(at int, p ngram)) {
 	lower := lowerASCII([]byte(text))
-	for at := 0; at+shortest <= len(lower); at++ {
-		do(at, piece(lower[at:at+shortest]))
+	for at := 0; at+ngramLength <= len(lower); at++ {
+		do(at, ngram(lower[at:at+ngramLength]))
 	}
 }
 
-// add takes in the pieces of a text's words. White space, quotes and the punctuation around a word are syntax.
-func (set pieces) add(text string) {
+// add adds the n-grams of each word, without the punctuation around it, unless they are in except.
+func (set ngrams) add(text string, except ngrams) {
 	for _, word := range strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || r == '"' || r == '\'' }) {
-		eachPiece(strings.Trim(word, "${}[]()<>,;:.="), func(_ int, p piece) { set[p] = true })
+		eachNgram(strings.Trim(word, "${}[]()<>,;:.="), func(_ int, p ngram) {
+			if !except[p] {
+				set[p] = true
+			}
+		})
 	}
 }
 
-// Text knows what a user has written, and takes it out of other text. Its zero value is ready for use.
+// Text remembers what a user has written, and removes it from other text. Its zero value is ready for use.
 type Text struct {
 	mu sync.RWMutex
-	// A piece that is public as well as private is no secret.
-	private, public pieces
-	// names has the public words that are too short to have pieces.
+	// An n-gram is hidden only if it is private and not also public.
+	private, public ngrams
+	// names has each word of the allowed names, including those too short for an n-gram.
 	names map[string]bool
-	// fromUser is set by FromUser, and phrases has the lines of several words that were hidden since.
+	// phrases has the private lines of several words. It is filled only after FromUser.
 	fromUser bool
 	phrases  []string
 }
 
-// FromUser says that a user wrote what the scenario runs. Skeleton then trusts no word, even
-// if nothing has been hidden, and a phrase is recognised even if each of its words is short.
+// FromUser marks the scenario as written by a user. Skeleton then hides unknown words even if Hide was never called, and
+// Scrub also hides phrases that consist of short words.
 func (t *Text) FromUser() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.fromUser = true
 }
 
-// Hide takes note of free text.
+// Hide marks free text as private.
 func (t *Text) Hide(texts ...string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if t.private == nil {
+		t.private = ngrams{}
+	}
 	for _, text := range texts {
-		found := pieces{}
-		found.add(text)
-		for p := range found {
-			if ours().pieces[p] {
-				continue
-			}
-			if t.private == nil {
-				t.private = pieces{}
-			}
-			t.private[p] = true
-		}
+		t.private.add(text, ours().ngrams)
 		if t.fromUser {
 			t.addPhrases(text)
 		}
 	}
 }
 
-// addPhrases splits a text where quoting it would change it.
+// addPhrases splits text at what quoting would escape, so that a phrase also matches when quoted.
 func (t *Text) addPhrases(text string) {
 	for phrase := range strings.FieldsFuncSeq(text, func(r rune) bool { return strings.ContainsRune("\n\t\"'\\<>&=", r) }) {
 		phrase = strings.TrimSpace(phrase)
-		if len(phrase) >= shortestPhrase && strings.Contains(phrase, " ") && !IsOurs(phrase) && !slices.Contains(t.phrases, phrase) {
+		if len(phrase) >= minPhraseLength && strings.Contains(phrase, " ") && !IsOurs(phrase) && !slices.Contains(t.phrases, phrase) {
 			t.phrases = append(t.phrases, phrase)
 		}
 	}
 }
 
-// Allow takes note of names, which may be shown wherever they are found.
+// Allow marks names as public, so that they are shown wherever they occur.
 func (t *Text) Allow(names ...string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.public == nil {
-		t.public, t.names = pieces{}, map[string]bool{}
+		t.public, t.names = ngrams{}, map[string]bool{}
 	}
 	for _, name := range names {
-		t.public.add(name)
+		t.public.add(name, nil)
 		for _, w := range word.FindAllString(name, -1) {
 			t.names[strings.ToLower(w)] = true
 		}
 	}
 }
 
-// HideFile takes note of a file. Of HCL, only the values are free text. Its comments do not reach a
-// cluster, and their plain English would take words out of Nomad's messages.
+// HideFile calls Hide on a file, or on only the values if it is HCL. Comments never reach a cluster, and hiding their
+// English would remove ordinary words from Nomad's messages.
 func (t *Text) HideFile(name string, content []byte) {
 	file, problems := hclsyntax.ParseConfig(content, name, hcl.InitialPos)
 	body, ok := file.Body.(*hclsyntax.Body)
-	// KEY=value is HCL too, but not meant as such.
+	// A file of KEY=value lines parses as HCL, but is plain text unless its name or its blocks say otherwise.
 	if !ok || !strings.HasSuffix(name, ".hcl") && !strings.HasSuffix(name, ".nomad") && (problems.HasErrors() || len(body.Blocks) == 0) {
 		t.Hide(string(content))
 		return
 	}
 	t.allowNames(body)
-	tokens, _ := hclsyntax.LexConfig(content, name, hcl.InitialPos) // it goes on after a mistake
+	tokens, _ := hclsyntax.LexConfig(content, name, hcl.InitialPos) // the lexer continues after errors
 	for i, token := range tokens {
 		// A value whose quotes were forgotten is a bare word. The last token is the end of the file.
 		bare := token.Type == hclsyntax.TokenIdent && i > 0 && tokens[i-1].Type == hclsyntax.TokenEqual && !slices.Contains(afterReference, tokens[i+1].Type)
@@ -150,9 +145,9 @@ func (t *Text) HideFile(name string, content []byte) {
 // afterReference is what follows the first word of a variable's use or a function's call.
 var afterReference = []hclsyntax.TokenType{hclsyntax.TokenDot, hclsyntax.TokenOParen}
 
-// ScrubHCL is Scrub for a file that HideFile has seen. It leaves out the comments, which HideFile does not take note of.
+// ScrubHCL is Scrub for a file that was passed to HideFile. It removes the comments, which HideFile skips.
 func (t *Text) ScrubHCL(content []byte) string {
-	tokens, _ := hclsyntax.LexConfig(content, "", hcl.InitialPos) // it goes on after a mistake
+	tokens, _ := hclsyntax.LexConfig(content, "", hcl.InitialPos) // the lexer continues after errors
 	var kept []byte
 	from := 0
 	for _, token := range tokens {
@@ -174,12 +169,12 @@ func (t *Text) allowNames(body *hclsyntax.Body) {
 	}
 }
 
-// Scrub returns a text with a digest in place of each word that has a piece of the user's free text, and of each token or key.
+// Scrub puts a digest in place of each token, each key, and each word that contains a private n-gram.
 func (t *Text) Scrub(text string) string {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	for _, phrase := range t.phrases {
-		// Every message of a history comes through here, and few hold a phrase, so the digest is made only for those.
+		// Test first: few messages contain a phrase, and a digest is costly.
 		if strings.Contains(text, phrase) {
 			text = strings.ReplaceAll(text, phrase, digest(phrase))
 		}
@@ -188,17 +183,17 @@ func (t *Text) Scrub(text string) string {
 		return String(text)
 	}
 	var out strings.Builder
-	from, to := 0, 0 // the stretch that is to be hidden next
-	hide := func() {
+	from, to := 0, 0 // the span that is to be hidden next
+	flush := func() {
 		if from < to {
 			out.WriteString(digest(text[from:to]))
 		}
 	}
-	eachPiece(text, func(at int, p piece) {
-		if !t.private[p] || t.public[p] || at+shortest <= to {
+	eachNgram(text, func(at int, p ngram) {
+		if !t.private[p] || t.public[p] || at+ngramLength <= to {
 			return
 		}
-		start, end := at, at+shortest
+		start, end := at, at+ngramLength
 		for start > to && inWord(text[start-1]) {
 			start--
 		}
@@ -206,18 +201,18 @@ func (t *Text) Scrub(text string) string {
 			end++
 		}
 		if start > to {
-			hide()
+			flush()
 			out.WriteString(text[to:start])
 			from = start
 		}
 		to = end
 	})
-	hide()
+	flush()
 	out.WriteString(text[to:])
 	return String(out.String())
 }
 
-// inWord takes in all that is not ASCII, so that no character is cut in two.
+// inWord reports whether b is part of a word. All non-ASCII bytes are, so that no character is split.
 func inWord(b byte) bool {
 	return b > unicode.MaxASCII || unicode.IsLetter(rune(b)) || unicode.IsDigit(rune(b)) || strings.IndexByte("-_!@#%^&*+~?", b) >= 0
 }
@@ -228,13 +223,13 @@ var (
 	smallNumber = regexp.MustCompile(`^\d{1,5}(ms|s|m|h)?$`)
 )
 
-// Skeleton is Scrub for a text that is all the user's, such as a task's output. A secret may be there in any
-// form, so only the words that are known to be names or ours are kept. If the user has written nothing, all is.
+// Skeleton is Scrub for text that is all the user's, such as a task's output. A secret could have any form there, so it
+// keeps only allowed names and words from our own files. If the user wrote nothing, it only calls Scrub.
 func (t *Text) Skeleton(text string) string { return t.hideUnknownWords(text, 0) }
 
 // ShortWords is Skeleton for a command's output, which has to show why a step failed.
 // It also keeps the words that are too short for Scrub to recognise.
-func (t *Text) ShortWords(text string) string { return t.hideUnknownWords(text, shortest) }
+func (t *Text) ShortWords(text string) string { return t.hideUnknownWords(text, ngramLength) }
 
 func (t *Text) hideUnknownWords(text string, minLength int) string {
 	text = t.Scrub(text)

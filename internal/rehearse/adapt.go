@@ -12,10 +12,10 @@ import (
 )
 
 const (
-	// mhzPerCore is what a reserved core becomes: all local hosts share the machine's few.
+	// mhzPerCore replaces a reserved core, since all local hosts share the machine's few cores.
 	mhzPerCore = 2500
-	// mostDiskMB keeps mostTasks allocations within the disk that local hosts report.
-	mostDiskMB = 4000
+	// maxDiskMB keeps maxTasks allocations within the disk that local hosts report.
+	maxDiskMB = 4000
 )
 
 func (j *job) note(format string, args ...any) {
@@ -24,7 +24,7 @@ func (j *job) note(format string, args ...any) {
 	}
 }
 
-// adapt changes what no local cluster can be made to offer, and works out what the job asks of one.
+// adapt rewrites what a local cluster cannot provide, and fills in j.demands.
 func (j *job) adapt() {
 	spec := j.local
 	if spec.Periodic != nil || spec.ParameterizedJob != nil {
@@ -38,7 +38,7 @@ func (j *job) adapt() {
 		j.note("it runs in the default namespace, under this ID")
 	}
 
-	shared := newDemand()
+	shared := &demand{properties: properties{}.clone(), varied: map[string][]string{}}
 	spec.Constraints = j.constrain(shared, spec.Constraints, "job")
 	j.spread(shared, spec.Spreads)
 	for _, group := range spec.TaskGroups {
@@ -50,7 +50,7 @@ func (j *job) adapt() {
 			task.Constraints = j.constrain(d, task.Constraints, "group "+*group.Name)
 		}
 		j.spread(d, group.Spreads)
-		d.measure(spec, group)
+		d.addResources(spec, group)
 		j.demands = append(j.demands, d)
 	}
 }
@@ -78,7 +78,7 @@ func (j *job) adaptGroup(group *api.TaskGroup) {
 		logsMB = max(logsMB, history.Value(logs.MaxFiles)*history.Value(logs.MaxFileSizeMB))
 	}
 	// A server refuses a disk that is too small for a task's logs.
-	if size := max(mostDiskMB, logsMB+1); history.Value(history.Value(group.EphemeralDisk).SizeMB) > size {
+	if size := max(maxDiskMB, logsMB+1); history.Value(history.Value(group.EphemeralDisk).SizeMB) > size {
 		j.note("%s: the ephemeral disk is cut to %d MB", where, size)
 		group.EphemeralDisk.SizeMB = &size
 	}

@@ -21,33 +21,33 @@ const (
 	pool       = "node.pool"
 )
 
-// traits are what a group wants of a client, or what a client has promised its groups.
-type traits struct {
+// properties are the values that a group requires of a client, or that a client must have for its groups.
+type properties struct {
 	// is holds "" for a property that is not set.
 	is    map[string]string
 	isNot map[string][]string
 }
 
-func (t traits) clone() traits {
-	c := traits{map[string]string{}, map[string][]string{}}
+func (t properties) clone() properties {
+	c := properties{map[string]string{}, map[string][]string{}}
 	c.add(t)
 	return c
 }
 
-func (t traits) add(other traits) {
+func (t properties) add(other properties) {
 	maps.Copy(t.is, other.is)
 	for property, values := range other.isNot {
 		t.isNot[property] = slices.Concat(t.isNot[property], values)
 	}
 }
 
-func (t traits) allows(property, value string) bool {
+func (t properties) allows(property, value string) bool {
 	has, set := t.is[property]
 	return (!set || has == value) && !slices.Contains(t.isNot[property], value)
 }
 
-func (t traits) agrees(other traits) bool {
-	for _, pair := range [][2]traits{{t, other}, {other, t}} {
+func (t properties) agrees(other properties) bool {
+	for _, pair := range [][2]properties{{t, other}, {other, t}} {
 		for property, value := range pair[0].is {
 			if !pair[1].allows(property, value) {
 				return false
@@ -59,28 +59,26 @@ func (t traits) agrees(other traits) bool {
 
 // demand is what one group asks of the cluster.
 type demand struct {
-	traits
+	properties
 	name  string
 	count int
-	// everywhere says that it is of a system job.
-	everywhere bool
+	// system is true for a system or sysbatch job.
+	system bool
 	// datacenters may have wildcards.
 	datacenters []string
 	// varied has the properties in which its clients should differ, with the values that the job names.
 	varied map[string][]string
-	// alone says that no two instances share a client, and claims what no two groups on a client share.
-	alone  bool
-	claims []string
+	// If exclusive, no two instances share a client. Two groups with the same claim, such as a port, share none.
+	exclusive bool
+	claims    []string
 
 	tasks, cpu, memoryMB  int
 	volumes, hostNetworks []string
 }
 
-func newDemand() *demand { return &demand{traits: traits{}.clone(), varied: map[string][]string{}} }
-
 func (d *demand) clone() *demand {
 	c := *d
-	c.traits, c.varied, c.claims = d.traits.clone(), maps.Clone(d.varied), slices.Clone(d.claims)
+	c.properties, c.varied, c.claims = d.properties.clone(), maps.Clone(d.varied), slices.Clone(d.claims)
 	return &c
 }
 
@@ -93,7 +91,7 @@ var (
 	notInKey  = regexp.MustCompile(`\W`)
 )
 
-// settable returns the property that a target names. For one that no configuration sets, it points the target at node meta.
+// settable returns the property that a target names. One that no client setting controls is rewritten to meta.
 func (j *job) settable(target *string) (property string, ok bool) {
 	match := reference.FindStringSubmatch(*target)
 	if match == nil {
@@ -112,7 +110,7 @@ func (j *job) settable(target *string) (property string, ok bool) {
 func (j *job) constrain(d *demand, constraints []*api.Constraint, where string) []*api.Constraint {
 	return slices.DeleteFunc(constraints, func(c *api.Constraint) bool {
 		written := strings.TrimSpace(c.LTarget + " " + c.Operand + " " + c.RTarget)
-		if j.meet(d, c, where) {
+		if j.satisfy(d, c, where) {
 			return false
 		}
 		j.note("%s: the constraint %s is left out, as no local host can be made to meet it", where, written)
@@ -120,14 +118,14 @@ func (j *job) constrain(d *demand, constraints []*api.Constraint, where string) 
 	})
 }
 
-func (j *job) meet(d *demand, c *api.Constraint, where string) bool {
+func (j *job) satisfy(d *demand, c *api.Constraint, where string) bool {
 	operator := cmp.Or(c.Operand, "=")
 	switch {
 	case c.LTarget == "${meta.stand_in}", c.LTarget == "${attr.kernel.name}" && operator == "=" && c.RTarget == "linux":
 		return true
 	case operator == api.ConstraintDistinctHosts:
 		if c.RTarget != "false" {
-			d.alone, d.claims = true, append(d.claims, j.id()+" "+where)
+			d.exclusive, d.claims = true, append(d.claims, j.id()+" "+where)
 		}
 		return true
 	case strings.Contains(c.RTarget, "${"), !slices.Contains(solvable, operator):
@@ -144,17 +142,16 @@ func (j *job) meet(d *demand, c *api.Constraint, where string) bool {
 		if limit, _ := strconv.Atoi(value); limit <= 1 {
 			d.claims = append(d.claims, j.id()+" "+where)
 		}
-		d.alone = true
+		d.exclusive = true
 		return true
+	case api.ConstraintAttributeIsSet:
+		d.vary(property)
+		value = ""
+		fallthrough
 	case "!=", "not":
 		d.isNot[property] = append(d.isNot[property], value)
 		has, set := d.is[property]
 		return !set || has != value
-	case api.ConstraintAttributeIsSet:
-		d.vary(property)
-		d.isNot[property] = append(d.isNot[property], "")
-		has, set := d.is[property]
-		return !set || has != ""
 	case api.ConstraintAttributeIsNotSet:
 		value = ""
 	case api.ConstraintSetContainsAny:
@@ -167,7 +164,7 @@ func (j *job) meet(d *demand, c *api.Constraint, where string) bool {
 	return true
 }
 
-// solvable are the operators for which a value that meets them can be read off the constraint.
+// solvable are the operators for which a matching value follows directly from the constraint.
 var solvable = []string{
 	"=", "==", "is", "!=", "not", ">=", "<=", api.ConstraintAttributeIsSet, api.ConstraintAttributeIsNotSet, api.ConstraintDistinctProperty,
 	api.ConstraintSetContains, api.ConstraintSetContainsAll, api.ConstraintSetContainsAny,
@@ -191,9 +188,8 @@ func (j *job) spread(d *demand, spreads []*api.Spread) {
 	}
 }
 
-// measure adds all but the constraints and the spreads.
-func (d *demand) measure(spec *api.Job, group *api.TaskGroup) {
-	d.everywhere = slices.Contains([]string{api.JobTypeSystem, api.JobTypeSysbatch}, history.Value(spec.Type))
+func (d *demand) addResources(spec *api.Job, group *api.TaskGroup) {
+	d.system = slices.Contains([]string{api.JobTypeSystem, api.JobTypeSysbatch}, history.Value(spec.Type))
 	d.count, d.tasks, d.datacenters = *cmp.Or(group.Count, new(1)), len(group.Tasks), spec.Datacenters
 	if name := cmp.Or(history.Value(spec.NodePool), api.NodePoolDefault); name != api.NodePoolAll {
 		d.is[pool] = name
@@ -208,7 +204,7 @@ func (d *demand) measure(spec *api.Job, group *api.TaskGroup) {
 	for _, network := range networks {
 		for _, port := range slices.Concat(network.ReservedPorts, network.DynamicPorts) {
 			if port.Value > 0 && !port.IgnoreCollision {
-				d.alone, d.claims = true, append(d.claims, fmt.Sprint("port ", port.Value))
+				d.exclusive, d.claims = true, append(d.claims, fmt.Sprint("port ", port.Value))
 			}
 			if port.HostNetwork != "" && port.HostNetwork != "default" {
 				d.hostNetworks = append(d.hostNetworks, port.HostNetwork)
@@ -220,7 +216,7 @@ func (d *demand) measure(spec *api.Job, group *api.TaskGroup) {
 			d.volumes = append(d.volumes, volume.Source)
 			continue
 		}
-		for i := range min(d.count, mostTasks) {
+		for i := range min(d.count, maxTasks) {
 			d.volumes = append(d.volumes, fmt.Sprintf("%s[%d]", volume.Source, i))
 		}
 	}

@@ -14,14 +14,13 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/standin"
 )
 
-// job is one jobspec.
 type job struct {
 	file string
-	// before and after are the job as each release's CLI reads it. They go only to a cluster with no clients.
+	// before and after are the job as each release's CLI parses it. Only a cluster with no clients gets them.
 	before, after *api.Job
-	// refusal is why the release under test does not take a file that the older one does.
+	// refusal is the error of the release under test, if it rejects a file that the older release accepts.
 	refusal error
-	// local is what runs.
+	// local is the job that runs, with stand-ins for its tasks.
 	local            *api.Job
 	demands          []*demand
 	dropped, adapted []string

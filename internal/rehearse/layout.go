@@ -17,14 +17,14 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
-// The most that a rehearsal takes on. Each task costs three processes and 50 MB, in each fault's cluster.
+// The limits of a rehearsal. Each task costs three processes and 50 MB, in each fault's cluster.
 const (
-	mostClients = 12
-	mostTasks   = 40
+	maxClients = 12
+	maxTasks   = 40
 )
 
-// widest is over how many clients a group is laid out if nothing keeps its instances apart.
-const widest = 3
+// maxSpread is the most clients that a group gets, besides the spare, if its instances may share one.
+const maxSpread = 3
 
 // layout is the clients that the jobs need.
 type layout struct {
@@ -35,7 +35,7 @@ type layout struct {
 }
 
 type node struct {
-	traits
+	properties
 	claims, volumes, hostNetworks []string
 }
 
@@ -50,11 +50,11 @@ func layOut(demands []*demand) (layout, error) {
 	for _, d := range demands {
 		named = append(named, slices.DeleteFunc(slices.Clone(d.datacenters), isWildcard)...)
 	}
-	// The choosy go first, and the rest make do with their clients.
+	// Place the most constrained groups first, so that the others can reuse their clients.
 	slices.SortStableFunc(demands, func(a, b *demand) int { return len(b.is) - len(a.is) })
 	for _, d := range demands {
-		if d.count > mostTasks {
-			return l, fmt.Errorf("%s has a count of %d, and a rehearsal runs at most %d tasks: lower the count", d.name, d.count, mostTasks)
+		if d.count > maxTasks {
+			return l, fmt.Errorf("%s has a count of %d, and a rehearsal runs at most %d tasks: lower the count", d.name, d.count, maxTasks)
 		}
 		if err := l.place(d, named); err != nil {
 			return l, err
@@ -64,21 +64,21 @@ func layOut(demands []*demand) (layout, error) {
 	for _, d := range demands {
 		// Any one client could hold everything, so that no placement waits for room.
 		l.cpu, l.memoryMB = l.cpu+d.count*d.cpu, l.memoryMB+d.count*d.memoryMB
-		if !d.everywhere {
+		if !d.system {
 			l.tasks += d.count * d.tasks
 			continue
 		}
 		for _, n := range l.nodes {
-			if n.agrees(d.traits) && slices.ContainsFunc(d.datacenterNames(named), func(name string) bool { return n.is[datacenter] == name }) {
+			if n.agrees(d.properties) && slices.Contains(d.datacenterNames(named), n.is[datacenter]) {
 				l.tasks += d.tasks
 				n.offer(d)
 			}
 		}
 	}
-	if l.tasks > mostTasks {
-		return l, fmt.Errorf("these jobs run %d tasks, and a rehearsal at most %d: lower their counts, or rehearse fewer at a time", l.tasks, mostTasks)
+	if l.tasks > maxTasks {
+		return l, fmt.Errorf("these jobs run %d tasks, and a rehearsal at most %d: lower their counts, or rehearse fewer at a time", l.tasks, maxTasks)
 	}
-	// As much again is for an instance that is stopping while its replacement starts.
+	// Double it, for the instances that are still stopping while their replacements start.
 	l.cpu, l.memoryMB = max(2*l.cpu, cluster.CPU), max(2*l.memoryMB, cluster.MemoryMB)
 	return l, nil
 }
@@ -110,7 +110,7 @@ func (d *demand) datacenterNames(named []string) (names []string) {
 	return names
 }
 
-// pinned says whether the group asks for one machine in particular.
+// pinned reports whether the group requires one particular node.
 func (d *demand) pinned() bool {
 	for property, value := range d.is {
 		if value != "" && (strings.HasPrefix(property, "meta.node_unique_") || strings.HasPrefix(property, "meta.attr_unique_")) {
@@ -125,8 +125,8 @@ func (l *layout) place(d *demand, named []string) error {
 	if len(datacenters) == 0 {
 		return fmt.Errorf("%s has constraints that rule out all of its datacenters", d.name)
 	}
-	clients := min(d.count, widest) + 1
-	if d.alone {
+	clients := min(d.count, maxSpread) + 1
+	if d.exclusive {
 		clients = d.count + 1
 	}
 	if clients = max(clients, len(datacenters)); d.pinned() {
@@ -135,7 +135,7 @@ func (l *layout) place(d *demand, named []string) error {
 
 	var taken []*node
 	for i := range clients {
-		want := d.traits.clone()
+		want := d.properties.clone()
 		for property, values := range d.varied {
 			if _, fixed := want.is[property]; !fixed && property != pool {
 				want.is[property] = fmt.Sprint(property[strings.LastIndexAny(property, "._")+1:], "-", i+1)
@@ -151,10 +151,10 @@ func (l *layout) place(d *demand, named []string) error {
 		}
 		at := slices.IndexFunc(l.nodes, fits)
 		if at < 0 {
-			at, l.nodes = len(l.nodes), append(l.nodes, &node{traits: want.clone()})
+			at, l.nodes = len(l.nodes), append(l.nodes, &node{properties: want.clone()})
 		}
-		if len(l.nodes) > mostClients {
-			return fmt.Errorf("with %s these jobs need more than %d clients, the most that a rehearsal has: lower their counts, or rehearse fewer at a time", d.name, mostClients)
+		if len(l.nodes) > maxClients {
+			return fmt.Errorf("with %s these jobs need more than %d clients, the most that a rehearsal has: lower their counts, or rehearse fewer at a time", d.name, maxClients)
 		}
 		n := l.nodes[at]
 		n.add(want)
@@ -169,7 +169,6 @@ func (n *node) offer(d *demand) {
 	n.volumes, n.hostNetworks = union(n.volumes, d.volumes), union(n.hostNetworks, d.hostNetworks)
 }
 
-// Client is a client of a rehearsal's clusters.
 type Client struct {
 	Name         string            `json:"name"`
 	Datacenter   string            `json:"datacenter"`
@@ -188,7 +187,7 @@ func (l layout) clients() (clients []Client) {
 			Name: fmt.Sprint("c", i+1), Datacenter: n.is[datacenter], Class: n.is[class], Meta: map[string]string{},
 			Volumes: n.volumes, HostNetworks: n.hostNetworks, CPU: l.cpu, MemoryMB: l.memoryMB,
 		}
-		// Releases before 1.6 know no pools.
+		// Leave the default pool out of the configuration, since releases before 1.6 have no pools.
 		if n.is[pool] != api.NodePoolDefault {
 			c.Pool = n.is[pool]
 		}

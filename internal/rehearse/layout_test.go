@@ -67,7 +67,7 @@ func TestLayOut(t *testing.T) {
 		l, _, err := fit(specs...)
 		must.NoError(t, err)
 		var clients []string
-		for _, line := range (Report{Clients: l.clients()}).setting()[0].list {
+		for _, line := range (Report{Clients: l.clients()}).setupSections()[0].list {
 			_, rest, _ := strings.Cut(line, " in ")
 			clients = append(clients, rest)
 		}

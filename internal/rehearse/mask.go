@@ -1,9 +1,6 @@
 package rehearse
 
 import (
-	"crypto/hmac"
-	"crypto/rand"
-	"crypto/sha256"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,18 +8,13 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomade2e/nomad-e2e/internal/history"
+	"github.com/nomade2e/nomad-e2e/internal/redact"
 )
-
-var maskKey = []byte(rand.Text())
 
 // mask replaces the free text of a job, where variables put their secrets, so that none
 // reaches a server or the results. Nothing that is rehearsed depends on that text.
 func mask(spec *api.Job) {
-	hide := func(text string) string {
-		mac := hmac.New(sha256.New, maskKey)
-		mac.Write([]byte(text))
-		return fmt.Sprintf("masked-%.4x", mac.Sum(nil))
-	}
+	hide := func(text string) string { return "masked-" + redact.Hash(text) }
 	hideValues := func(tables ...map[string]string) {
 		for _, table := range tables {
 			for key, value := range table {

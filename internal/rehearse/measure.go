@@ -10,7 +10,7 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/history"
 )
 
-// phaseMark begins the step with which a phase begins. It ends at the next, or with the history.
+// phaseMark prefixes the step that starts a phase. The phase lasts until the next one, or the end of the history.
 const phaseMark = "begin the phase "
 
 // Phase is what one fault did to the jobs, as the hosts' process tables show it.
@@ -20,7 +20,7 @@ type Phase struct {
 	Groups []Impact `json:"groups"`
 }
 
-// Step is something that was done, so many seconds into its phase.
+// Step is an action, with its time from the start of its phase.
 type Step struct {
 	Seconds float64 `json:"seconds"`
 	Text    string  `json:"text"`
@@ -74,11 +74,11 @@ type group struct {
 	count      int
 	everywhere bool
 	mainTasks  []string
-	// instances holds the copies of each, by its name.
+	// instances maps an instance's name to its allocations.
 	instances map[string][]allocation
 }
 
-// allocation is the lives of the main tasks of one copy of an instance.
+// allocation is the processes of one allocation's main tasks.
 type allocation []*history.Life
 
 func groupsOf(l *history.Log) (groups []*group) {
@@ -94,10 +94,17 @@ func groupsOf(l *history.Log) (groups []*group) {
 					g.mainTasks = append(g.mainTasks, task.Name)
 				}
 			}
+			isHook := func(p *history.Life) bool { return !slices.Contains(g.mainTasks, p.Task) }
 			for _, alloc := range l.WorkOf(job.JobKey).Allocs {
-				if a := alloc.First(); a.TaskGroup == g.name {
-					g.add(a, l.ProcessesOf(a.ID))
+				a := alloc.First()
+				if a.TaskGroup != g.name {
+					continue
 				}
+				name := a.Name
+				if g.everywhere { // all its allocations have one name
+					name += " on " + a.NodeName
+				}
+				g.instances[name] = append(g.instances[name], slices.DeleteFunc(slices.Clone(l.ProcessesOf(a.ID)), isHook))
 			}
 			groups = append(groups, g)
 		}
@@ -105,16 +112,7 @@ func groupsOf(l *history.Log) (groups []*group) {
 	return groups
 }
 
-func (g *group) add(a *history.Alloc, lives []*history.Life) {
-	name := a.Name
-	if g.everywhere { // all its allocations have one name
-		name += " on " + a.NodeName
-	}
-	isAuxiliary := func(p *history.Life) bool { return !slices.Contains(g.mainTasks, p.Task) }
-	g.instances[name] = append(g.instances[name], slices.DeleteFunc(slices.Clone(lives), isAuxiliary))
-}
-
-// alive leaves the last moment out, so that what holds at one change holds until the next.
+// alive reports whether p runs at t. LastSeen is excluded, so that a result holds until the next change.
 func alive(p *history.Life, t history.Time) bool { return p.Since <= t && t < p.LastSeen }
 
 func (a allocation) runs(task string, t history.Time) bool {
@@ -133,7 +131,7 @@ func (g *group) aliveAt(t history.Time) (n int) {
 	return n
 }
 
-// doubledAt names the instances that have one task running twice, be it in two allocations or in one.
+// doubledAt returns the instances that have a task running twice, in one allocation or two.
 func (g *group) doubledAt(t history.Time) (names []string) {
 	for name, copies := range g.instances {
 		running := map[string]int{}

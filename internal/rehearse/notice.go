@@ -17,7 +17,6 @@ import (
 // NoticeKind is what a release did with a jobspec.
 type NoticeKind string
 
-// The kinds of notice.
 const (
 	Dropped NoticeKind = "dropped"
 	Refused NoticeKind = "refused"
@@ -37,21 +36,21 @@ func (r *rehearsal) notice(j *job, n Notice) {
 	r.report.Notices = append(r.report.Notices, n)
 }
 
-// tell words what became of a submission. acrossUpgrade, if there is an upgrade, says what that does to a field.
+// tell adds the notices for a submission. acrossUpgrade, if not nil, says what the upgrade does to a field.
 func (r *rehearsal) tell(j *job, version release.Version, s *submission, acrossUpgrade func(jobspec.Field) string) {
 	for _, field := range s.lost {
 		how := "silently drops"
 		if plain := strings.ReplaceAll(field.Name, "_", ""); strings.Contains(strings.ReplaceAll(strings.ToLower(strings.Join(s.warnings, " ")), "_", ""), plain) {
 			how = "drops, with a warning,"
 		}
-		effect, cure := meaning(field)
+		effect, fix := explainLoss(field)
 		sentences := []string{fmt.Sprintf("Nomad %s %s %s.", version, how, field), effect}
 		if inDisconnectBlock(s.kept, field) {
-			sentences[1], cure = "The group's disconnect block has the setting too, and that is what counts.", ""
+			sentences[1], fix = "The group's disconnect block has the setting too, and that is what counts.", ""
 		} else if acrossUpgrade != nil {
 			sentences = append(sentences, acrossUpgrade(field))
 		}
-		r.notice(j, Notice{Kind: Dropped, Field: field.String(), Text: wording.OneLine(strings.Join(append(sentences, cure), " "))})
+		r.notice(j, Notice{Kind: Dropped, Field: field.String(), Text: wording.OneLine(strings.Join(append(sentences, fix), " "))})
 	}
 	for _, warning := range s.warnings {
 		r.notice(j, Notice{Kind: Warned, Text: fmt.Sprintf("Nomad %s warns: %s", version, warning)})
@@ -61,7 +60,8 @@ func (r *rehearsal) tell(j *job, version release.Version, s *submission, acrossU
 	}
 }
 
-// successors tell whether a disconnect block has what takes the place of a field. From 1.10 on, servers read only the block.
+// successors has, for each deprecated field, a test of whether a disconnect block sets its replacement. From 1.10 on,
+// servers read only the block.
 var successors = map[string]func(api.DisconnectStrategy) bool{
 	"max_client_disconnect":        func(d api.DisconnectStrategy) bool { return history.Value(d.LostAfter) > 0 },
 	"stop_after_client_disconnect": func(d api.DisconnectStrategy) bool { return history.Value(d.StopOnClientAfter) > 0 },
@@ -75,8 +75,8 @@ func inDisconnectBlock(spec *api.Job, field jobspec.Field) bool {
 	})
 }
 
-// meaning explains the losses that are known to hurt. Any other is reported by its name alone.
-func meaning(field jobspec.Field) (effect, cure string) {
+// explainLoss returns the effect of losing a field and the fix, for the fields where those are known.
+func explainLoss(field jobspec.Field) (effect, fix string) {
 	span := ""
 	if d, ok := field.Value.(time.Duration); ok {
 		span = shortDuration(d)

@@ -21,7 +21,7 @@ const (
 	MarkdownName = "rehearsal.md"
 )
 
-// Report is all that a rehearsal has to say besides its verdicts. docs/rehearse.md describes it.
+// Report is a rehearsal's output besides its verdicts. docs/rehearse.md describes it.
 type Report struct {
 	Format      int             `json:"format"`
 	Nomad       release.Version `json:"nomad"`
@@ -32,7 +32,7 @@ type Report struct {
 	Notices     []Notice        `json:"notices"`
 }
 
-// Job says how what was rehearsed differs from a jobspec.
+// Job lists how the rehearsed job differs from its jobspec.
 type Job struct {
 	ID      string   `json:"id"`
 	File    string   `json:"file"`
@@ -48,7 +48,7 @@ type section struct {
 	list  []string
 }
 
-func (r Report) setting() (sections []section) {
+func (r Report) setupSections() (sections []section) {
 	for _, job := range r.Jobs {
 		sections = append(sections, section{title: fmt.Sprintf("Stand-ins run the tasks of %s (%s), and drop", job.ID, job.File), list: job.Dropped})
 		if len(job.Adapted) > 0 {
@@ -78,7 +78,7 @@ func (r Report) setting() (sections []section) {
 	return append(sections, clients)
 }
 
-func (r Report) findings() (sections []section) {
+func (r Report) resultSections() (sections []section) {
 	steps := section{title: "Steps"}
 	impacts := section{title: "What the hosts saw", table: [][]string{{"Fault", "Group", "Fewest alive", "Two copies at once"}}}
 	for _, phase := range r.Phases {
@@ -133,11 +133,11 @@ func span(seconds float64) string {
 	return fmt.Sprintf("%.1fs", seconds)
 }
 
-// Opening is what is printed before the faults.
-func (r Report) Opening() string { return plain(r.setting()) + "\n" }
+// Opening is printed before the faults.
+func (r Report) Opening() string { return plain(r.setupSections()) + "\n" }
 
-// Closing is what is printed after them.
-func (r Report) Closing() string { return plain(r.findings()) }
+// Closing is printed after them.
+func (r Report) Closing() string { return plain(r.resultSections()) }
 
 func plain(sections []section) string {
 	var text strings.Builder
@@ -161,9 +161,9 @@ func (r Report) markdown() string {
 		text += ", upgraded from " + report.MarkdownText(string(r.UpgradeFrom))
 	}
 	text += "\n\nThe verdicts are in `../" + report.MarkdownName + "`, and the timelines in `../" + report.HTMLName + "`.\n"
-	findings := r.findings()
-	slices.Reverse(findings) // a page is read from the top, and a terminal from the bottom
-	for _, s := range append(findings, r.setting()...) {
+	resultSections := r.resultSections()
+	slices.Reverse(resultSections) // a page is read from the top, and a terminal from the bottom
+	for _, s := range append(resultSections, r.setupSections()...) {
 		text += "\n## " + report.MarkdownText(s.title) + "\n\n" + report.MarkdownTable(s.table)
 		for _, item := range s.list {
 			text += "- " + report.MarkdownText(item) + "\n"
@@ -172,7 +172,6 @@ func (r Report) markdown() string {
 	return text
 }
 
-// Save writes the report into a folder, as JSON and as Markdown.
 func (r Report) Save(dir string) error {
 	r.Format, r.Phases, r.Notices = 1, append([]Phase{}, r.Phases...), append([]Notice{}, r.Notices...)
 	text, err := json.MarshalIndent(r, "", "  ")

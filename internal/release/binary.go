@@ -18,13 +18,13 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
-// Binary is a nomad program that has been seen to run.
+// Binary is a nomad executable whose version command has run.
 type Binary struct {
 	Version Version `json:"version"`
 	// SHA256 is that of Nomad itself, also where Path is a wrapper that starts it.
 	SHA256 string `json:"sha256"`
 	Path   string `json:"path,omitempty"`
-	// Wrapper is the wrapper's own SHA-256. It may pass settings, so two wrappers of one binary are two things to test.
+	// Wrapper is the wrapper's SHA-256. A wrapper may pass settings, so it is part of what is tested.
 	Wrapper string `json:"wrapper_sha256,omitempty"`
 }
 
@@ -33,7 +33,7 @@ func (b Binary) String() string {
 	return fmt.Sprintf("Nomad %s %s %s (sha256 %s)", b.Version, how, b.Path, b.Hash())
 }
 
-// Hash is SHA256 for people. It is unknown for a cluster of which we have only the API.
+// Hash returns SHA256 for display. It is "unknown" for a cluster that we reach only through its API.
 func (b Binary) Hash() string { return cmp.Or(b.SHA256, "unknown") }
 
 // Same reports whether two binaries run the same program in the same way.
@@ -45,14 +45,14 @@ const versionTimeout = 10 * time.Second
 
 var versionLine = regexp.MustCompile(`(?m)^Nomad v(\S+)`)
 
-// Inspect asks the program at path for its version, and hashes it. If it is a wrapper, the Nomad that it starts is what counts.
+// Inspect returns the version and hash of the program at path or, for a wrapper, of the Nomad that it starts.
 func Inspect(ctx context.Context, path string) (Binary, error) {
 	path, err := filepath.Abs(path)
 	if err != nil {
 		return Binary{}, err
 	}
 	b := Binary{Path: path}
-	if err := regular(path); err != nil {
+	if err := checkRegular(path); err != nil {
 		return Binary{}, err
 	}
 	if b.Version, err = versionOf(ctx, path); err != nil {
@@ -64,9 +64,9 @@ func Inspect(ctx context.Context, path string) (Binary, error) {
 	if b.SHA256, err = Hash(path); err != nil {
 		return Binary{}, err
 	}
-	if program, found := wrapped(ctx, path); found {
+	if program, found := wrappedProgram(ctx, path); found {
 		b.SHA256, b.Wrapper = program.SHA256, b.SHA256
-		// If it runs only with the wrapper's environment, the wrapper's word stands.
+		// The program may run only in the wrapper's environment. Then keep the version that the wrapper printed.
 		if version, err := versionOf(ctx, program.Path); err == nil {
 			b.Version = version
 		}
@@ -74,13 +74,13 @@ func Inspect(ctx context.Context, path string) (Binary, error) {
 	return b, nil
 }
 
-// ErrChanged says that an agent did not run the binary that the results are to be of.
+// ErrChanged means that an agent ran a binary other than the one under test.
 var ErrChanged = errors.New("the binary under test has changed since the run began")
 
-// firstSeen has, for each wrapper whose Nomad Inspect did not catch, the program of its first agent.
+// firstSeen maps the hash of a wrapper whose Nomad Inspect did not find to the hash that its first agent ran.
 var firstSeen sync.Map
 
-// Verify checks that a local agent, which was started from b.Path, runs b. The program is empty if it could not be told.
+// Verify checks that a local agent that was started from b.Path runs b. program is zero if it is unknown.
 func (b Binary) Verify(program Program) error {
 	want := b.SHA256
 	if nomadHash(b.Path) == "" {
@@ -101,7 +101,7 @@ func (b Binary) Verify(program Program) error {
 	return program.Is(want)
 }
 
-// Is returns an error unless the program has a hash.
+// Is returns ErrChanged unless the program has the given hash.
 func (p Program) Is(hash string) error {
 	if p.SHA256 != hash {
 		return fmt.Errorf("%w: an agent runs %s with the sha256 %.12s, and not %.12s", ErrChanged, p.Path, p.SHA256, hash)
@@ -136,7 +136,7 @@ func command(ctx context.Context, path string, args ...string) *exec.Cmd {
 
 // Hash returns a file's SHA-256.
 func Hash(path string) (string, error) {
-	if err := regular(path); err != nil {
+	if err := checkRegular(path); err != nil {
 		return "", err
 	}
 	file, err := os.Open(path)
@@ -147,8 +147,8 @@ func Hash(path string) (string, error) {
 	return hashOf(file)
 }
 
-// regular refuses a pipe or a device, which may never end.
-func regular(path string) error {
+// checkRegular refuses a pipe or a device, since reading one may never end.
+func checkRegular(path string) error {
 	info, err := os.Stat(path)
 	if err == nil && !info.Mode().IsRegular() {
 		return fmt.Errorf("%s is not a Nomad binary that runs here: it is no regular file", path)

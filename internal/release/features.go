@@ -2,8 +2,9 @@ package release
 
 import "fmt"
 
-// Feature is something that only some releases offer or promise. Every
-// difference between versions that the harness acts on is listed here.
+// Feature is something that only some releases offer or promise. Every range of versions that Go code tests is here. Bugs
+// by release are in testdata/known-defects.yaml, a repro file has its own version conditions, and a workaround that runs
+// on every release is explained beside its code.
 type Feature struct {
 	Name     string
 	Releases Range
@@ -30,16 +31,16 @@ var (
 
 // Rules that upstream changed on purpose.
 var (
-	// Elsewhere the replacement of an unknown allocation comes at once.
+	// On other releases an unknown allocation is replaced at once.
 	DisconnectReschedules = feature("the reschedule block applied to unknown allocations", ">= 1.4.14, < 1.5 || >= 1.5.10, < 1.6 || >= 1.6.3, < 1.8 || >= 1.11.2")
 	// From 1.11.2 on, replace = false does nothing without lost_after.
 	NoReplaceAlone = feature("replace = false without lost_after", ">= 1.7.2, < 1.11.2")
-	// The drain docs have said so since 1.8.1; the scheduler has since 1.11 and its Enterprise backports.
+	// The drain docs promise it from 1.8.1. The scheduler does it from 1.11, and in Enterprise backports.
 	DrainedBatchDocumented = feature("the documented rule that drained batch work is not replaced", ">= 1.8.1")
 	DrainedBatchStays      = feature("drained batch work that is not replaced", ">= 1.8.18, < 1.9 || >= 1.10.6")
 )
 
-// What is safe to do to somebody's cluster. Each leaves out the releases on which it can kill an agent.
+// What is safe to do on a user's cluster. Each range omits the releases on which it can crash an agent.
 var (
 	// A purge that races a plan kills the leader, and probably each one after it (#27739, with no known backport).
 	SafePurgeWhileBusy = feature("a purge of a busy job that crashes no server", "< 1.11.2 || >= 2.0")
@@ -47,7 +48,7 @@ var (
 	SafePurge = feature("a purge that crashes no client", "< 2.0.1 || >= 2.0.4")
 	// The servers crash when such a job rules out nodes with and without a class (#11565).
 	SafeSystemJobs = feature("system jobs that crash no server", "< 1.2 || >= 1.2.2")
-	// Where an in-place update changes the ID of an interpolated check, the client can stop an observer that it no longer has.
+	// If an in-place update changes an interpolated check's ID, the client can stop a nonexistent observer.
 	SafeInterpolatedChecks = feature("interpolated service checks that crash no client", "< 1.4.14 || >= 1.5, < 1.5.10 || >= 1.6, < 1.6.3 || >= 1.10")
 )
 
@@ -61,5 +62,4 @@ func feature(name, releases string) Feature {
 
 func (f Feature) String() string { return fmt.Sprintf("%s (Nomad %s)", f.Name, f.Releases) }
 
-// Has says whether a version has a feature.
 func (v Version) Has(f Feature) bool { return f.Releases.Contains(v) }

@@ -14,15 +14,13 @@ import (
 	"time"
 )
 
-// This file tells which program a process really runs. It needs /proc, and finds nothing without one.
-
 // Program is the executable of a running Nomad.
 type Program struct {
 	// Path is where it was when the process started.
 	Path, SHA256 string
 }
 
-// Running returns the Nomad that a process is or, if it is a wrapper, has started.
+// Running returns the Nomad that a process is or, if it is a wrapper, has started. It needs /proc.
 func Running(pid int) (Program, bool) {
 	exe := fmt.Sprintf("/proc/%d/exe", pid)
 	if hash := nomadHash(exe); hash != "" {
@@ -41,7 +39,7 @@ func children(parent int) (pids []int) {
 	stats, _ := filepath.Glob("/proc/[0-9]*/stat") // the pattern is valid
 	for _, stat := range stats {
 		text, _ := os.ReadFile(stat) // the process may have ended
-		// The command's name comes first, in brackets, and may hold anything.
+		// Skip the command's name, which is in parentheses and may contain any character.
 		fields := strings.Fields(string(text[strings.LastIndexByte(string(text), ')')+1:]))
 		if len(fields) > 1 && fields[1] == strconv.Itoa(parent) {
 			pid, _ := strconv.Atoi(filepath.Base(filepath.Dir(stat))) // the pattern has matched digits
@@ -56,13 +54,13 @@ type executable struct {
 	hash string
 }
 
-// hashed spares us reading 140 MB at each start of an agent.
+// hashed caches hashes, to avoid reading 140 MB each time that an agent starts.
 var hashed struct {
 	sync.Mutex
 	files []executable
 }
 
-// nomadHash returns the SHA-256 of a build of Nomad, and nothing for any other file.
+// nomadHash returns the SHA-256 of a Nomad binary, and "" for any other file.
 func nomadHash(path string) string {
 	file, err := os.Open(path)
 	if err != nil {
@@ -99,11 +97,11 @@ func isNomad(file *os.File) bool {
 	})
 }
 
-// wrapped returns the Nomad that a wrapper starts, if it can be caught at it.
-func wrapped(ctx context.Context, path string) (Program, bool) {
+// wrappedProgram runs a wrapper, and returns the Nomad that it starts, if that can be seen.
+func wrappedProgram(ctx context.Context, path string) (Program, bool) {
 	ctx, cancel := context.WithTimeout(ctx, versionTimeout)
 	defer cancel()
-	// This waits for a jobspec on its input, which gives us time to look, and speaks to no server.
+	// This command contacts no server, and blocks on stdin, which leaves time to inspect the process.
 	cmd := command(ctx, path, "job", "run", "-output", "-")
 	input, err := cmd.StdinPipe()
 	if err != nil || cmd.Start() != nil {

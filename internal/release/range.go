@@ -9,14 +9,13 @@ import (
 	"github.com/hashicorp/go-version"
 )
 
-// Range is a set of versions, such as ">= 1.3, < 1.4 || >= 1.7". The zero
-// Range holds every version.
+// Range is a set of versions, such as ">= 1.3, < 1.4 || >= 1.7". The zero Range holds every version.
 type Range struct {
 	text         string
 	alternatives []version.Constraints
 }
 
-// suffix finds -beta.1 and the like, which no core version would equal. It leaves "1.7-1.9" to be refused.
+// suffix matches -beta.1 and the like, which Contains ignores. It does not match "1.7-1.9", which is refused.
 var suffix = regexp.MustCompile(`(\d)[-+][A-Za-z][\w.+-]*`)
 
 // ParseRange reads constraints that are joined by "," (and) and "||" (or).
@@ -32,7 +31,7 @@ func ParseRange(text string) (Range, error) {
 	return r, nil
 }
 
-// Contains says whether the core of a version is in the range.
+// Contains reports whether v, without any pre-release or build suffix, is in the range.
 func (r Range) Contains(v Version) bool {
 	core := v.core()
 	return r.text == "" || slices.ContainsFunc(r.alternatives, func(c version.Constraints) bool { return c.Check(core) })

@@ -19,25 +19,22 @@ import (
 
 // Source is a place that versions are downloaded from.
 type Source interface {
-	// Name is what users call it.
 	Name() string
 	// Install downloads a version into an empty folder, and returns the binary's path.
 	Install(ctx context.Context, v Version, dir string) (string, error)
 }
 
-// SourceNamed returns the source with that name. No name means conda where
-// micromamba is installed, and hashicorp elsewhere.
+// SourceNamed returns the source with that name. The default is conda if micromamba is installed, else hashicorp.
 func SourceNamed(name string) (Source, error) {
 	if name == "" {
-		if _, err := exec.LookPath("micromamba"); err == nil {
-			return Conda{}, nil
-		}
-		return HashiCorp{}, nil
+		_, err := exec.LookPath("micromamba")
+		name = wording.Either(err == nil, "conda", "hashicorp")
 	}
-	for _, source := range []Source{Conda{}, HashiCorp{}} {
-		if source.Name() == name {
-			return source, nil
-		}
+	switch name {
+	case "conda":
+		return Conda{}, nil
+	case "hashicorp":
+		return HashiCorp{}, nil
 	}
 	return nil, fmt.Errorf("unknown source %q: use conda or hashicorp", name)
 }
@@ -45,19 +42,17 @@ func SourceNamed(name string) (Source, error) {
 // Conda installs conda-forge's builds with micromamba.
 type Conda struct{}
 
-// Name implements Source.
 func (Conda) Name() string { return "conda" }
 
-// Install implements Source.
 func (Conda) Install(ctx context.Context, v Version, dir string) (string, error) {
 	prefix := filepath.Join(dir, "env")
-	// With --quiet it would not say why it failed.
+	// No --quiet: it also hides the reason for a failure.
 	cmd := exec.CommandContext(ctx, "micromamba", "create", "--yes", "--prefix", prefix,
 		"--override-channels", "--channel", "conda-forge", "--no-deps", "--always-copy", "nomad=="+string(v))
-	var complaint strings.Builder
-	cmd.Stderr = &complaint
+	var stderr strings.Builder
+	cmd.Stderr = &stderr
 	if err := cmd.Run(); err != nil {
-		return "", fmt.Errorf("micromamba: %w: %.300s", err, wording.OneLine(complaint.String()))
+		return "", fmt.Errorf("micromamba: %w: %.300s", err, wording.OneLine(stderr.String()))
 	}
 	return filepath.Join(prefix, "bin", "nomad"), nil
 }
@@ -71,10 +66,8 @@ type HashiCorp struct {
 // hc-install's own limit of 30 s is too short for Nomad on a slow line.
 const downloadTimeout = 15 * time.Minute
 
-// Name implements Source.
 func (HashiCorp) Name() string { return "hashicorp" }
 
-// Install implements Source.
 func (h HashiCorp) Install(ctx context.Context, v Version, dir string) (string, error) {
 	exact, err := version.NewSemver(string(v))
 	if err != nil {
@@ -85,12 +78,12 @@ func (h HashiCorp) Install(ctx context.Context, v Version, dir string) (string, 
 		ApiBaseURL: h.BaseURL, ArmoredPublicKey: h.PublicKey,
 	}
 	path, err := installer.Install(ctx)
-	// hc-install loses the error of a download that it refuses, and then misses the file that it did not unpack.
+	// hc-install drops the error of a bad download, and then fails to chmod the file that it did not unpack.
 	if missed, ok := errors.AsType[*fs.PathError](err); ok && missed.Op == "chmod" && errors.Is(err, fs.ErrNotExist) {
 		return "", errors.New("the download was cut short, or does not match its signed checksum")
 	}
 	if err != nil {
-		// It can quote a whole page, such as a proxy's.
+		// Truncate the error, which can quote a whole web page, such as a proxy's.
 		return "", fmt.Errorf("%.300s", strings.TrimSpace(err.Error()))
 	}
 	return path, nil

@@ -3,7 +3,6 @@ package release
 import (
 	"context"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -16,8 +15,6 @@ import (
 type Store struct {
 	Dir    string
 	Source Source
-	// Progress is told of each download.
-	Progress io.Writer
 }
 
 // Get resolves a version or a path through the store in the user's cache folder.
@@ -30,12 +27,12 @@ func Get(ctx context.Context, source, versionOrPath string) (Binary, error) {
 	if err != nil && IsVersion(versionOrPath) {
 		return Binary{}, err
 	}
-	return Store{filepath.Join(cache, "nomad-e2e"), from, os.Stderr}.Resolve(ctx, versionOrPath)
+	return Store{filepath.Join(cache, "nomad-e2e"), from}.Resolve(ctx, versionOrPath)
 }
 
 var versionLike = regexp.MustCompile(`^v?\d+(\.\d+)+([-+][\w.+-]+)?$`)
 
-// IsVersion tells a version from the path of a binary.
+// IsVersion reports whether the argument is a version, and not a path.
 func IsVersion(versionOrPath string) bool { return versionLike.MatchString(versionOrPath) }
 
 // Resolve returns the binary for a version or a path, downloading it if need be.
@@ -57,8 +54,7 @@ func (s Store) Resolve(ctx context.Context, versionOrPath string) (Binary, error
 	return binary, nil
 }
 
-// fetch works under a lock, and moves a binary into place only once it has
-// been verified, so that neither a second run nor an interrupted one sees half of it.
+// fetch holds a lock, and moves a binary into place only once it is verified, so that no run sees a partial one.
 func (s Store) fetch(ctx context.Context, v Version) (Binary, error) {
 	dir := filepath.Join(s.Dir, s.Source.Name(), string(v))
 	if err := os.MkdirAll(dir, 0o755); err != nil {
@@ -103,7 +99,7 @@ func (s Store) fetch(ctx context.Context, v Version) (Binary, error) {
 	if err := os.Rename(installed, path); err != nil {
 		return Binary{}, err
 	}
-	fmt.Fprintf(s.Progress, "Downloaded Nomad %s from the source %q.\n", v, s.Source.Name())
+	fmt.Fprintf(os.Stderr, "Downloaded Nomad %s from the source %q.\n", v, s.Source.Name())
 	binary.Path = path
 	return binary, nil
 }

@@ -2,7 +2,6 @@ package release
 
 import (
 	"context"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -25,7 +24,7 @@ func program(t *testing.T, name, content string) string {
 	return path
 }
 
-func newStore(t *testing.T, source Source) Store { return Store{t.TempDir(), source, io.Discard} }
+func newStore(t *testing.T, source Source) Store { return Store{t.TempDir(), source} }
 
 func mustBeOneLine(t *testing.T, err error, want string) {
 	t.Helper()

@@ -1,5 +1,4 @@
-// Package release turns a version or a path into a verified nomad binary, and
-// knows what each version can do.
+// Package release turns a version or a path into a verified nomad binary, and knows what each version can do.
 package release
 
 import (
@@ -36,7 +35,6 @@ func (v Version) core() *version.Version {
 	return parsed.Core()
 }
 
-// Compare orders versions by their core.
 func (v Version) Compare(other Version) int { return v.core().Compare(other.core()) }
 
 // Previous returns the newest tracked release of an older minor version.

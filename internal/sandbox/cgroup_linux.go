@@ -11,16 +11,15 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Clients on one machine would share the cgroup "nomad", shrink each other's
-// cpusets and leave it behind. So each cell sees a subtree of its own, mounted
-// over every hierarchy.
+// Clients on one machine would share the cgroup "nomad", shrink each other's cpusets, and leave it behind. So each cell
+// has its own subtree mounted over every hierarchy.
 
 const cgroupRoot = "/sys/fs/cgroup"
 
-// planCgroups chooses a place for a cgroup of that name in each hierarchy.
+// planCgroups chooses a path for the named cgroup in each hierarchy.
 func planCgroups(name string) ([]cgroup, error) {
-	if filesystem(cgroupRoot) == unix.CGROUP2_SUPER_MAGIC {
-		// Our own cgroup has processes, so it may not hand controllers down.
+	if filesystemType(cgroupRoot) == unix.CGROUP2_SUPER_MAGIC {
+		// On cgroup v2, one that has processes, as ours does, cannot enable controllers for its children.
 		return []cgroup{{cgroupRoot, filepath.Join(cgroupRoot, name)}}, nil
 	}
 	membership, err := os.ReadFile("/proc/self/cgroup")
@@ -38,8 +37,7 @@ func planCgroups(name string) ([]cgroup, error) {
 		if err != nil {
 			continue
 		}
-		// Under our own cgroup, tasks stay within the limits that we were given.
-		// A container sees that cgroup as the root.
+		// Nest under our own cgroup, so that its limits apply to tasks. In a container, it is the mount point.
 		parent := filepath.Join(mountPoint, fields[2])
 		if _, err := os.Stat(parent); err != nil {
 			parent = mountPoint
@@ -49,15 +47,13 @@ func planCgroups(name string) ([]cgroup, error) {
 	return groups, nil
 }
 
-func filesystem(path string) int64 {
+func filesystemType(path string) int64 {
 	var stat unix.Statfs_t
-	if unix.Statfs(path, &stat) != nil {
-		return 0
-	}
-	return int64(stat.Type) //nolint:unconvert // its type differs between architectures
+	_ = unix.Statfs(path, &stat) // on failure the type stays 0
+	return int64(stat.Type)      //nolint:unconvert // its type differs between architectures
 }
 
-// create makes the cgroup, able to do all that its parent can.
+// create makes the cgroup, with its parent's controllers (v2) or cpuset (v1).
 func (g cgroup) create() error {
 	if err := os.Mkdir(g.Path, 0o755); err != nil {
 		return err
@@ -77,7 +73,7 @@ func (g cgroup) create() error {
 	}
 	for _, file := range []string{"cpuset.cpus", "cpuset.mems"} {
 		// Only the cpuset hierarchy has these, and it starts them empty.
-		if value, err := os.ReadFile(filepath.Join(parent, file)); err == nil && filesystem(parent) == unix.CGROUP_SUPER_MAGIC {
+		if value, err := os.ReadFile(filepath.Join(parent, file)); err == nil && filesystemType(parent) == unix.CGROUP_SUPER_MAGIC {
 			if err := os.WriteFile(filepath.Join(g.Path, file), value, 0); err != nil {
 				return err
 			}
@@ -86,7 +82,7 @@ func (g cgroup) create() error {
 	return nil
 }
 
-// thaw lets frozen tasks die: on cgroup v1 even SIGKILL waits for that.
+// thaw unfreezes the cgroups, since on cgroup v1 not even SIGKILL ends a frozen process.
 func thaw(groups []cgroup) {
 	for _, dir := range subtrees(groups) {
 		if state, err := os.OpenFile(filepath.Join(dir, "freezer.state"), os.O_WRONLY, 0); err == nil {

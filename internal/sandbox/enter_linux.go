@@ -16,7 +16,7 @@ import (
 // roleVariable carries a role, as JSON, to the next copy of this executable.
 const roleVariable = "_NOMAD_E2E_ROLE"
 
-// The files that the reaper and the inner process inherit.
+// The descriptors that the reaper and the inner process inherit.
 const (
 	rpcFD      = 3
 	pipesFD    = 4
@@ -36,14 +36,14 @@ type layout struct {
 }
 
 func (r role) environ() []string {
-	text, _ := json.Marshal(r) // of strings alone, so it cannot fail
+	text, _ := json.Marshal(r) // plain data always marshals
 	return append(os.Environ(), roleVariable+"="+string(text))
 }
 
 var inside *layout
 
 func init() {
-	// /proc/self speaks of the main thread, so Cell.Do must never be handed that one.
+	// /proc/self shows the main thread's namespaces. Reserve that thread, so that Cell.Do never moves it.
 	runtime.LockOSThread()
 }
 

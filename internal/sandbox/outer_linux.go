@@ -27,12 +27,12 @@ func supervise(opts Options) (int, error) {
 	signal.Notify(signals, forwarded...)
 	defer signal.Stop(signals)
 
-	claim, err := newClaim()
+	dir, err := newRunDir()
 	if err != nil {
 		return 0, err
 	}
-	defer claim.release()
-	prepared, err := claim.prepare(opts.Keep)
+	defer dir.remove()
+	prepared, err := dir.prepare(opts.Keep)
 	if err != nil {
 		return 0, err
 	}
@@ -47,12 +47,12 @@ func supervise(opts Options) (int, error) {
 		return 0, err
 	}
 	defer pipes.Close()
-	lifeline, held, err := os.Pipe()
+	lifeline, lifelineWriter, err := os.Pipe()
 	if err != nil {
 		return 0, err
 	}
 	defer lifeline.Close()
-	defer held.Close()
+	defer lifelineWriter.Close()
 
 	reaper := &exec.Cmd{
 		Path: self, Args: os.Args, Env: role{Reaper: prepared}.environ(),
@@ -66,7 +66,7 @@ func supervise(opts Options) (int, error) {
 	exited := make(chan error, 1)
 	go func() { exited <- reaper.Wait() }()
 
-	// Pdeathsig would fire when the parent's forking thread ends, which is too early.
+	// Poll for the parent's death: Pdeathsig fires when the thread that forked us ends, which can be earlier.
 	watch := time.NewTicker(100 * time.Millisecond)
 	defer watch.Stop()
 	for {
@@ -105,8 +105,7 @@ func serve(outside any) (*os.File, error) {
 func namespaces() *syscall.SysProcAttr {
 	attr := &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWNET | unix.CLONE_NEWNS | unix.CLONE_NEWPID}
 	if uid, gid := os.Geteuid(), os.Getegid(); uid != 0 {
-		// The user stays who they are, since an agent that sees uid 0 insists on
-		// cgroups. Ambient capabilities, good only inside, stand in for root.
+		// Keep the user's ID, since an agent with uid 0 requires cgroups. Ambient capabilities replace root inside.
 		attr.Cloneflags |= unix.CLONE_NEWUSER
 		attr.UidMappings = []syscall.SysProcIDMap{{ContainerID: uid, HostID: uid, Size: 1}}
 		attr.GidMappings = []syscall.SysProcIDMap{{ContainerID: gid, HostID: gid, Size: 1}}
@@ -122,10 +121,10 @@ func notAllowed(err error) error {
 	if pathErr, ok := errors.AsType[*os.PathError](err); ok {
 		err = pathErr.Err
 	}
-	cure := "run as root, or allow unprivileged user namespaces (on Ubuntu 24.04: " +
+	advice := "run as root, or allow unprivileged user namespaces (on Ubuntu 24.04: " +
 		"sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0; elsewhere see user.max_user_namespaces)"
 	if os.Geteuid() == 0 {
-		cure = "in a container, start it with --privileged"
+		advice = "in a container, start it with --privileged"
 	}
-	return fmt.Errorf("this machine does not allow the namespaces that local clusters need (%w): %s", err, cure)
+	return fmt.Errorf("this machine does not allow the namespaces that local clusters need (%w): %s", err, advice)
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/userfile"
 )
 
-// drainedPipes returns a file in memory with what the outer process has read from pipes, such as
-// --known <(cat file). The inner process reads the same arguments again, and would find the pipes empty.
+// drainedPipes returns an in-memory file with what the outer process has read from pipes, such as --known <(cat file).
+// The inner process parses the same arguments, and would find the pipes empty.
 func drainedPipes() (*os.File, error) {
 	fd, err := unix.MemfdCreate("pipes", unix.MFD_CLOEXEC)
 	if err != nil {

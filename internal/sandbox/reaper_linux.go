@@ -15,9 +15,10 @@ import (
 // reap is PID 1 of the sandbox. When it exits, the kernel kills everything
 // else inside. It returns only on failure.
 func reap(prepared *layout) error {
-	if err := furnish(prepared); err != nil {
+	if err := setUpNamespaces(prepared); err != nil {
 		return notAllowed(err)
 	}
+	// The outer process holds the other end of this pipe, so EOF means that it has died.
 	syscall.CloseOnExec(lifelineFD)
 	go func() {
 		_, _ = io.Copy(io.Discard, os.NewFile(lifelineFD, "lifeline"))
@@ -53,7 +54,7 @@ func reap(prepared *layout) error {
 	}
 }
 
-func furnish(prepared *layout) error {
+func setUpNamespaces(prepared *layout) error {
 	if err := mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return err
 	}
@@ -61,7 +62,7 @@ func furnish(prepared *layout) error {
 		return err
 	}
 	if !prepared.OnDisk {
-		// The size is only what clients report as their disk; memory is taken as it is used.
+		// The size only sets the disk space that clients report. tmpfs takes memory as it is used.
 		if err := mount("tmpfs", prepared.Dir, "tmpfs", 0, "size=256g,mode=755"); err != nil {
 			return err
 		}

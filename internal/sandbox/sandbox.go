@@ -2,21 +2,17 @@
 // from which the machine's network, firewall and processes cannot be reached.
 // However the program ends, the kernel then removes all that it started.
 //
-// It takes three processes, all of the same executable. The outer one stays on
-// the machine, answers calls from inside, and clears up. The reaper is PID 1 of
-// the sandbox, and ends it when the outer one goes. The inner one does the work.
+// It uses three processes of the same executable. The outer one stays outside, serves RPCs from inside, and cleans up.
+// The reaper is the sandbox's PID 1, and exits when the outer one does. The inner one does the work.
 package sandbox
 
-import (
-	"net/rpc"
-)
+import "net/rpc"
 
 // Busybox is the shell and toolbox of every task.
 const Busybox = "/bin/busybox"
 
-// Options says how to set a sandbox up.
 type Options struct {
-	// Outside is served with net/rpc, under that name, by the process that has a network.
+	// Outside is served with net/rpc, under that name, by the outer process, which has a network.
 	Outside any
 	// Keep puts Dir on disk and leaves it there.
 	Keep bool
@@ -24,7 +20,7 @@ type Options struct {
 	DieWithParent bool
 }
 
-// Sandbox is the proof that the program runs inside one.
+// Sandbox is a handle that only the inner process can get, from Enter.
 type Sandbox struct {
 	// Dir is an empty folder for the hosts' files.
 	Dir string
@@ -46,9 +42,8 @@ type CellSpec struct {
 	Dir string
 }
 
-// CellDir is where every cell sees its own folder. It is short because the
-// paths of Unix sockets have to be.
+// CellDir is where every cell sees its own folder. It is short because a Unix socket's path has a limit.
 const CellDir = "/run/nomad"
 
-// Interface is the name of every cell's network interface.
+// Interface is every cell's network interface.
 const Interface = "eth0"

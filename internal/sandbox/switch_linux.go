@@ -8,8 +8,7 @@ import (
 	"github.com/vishvananda/netlink"
 )
 
-// Switch is a subnet that joins some cells to each other and to the sandbox.
-// A cell has no other route.
+// Switch is a subnet that joins some cells to each other and to the sandbox. A cell has no other route.
 type Switch struct {
 	bridge *netlink.Bridge
 	number uint16
@@ -20,13 +19,12 @@ const firstPort, lastPort = 11, 254
 
 var switchCount atomic.Uint32
 
-// NewSwitch makes a subnet with no cells on it.
 func (*Sandbox) NewSwitch() (*Switch, error) {
 	s := &Switch{number: uint16(switchCount.Add(1))}
 	own := s.address(1)
 	s.bridge = &netlink.Bridge{LinkAttrs: netlink.NewLinkAttrs()}
 	s.bridge.Name = fmt.Sprint("br", s.number)
-	// Left alone, a bridge changes its address as ports are added.
+	// Without a fixed MAC address, a bridge changes its own as ports are added.
 	s.bridge.HardwareAddr = append(net.HardwareAddr{2, 0}, own.IP...)
 	s.bridge.Flags = net.FlagUp
 	if err := netlink.LinkAdd(s.bridge); err != nil {
@@ -66,5 +64,4 @@ func (s *Switch) Plug(cell *Cell) (net.IP, error) {
 	})
 }
 
-// Close removes the subnet.
 func (s *Switch) Close() error { return netlink.LinkDel(s.bridge) }

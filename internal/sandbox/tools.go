@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 // Tool finds a program on PATH, or in the sbin folders that a user's PATH often lacks.
@@ -21,32 +23,27 @@ func Tool(name string) (string, error) {
 	return path, err
 }
 
-// missingPackages lists what local clusters need and this machine lacks, by Debian's package names.
-func missingPackages() []string {
-	var missing []string
-	for _, tool := range []struct{ name, pkg string }{{"iptables", "iptables"}, {"nsenter", "util-linux"}, {"ss", "iproute2"}} {
-		if _, err := Tool(tool.name); err != nil {
-			missing = append(missing, tool.pkg)
+// MissingPackages takes pairs of a program and its Debian package, and returns the packages of those not found.
+func MissingPackages(tools [][2]string) (missing []string) {
+	for _, tool := range tools {
+		if _, err := Tool(tool[0]); err != nil {
+			missing = append(missing, tool[1])
 		}
-	}
-	// The exec driver's chroot has no libraries.
-	if !isStatic(Busybox) {
-		missing = append(missing, "busybox-static")
 	}
 	return missing
 }
 
 func checkTools() error {
-	missing := missingPackages()
+	missing := MissingPackages([][2]string{{"iptables", "iptables"}, {"nsenter", "util-linux"}, {"ss", "iproute2"}})
+	// The exec driver's chroot has no shared libraries.
+	if !isStatic(Busybox) {
+		missing = append(missing, "busybox-static")
+	}
 	if len(missing) == 0 {
 		return nil
 	}
-	sudo := "sudo "
-	if os.Geteuid() == 0 {
-		sudo = ""
-	}
 	return fmt.Errorf("local clusters need %s, which this machine lacks: on Debian or Ubuntu, run %sapt-get install %s",
-		strings.Join(missing, " and "), sudo, strings.Join(missing, " "))
+		strings.Join(missing, " and "), wording.Either(os.Geteuid() == 0, "", "sudo "), strings.Join(missing, " "))
 }
 
 func isStatic(path string) bool {

@@ -13,8 +13,7 @@ import (
 
 var notInName = regexp.MustCompile(`[^\w-]+`)
 
-// addProxies adds the Envoy tasks and the ports that a server would add for
-// Connect, since they take room on a node and hold up a shutdown.
+// addProxies adds the Envoy tasks and ports that a server would, since they use resources and delay a shutdown.
 func addProxies(group *api.TaskGroup) {
 	for _, service := range group.Services {
 		connect := history.Value(service.Connect)

@@ -11,7 +11,7 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
-// digestMeta is the key in a group's meta under which a change restarts its tasks.
+// digestMeta is the group's meta key for the digest of its dropped values. Changing meta restarts the tasks.
 const digestMeta = "stand_in"
 
 func (r *rewriter) group(group *api.TaskGroup, batch bool) {
@@ -37,20 +37,20 @@ func (r *rewriter) group(group *api.TaskGroup, batch bool) {
 			delete(group.Volumes, name)
 		}
 	}
-	unmoored := p.networks(group.Networks, standIns < len(group.Tasks))
-	group.Services = p.services(group.Services, standIns > 0, unmoored)
+	toHostMode := p.networks(group.Networks, standIns < len(group.Tasks))
+	group.Services = p.services(group.Services, standIns > 0, toHostMode)
 
 	if len(p.destructive) > 0 {
 		group.SetMeta(digestMeta, digest(p.destructive))
 	}
-	group.Constraints = p.close(group.Constraints)
+	group.Constraints = p.finish(group.Constraints)
 	for i, task := range group.Tasks {
-		task.Services = tasks[i].services(task.Services, isStandIn(task), unmoored)
-		task.Constraints = tasks[i].close(task.Constraints)
+		task.Services = tasks[i].services(task.Services, isStandIn(task), toHostMode)
+		task.Constraints = tasks[i].finish(task.Constraints)
 	}
 }
 
-// consul drops a consul block that says more than its defaults. A partition would become a constraint.
+// consul drops a consul block that differs from the default. A server would turn a partition into a constraint.
 func (p *part) consul(block *api.Consul) *api.Consul {
 	if block == nil || block.Namespace == "" && block.Partition == "" && (block.Cluster == "" || block.Cluster == "default") {
 		return block
@@ -60,8 +60,8 @@ func (p *part) consul(block *api.Consul) *api.Consul {
 	return nil
 }
 
-// networks puts networks that need CNI plugins in host mode, with the same ports, and says whether there were any.
-func (p *part) networks(networks []*api.NetworkResource, ownTasks bool) (changed bool) {
+// networks switches those that need CNI plugins to host mode, and reports whether there were any.
+func (p *part) networks(networks []*api.NetworkResource, hasRealTasks bool) (changed bool) {
 	for _, network := range networks {
 		mode := network.Mode
 		if mode == "" || mode == "host" || mode == "none" && isRoot() && !p.everyTask {
@@ -71,10 +71,10 @@ func (p *part) networks(networks []*api.NetworkResource, ownTasks bool) (changed
 		p.lacks("the network mode %s", mode)
 		p.dropDestructive([]any{mode, network.Hostname, network.CNI}, "network mode %s", mode)
 		network.Mode, network.Hostname, network.CNI = "host", "", nil
-		// A stand-in listens on nothing. Any other task would take the inner port on the host, where two may meet.
+		// In host mode a real task would bind its mapped port on the host, and two could collide. A stand-in binds none.
 		for _, ports := range [][]api.Port{network.ReservedPorts, network.DynamicPorts} {
 			for i, port := range ports {
-				if ownTasks && port.To > 0 {
+				if hasRealTasks && port.To > 0 {
 					p.dropDestructive([]any{port.Label, port.To}, "mapping of the port %s", port.Label)
 					ports[i].To = 0
 				}
@@ -84,8 +84,8 @@ func (p *part) networks(networks []*api.NetworkResource, ownTasks bool) (changed
 	return changed
 }
 
-// services drops Consul's services, and from Nomad's own what would keep an allocation from being healthy.
-func (p *part) services(services []*api.Service, standIn, unmoored bool) []*api.Service {
+// services drops Consul's services, and the parts of Nomad's that would keep an allocation unhealthy.
+func (p *part) services(services []*api.Service, standIn, toHostMode bool) []*api.Service {
 	return slices.DeleteFunc(services, func(s *api.Service) bool {
 		if s.Provider != "nomad" {
 			p.lacks("%s", strings.TrimSpace("Consul for the service "+s.Name))
@@ -97,11 +97,11 @@ func (p *part) services(services []*api.Service, standIn, unmoored bool) []*api.
 			}
 			return true
 		}
-		if len(s.Checks) > 0 && (standIn || unmoored) {
+		if len(s.Checks) > 0 && (standIn || toHostMode) {
 			p.drop([]any{s.Checks, s.CheckRestart}, "checks of the service %s", s.Name)
 			s.Checks, s.CheckRestart = nil, nil
 		}
-		if s.AddressMode == "driver" && standIn || strings.HasPrefix(s.AddressMode, "alloc") && unmoored {
+		if s.AddressMode == "driver" && standIn || strings.HasPrefix(s.AddressMode, "alloc") && toHostMode {
 			p.drop([]any{s.AddressMode, s.PortLabel}, "address mode of the service %s", s.Name)
 			s.AddressMode = ""
 			// Only those modes take a number for a port.

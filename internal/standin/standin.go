@@ -1,5 +1,5 @@
-// Package standin makes a real job runnable on local hosts, which have no Docker,
-// Consul, Vault, plugins or network, and keeps what the scheduler looks at.
+// Package standin rewrites a real job to run on local hosts, which have no Docker, Consul, Vault, plugins or network, and
+// keeps what the scheduler looks at.
 package standin
 
 import (
@@ -16,20 +16,41 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/jobspec"
 )
 
-// Missing says what a job needs that local hosts lack, as `task web/app needs the docker driver`.
-// It is empty exactly when [Replace] would change nothing.
+// Missing lists what a job needs that local hosts lack, such as `task web/app needs the docker driver`. It is empty
+// exactly when [Replace] would change nothing.
 func Missing(job *api.Job) []string {
-	// One walk both finds and replaces, so that the two cannot disagree.
-	clone, _ := jobspec.Clone(job) // a job that came from JSON goes back into it
+	// Rewrite a copy, so that Missing and Replace cannot disagree.
+	clone, _ := jobspec.Clone(job) // a job that came from JSON always marshals
 	return rewrite(clone, false).missing
 }
 
-// Replace rewrites a job so that it runs on local hosts, with our own task in place of each that
-// cannot. It returns a line for each part of the job that lost something.
+// Replace puts a stand-in, which runs our own script, in place of each task that cannot run on local hosts. It returns a
+// line for each part of the job that lost something.
 func Replace(job *api.Job) (dropped []string) { return rewrite(job, false).dropped }
 
 // ReplaceAll is Replace for a job whose own programs must not run here: every task gets a stand-in.
 func ReplaceAll(job *api.Job) (dropped []string) { return rewrite(job, true).dropped }
+
+// DropServices removes only what a server refuses without Consul, Vault or a licence, so it validates the rest.
+func DropServices(job *api.Job) {
+	job.Multiregion = nil
+	for _, group := range job.TaskGroups {
+		group.Consul = nil
+		for _, task := range group.Tasks {
+			task.Consul, task.Vault, task.Schedule = nil, nil, nil
+			if task.Resources != nil {
+				task.Resources.NUMA = nil
+			}
+		}
+		for _, service := range history.ServicesOf(group) {
+			service.Cluster = ""
+			// A server writes a gateway's configuration to Consul as it registers the job.
+			if history.Value(service.Connect).Gateway != nil {
+				service.Connect = nil
+			}
+		}
+	}
+}
 
 var isRoot = func() bool { return os.Geteuid() == 0 }
 
@@ -52,7 +73,7 @@ func rewrite(job *api.Job, everyTask bool) *rewriter {
 		job.Multiregion = nil
 	}
 	job.Constraints = p.constraints(job.Constraints)
-	job.Constraints = p.close(job.Constraints)
+	job.Constraints = p.finish(job.Constraints)
 
 	batch := slices.Contains([]string{api.JobTypeBatch, api.JobTypeSysbatch}, history.Value(job.Type))
 	for _, group := range job.TaskGroups {
@@ -64,10 +85,10 @@ func rewrite(job *api.Job, everyTask bool) *rewriter {
 // part is a job, a group or a task, with what it has lost so far.
 type part struct {
 	*rewriter
-	name  string
-	words []string
-	// A change to a dropped value must still update the job, and in the same way. So a digest of the
-	// first goes where a change restarts the tasks, and one of the second where a change is made in place.
+	name   string
+	losses []string
+	// Changing a dropped value must still update the job in the same way. So destructive is hashed into env or meta,
+	// where a change restarts the tasks, and inPlace into a constraint, where it does not.
 	destructive, inPlace []any
 }
 
@@ -79,28 +100,28 @@ func (p *part) lacks(format string, args ...any) {
 	}
 }
 
-func (p *part) say(format string, args ...any) {
-	if word := fmt.Sprintf(format, args...); !slices.Contains(p.words, word) {
-		p.words = append(p.words, word)
+func (p *part) describe(format string, args ...any) {
+	if loss := fmt.Sprintf(format, args...); !slices.Contains(p.losses, loss) {
+		p.losses = append(p.losses, loss)
 	}
 }
 
 // drop notes the loss of a value that Nomad changes in place.
 func (p *part) drop(value any, format string, args ...any) {
 	p.inPlace = append(p.inPlace, value)
-	p.say(format, args...)
+	p.describe(format, args...)
 }
 
 // dropDestructive notes the loss of a value whose change restarts the tasks.
 func (p *part) dropDestructive(value any, format string, args ...any) {
 	p.destructive = append(p.destructive, value)
-	p.say(format, args...)
+	p.describe(format, args...)
 }
 
-// close lists the part's losses, and returns its constraints with one more, which every node meets.
-func (p *part) close(constraints []*api.Constraint) []*api.Constraint {
-	if len(p.words) > 0 {
-		p.dropped = append(p.dropped, p.name+": "+strings.Join(p.words, ", "))
+// finish records the part's losses, and adds the digest of inPlace as a constraint that every node meets.
+func (p *part) finish(constraints []*api.Constraint) []*api.Constraint {
+	if len(p.losses) > 0 {
+		p.dropped = append(p.dropped, p.name+": "+strings.Join(p.losses, ", "))
 	}
 	if len(p.inPlace) == 0 {
 		return constraints
@@ -113,16 +134,16 @@ func digest(values []any) string {
 	return fmt.Sprintf("%.8x", sha256.Sum256(text))
 }
 
-// absentAttributes begin the names of what a node gets from a service or a plugin. Servers add
-// constraints on these, so that a job copied from `nomad job inspect` has some.
+// absentAttributes are the prefixes of the node attributes that come from a service or a plugin. Servers add constraints
+// on these, so a job that is copied from `nomad job inspect` has some.
 var absentAttributes = []string{"consul.", "unique.consul.", "vault.", "plugins.", "driver."}
 
 func (p *part) constraints(constraints []*api.Constraint) []*api.Constraint {
 	return slices.DeleteFunc(constraints, func(c *api.Constraint) bool {
 		name, isAttribute := strings.CutPrefix(strings.TrimSuffix(c.LTarget, "}"), "${attr.")
-		begins := func(prefix string) bool { return strings.HasPrefix(name, prefix) }
+		hasPrefix := func(prefix string) bool { return strings.HasPrefix(name, prefix) }
 		metWhenAbsent := slices.Contains([]string{"!=", "not", api.ConstraintAttributeIsNotSet}, c.Operand)
-		if !isAttribute || metWhenAbsent || !slices.ContainsFunc(absentAttributes, begins) || begins("driver.raw_exec") || begins("driver.exec") && isRoot() {
+		if !isAttribute || metWhenAbsent || !slices.ContainsFunc(absentAttributes, hasPrefix) || hasPrefix("driver.raw_exec") || hasPrefix("driver.exec") && isRoot() {
 			return false
 		}
 		p.lacks("the attribute %s", name)

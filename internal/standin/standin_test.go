@@ -183,7 +183,7 @@ func TestSourceOf(t *testing.T) {
 		`{{ .secret }}{{/* service */}}`:        "",
 		`{{ range nomadService "db" }}{{ end}}`: "",
 	} {
-		must.Eq(t, want, sourceOf(&api.Template{EmbeddedTmpl: &text}), must.Sprint(text))
+		must.Eq(t, want, serviceReadBy(&api.Template{EmbeddedTmpl: &text}), must.Sprint(text))
 	}
-	must.Eq(t, "Vault", sourceOf(&api.Template{EmbeddedTmpl: new(`{{ key }} [[ secret "a" ]]`), LeftDelim: new("[["), RightDelim: new("]]")}))
+	must.Eq(t, "Vault", serviceReadBy(&api.Template{EmbeddedTmpl: new(`{{ key }} [[ secret "a" ]]`), LeftDelim: new("[["), RightDelim: new("]]")}))
 }

@@ -17,7 +17,7 @@ import (
 
 const (
 	csi = "csi"
-	// digestEnv marks a stand-in, and changes with what it stands for.
+	// digestEnv marks a stand-in, and holds the digest of the values that it replaces.
 	digestEnv = "STAND_IN"
 )
 
@@ -30,7 +30,7 @@ func (p *part) task(task *api.Task, group *api.TaskGroup, batch bool) {
 	before := len(p.missing)
 	p.needsOf(task, group)
 	if !isStandIn(task) && (p.everyTask || len(p.missing) > before) {
-		p.standIn(task, endsByItself(task, group, batch))
+		p.standIn(task, runsToCompletion(task, group, batch))
 	}
 }
 
@@ -44,7 +44,7 @@ func (p *part) needsOf(task *api.Task, group *api.TaskGroup) {
 	case !isRoot():
 		p.lacks("root, for the exec driver")
 	case command != sandbox.Busybox:
-		// A command that exists nowhere is left to fail, which may be the point of it.
+		// Leave a command that does not exist: the job may be meant to fail.
 		if _, err := exec.LookPath(command); err == nil {
 			p.lacks("%s, where the exec driver has only %s", command, sandbox.Busybox)
 		}
@@ -57,7 +57,7 @@ func (p *part) needsOf(task *api.Task, group *api.TaskGroup) {
 		}
 	}
 	for _, template := range task.Templates {
-		if source := sourceOf(template); source != "" {
+		if source := serviceReadBy(template); source != "" {
 			p.lacks("%s for the template %s", source, history.Value(template.DestPath))
 		}
 	}
@@ -102,18 +102,18 @@ func (p *part) needsOf(task *api.Task, group *api.TaskGroup) {
 }
 
 var (
-	// A function's name follows neither a dot nor a dollar sign, as a field's or a variable's does.
-	readsConsul = regexp.MustCompile(`(^|[^\w.$])(key|keyExists|keyOrDefault|ls|safeLs|tree|safeTree|service|services|connect|node|nodes|datacenters|peerings|partitions|exportedServices|caLeaf|caRoots)\b`)
-	readsVault  = regexp.MustCompile(`(^|[^\w.$])(secret|secrets|pkiCert)\b`)
-	inert       = regexp.MustCompile("(?s)\"(\\\\.|[^\"\\\\])*\"|`[^`]*`|/\\*.*?\\*/")
+	// These match a function, and not a field (.key) or a variable ($key).
+	readsConsul     = regexp.MustCompile(`(^|[^\w.$])(key|keyExists|keyOrDefault|ls|safeLs|tree|safeTree|service|services|connect|node|nodes|datacenters|peerings|partitions|exportedServices|caLeaf|caRoots)\b`)
+	readsVault      = regexp.MustCompile(`(^|[^\w.$])(secret|secrets|pkiCert)\b`)
+	stringOrComment = regexp.MustCompile("(?s)\"(\\\\.|[^\"\\\\])*\"|`[^`]*`|/\\*.*?\\*/")
 )
 
-// sourceOf names the service that a template reads, if any.
-func sourceOf(template *api.Template) string {
+// serviceReadBy returns "Consul", "Vault" or "".
+func serviceReadBy(template *api.Template) string {
 	left, right := cmp.Or(history.Value(template.LeftDelim), "{{"), cmp.Or(history.Value(template.RightDelim), "}}")
 	for _, rest := range strings.Split(history.Value(template.EmbeddedTmpl), left)[1:] {
 		action, _, _ := strings.Cut(rest, right)
-		switch action = inert.ReplaceAllString(action, " "); {
+		switch action = stringOrComment.ReplaceAllString(action, " "); {
 		case readsConsul.MatchString(action):
 			return "Consul"
 		case readsVault.MatchString(action):
@@ -123,18 +123,18 @@ func sourceOf(template *api.Template) string {
 	return ""
 }
 
-// endsByItself says whether Nomad waits for the task to exit.
-func endsByItself(task *api.Task, group *api.TaskGroup, batch bool) bool {
+// runsToCompletion reports whether Nomad waits for the task to exit.
+func runsToCompletion(task *api.Task, group *api.TaskGroup, batch bool) bool {
 	if lifecycle := history.Value(task.Lifecycle); lifecycle.Hook != "" {
 		return !lifecycle.Sidecar || lifecycle.Hook == api.TaskLifecycleHookPoststop
 	}
 	return batch && (task.Leader || !slices.ContainsFunc(group.Tasks, func(t *api.Task) bool { return t.Leader }))
 }
 
-// standIn puts our own task in the place of one. It is raw_exec with or without root: exec would
-// mount volumes, but older releases need 400 MB for it, whatever the task's own limit is.
+// standIn replaces a task with our own. It uses raw_exec even as root: exec could mount volumes, but on older releases it
+// needs 400 MB, which may exceed the task's memory limit.
 func (p *part) standIn(task *api.Task, once bool) {
-	// The values of config and env are not said: they may be secrets.
+	// Do not report the values of config and env, which may be secrets.
 	if image, ok := task.Config["image"].(string); ok {
 		p.dropDestructive([]any{task.Driver, task.Config}, "%s image %s", task.Driver, image)
 	} else {
@@ -147,7 +147,7 @@ func (p *part) standIn(task *api.Task, once bool) {
 		p.dropDestructive(task.User, "user %s", task.User)
 	}
 	for _, template := range task.Templates {
-		template.Canonicalize() // spelling out a default is no change
+		template.Canonicalize() // so that an explicit default has the same digest
 		p.dropDestructive(template, "template %s", *template.DestPath)
 	}
 	for _, artifact := range task.Artifacts {
@@ -183,7 +183,7 @@ func (p *part) standIn(task *api.Task, once bool) {
 	if task.Schedule != nil {
 		p.drop(task.Schedule, "schedule")
 	}
-	// Our task ends on INT and TERM. It would fail on some other signals, and ignore the rest.
+	// Our script handles only INT and TERM. Any other signal would fail it or be ignored.
 	if task.KillSignal != "" {
 		p.drop(task.KillSignal, "kill_signal")
 	}

@@ -19,7 +19,7 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// MaxBytes is the most that Read takes. docs/running.md states it.
+// MaxBytes is the size of the largest file that Read accepts. docs/running.md states it.
 const MaxBytes = 1 << 20
 
 // pipeTimeout is how long a pipe's writer has to finish.
@@ -31,10 +31,10 @@ func Open(path string) (io.ReadCloser, error) {
 	if err != nil {
 		return nil, err
 	}
-	_ = file.SetReadDeadline(time.Now().Add(pipeTimeout)) // a regular file takes none, and needs none
+	_ = file.SetReadDeadline(time.Now().Add(pipeTimeout)) // it fails for a regular file, which needs none
 	reader := bufio.NewReader(file)
 	if info, err := file.Stat(); err == nil && info.Mode().Type() == fs.ModeNamedPipe {
-		// Such as <(cat missing.yaml), which must not pass for an empty file.
+		// A failed command, as in <(cat missing.yaml), must not look like an empty file.
 		if _, err := reader.Peek(1); errors.Is(err, io.EOF) {
 			return nil, errors.Join(refuse(path, "it is a pipe that nothing writes to"), file.Close())
 		}
@@ -45,16 +45,16 @@ func Open(path string) (io.ReadCloser, error) {
 	}{reader, file}, nil
 }
 
-// refuse returns an error from which a caller can take the path out, where that may be a secret given by mistake.
+// refuse returns a PathError, so that a caller can drop a path that may be a secret given by mistake.
 func refuse(path, why string) error {
 	return &fs.PathError{Op: "read", Path: path, Err: errors.New(why)}
 }
 
-// Read returns a file's text, as Clean leaves it.
+// Read returns a file's text, after Clean. It reads a pipe only once.
 func Read(path string) ([]byte, error) {
-	pipes.Lock()
-	defer pipes.Unlock()
-	if text, ok := pipes.text[path]; ok {
+	pipeCache.Lock()
+	defer pipeCache.Unlock()
+	if text, ok := pipeCache.text[path]; ok {
 		return text, nil
 	}
 	file, err := Open(path)
@@ -73,38 +73,37 @@ func Read(path string) ([]byte, error) {
 	}
 	text = Clean(text)
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || isDescriptor(path) {
-		pipes.text[path] = text
+		pipeCache.text[path] = text
 	}
 	return text, nil
 }
 
-// isDescriptor reports whether a path stands for one of the process's open files, which another process need not have.
+// isDescriptor reports whether a path names one of this process's descriptors, which another may not have.
 func isDescriptor(path string) bool {
 	return strings.HasPrefix(path, "/dev/fd/") || strings.HasPrefix(path, "/proc/self/") || path == "/dev/stdin"
 }
 
-// Clean undoes a byte-order mark and Windows line ends, and nothing else.
+// Clean decodes text by its byte-order mark, if it has one, and converts Windows line ends.
 func Clean(text []byte) []byte {
 	text, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), text) // the decoders replace what is invalid, and do not fail
 	return bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
 }
 
-// pipes holds what can be read only once.
-var pipes = struct {
+var pipeCache = struct {
 	sync.Mutex
 	text map[string][]byte
 }{text: map[string][]byte{}}
 
-// Drained returns the text of the pipes that have been read, for a program that is about to run again from its start.
+// Drained returns the text of the pipes that have been read, for a program that is about to execute itself again.
 func Drained() map[string][]byte {
-	pipes.Lock()
-	defer pipes.Unlock()
-	return maps.Clone(pipes.text)
+	pipeCache.Lock()
+	defer pipeCache.Unlock()
+	return maps.Clone(pipeCache.text)
 }
 
-// Inherit has Read answer with what Drained returned in the first run of the program.
+// Inherit makes Read return what Drained returned in the parent process.
 func Inherit(drained map[string][]byte) {
-	pipes.Lock()
-	defer pipes.Unlock()
-	maps.Copy(pipes.text, drained)
+	pipeCache.Lock()
+	defer pipeCache.Unlock()
+	maps.Copy(pipeCache.text, drained)
 }

@@ -35,7 +35,7 @@ func pipe(t *testing.T) (string, *os.File) {
 	t.Cleanup(func() {
 		r.Close()
 		w.Close()
-		delete(pipes.text, path)
+		delete(pipeCache.text, path)
 	})
 	return path, w
 }

@@ -1,4 +1,4 @@
-// Package wording has the small ways with text that every layer needs.
+// Package wording has small helpers for formatting text.
 package wording
 
 import (
@@ -17,12 +17,11 @@ func Quote(text string) string {
 	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }
 
-// Count words a number of things.
+// Count returns "1 noun" or "n nouns".
 func Count(n int, noun string) string {
 	return fmt.Sprint(n, " ", noun, Either(n == 1, "", "s"))
 }
 
-// Either chooses between two wordings.
 func Either(condition bool, yes, no string) string {
 	if condition {
 		return yes
@@ -42,10 +41,10 @@ func MarkdownTable(rows [][]string) string {
 	return text.String()
 }
 
-// OneLine makes each stretch of white space one blank.
+// OneLine collapses each run of white space into one space.
 func OneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
 
-// SplitList splits a comma-separated list as people type it.
+// SplitList splits a comma-separated list, and drops spaces and empty items.
 func SplitList(list string) []string {
 	var items []string
 	for item := range strings.SplitSeq(list, ",") {

@@ -23,54 +23,54 @@ var benchParts = []part{
 
 var coreProfile = []string{"run", "--profile", runner.CoreProfile}
 
-func benchCore(l *lab) error {
+func benchCore(s *session) error {
 	var times []time.Duration
-	// The first run fetches the release, and brings it into memory.
-	for range 1 + l.repeats(5) {
-		m, err := l.green(coreProfile...)
+	// The first run is not counted: it downloads the release and warms the page cache.
+	for range 1 + s.repeats(5) {
+		m, err := s.runGreen(coreProfile...)
 		if err != nil {
 			return err
 		}
 		times = append(times, m.wall)
 	}
 	took := median(times[1:])
-	l.hold(took <= 10*time.Second, "the core profile: %s, the median of %d (target 10s)", history.Seconds(took), len(times)-1)
+	s.check(took <= 10*time.Second, "the core profile: %s, the median of %d (target 10s)", history.Seconds(took), len(times)-1)
 	return nil
 }
 
-func benchStock(l *lab) error {
-	core, err := l.green(coreProfile...)
+func benchStock(s *session) error {
+	core, err := s.runGreen(coreProfile...)
 	if err != nil {
 		return err
 	}
 	var total time.Duration
 	for _, result := range core.Results {
-		m, err := l.green("run", "--timers", runner.StockTimers, "--run", "^"+result.Name+"$")
+		m, err := s.runGreen("run", "--timers", runner.StockTimers, "--run", "^"+result.Name+"$")
 		if err != nil {
 			return err
 		}
 		total += m.wall
 	}
-	l.tell("the core scenarios with stock timers, one at a time: %s", history.Seconds(total))
+	s.info("the core scenarios with stock timers, one at a time: %s", history.Seconds(total))
 	return nil
 }
 
-// secondsPath is where the runner learns which scenarios to start first.
+// secondsPath holds each scenario's duration, so that the runner can start the longest first.
 const secondsPath = "testdata/seconds.json"
 
-func benchCatalogue(l *lab) error {
-	m, err := l.green("run")
+func benchCatalogue(s *session) error {
+	m, err := s.runGreen("run")
 	if err != nil {
 		return err
 	}
 	longest := slices.MaxFunc(m.Results, func(a, b verdict.Result) int { return cmp.Compare(a.Seconds, b.Seconds) })
 	spread := m.machineCPU.Seconds() / float64(runtime.NumCPU())
 	ratio, share := m.wall.Seconds()/max(longest.Seconds, spread), 100*m.ownCPU.Seconds()/(m.machineCPU-m.ownCPU).Seconds()
-	l.hold(m.wall <= 150*time.Second, "the catalogue of %d: %s (target 150s)", len(m.Results), history.Seconds(m.wall))
-	l.hold(m.machineMB < 6000, "its memory: %d MB (target under 6000)", m.machineMB)
-	l.hold(ratio <= 1.3, "that is %.2f times the larger of its CPU time over %d cores, %.1fs, and its longest scenario, %s, %.1fs (target 1.3)",
+	s.check(m.wall <= 150*time.Second, "the catalogue of %d: %s (target 150s)", len(m.Results), history.Seconds(m.wall))
+	s.check(m.machineMB < 6000, "its memory: %d MB (target under 6000)", m.machineMB)
+	s.check(ratio <= 1.3, "that is %.2f times the larger of its CPU time over %d cores, %.1fs, and its longest scenario, %s, %.1fs (target 1.3)",
 		ratio, runtime.NumCPU(), spread, longest.Name, longest.Seconds)
-	l.hold(share < 10, "the harness's own CPU: %s, or %.1f%% of the rest (target under 10%%)", history.Seconds(m.ownCPU), share)
+	s.check(share < 10, "the harness's own CPU: %s, or %.1f%% of the rest (target under 10%%)", history.Seconds(m.ownCPU), share)
 
 	seconds := map[string]float64{}
 	for _, result := range m.Results {
@@ -83,14 +83,14 @@ func benchCatalogue(l *lab) error {
 	return os.WriteFile(secondsPath, append(text, '\n'), 0o644)
 }
 
-func benchFaults(l *lab) error {
+func benchFaults(s *session) error {
 	var boots, cuts, heals []time.Duration
-	for range l.repeats(30) {
-		m, err := l.green("run", "--run", "^Reconnect/pinned_job$")
+	for range s.repeats(30) {
+		m, err := s.runGreen("run", "--run", "^Reconnect/pinned_job$")
 		if err != nil {
 			return err
 		}
-		log, err := m.history()
+		log, err := m.firstHistory()
 		if err != nil {
 			return err
 		}
@@ -102,13 +102,13 @@ func benchFaults(l *lab) error {
 		times  []time.Duration
 		target time.Duration
 	}{{"a cluster ready", boots, 2 * time.Second}, {"a partition until unknown", cuts, 2 * time.Second}, {"a heal until ready", heals, time.Second / 2}} {
-		l.hold(median(row.times) <= row.target, "%s: median %.2fs, worst %.2fs of %d (target %s)",
+		s.check(median(row.times) <= row.target, "%s: median %.2fs, worst %.2fs of %d (target %s)",
 			row.what, median(row.times).Seconds(), slices.Max(row.times).Seconds(), len(row.times), row.target)
 	}
 	return nil
 }
 
-// latencies reads a history in which one allocation's client is cut off and healed. Each time begins before the harness acts.
+// latencies times a history with one allocation, partition and heal. Each time includes the harness's own action.
 func latencies(log *history.Log) (boot, cut, heal time.Duration) {
 	for _, node := range log.Nodes.All {
 		ready, _ := node.When((*history.Node).Ready)

@@ -14,7 +14,7 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/verdict"
 )
 
-func TestUnsteadyScenarios(t *testing.T) {
+func TestUnstableScenarios(t *testing.T) {
 	seen := tally{}
 	for name, verdicts := range map[string][]verdict.Verdict{
 		"steady": {verdict.Known, verdict.Known}, "racy": {verdict.Pass, verdict.Known},
@@ -24,8 +24,8 @@ func TestUnsteadyScenarios(t *testing.T) {
 			seen.add([]verdict.Result{{Name: name, Verdict: v}})
 		}
 	}
-	must.Len(t, 3, seen.unsteady())
-	must.Eq(t, []string{"always red map[fail:2]", "racy map[known:1 pass:1]"}, seen.unsteady(verdict.Error))
+	must.Len(t, 3, seen.unstable())
+	must.Eq(t, []string{"always red map[fail:2]", "racy map[known:1 pass:1]"}, seen.unstable(verdict.Error))
 	must.Eq(t, 8, seen.count(verdict.All...))
 }
 

@@ -11,50 +11,17 @@ import (
 	"time"
 )
 
-// usage is what a run took. The machine's figures assume that it does nothing else.
-type usage struct {
-	wall                 time.Duration
-	machineCPU, ownCPU   time.Duration
-	machineMB, harnessMB int
-}
+// Usage is read from /proc, since getrusage does not count the agents that are killed with their PID namespace.
 
-// meter goes by /proc, since the kernel keeps no account of the agents that die with their namespace.
-type meter struct {
-	began     time.Time
-	busy      time.Duration
-	available int
-}
-
-func newMeter() meter { return meter{time.Now(), machineBusy(), availableMB()} }
-
-// follow samples the machine and the harness's own processes until stop is called.
-func (m meter) follow(pid int) (stop func() usage) {
-	stopped, result := make(chan struct{}), make(chan usage)
-	go func() {
-		var u usage
-		for ticks := time.Tick(100 * time.Millisecond); ; {
-			select {
-			case <-ticks:
-				var cpu time.Duration
-				megabytes := 0
-				for _, own := range harnessProcesses(pid) {
-					cpu, megabytes = cpu+processCPU(own), megabytes+figure(fmt.Sprint("/proc/", own, "/status"), "VmHWM:")/1024
-				}
-				u.ownCPU, u.harnessMB, u.machineMB = max(u.ownCPU, cpu), max(u.harnessMB, megabytes), max(u.machineMB, m.available-availableMB())
-			case <-stopped:
-				u.wall, u.machineCPU = time.Since(m.began), machineBusy()-m.busy
-				result <- u
-				return
-			}
-		}
-	}()
-	return func() usage {
-		close(stopped)
-		return <-result
+func harnessUsage(outer int) (cpu time.Duration, megabytes int) {
+	for _, pid := range harnessProcesses(outer) {
+		cpu += processCPU(pid)
+		megabytes += numberAfter(fmt.Sprint("/proc/", pid, "/status"), "VmHWM:") / 1024
 	}
+	return cpu, megabytes
 }
 
-// harnessProcesses are the outer process, the reaper and the inner one, as far as they are there.
+// harnessProcesses returns those of the sandbox's outer, reaper and inner processes that are running.
 func harnessProcesses(outer int) []int {
 	pids := []int{outer}
 	for range 2 {
@@ -68,7 +35,7 @@ func harnessProcesses(outer int) []int {
 func children(pid int) (pids []int) {
 	lists, _ := filepath.Glob(fmt.Sprint("/proc/", pid, "/task/*/children"))
 	for _, list := range lists {
-		pids = append(pids, numbers(strings.Fields(read(list)))...)
+		pids = append(pids, numbers(read(list))...)
 	}
 	return pids
 }
@@ -88,7 +55,8 @@ func commandLine(pid int) string { return read(fmt.Sprint("/proc/", pid, "/cmdli
 const clockTick = 10 * time.Millisecond
 
 func machineBusy() time.Duration {
-	n := numbers(strings.Fields(read("/proc/stat"))[1:8])
+	firstLine, _, _ := strings.Cut(read("/proc/stat"), "\n")
+	n := numbers(firstLine)[1:]
 	user, nice, system, irq, softIRQ := n[0], n[1], n[2], n[5], n[6]
 	return time.Duration(user+nice+system+irq+softIRQ) * clockTick
 }
@@ -98,29 +66,29 @@ func processCPU(pid int) time.Duration {
 	if !running {
 		return 0
 	}
-	n := numbers(strings.Fields(afterName)[11:13])
+	n := numbers(afterName)[11:13]
 	return time.Duration(n[0]+n[1]) * clockTick
 }
 
-func availableMB() int { return figure("/proc/meminfo", "MemAvailable:") / 1024 }
+func availableMB() int { return numberAfter("/proc/meminfo", "MemAvailable:") / 1024 }
 
-// figure returns the number after a label, or zero.
-func figure(path, label string) (n int) {
+func numberAfter(path, label string) (n int) {
 	_, rest, _ := strings.Cut(read(path), label)
 	_, _ = fmt.Sscan(rest, &n)
 	return n
 }
 
-// read returns nothing for a process that has just ended.
+// read ignores errors, since a process can end at any time.
 func read(path string) string {
 	text, _ := os.ReadFile(path)
 	return string(text)
 }
 
-func numbers(words []string) []int {
-	values := make([]int, len(words))
-	for i, word := range words {
-		values[i], _ = strconv.Atoi(word) // the kernel wrote it
+// numbers parses each field of a text. One that is not a number counts as 0.
+func numbers(text string) (values []int) {
+	for word := range strings.FieldsSeq(text) {
+		n, _ := strconv.Atoi(word)
+		values = append(values, n)
 	}
 	return values
 }

@@ -25,21 +25,22 @@ type run struct {
 	dir, out string
 }
 
-func (l *lab) newRun(args ...string) (*run, error) {
-	dir, err := os.MkdirTemp(l.dir, args[0]+"-")
-	if err != nil {
-		return nil, err
-	}
-	r := &run{Cmd: exec.CommandContext(l.ctx, l.harness, args...), ctx: l.ctx, dir: dir, out: filepath.Join(dir, "out")}
+func (s *session) newRun(args ...string) *run {
+	s.runs++
+	dir := filepath.Join(s.dir, fmt.Sprint(args[0], "-", s.runs))
+	r := &run{Cmd: exec.CommandContext(s.ctx, s.harness, args...), ctx: s.ctx, dir: dir, out: filepath.Join(dir, "out")}
 	r.Env = slices.DeleteFunc(os.Environ(), func(pair string) bool {
 		return strings.HasPrefix(pair, "NOMAD_") && !strings.HasPrefix(pair, "NOMAD_E2E_SOURCE=")
 	})
-	r.Env = append(r.Env, "NOMAD_E2E_OUT="+r.out, "TMPDIR="+l.dir)
+	r.Env = append(r.Env, "NOMAD_E2E_OUT="+r.out, "TMPDIR="+s.dir)
 	r.Cancel = func() error { return r.Process.Signal(syscall.SIGINT) }
-	return r, nil
+	return r
 }
 
 func (r *run) start() error {
+	if err := os.MkdirAll(r.dir, 0o700); err != nil {
+		return err
+	}
 	log, err := os.Create(filepath.Join(r.dir, "output.txt"))
 	if err != nil {
 		return err
@@ -49,7 +50,7 @@ func (r *run) start() error {
 	return r.Start()
 }
 
-// wait returns the results, whatever the exit status. A run that got nowhere has none.
+// wait returns the results, whatever the exit status. A run that wrote none counts as interrupted.
 func (r *run) wait() (*verdict.Run, error) {
 	_ = r.Wait() // ProcessState says the same
 	if r.ctx.Err() != nil {
@@ -65,45 +66,50 @@ func (r *run) wait() (*verdict.Run, error) {
 	return runs[0], nil
 }
 
-// metered is a run that came to its end, and what it took.
+// metered is a finished run and the resources that it used. The machine's figures assume that it is otherwise idle.
 type metered struct {
 	*verdict.Run
-	usage
+	wall, machineCPU, ownCPU time.Duration
+	machineMB, harnessMB     int
 }
 
-func (r *run) complete() (metered, error) {
-	meter := newMeter()
+func (r *run) execute() (m metered, err error) {
+	began, busy, available := time.Now(), machineBusy(), availableMB()
 	if err := r.start(); err != nil {
-		return metered{}, err
+		return m, err
 	}
-	stop := meter.follow(r.Process.Pid)
-	results, err := r.wait()
-	used := stop()
-	if err == nil && (results.Interrupted || len(results.Results) == 0) {
-		err = fmt.Errorf("the run in %s did not end in good order", r.dir)
+	done := make(chan error)
+	go func() {
+		results, err := r.wait()
+		m.Run = results
+		done <- err
+	}()
+	for ticks := time.Tick(100 * time.Millisecond); ; {
+		select {
+		case <-ticks:
+			cpu, megabytes := harnessUsage(r.Process.Pid)
+			m.ownCPU, m.harnessMB = max(m.ownCPU, cpu), max(m.harnessMB, megabytes)
+			m.machineMB = max(m.machineMB, available-availableMB())
+		case err := <-done:
+			m.wall, m.machineCPU = time.Since(began), machineBusy()-busy
+			if err == nil && (m.Interrupted || len(m.Results) == 0) {
+				err = fmt.Errorf("the run in %s did not end in good order", r.dir)
+			}
+			return m, err
+		}
 	}
-	return metered{results, used}, err
 }
 
-func (l *lab) complete(args ...string) (metered, error) {
-	r, err := l.newRun(args...)
-	if err != nil {
-		return metered{}, err
-	}
-	return r.complete()
-}
-
-// green is complete for a run whose figures count only if its verdicts are right.
-func (l *lab) green(args ...string) (metered, error) {
-	m, err := l.complete(args...)
+// runGreen fails unless the verdicts are green, since the figures of any other run mean nothing.
+func (s *session) runGreen(args ...string) (metered, error) {
+	m, err := s.newRun(args...).execute()
 	if err == nil && verdict.ExitStatus(m.Results) != 0 {
 		err = errors.New("the run in " + m.Dir + " is not green")
 	}
 	return m, err
 }
 
-// history is that of the first result.
-func (m metered) history() (*history.Log, error) {
+func (m metered) firstHistory() (*history.Log, error) {
 	return history.ReadFile(filepath.Join(m.Path(m.Results[0]), history.FileName))
 }
 

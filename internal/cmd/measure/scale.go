@@ -39,7 +39,7 @@ job "fleet" {
 }
 `
 
-// scaleFile is a repro file that cuts a third of some clients off, and heals them.
+// scaleFile returns a repro file that partitions and heals a third of its clients.
 func scaleFile(clients int) string {
 	allocs := clients * allocsPerClient
 	onThird := func(verb string) (lines string) {
@@ -53,27 +53,27 @@ func scaleFile(clients int) string {
 		onThird("partition") + fmt.Sprintf("await allocs fleet %d unknown\nsettle\n", allocs/3) + onThird("heal") + allRun + fmt.Sprintf(scaleJob, allocs)
 }
 
-func benchScale(l *lab) error {
+func benchScale(s *session) error {
 	for _, clients := range []int{3, 30} {
-		path := filepath.Join(l.dir, fmt.Sprint(clients, "_clients.txtar"))
+		path := filepath.Join(s.dir, fmt.Sprint(clients, "_clients.txtar"))
 		if err := os.WriteFile(path, []byte(scaleFile(clients)), 0o644); err != nil {
 			return err
 		}
-		m, err := l.green("repro", path)
+		m, err := s.runGreen("repro", path)
 		if err != nil {
 			return err
 		}
-		log, err := m.history()
+		log, err := m.firstHistory()
 		if err != nil {
 			return err
 		}
-		// The verdict is pass, which is right if the hosts saw each allocation's one process live through it all.
+		// The verdict pass is right only if each allocation had one process, which ran until the end.
 		lasted := len(slices.DeleteFunc(slices.Clone(log.Processes), func(p *history.Life) bool { return p.GoneBy != history.Forever }))
 		want := clients * allocsPerClient
-		l.hold(lasted == want && len(log.Processes) == want && len(log.Allocs.All) == want && len(m.Results[0].Unchecked) == 0,
+		s.check(lasted == want && len(log.Processes) == want && len(log.Allocs.All) == want && len(m.Results[0].Unchecked) == 0,
 			"%d clients, a third cut off and healed: pass in %s, with %d allocations, %d processes that lasted, and %d checks not made",
 			clients, history.Seconds(m.wall), len(log.Allocs.All), lasted, len(m.Results[0].Unchecked))
-		l.hold(m.harnessMB < 200, "the harness took %d MB (target under 200) and %s of CPU, and the machine %d MB", m.harnessMB, history.Seconds(m.ownCPU), m.machineMB)
+		s.check(m.harnessMB < 200, "the harness took %d MB (target under 200) and %s of CPU, and the machine %d MB", m.harnessMB, history.Seconds(m.ownCPU), m.machineMB)
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -22,79 +23,75 @@ var soakParts = []part{
 	{"kills", soakKills}, {"disk", soakDisk}, {"agents", soakAgents}, {"stock", soakStock}, {"rootless", soakRootless},
 }
 
-func soakCore(l *lab) error {
+func soakCore(s *session) error {
 	seen := tally{}
 	for _, spinners := range []int{0, runtime.NumCPU()} {
-		ctx, stop := context.WithCancel(l.ctx)
+		ctx, stop := context.WithCancel(s.ctx)
 		for range spinners {
 			spinner := exec.CommandContext(ctx, "sh", "-c", "while :; do :; done")
 			spinner.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 			go func() { _ = spinner.Run() }() // it ends only by the kill
 		}
-		m, err := l.complete(append(coreProfile, "--count", fmt.Sprint(l.repeats(100)))...)
+		m, err := s.newRun(append(coreProfile, "--count", fmt.Sprint(s.repeats(100)))...).execute()
 		if stop(); err != nil {
 			return err
 		}
-		l.tell("%d runs beside %d busy loops: %d error", len(m.Results), spinners, tally{}.add(m.Results).count(verdict.Error))
+		s.info("%d runs beside %d busy loops: %d error", len(m.Results), spinners, tally{}.add(m.Results).count(verdict.Error))
 		seen.add(m.Results)
 	}
-	runs, errors, wrong := seen.count(verdict.All...), seen.count(verdict.Error), seen.unsteady(verdict.Error)
-	l.hold(len(wrong) == 0, "the core scenarios, %d runs: wrong verdicts in %v", runs, wrong)
-	l.hold(100*errors < runs, "%d of them error (target under 1%%)", errors)
+	runs, errors, wrong := seen.count(verdict.All...), seen.count(verdict.Error), seen.unstable(verdict.Error)
+	s.check(len(wrong) == 0, "the core scenarios, %d runs: wrong verdicts in %v", runs, wrong)
+	s.check(100*errors < runs, "%d of them error (target under 1%%)", errors)
 	return nil
 }
 
-func soakCatalogue(l *lab) error {
+func soakCatalogue(s *session) error {
 	seen := tally{}
-	for range l.repeats(10) {
-		m, err := l.complete("run")
+	for range s.repeats(10) {
+		m, err := s.newRun("run").execute()
 		if err != nil {
 			return err
 		}
 		seen.add(m.Results)
-		l.catalogue = m
+		s.catalogue = m
 	}
-	l.hold(len(seen.unsteady()) == 0, "the catalogue, %d times: verdicts differ in %v", l.repeats(10), seen.unsteady())
+	s.check(len(seen.unstable()) == 0, "the catalogue, %d times: verdicts differ in %v", s.repeats(10), seen.unstable())
 	return nil
 }
 
-// races are the scenarios that have to provoke one, each with a release that has it.
+// races lists the scenarios whose bug is a race, each with a release that has the bug.
 var races = []struct{ scenario, release string }{
 	{"Reconnect/reconcile_strategy", "1.9.7"}, {"Drain/drain_max_parallel", "1.9.7"}, {"SystemDC/system_health_lost", "1.11.2"},
 	{"VolumeMount/sticky_hides_missing_volume", "1.11.3"}, {"Repro/drain_misses_stop", "1.11.3"}, {"Repro/forced_drain_waits", "1.11.3"},
 }
 
-func soakRaces(l *lab) error {
+func soakRaces(s *session) error {
 	for _, race := range races {
-		m, err := l.complete("run", "--nomad", race.release, "--run", "^"+race.scenario+"$", "--count", fmt.Sprint(l.repeats(20)))
+		m, err := s.newRun("run", "--nomad", race.release, "--run", "^"+race.scenario+"$", "--count", fmt.Sprint(s.repeats(20))).execute()
 		if err != nil {
 			return err
 		}
 		caught := tally{}.add(m.Results).count(verdict.Known)
-		l.hold(20*caught >= 19*len(m.Results), "%s on %s: caught in %d runs of %d (target 19 of 20)", race.scenario, race.release, caught, len(m.Results))
+		s.check(20*caught >= 19*len(m.Results), "%s on %s: caught in %d runs of %d (target 19 of 20)", race.scenario, race.release, caught, len(m.Results))
 	}
 	return nil
 }
 
-func soakStock(l *lab) error {
-	r, err := l.newRun("run", "--timers", runner.StockTimers)
-	if err != nil {
-		return err
-	}
-	return l.compareWithUsual("with stock timers", r)
+func soakStock(s *session) error {
+	return s.compareWithDefault("with stock timers", s.newRun("run", "--timers", runner.StockTimers))
 }
 
-func soakRootless(l *lab) error {
+func soakRootless(s *session) error {
 	const nobody = 65534
-	r, err := l.newRun("run")
-	if err != nil {
-		return err
-	}
+	r := s.newRun("run")
 	if os.Geteuid() == 0 {
-		// That user can reach neither our programs nor our downloads.
+		// The user nobody cannot read root's programs or download cache, so copy them into the run's folder.
+		if err := os.Mkdir(r.dir, 0o700); err != nil {
+			return err
+		}
 		previous, _ := release.Version(release.Default).Previous()
 		for flag, version := range map[string]string{"--nomad": release.Default, "--upgrade-from": string(previous)} {
-			binary, err := release.Get(l.ctx, os.Getenv("NOMAD_E2E_SOURCE"), version)
+			binary, err := release.Get(s.ctx, os.Getenv("NOMAD_E2E_SOURCE"), version)
 			if err != nil {
 				return err
 			}
@@ -105,35 +102,65 @@ func soakRootless(l *lab) error {
 		}
 		r.Path, r.Dir, r.Env = filepath.Join(r.dir, "nomad-e2e"), r.dir, append(r.Env, "TMPDIR="+r.dir)
 		r.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
-		if err := exec.Command("install", l.harness, r.Path).Run(); err != nil {
+		if err := exec.Command("install", s.harness, r.Path).Run(); err != nil {
 			return err
 		}
 		if err := os.Chown(r.dir, nobody, nobody); err != nil {
 			return err
 		}
 	}
-	return l.compareWithUsual("without root", r)
+	return s.compareWithDefault("without root", r)
 }
 
-func (l *lab) compareWithUsual(how string, r *run) error {
-	usual, err := l.usual()
+func (s *session) compareWithDefault(how string, r *run) (err error) {
+	if s.catalogue.Run == nil {
+		if s.catalogue, err = s.newRun("run").execute(); err != nil {
+			return err
+		}
+	}
+	m, err := r.execute()
 	if err != nil {
 		return err
 	}
-	m, err := r.complete()
-	if err != nil {
-		return err
-	}
-	differ := tally{}.add(slices.Concat(usual.Results, m.Results)).unsteady(verdict.Unsupported)
-	l.hold(len(differ) == 0, "the catalogue %s, in %.0fs with %d unsupported: verdicts differ in %v",
+	differ := tally{}.add(slices.Concat(s.catalogue.Results, m.Results)).unstable(verdict.Unsupported)
+	s.check(len(differ) == 0, "the catalogue %s, in %.0fs with %d unsupported: verdicts differ in %v",
 		how, m.wall.Seconds(), tally{}.add(m.Results).count(verdict.Unsupported), differ)
 	return nil
 }
 
-// usual returns a run of the catalogue with the default settings.
-func (l *lab) usual() (m metered, err error) {
-	if l.catalogue.Run == nil {
-		l.catalogue, err = l.complete("run")
+// tally counts each scenario's verdicts.
+type tally map[string]map[verdict.Verdict]int
+
+func (t tally) add(results []verdict.Result) tally {
+	for _, r := range results {
+		if t[r.Name] == nil {
+			t[r.Name] = map[verdict.Verdict]int{}
+		}
+		t[r.Name][r.Verdict]++
 	}
-	return l.catalogue, err
+	return t
+}
+
+func (t tally) count(verdicts ...verdict.Verdict) (n int) {
+	for _, counts := range t {
+		for _, v := range verdicts {
+			n += counts[v]
+		}
+	}
+	return n
+}
+
+// unstable lists the scenarios that had a red verdict, or more than one verdict, apart from the ignored ones.
+func (t tally) unstable(ignored ...verdict.Verdict) []string {
+	var names []string
+	for _, name := range slices.Sorted(maps.Keys(t)) {
+		counts := maps.Clone(t[name])
+		for _, v := range ignored {
+			delete(counts, v)
+		}
+		if len(counts) > 1 || counts[verdict.Fail]+counts[verdict.Fixed]+counts[verdict.Error] > 0 {
+			names = append(names, fmt.Sprint(name, " ", t[name]))
+		}
+	}
+	return names
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/verdict"
 )
 
-// What the evidence folder holds, beside a summary.
+// The names in the results folder, besides the summary. A leg is one run of the harness.
 const (
 	hostsLeg         = "hosts"
 	localLeg         = "local"
@@ -19,37 +19,34 @@ const (
 	gateMarkdownName = "gate.md"
 )
 
-func claimEvidenceFolder(out string) error {
+func createResultsFolder(out string) error {
 	if err := os.MkdirAll(out, 0o755); err != nil {
 		return fmt.Errorf("the results folder cannot be made: %w", err)
 	}
-	runs, _ := verdict.Load(out)
-	taken := len(runs) > 0
-	for _, name := range []string{hostsLeg, localLeg, gateMarkdownName} {
-		if _, err := os.Lstat(filepath.Join(out, name)); err == nil {
-			taken = true
-		}
+	exists := func(name string) bool {
+		_, err := os.Lstat(filepath.Join(out, name))
+		return err == nil
 	}
-	if taken {
+	if runs, _ := verdict.Load(out); len(runs) > 0 || exists(hostsLeg) || exists(localLeg) || exists(gateMarkdownName) {
 		return fmt.Errorf("%s already holds results: name another folder, or remove it", out)
 	}
 	for _, name := range []string{report.MarkdownName, gateTextName, terraformLogName} {
-		if _, err := os.Lstat(filepath.Join(out, name)); err == nil {
+		if exists(name) {
 			return fmt.Errorf("%s has a %s, which would be overwritten: name another folder, or move the file", out, name)
 		}
 	}
 	return nil
 }
 
-// writeSummary makes the one page that a workflow publishes, however far the run got.
-func writeSummary(out string, legs []string, troubles []error) error {
+// writeSummary writes the page that a CI workflow publishes, however far the run got.
+func writeSummary(out string, legs []string, errs []error) error {
 	var sections []string
-	if len(troubles) > 0 {
+	if len(errs) > 0 {
 		sections = append(sections, "## The nightly did not end in good order\n")
 	}
-	for _, trouble := range troubles {
-		// As an indented block, Terraform's words stay text.
-		sections = append(sections, "    "+strings.ReplaceAll(trouble.Error(), "\n", "\n    ")+"\n")
+	for _, err := range errs {
+		// Indent it, so that Terraform's output is not read as Markdown.
+		sections = append(sections, "    "+strings.ReplaceAll(err.Error(), "\n", "\n    ")+"\n")
 	}
 	if text, err := os.ReadFile(filepath.Join(out, gateMarkdownName)); err == nil {
 		sections = append(sections, string(text))

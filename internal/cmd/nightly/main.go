@@ -24,18 +24,18 @@ func main() {
 	var leftover string
 	flag.StringVar(&o.root, "root", "terraform/aws", "the Terraform root that provisions the cluster")
 	flag.StringVar(&o.profile, "profile", runner.FullProfile, "full or core")
-	flag.Func("baseline", "the results of an earlier release, to refuse regressions against", folder(&o.baseline))
+	flag.Func("baseline", "the results of an earlier release, to refuse regressions against", nonEmpty(&o.baseline))
 	flag.StringVar(&o.harness, "harness", "nomad-e2e", "the nomad-e2e command")
 	flag.StringVar(&o.state, "state", "", "a new folder for the state and the secrets (default one in the user's cache folder)")
-	flag.DurationVar(&o.limit, "limit", longestLimit, "the time for provisioning and scenarios; destroying comes on top")
-	flag.Func("destroy", "only destroy what the run with this state folder has left", folder(&leftover))
+	flag.DurationVar(&o.limit, "limit", maxLimit, "the time for provisioning and scenarios; destroying comes on top")
+	flag.Func("destroy", "only destroy what the run with this state folder has left", nonEmpty(&leftover))
 	flag.Parse()
 	if flag.NArg() > 0 {
-		complain(fmt.Errorf("unexpected argument %q", flag.Arg(0)))
+		printError(fmt.Errorf("unexpected argument %q", flag.Arg(0)))
 		os.Exit(noVerdict)
 	}
 
-	status, err := sheltered(func(ctx context.Context) (int, error) {
+	status, err := inWorker(func(ctx context.Context) (int, error) {
 		if leftover != "" {
 			return ship, destroyLeftover(leftover)
 		}
@@ -46,14 +46,14 @@ func main() {
 		return n.run(ctx), nil
 	})
 	if err != nil {
-		complain(err)
+		printError(err)
 		status = noVerdict
 	}
 	os.Exit(status)
 }
 
-// folder keeps an empty variable in a script from switching a flag off.
-func folder(path *string) func(string) error {
+// nonEmpty refuses an empty value, so that an unset shell variable cannot silently turn the flag off.
+func nonEmpty(path *string) func(string) error {
 	return func(value string) error {
 		if *path = value; value == "" {
 			return errors.New("it names no folder")
@@ -64,4 +64,4 @@ func folder(path *string) func(string) error {
 
 func say(format string, args ...any) { fmt.Printf("nightly: "+format+"\n", args...) }
 
-func complain(err error) { fmt.Fprintln(os.Stderr, "nightly:", err) }
+func printError(err error) { fmt.Fprintln(os.Stderr, "nightly:", err) }

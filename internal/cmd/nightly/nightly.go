@@ -15,21 +15,20 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/verdict"
 )
 
-// How the two hours are shared out.
+// The time limits, which add up to less than two hours.
 const (
-	longestLimit = 90 * time.Minute
-	// windDown is what an interrupted program gets to end in good order.
-	windDown     = 5 * time.Minute
+	maxLimit = 90 * time.Minute
+	// gracePeriod is how long an interrupted program has to exit cleanly.
+	gracePeriod  = 5 * time.Minute
 	destroyLimit = 15 * time.Minute
 	gateLimit    = 2 * time.Minute
 )
 
 // lifetime is how long machines must live, so that none expires under a run or its destroy.
 func lifetime(limit time.Duration) time.Duration {
-	return limit + windDown + destroyLimit + windDown + 10*time.Minute
+	return limit + gracePeriod + destroyLimit + gracePeriod + 10*time.Minute
 }
 
-// nightly is one run, from provisioning to the gate.
 type nightly struct {
 	options
 	// nomad is a version or a path.
@@ -40,8 +39,8 @@ type nightly struct {
 
 	// legs are the results folders of the runs that were started.
 	legs []string
-	// troubles is what went wrong around the scenarios. Any of it forbids exit status 0.
-	troubles []error
+	// errs are the failures outside the scenarios. With any of them, the exit status is not 0.
+	errs []error
 }
 
 func (n *nightly) withLimit(ctx context.Context) (context.Context, context.CancelFunc) {
@@ -57,29 +56,29 @@ func (n *nightly) run(ctx context.Context) int {
 		n.runRestLocally(ctx)
 		status = n.gate()
 	}
-	n.note(writeSummary(n.out, n.legs, n.troubles))
-	for _, trouble := range n.troubles {
-		complain(trouble)
+	n.addError(writeSummary(n.out, n.legs, n.errs))
+	for _, err := range n.errs {
+		printError(err)
 		status = cmp.Or(status, noVerdict)
 	}
 	say("the evidence is in %s", n.out)
 	return status
 }
 
-func (n *nightly) note(trouble error) {
-	if trouble != nil {
-		n.troubles = append(n.troubles, trouble)
+func (n *nightly) addError(err error) {
+	if err != nil {
+		n.errs = append(n.errs, err)
 	}
 }
 
-// runOnHosts says whether provisioning succeeded.
+// runOnHosts reports whether provisioning succeeded.
 func (n *nightly) runOnHosts(ctx context.Context) bool {
-	defer func() { n.note(n.workspace.destroy()) }()
+	defer func() { n.addError(n.workspace.destroy()) }()
 
 	say("provisioning Nomad %s with %s; the state is in %s", n.nomad, n.root, n.state)
 	inventory, err := n.workspace.provision(ctx)
 	if err != nil {
-		n.note(fmt.Errorf("provisioning failed: %w", cmp.Or(context.Cause(ctx), err)))
+		n.addError(fmt.Errorf("provisioning failed: %w", cmp.Or(context.Cause(ctx), err)))
 		return false
 	}
 	n.runLeg(ctx, hostsLeg, "--inventory", inventory)
@@ -106,10 +105,10 @@ func (n *nightly) runRestLocally(ctx context.Context) {
 	}
 }
 
-// runLeg leaves the verdicts to the gate, which knows what the user accepts.
+// runLeg runs the harness once. Failed scenarios are left to the gate, which knows what the user accepts.
 func (n *nightly) runLeg(ctx context.Context, leg string, args ...string) {
 	if ctx.Err() != nil {
-		n.note(fmt.Errorf("the %s leg did not start: %w", leg, context.Cause(ctx)))
+		n.addError(fmt.Errorf("the %s leg did not start: %w", leg, context.Cause(ctx)))
 		return
 	}
 	say("running the %s leg", leg)
@@ -117,13 +116,13 @@ func (n *nightly) runLeg(ctx context.Context, leg string, args ...string) {
 	n.legs = append(n.legs, out)
 	cmd := exec.CommandContext(ctx, n.harness, append([]string{"run", "--profile", n.profile, "--out", out}, args...)...)
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
-	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(os.Interrupt) }, windDown
+	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(os.Interrupt) }, gracePeriod
 	if _, err := exitStatus(cmd.Run()); err != nil || ctx.Err() != nil {
-		n.note(fmt.Errorf("the %s leg was cut short: %w", leg, cmp.Or(context.Cause(ctx), err)))
+		n.addError(fmt.Errorf("the %s leg was cut short: %w", leg, cmp.Or(context.Cause(ctx), err)))
 	}
 }
 
-// gate also follows an interruption, since what has failed by then still counts.
+// gate runs even after an interruption, since the failures up to then still count.
 func (n *nightly) gate() int {
 	if len(n.legs) == 0 {
 		return noVerdict
@@ -139,15 +138,15 @@ func (n *nightly) gate() int {
 	defer cancel()
 	answer, err := exec.CommandContext(ctx, n.harness, args...).CombinedOutput()
 	fmt.Print(string(answer))
-	n.note(os.WriteFile(filepath.Join(n.out, gateTextName), answer, 0o644))
+	n.addError(os.WriteFile(filepath.Join(n.out, gateTextName), answer, 0o644))
 	status, err := exitStatus(err)
 	if err != nil {
-		n.note(fmt.Errorf("the gate gave no answer: %w", err))
+		n.addError(fmt.Errorf("the gate gave no answer: %w", err))
 	}
 	return status
 }
 
-// exitStatus has an error only where the harness did not end with one of its own statuses.
+// exitStatus returns an error only if the harness did not exit with one of its own statuses.
 func exitStatus(err error) (int, error) {
 	if err == nil {
 		return ship, nil

@@ -253,7 +253,7 @@ func withEnv(pair func(*trial) string) func(*trial) []string {
 }
 
 func TestTheWorstCaseFitsTwoHoursAndTheLifetime(t *testing.T) {
-	destroyed := longestLimit + windDown + destroyLimit + windDown
+	destroyed := maxLimit + gracePeriod + destroyLimit + gracePeriod
 	must.LessEq(t, 2*time.Hour, destroyed+gateLimit)
-	must.Less(t, lifetime(longestLimit), destroyed)
+	must.Less(t, lifetime(maxLimit), destroyed)
 }

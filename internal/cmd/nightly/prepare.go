@@ -6,6 +6,7 @@ import (
 	"debug/elf"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -23,7 +24,7 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
-// onLinux says whether this machine can run the hosts' binary, and so local clusters.
+// onLinux is true if this machine can run the hosts' binary, and so local clusters.
 const onLinux = runtime.GOOS == "linux"
 
 type options struct {
@@ -60,32 +61,30 @@ func prepare(ctx context.Context, o options) (*nightly, error) {
 	if n.state, err = stateFolder(o.state, id, n.out); err != nil {
 		return nil, err
 	}
-	if err := claimEvidenceFolder(n.out); err != nil {
+	if err := createResultsFolder(n.out); err != nil {
 		return nil, err
 	}
 
-	// Only some roots declare these, and Terraform ignores the others' in the environment.
-	offered := map[string]string{
-		"TF_VAR_run_id":           cmp.Or(os.Getenv("TF_VAR_run_id"), id),
-		"TF_VAR_lifetime_minutes": strconv.Itoa(int(lifetime(o.limit).Minutes())),
-		"TF_VAR_architecture":     cmp.Or(inputs.architecture(), os.Getenv("TF_VAR_architecture"), "x86_64"),
-	}
-	for name, value := range offered {
-		if err := os.Setenv(name, value); err != nil {
-			return nil, err
-		}
+	// Only some roots declare these. Terraform ignores an undeclared variable if it comes from the environment.
+	err = errors.Join(
+		os.Setenv("TF_VAR_run_id", cmp.Or(os.Getenv("TF_VAR_run_id"), id)),
+		os.Setenv("TF_VAR_lifetime_minutes", strconv.Itoa(int(lifetime(o.limit).Minutes()))),
+		os.Setenv("TF_VAR_architecture", cmp.Or(inputs.architecture(), os.Getenv("TF_VAR_architecture"), "x86_64")),
+	)
+	if err != nil {
+		return nil, err
 	}
 	n.workspace, err = newWorkspace(n.state, n.root, n.out, inputs)
 	return n, err
 }
 
-// settings are the only NOMAD variables that count. Any other could point a leg at somebody's production.
+// settings are the only NOMAD_ variables that are kept. Another could point the harness at a production cluster.
 var settings = []string{
 	"NOMAD_E2E_RELEASE", "NOMAD_E2E_SOURCE", "NOMAD_E2E_UPGRADE_FROM", "NOMAD_E2E_OUT",
 	"NOMAD_E2E_STRICT", "NOMAD_E2E_KNOWN", "NOMAD_E2E_TIMERS",
 }
 
-// readEnvironment also leaves the environment as the harness and Terraform should find it.
+// readEnvironment reads the settings, and edits the environment that the harness and Terraform inherit.
 func readEnvironment() (runner.Config, error) {
 	var errs error
 	for _, pair := range os.Environ() {
@@ -97,15 +96,15 @@ func readEnvironment() (runner.Config, error) {
 	errs = errors.Join(errs, os.Setenv("NOMAD_E2E_TIMERS", timers))
 	config, err := runner.FromEnv()
 	if !onLinux {
-		// The gate would hold the results against this machine's own build.
+		// Otherwise the gate would compare the results with the build for this machine's OS.
 		errs = errors.Join(errs, os.Unsetenv("NOMAD_E2E_RELEASE"))
 	}
 	return config, errors.Join(errs, err)
 }
 
 func (o options) check(config runner.Config) error {
-	if o.limit <= 0 || o.limit > longestLimit {
-		return fmt.Errorf("-limit is %s: it must be above 0 and at most %s, for all to end within two hours", o.limit, longestLimit)
+	if o.limit <= 0 || o.limit > maxLimit {
+		return fmt.Errorf("-limit is %s: it must be above 0 and at most %s, for all to end within two hours", o.limit, maxLimit)
 	}
 	if config.Timers != runner.FastTimers && config.Timers != runner.StockTimers {
 		return fmt.Errorf("unknown timers %q: use fast or stock", config.Timers)
@@ -113,7 +112,7 @@ func (o options) check(config runner.Config) error {
 	if len(wording.SplitList(config.Releases)) != 1 {
 		return fmt.Errorf("NOMAD_E2E_RELEASE is %q: the nightly takes one release", config.Releases)
 	}
-	if entries, _ := os.ReadDir(o.root); !slices.ContainsFunc(entries, isTerraformFile) {
+	if files, _ := fs.Glob(os.DirFS(o.root), "*.tf"); len(files) == 0 {
 		return fmt.Errorf("%q is not a Terraform root: no .tf file can be read there", o.root)
 	}
 	for _, program := range []string{"terraform", o.harness} {
@@ -134,8 +133,6 @@ func (o options) check(config runner.Config) error {
 	return err
 }
 
-func isTerraformFile(entry os.DirEntry) bool { return filepath.Ext(entry.Name()) == ".tf" }
-
 // inputs are the variables that every root takes.
 type inputs struct {
 	NomadVersion *string `json:"nomad_version"`
@@ -144,8 +141,7 @@ type inputs struct {
 	SecretsDir   string  `json:"secrets_dir"`
 }
 
-// setNomad gives the hosts the very binary that local clusters run. Where
-// there are none, the hosts download a version for themselves.
+// setNomad gives the hosts the binary that local clusters run. Off Linux, the hosts download a version themselves.
 func (in *inputs) setNomad(ctx context.Context, config runner.Config) error {
 	switch {
 	case onLinux:
@@ -199,7 +195,7 @@ func stateFolder(chosen, id, out string) (string, error) {
 	if within, err := filepath.Rel(out, dir); err == nil && filepath.IsLocal(within) {
 		return "", fmt.Errorf("the state folder %s would put secrets among the results in %s", dir, out)
 	}
-	// The folder is removed in the end, and that must cost nobody their results.
+	// The state folder is removed at the end, so the results must not be in it.
 	if within, err := filepath.Rel(dir, out); err == nil && filepath.IsLocal(within) {
 		return "", fmt.Errorf("the results in %s would be removed with the state folder %s", out, dir)
 	}

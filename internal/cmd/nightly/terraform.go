@@ -15,7 +15,7 @@ import (
 )
 
 func (w *workspace) terraform(log io.Writer) (*tfexec.Terraform, error) {
-	// SetEnv would refuse to pass on the TF_VAR variables.
+	// Use our own environment, since tfexec's SetEnv refuses TF_VAR variables.
 	if err := errors.Join(os.Setenv("TF_DATA_DIR", w.path("data")), os.Setenv("CHECKPOINT_DISABLE", "1")); err != nil {
 		return nil, err
 	}
@@ -25,7 +25,7 @@ func (w *workspace) terraform(log io.Writer) (*tfexec.Terraform, error) {
 	}
 	tf.SetStderr(log)
 	// When a context ends, Terraform gets one SIGINT, and this long to save its state.
-	return tf, tf.SetWaitDelay(windDown)
+	return tf, tf.SetWaitDelay(gracePeriod)
 }
 
 // provision returns the path of the inventory.
@@ -35,7 +35,7 @@ func (w *workspace) provision(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	// A root's own backend could hold the state of machines that are not ours to destroy.
+	// Ignore the root's backend: its state could list machines that we must not destroy.
 	if err := tf.Init(ctx, tfexec.Backend(false)); err != nil {
 		return "", fmt.Errorf("terraform init: %w", err)
 	}
@@ -67,13 +67,17 @@ func (w *workspace) destroy() error {
 }
 
 func (w *workspace) destroyResources() error {
-	if state, err := os.Stat(w.path(stateName)); errors.Is(err, fs.ErrNotExist) || err == nil && state.Size() == 0 {
+	// Skip Terraform if it made nothing: whatever stopped apply, such as a missing variable, would fail destroy too.
+	// A state that cannot be read is left for Terraform to report.
+	text, err := os.ReadFile(w.path(stateName))
+	if errors.Is(err, fs.ErrNotExist) || err == nil && len(text) == 0 {
 		if _, err := os.Stat(w.path(begunName)); err == nil {
 			return errors.New("Terraform began to make resources, and saved no state") //nolint:staticcheck // it is a name
 		}
+		return nil
 	}
-	// Whatever kept apply from starting, such as a missing variable, would fail destroy too.
-	if w.madeNothing() {
+	var saved struct{ Resources []json.RawMessage }
+	if json.Unmarshal(text, &saved) == nil && len(saved.Resources) == 0 {
 		return nil
 	}
 	say("destroying")
@@ -86,14 +90,4 @@ func (w *workspace) destroyResources() error {
 	defer cancel()
 	state := tfexec.State(w.path(stateName)) //nolint:staticcheck // as in provision
 	return log.explain(tf.DestroyJSON(ctx, log, state, tfexec.VarFile(w.path(inputsName)), tfexec.LockTimeout("1m")))
-}
-
-// madeNothing is false for a state that cannot be read, which Terraform then reports.
-func (w *workspace) madeNothing() bool {
-	text, err := os.ReadFile(w.path(stateName))
-	if err != nil {
-		return errors.Is(err, fs.ErrNotExist)
-	}
-	var state struct{ Resources []json.RawMessage }
-	return len(text) == 0 || json.Unmarshal(text, &state) == nil && len(state.Resources) == 0
 }

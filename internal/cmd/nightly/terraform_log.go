@@ -12,11 +12,11 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
-// terraformLog takes Terraform's output a line at a time, for the terminal and the evidence.
-// Of its JSON lines only the messages are kept: a plan's values and the outputs must not be published.
+// terraformLog copies Terraform's output, a line at a time, to the terminal and a log file. It keeps only the message of
+// a JSON line, because a plan's values and the outputs may be secret.
 type terraformLog struct {
 	path string
-	// begun, if set, is a file to make once Terraform begins on a resource.
+	// begun, if set, is a file to create when Terraform starts on a resource.
 	begun string
 
 	mu         sync.Mutex
@@ -52,7 +52,7 @@ func (l *terraformLog) Write(line []byte) (int, error) {
 	return len(line), nil
 }
 
-// explain replaces the exit status of a command that has ended with the first error that it reported.
+// explain replaces a finished command's exit status with the first error that it logged.
 func (l *terraformLog) explain(err error) error {
 	if err == nil || l.firstError == "" {
 		return err

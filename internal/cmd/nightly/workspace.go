@@ -13,7 +13,7 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// What the state folder holds.
+// The files in the state folder.
 const (
 	workspaceName = "nightly.json"
 	lockName      = "lock"
@@ -23,7 +23,7 @@ const (
 	inventoryName = "inventory.json"
 )
 
-// workspace is a private folder with all that must not be published, and all that a later destroy needs.
+// workspace is the private state folder, with the secrets and all that a later destroy needs.
 type workspace struct {
 	Root string `json:"root"`
 	Log  string `json:"log"`
@@ -52,11 +52,10 @@ func newWorkspace(dir, root, out string, in inputs) (*workspace, error) {
 		}
 	}
 	in.SecretsDir = w.path("secrets")
-	return w, errors.Join(w.own(), w.save(inputsName, in))
+	return w, errors.Join(w.acquire(), w.save(inputsName, in))
 }
 
-// own waits for the lock.
-func (w *workspace) own() error {
+func (w *workspace) acquire() error {
 	if err := w.lock.Lock(); err != nil {
 		return err
 	}
@@ -72,7 +71,7 @@ func (w *workspace) save(name string, value any) error {
 	return os.WriteFile(w.path(name), text, 0o600)
 }
 
-// destroyLeftover finishes the job of a run that was killed or failed to destroy. It first stops one that still goes on.
+// destroyLeftover cleans up after a run that was killed or failed to destroy. It stops a live run first.
 func destroyLeftover(dir string) error {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
@@ -93,7 +92,7 @@ func destroyLeftover(dir string) error {
 		say("stopping the run that still uses %s", dir)
 		_ = syscall.Kill(w.Owner, syscall.SIGTERM) // it may have just ended
 	}
-	if err := w.own(); errors.Is(err, fs.ErrNotExist) {
+	if err := w.acquire(); errors.Is(err, fs.ErrNotExist) {
 		return nil // the run destroyed everything, and removed its folder
 	} else if err != nil {
 		return err

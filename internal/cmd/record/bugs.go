@@ -14,7 +14,7 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
-// bug is a row of bugs.tsv: the releases on which a scenario's own rule was seen to fail and to hold, independently of this harness.
+// bug is a row of bugs.tsv: the releases on which a scenario's rule fails and holds, as seen without this harness.
 type bug struct {
 	scenario     string
 	fails, holds []string
@@ -39,10 +39,10 @@ func readBugs(path string) ([]bug, error) {
 	return bugs, nil
 }
 
-// coreReleases are those on which every core scenario is checked.
+// Every core scenario is checked on coreReleases.
 var coreReleases = []string{"1.3.14", "1.6.3", release.Default}
 
-// sample chooses, of each side of a row, the newest release that can be downloaded.
+// sample returns the newest tracked release that fails and the newest that holds, plus coreReleases if core is set.
 func (b bug) sample(core bool) []string {
 	var chosen []string
 	for _, side := range [][]string{b.fails, b.holds} {
@@ -56,7 +56,7 @@ func (b bug) sample(core bool) []string {
 	return chosen
 }
 
-// raceRuns is how often a bug that is a race gets to show.
+// raceRuns is how many times the scenario of an intermittent bug is run.
 const raceRuns = 3
 
 // checkBugs runs a sample of the table in strict mode.
@@ -65,7 +65,7 @@ func checkBugs(bugs []bug) error {
 	if err != nil {
 		return err
 	}
-	// Failing is what most of these runs are meant to do, so their explanations are of no interest.
+	// Most of these runs are meant to fail, so discard their output.
 	quiet, err := os.OpenFile(os.DevNull, os.O_WRONLY, 0)
 	if err != nil {
 		return err
@@ -96,7 +96,7 @@ func checkBugs(bugs []bug) error {
 	return errors.Join(disagreements...)
 }
 
-// compare holds results against the table, and against the list of known defects.
+// compare checks results against the table and the known defects.
 func compare(bugs []bug, runs []*verdict.Run) (agreed int, disagreements []error) {
 	for _, run := range runs {
 		for _, r := range run.Results {

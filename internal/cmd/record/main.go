@@ -1,6 +1,5 @@
-// Command record keeps the project's account of itself true: the list of
-// promises, the track record, and the bugs that the catalogue is known to catch.
-// The Makefile runs it from the module's root.
+// Command record generates docs/promises.md and docs/track-record.md, and checks that the catalogue catches the bugs in
+// testdata/bugs.tsv. The Makefile runs it from the module's root.
 package main
 
 import (
@@ -49,7 +48,6 @@ func record(args []string) error {
 	return errors.New("usage: record promises | bugs | track [OUT...]")
 }
 
-// runTracked runs what plan chooses on the tracked releases.
 func runTracked(strict bool, plan func(*runner.Session) []runner.Item, progress *os.File) ([]*verdict.Run, error) {
 	config, err := runner.FromEnv()
 	if err != nil {

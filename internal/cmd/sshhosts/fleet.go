@@ -4,11 +4,14 @@ import (
 	"context"
 	_ "embed"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/nomade2e/nomad-e2e/internal/host"
 	"github.com/nomade2e/nomad-e2e/internal/sandbox"
@@ -29,7 +32,7 @@ type fleet struct {
 type sshHost struct {
 	*host.Local
 	name, hostKey string
-	// atBoot is what survey found before anyone logged in.
+	// atBoot is the host's snapshot from before anyone logged in.
 	atBoot []string
 }
 
@@ -62,10 +65,7 @@ func newFleet(ctx context.Context, box *sandbox.Sandbox, count int) (*fleet, err
 }
 
 func (h *sshHost) boot(ctx context.Context, userKey []byte) error {
-	if err := h.WriteFile("authorized_keys", userKey); err != nil {
-		return err
-	}
-	if err := h.WriteFile("boot.sh", []byte(bootScript)); err != nil {
+	if err := errors.Join(h.WriteFile("authorized_keys", userKey), h.WriteFile("boot.sh", []byte(bootScript))); err != nil {
 		return err
 	}
 	if _, err := h.Run(ctx, "sh boot.sh", "LOGIN="+user); err != nil {
@@ -76,20 +76,50 @@ func (h *sshHost) boot(ctx context.Context, userKey []byte) error {
 		return err
 	}
 	h.hostKey = strings.TrimSpace(key)
-	h.atBoot, err = h.survey(ctx)
+	h.atBoot, err = h.snapshot(ctx)
 	return err
 }
 
 // terraformVariables describes the hosts to terraform/hosts.
 func (f *fleet) terraformVariables() []string {
-	type entry struct {
-		Address string `json:"address"`
-		HostKey string `json:"host_key"`
-	}
-	var entries []entry
+	var entries []map[string]string
 	for _, h := range f.hosts {
-		entries = append(entries, entry{h.IP().String(), h.hostKey})
+		entries = append(entries, map[string]string{"address": h.IP().String(), "host_key": h.hostKey})
 	}
-	hosts, _ := json.Marshal(entries) // of strings alone, so it cannot fail
+	hosts, _ := json.Marshal(entries) // strings always marshal
 	return []string{"TF_VAR_hosts=" + string(hosts), "TF_VAR_ssh_user=" + user, "TF_VAR_ssh_key_file=" + f.keyFile, "TF_VAR_sudo=true"}
+}
+
+//go:embed survey.sh
+var surveyScript string
+
+// lingerLimit allows for an SSH session's processes, which end shortly after its client does.
+const lingerLimit = 3 * time.Second
+
+// snapshot lists what an installation could leave on the host, one thing on each line.
+func (h *sshHost) snapshot(ctx context.Context) ([]string, error) {
+	output, err := h.Run(ctx, `eval "$SURVEY"`, "SURVEY="+surveyScript)
+	return strings.Split(strings.TrimSpace(output), "\n"), err
+}
+
+// checkClean fails if a host has anything that it did not have at boot.
+func (f *fleet) checkClean(ctx context.Context) (errs error) {
+	deadline := time.Now().Add(lingerLimit)
+	for _, h := range f.hosts {
+		errs = errors.Join(errs, h.awaitClean(ctx, deadline))
+	}
+	return errs
+}
+
+func (h *sshHost) awaitClean(ctx context.Context, deadline time.Time) error {
+	for ; ; time.Sleep(50 * time.Millisecond) {
+		now, err := h.snapshot(ctx)
+		left := slices.DeleteFunc(now, func(line string) bool { return slices.Contains(h.atBoot, line) })
+		if err != nil || len(left) == 0 {
+			return err
+		}
+		if time.Now().After(deadline) {
+			return fmt.Errorf("left on %s (%s):\n  %s", h.name, h.IP(), strings.Join(left, "\n  "))
+		}
+	}
 }

@@ -47,8 +47,11 @@ func main() {
 }
 
 func run(ctx context.Context, count int, command []string) (status int, err error) {
-	if err := checkMachine(); err != nil {
-		return 0, err
+	if os.Geteuid() != 0 {
+		return 0, errors.New("sshd and sudo need real users: run this as root")
+	}
+	if missing := sandbox.MissingPackages([][2]string{{"sshd", "openssh-server"}, {"ssh-keygen", "openssh-client"}, {"sudo", "sudo"}}); missing != nil {
+		return 0, fmt.Errorf("this machine lacks packages: on Debian or Ubuntu, run apt-get install %s", strings.Join(missing, " "))
 	}
 	box, err := sandbox.Enter(sandbox.Options{Outside: Downloader{}})
 	if err != nil {
@@ -70,23 +73,7 @@ func run(ctx context.Context, count int, command []string) (status int, err erro
 	return status, nil
 }
 
-func checkMachine() error {
-	if os.Geteuid() != 0 {
-		return errors.New("sshd and sudo need real users: run this as root")
-	}
-	var missing []string
-	for _, tool := range []struct{ name, pkg string }{{"sshd", "openssh-server"}, {"ssh-keygen", "openssh-client"}, {"sudo", "sudo"}} {
-		if _, err := sandbox.Tool(tool.name); err != nil {
-			missing = append(missing, tool.pkg)
-		}
-	}
-	if len(missing) > 0 {
-		return fmt.Errorf("this machine lacks packages: on Debian or Ubuntu, run apt-get install %s", strings.Join(missing, " "))
-	}
-	return nil
-}
-
-// Downloader serves the sandbox from outside, where there is a network.
+// Downloader runs outside the sandbox, where there is a network, and is called from inside.
 type Downloader struct{}
 
 // Fetch puts the releases under test, and those that their upgrades start from, in the download cache.
@@ -110,13 +97,13 @@ func (Downloader) Fetch(struct{}, *struct{}) error {
 	return nil
 }
 
-// execute passes signals on and waits, so that an interrupted command still has hosts to clean up.
+// execute forwards signals and always waits, so that an interrupted command still has hosts to clean up.
 func execute(command, env []string) (int, error) {
 	cmd := exec.Command(command[0], command[1:]...)
 	cmd.Env = append(os.Environ(), env...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
-	// One Ctrl-C reaches each of the sandbox's processes, and each passes it on, while a second
-	// one would have Terraform quit at once. So the command hears only from us, and only once.
+	// Each of the sandbox's processes gets a Ctrl-C and forwards it, but a second one makes Terraform quit at once. So
+	// give the command its own session, and forward each signal only once.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
@@ -128,7 +115,7 @@ func execute(command, env []string) (int, error) {
 		for sig := range signals {
 			if !passed[sig] {
 				passed[sig] = true
-				// To its whole group, as a terminal would. It may have just exited.
+				// Signal its process group, as a terminal would. It may have just exited.
 				_ = syscall.Kill(-cmd.Process.Pid, sig.(syscall.Signal))
 			}
 		}

@@ -15,13 +15,13 @@ const workerVariable = "_NOMAD_E2E_NIGHTLY_WORKER"
 
 var errInterrupted = errors.New("the run was interrupted")
 
-// sheltered runs work in a second process with a session of its own. Terraform gives up
-// its state at a second Ctrl-C, so no signal for the terminal's process group may reach it.
-// The context ends at a signal to either process, and when the first one dies.
-func sheltered(work func(context.Context) (int, error)) (int, error) {
+// inWorker runs work in a child process with its own session, which the terminal's signals do not reach: a second Ctrl-C
+// would make Terraform exit without saving its state. The context is cancelled when either process gets a signal, or the
+// parent dies.
+func inWorker(work func(context.Context) (int, error)) (int, error) {
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
-	// Ctrl-C also ends a tee that reads our output.
+	// Ctrl-C also ends a tee that reads our output, and the SIGPIPE must not kill us.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	if os.Getenv(workerVariable) == "" {
 		return superviseWorker(signals)
@@ -34,7 +34,7 @@ func sheltered(work func(context.Context) (int, error)) (int, error) {
 		cancel(errInterrupted)
 	}()
 	go func() {
-		_, _ = io.Copy(io.Discard, os.Stdin) // it ends when the first process lets go
+		_, _ = io.Copy(io.Discard, os.Stdin) // it returns when the parent closes the pipe or dies
 		cancel(errInterrupted)
 	}()
 	return work(ctx)
@@ -49,7 +49,7 @@ func superviseWorker(signals <-chan os.Signal) (int, error) {
 	worker.Env = append(os.Environ(), workerVariable+"=1")
 	worker.Stdout, worker.Stderr = os.Stdout, os.Stderr
 	worker.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	lifeline, err := worker.StdinPipe()
+	stdin, err := worker.StdinPipe()
 	if err != nil {
 		return 0, err
 	}
@@ -58,7 +58,7 @@ func superviseWorker(signals <-chan os.Signal) (int, error) {
 	}
 	go func() {
 		for range signals {
-			lifeline.Close()
+			stdin.Close()
 			say("stopping; whatever was provisioned is destroyed first, so please wait")
 		}
 	}()
