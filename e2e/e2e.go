@@ -13,7 +13,7 @@ func Families() []Family {
 	return []Family{Reconnect, Failover, Upgrade, Drain, Update, VolumeMount, Overlap, SystemDC, Repro}
 }
 
-// outlasts is a timer that no scenario sees the end of, and that settling does not wait for.
+// outlasts is a timer that is longer than any scenario, and that Settle does not wait for.
 const outlasts = 4 * time.Minute
 
 // startOnFirst runs a job on c1 without tying it there. It leaves the other clients ineligible.

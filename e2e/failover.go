@@ -12,10 +12,10 @@ var Failover = Family{Name: "Failover", Scenarios: []Scenario{
 	midReconnect(leaderKilled), midReconnect(leaderCutOff), serverRestart, clientRestart, clientKilled, clientReboot,
 }}
 
-// leaderLoss is a way for a cluster to lose its leader. strike returns once there is another.
+// leaderLoss is a way for a cluster to lose its leader. inject returns once there is another.
 type leaderLoss struct {
-	name, words string
-	strike      func(*Cluster)
+	name, description string
+	inject            func(*Cluster)
 }
 
 var leaderKilled = leaderLoss{"leader_killed", "the leader is killed", func(c *Cluster) {
@@ -35,14 +35,14 @@ var threeServers = Needs{Servers: 3, Clients: 2, Partitions: true, Restarts: tru
 func midDeployment(loss leaderLoss) Scenario {
 	return Scenario{
 		Name:  loss.name + "_in_deployment",
-		Rule:  "A deployment completes, replacing each allocation once, when " + loss.words + " in the middle of it.",
+		Rule:  "A deployment completes, replacing each allocation once, when " + loss.description + " in the middle of it.",
 		Needs: threeServers,
 		Run: func(t *T, c *Cluster) {
 			job := c.Run("service", Count(2))
 			job.AwaitDeployed()
 			job.Update(Revision(1), HealthyAfter(time.Second))
 			job.AwaitEvaluated()
-			loss.strike(c)
+			loss.inject(c)
 			t.Check("completes").Eventually(job.IsDeployed(), job.RunsVersion(1, 2))
 			t.Check("no-extra-allocation").Holds(job.HasPlaced(4))
 		},
@@ -52,13 +52,13 @@ func midDeployment(loss leaderLoss) Scenario {
 func midDrain(loss leaderLoss) Scenario {
 	return Scenario{
 		Name:  loss.name + "_in_drain",
-		Rule:  "A drain completes, moving each allocation once, when " + loss.words + " in the middle of it.",
+		Rule:  "A drain completes, moving each allocation once, when " + loss.description + " in the middle of it.",
 		Needs: threeServers,
 		Run: func(t *T, c *Cluster) {
 			job, _ := deployOnFirst(c, Count(2), Migrating(1, time.Second))
 			c.Client(1).Drain()
 			c.Await(Not(job.RunsOn(c.Client(1), c.Client(1))), job.Runs(2))
-			loss.strike(c)
+			loss.inject(c)
 			t.Check("completes").Eventually(c.Client(1).IsDrained(), job.RunsOn(c.Client(2), c.Client(2)))
 			t.Check("no-extra-allocation").Holds(job.HasPlaced(4))
 		},
@@ -68,12 +68,12 @@ func midDrain(loss leaderLoss) Scenario {
 func midReconnect(loss leaderLoss) Scenario {
 	return Scenario{
 		Name:  loss.name + "_in_reconnect",
-		Rule:  "An unknown allocation resumes when " + loss.words + " while its client is away.",
+		Rule:  "An unknown allocation resumes when " + loss.description + " while its client is away.",
 		Needs: Needs{Servers: 3, Clients: 2, Partitions: true, Restarts: true, Features: []Feature{Disconnects}},
 		Run: func(t *T, c *Cluster) {
 			resumes(t, c, func(original *Alloc) {
 				cut := cutOff(c, original)
-				loss.strike(c)
+				loss.inject(c)
 				cut.Heal()
 			})
 		},
@@ -91,7 +91,7 @@ func survives(t *T, c *Cluster, restart func()) {
 	t.Check("still-managed").Eventually(allocs[0].Is("stop/complete"), allocs[0].HasNoProcess())
 }
 
-// A restart that outlasted a short heartbeat would be a lost node, which is another story.
+// Long heartbeats keep a slow restart from turning into a lost node, which these scenarios do not test.
 var restarting = Needs{Restarts: true, PatientServers: true}
 
 var serverRestart = Scenario{

@@ -59,7 +59,7 @@ func (a *Agent) Is(statuses ...string) Condition {
 // Await waits until the node has one of some statuses.
 func (a *Agent) Await(statuses ...string) { a.c.Await(a.Is(statuses...)) }
 
-// IsEligible says whether new work may go to the node.
+// IsEligible says that the node is eligible for new work, or that it is not.
 func (a *Agent) IsEligible(eligible bool) Condition {
 	return a.is(fmt.Sprint("to have the eligibility ", eligible), func(n *history.Node) bool { return n.Eligible() == eligible })
 }
@@ -129,7 +129,7 @@ func (a *Agent) CancelDrain(eligible bool) {
 	}, "cancel the drain of %s", a.Name)
 }
 
-// Listens says whether a port of the host takes connections.
+// Listens says that a port of the host is open, or that it is closed.
 func (a *Agent) Listens(port int, open bool) Condition {
 	a.c.require(a.c.steps.Needs.HTTP, "HTTP", "probes a port")
 	words := map[bool]string{true: "open", false: "closed"}
@@ -148,11 +148,7 @@ func (a *Agent) Listens(port int, open bool) Condition {
 }
 
 func names(agents []*Agent) []string {
-	names := []string{}
-	for _, a := range agents {
-		names = append(names, a.Name)
-	}
-	return names
+	return mapSlice(agents, func(a *Agent) string { return a.Name })
 }
 
 func and(words []string) string { return cmp.Or(strings.Join(words, " and "), "nothing") }

@@ -1,6 +1,7 @@
 package e2eutil
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -21,22 +22,12 @@ type AllocState = history.Alloc
 
 // IDs returns the allocations' IDs.
 func IDs(allocs []*Alloc) []string {
-	var ids []string
-	for _, a := range allocs {
-		ids = append(ids, a.ID)
-	}
-	return ids
+	return mapSlice(allocs, func(a *Alloc) string { return a.ID })
 }
 
 func describe(allocs []*Alloc) string {
-	var rows []string
-	for _, a := range allocs {
-		rows = append(rows, new(a.State()).String())
-	}
-	if len(rows) == 0 {
-		return "no allocation"
-	}
-	return strings.Join(rows, "; ")
+	rows := mapSlice(allocs, func(a *Alloc) string { return new(a.State()).String() })
+	return cmp.Or(strings.Join(rows, "; "), "no allocation")
 }
 
 // State is what the servers last said of the allocation.

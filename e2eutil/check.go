@@ -23,8 +23,8 @@ func (t *T) Fatalf(format string, args ...any) { t.steps.Must(fmt.Errorf(format,
 // Logf notes a step in the history.
 func (t *T) Logf(format string, args ...any) { t.steps.Note(format, args...) }
 
-// Has says whether the release under test has a feature. Use it to choose
-// among documented rules or ways to say a thing, never to choose an outcome.
+// Has reports whether the release under test has a feature. Use it to choose among documented rules or syntaxes, never
+// to choose an outcome.
 func (t *T) Has(feature Feature) bool { return t.steps.Nomad.Version.Has(feature) }
 
 // do takes a step that changes nothing through the API, and ends the scenario if it fails.
@@ -68,7 +68,7 @@ func (c *Check) Holds(conditions ...Condition) bool {
 		met, seen, doubt := condition.look()
 		c.t.steps.Must(doubt)
 		if !met {
-			kind, subject := condition.breach()
+			kind, subject := condition.violation()
 			c.t.steps.Broke(c.name, kind, subject, fmt.Sprintf("expected %s; saw %s", condition.want, seen))
 			held = false
 		}
@@ -79,7 +79,7 @@ func (c *Check) Holds(conditions ...Condition) bool {
 // Eventually waits for conditions to hold together. The check is broken if the cluster runs out of things to do first.
 func (c *Check) Eventually(conditions ...Condition) bool { return c.Within(0, conditions...) }
 
-// Within is Eventually for what hangs on a timer that the servers know nothing of.
+// Within is Eventually for what depends on a client's timer, which the servers do not know about.
 func (c *Check) Within(timer time.Duration, conditions ...Condition) bool {
 	c.noteUnseen(conditions)
 	return c.t.wait(timer+step.Timeouts.Patience, conditions) || c.Holds(conditions...)
@@ -100,14 +100,4 @@ func (t *T) wait(patience time.Duration, conditions []Condition) bool {
 	met, err := t.steps.Await(conditions[0].want, patience, func() bool { return unmet(conditions) == "" })
 	t.steps.Must(err)
 	return met
-}
-
-// await waits for what a set-up step needs.
-func (t *T) await(conditions ...Condition) {
-	if t.wait(step.Timeouts.SetUp, conditions) {
-		return
-	}
-	if complaint := unmet(conditions); complaint != "" {
-		t.Fatalf("the cluster fell silent while we waited for %s", complaint)
-	}
 }

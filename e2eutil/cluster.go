@@ -6,6 +6,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/nomade2e/nomad-e2e/internal/cluster"
 	"github.com/nomade2e/nomad-e2e/internal/fault"
 	"github.com/nomade2e/nomad-e2e/internal/history"
 	"github.com/nomade2e/nomad-e2e/internal/step"
@@ -18,8 +19,8 @@ type Cluster struct {
 	t     *T
 	steps *step.Runner
 	jobs  map[string]int // how many were named after each jobspec
-	// narrowed holds the static ports that are left on only one address of each node.
-	narrowed []int
+	// blockedPorts has the ports that blockSpareAddresses has handled.
+	blockedPorts []int
 }
 
 // API returns a client of a server that is in touch with the others, if there is one.
@@ -41,11 +42,7 @@ func (c *Cluster) Clients() int { return len(c.steps.Cluster.Clients) }
 
 // Agents returns the servers, then the clients.
 func (c *Cluster) Agents() []*Agent {
-	var agents []*Agent
-	for _, a := range c.steps.Cluster.Agents() {
-		agents = append(agents, c.agent(a.Name))
-	}
-	return agents
+	return mapSlice(c.steps.Cluster.Agents(), func(a *cluster.Agent) *Agent { return c.agent(a.Name) })
 }
 
 func (c *Cluster) agent(nameOrID string) *Agent {
@@ -66,7 +63,14 @@ func (c *Cluster) Leader() *Agent {
 }
 
 // Await waits for what the next step needs.
-func (c *Cluster) Await(conditions ...Condition) { c.t.await(conditions...) }
+func (c *Cluster) Await(conditions ...Condition) {
+	if c.t.wait(step.Timeouts.SetUp, conditions) {
+		return
+	}
+	if missing := unmet(conditions); missing != "" {
+		c.t.Fatalf("the cluster fell silent while we waited for %s", missing)
+	}
+}
 
 // Allow gives a condition some time to come about, and goes on either way.
 // Use it to give a bug that depends on a client's timer time to appear.
@@ -83,9 +87,8 @@ func (c *Cluster) Heartbeat() time.Duration {
 	return ask(c, func(l *history.Log) time.Duration { return l.Heartbeat })
 }
 
-// Settle waits until nothing more is due, and has the invariants judge that
-// moment. Waiting for room, a promotion, a cut-off node or a timer that is over
-// a minute away counts as settled. Every scenario ends with one.
+// Settle waits until no work is pending, and has the invariants judge that moment. Waiting for room, a promotion, a
+// cut-off node or a timer that is over a minute away counts as settled. Every scenario ends with one.
 func (c *Cluster) Settle() { c.steps.Must(c.steps.Settle()) }
 
 // CollectGarbage forces the servers' garbage collection.
@@ -112,21 +115,21 @@ func (c *Cluster) change(action func() error, format string, args ...any) {
 	c.steps.Must(c.steps.Do(step.Step{Text: fmt.Sprintf(format, args...), Act: action}))
 }
 
-// require holds a scenario to its needs on every target, since some decide by them what is safe to run.
+// require fails a scenario that has not declared a need, on every target, since some use them to decide what is safe.
 func (c *Cluster) require(declared bool, need, what string) {
 	if !declared {
 		c.t.Fatalf("the scenario %s, so its needs must include %s", what, need)
 	}
 }
 
-// refrain ends a scenario whose next step could crash an agent of somebody's cluster. hazard is empty if it cannot.
-func (c *Cluster) refrain(hazard string) {
+// skipIfUnsafe ends the scenario as unsupported if there is a hazard: its next step could crash a user's agent.
+func (c *Cluster) skipIfUnsafe(hazard string) {
 	if hazard != "" {
 		c.steps.Unsupported(verdict.TargetLacks, hazard)
 	}
 }
 
-// disturb is change for a step that other work on the cluster would feel.
+// disturb is change for a step that could affect other work on the cluster.
 func (c *Cluster) disturb(action func() error, format string, args ...any) {
 	c.require(c.steps.Needs.Disruptive(), "Disturbs", "is about to "+fmt.Sprintf(format, args...))
 	c.change(action, format, args...)

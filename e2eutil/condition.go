@@ -25,7 +25,7 @@ type Condition struct {
 	unseen string
 }
 
-// look takes a condition that is in doubt for unmet, and its opposite too.
+// look evaluates the condition. If the probe could not tell, neither the condition nor its opposite is met.
 func (c Condition) look() (met bool, seen string, doubt error) {
 	if c.probe == nil {
 		return true, "", nil
@@ -77,8 +77,8 @@ func (c Condition) counting(have func() int, want int) Condition {
 	return c
 }
 
-// breach returns the kind and the subject of a check that breaks because the condition is not met.
-func (c Condition) breach() (kind string, subject history.Subject) {
+// violation returns the kind and the subject of a check that breaks because the condition is not met.
+func (c Condition) violation() (kind string, subject history.Subject) {
 	kind, subject = c.kind, c.subject
 	if c.about != nil {
 		subject.Allocs = IDs(c.about())
@@ -103,9 +103,12 @@ func unmet(conditions []Condition) string {
 
 // Each makes a condition for each of some things, such as Each(allocs, (*Alloc).Undisturbed).
 func Each[E any](things []E, condition func(E) Condition) []Condition {
-	var conditions []Condition
-	for _, thing := range things {
-		conditions = append(conditions, condition(thing))
+	return mapSlice(things, condition)
+}
+
+func mapSlice[E, R any](items []E, convert func(E) R) (results []R) {
+	for _, item := range items {
+		results = append(results, convert(item))
 	}
-	return conditions
+	return results
 }

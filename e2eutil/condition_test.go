@@ -45,7 +45,7 @@ func TestABrokenConditionSaysWhatAndHow(t *testing.T) {
 		"unwanted 0  ":       Not(job.HasPlaced(1)),
 		"wrong-status 0 c1 ": job.Allocs()[0].Is("failed"),
 	} {
-		kind, subject := condition.breach()
+		kind, subject := condition.violation()
 		must.Eq(t, want, fmt.Sprintf("%s %d %s ", kind, subject.OffBy, subject.Agent))
 		must.Eq(t, job.key(), subject.JobKey())
 		must.Eq(t, []string{"a"}, subject.Allocs)

@@ -32,7 +32,7 @@ func (j *Job) IsEvaluated() Condition {
 	return j.EvalIs("to be done", func(EvalState) bool { return true })
 }
 
-// AwaitEvaluated waits for that.
+// AwaitEvaluated waits until the scheduler is done with [Job.Eval].
 func (j *Job) AwaitEvaluated() { j.c.Await(j.IsEvaluated()) }
 
 // IsBlocked says that [Job.Eval] could not place everything, and left a blocked evaluation.
@@ -66,9 +66,9 @@ func (j *Job) EvaluateUntil(condition Condition) {
 	j.c.require(j.c.steps.Needs.Disruptive(), "Disturbs", "keeps the scheduler busy")
 	j.c.t.do(func() error {
 		ctx, deadline := j.c.steps.Context(), time.Now().Add(2*step.Timeouts.SetUp)
-		for complaint := unmet([]Condition{condition}); complaint != ""; complaint = unmet([]Condition{condition}) {
+		for missing := unmet([]Condition{condition}); missing != ""; missing = unmet([]Condition{condition}) {
 			if time.Now().After(deadline) {
-				return errors.New("gave up waiting for " + complaint)
+				return errors.New("gave up waiting for " + missing)
 			}
 			// One evaluation waits while another is under way. More would only be cancelled.
 			next, _, err := j.c.API().Jobs().ForceEvaluate(j.ID, new(api.WriteOptions).WithContext(ctx))

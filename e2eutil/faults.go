@@ -35,7 +35,7 @@ func BothWays() CutOption { return func(o *fault.Options) { o.BothWays = true } 
 // Losing drops only a share of the packets, at random.
 func Losing(share float64) CutOption { return func(o *fault.Options) { o.Loss = share } }
 
-// Partition has a host drop the servers' packets, and returns once it has been seen to.
+// Partition has a host drop the servers' packets, and returns once a packet has been dropped.
 func (c *Cluster) Partition(a *Agent, options ...CutOption) *Cut {
 	o := fault.Options{ID: c.steps.Cluster.NewFaultID()}
 	for _, option := range options {
@@ -49,7 +49,7 @@ func (c *Cluster) Partition(a *Agent, options ...CutOption) *Cut {
 // Under fast timers it also helps the client to reconnect at once.
 func (c *Cut) Heal() { c.agent.inject(fault.Heal, fault.Options{ID: c.id}) }
 
-// Lift is Heal with no help, so that open connections carry on where they were.
+// Lift is Heal without the forced reconnect, so that open connections carry on where they were.
 func (c *Cut) Lift() { c.agent.inject(fault.Lift, fault.Options{ID: c.id}) }
 
 // Upgrade restarts the agent on the release under test, and waits until it has its place in the cluster again.

@@ -13,6 +13,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	nomade2e "github.com/nomade2e/nomad-e2e"
+	"github.com/nomade2e/nomad-e2e/internal/cluster"
 	"github.com/nomade2e/nomad-e2e/internal/history"
 	"github.com/nomade2e/nomad-e2e/internal/jobspec"
 	"github.com/nomade2e/nomad-e2e/internal/wording"
@@ -59,9 +60,6 @@ func (c *Cluster) PrepareFrom(files fs.FS, name string, options ...Option) *Job 
 	}
 	job.apply(options)
 
-	if c.jobs == nil {
-		c.jobs = map[string]int{}
-	}
 	job.ID = c.steps.Fit.Name(*job.spec.ID)
 	if c.jobs[job.ID]++; c.jobs[job.ID] > 1 {
 		job.ID = fmt.Sprint(job.ID, "-", c.jobs[job.ID])
@@ -147,7 +145,7 @@ func (j *Job) Stop() { j.deregister("stop", false) }
 
 // Purge stops the job, and has the servers forget it.
 func (j *Job) Purge() {
-	j.c.refrain(j.c.steps.Fit.PurgeHazard())
+	j.c.skipIfUnsafe(j.c.steps.Fit.PurgeHazard())
 	j.deregister("purge", true)
 	j.registered = false
 }
@@ -192,4 +190,45 @@ func (j *Job) evaluate(verb string, options api.EvalOptions) {
 		evalID, _, err := jobs.EvaluateWithOpts(j.ID, options, nil)
 		return evalID, err
 	})
+}
+
+// fitted returns the job as the cluster is to get it.
+func (j *Job) fitted() *api.Job {
+	needs := j.c.steps.Needs
+	for _, group := range j.spec.TaskGroups {
+		for _, task := range group.Tasks {
+			r := history.Value(task.Resources)
+			j.c.require(needs.Fills || !cluster.IsLarge(max(history.Value(r.CPU), history.Value(r.MemoryMB))), "Fills", "has a large task")
+			j.c.require(needs.Volumes || needs.Disruptive() || len(task.VolumeMounts) == 0, "Volumes", "mounts a volume")
+		}
+		for _, network := range group.Networks {
+			for _, port := range network.ReservedPorts {
+				j.c.blockSpareAddresses(port.Value)
+			}
+		}
+		for _, service := range group.Services {
+			j.c.require(needs.HTTP || len(service.Checks) == 0, "HTTP", "has a service check")
+		}
+	}
+	j.c.skipIfUnsafe(j.c.steps.Fit.JobHazard(j.spec))
+	job, err := j.c.steps.Fit.Job(j.spec)
+	j.c.steps.Must(err)
+	// A server's refusal can quote a job that never gets into the history.
+	j.c.steps.Text.Job(job)
+	return job
+}
+
+// blockSpareAddresses runs idle tasks that hold a static port on all but one address of each node. Nomad gives a port
+// out once for each address, such as IPv4 and IPv6, and scenarios assume once for each node.
+func (c *Cluster) blockSpareAddresses(port int) {
+	if slices.Contains(c.blockedPorts, port) {
+		return
+	}
+	c.blockedPorts = append(c.blockedPorts, port)
+	for i, datacenter := range c.steps.Needs.ClientDatacenters() {
+		node := c.Client(i + 1)
+		if n := c.steps.Fit.SpareAddresses(node.NodeID); n > 0 {
+			c.Run("service", Named("ballast"), Datacenters(datacenter), PinTo(node), Count(n), StaticPort(port), Env("LISTEN", "")).AwaitRunning(n)
+		}
+	}
 }

@@ -81,22 +81,15 @@ func (j *Job) Runs(n int) Condition {
 // RunsOnly says that these allocations run, and no other is live.
 func (j *Job) RunsOnly(allocs ...*Alloc) Condition {
 	want := slices.Sorted(slices.Values(IDs(allocs)))
-	var short []string
-	for _, id := range want {
-		short = append(short, history.Short(id))
-	}
 	return j.runs(len(want), func(live []*Alloc) bool { return slices.Equal(want, slices.Sorted(slices.Values(IDs(live)))) },
-		"to run %s and no other", and(short))
+		"to run %s and no other", and(mapSlice(want, history.Short)))
 }
 
 // RunsOn says that an allocation runs on each of these nodes, and no other is live.
 func (j *Job) RunsOn(nodes ...*Agent) Condition {
 	want := slices.Sorted(slices.Values(names(nodes)))
 	return j.runs(len(want), func(live []*Alloc) bool {
-		var have []string
-		for _, a := range live {
-			have = append(have, a.State().NodeName)
-		}
+		have := mapSlice(live, func(a *Alloc) string { return a.State().NodeName })
 		return slices.Equal(want, slices.Sorted(slices.Values(have)))
 	}, "to run on exactly %s", and(want))
 }

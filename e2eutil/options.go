@@ -144,7 +144,7 @@ func Lingers() Option {
 	}
 }
 
-// Stubborn has the task ignore its stop signal, so that it lives out its kill_timeout.
+// Stubborn has the task ignore its stop signal, so that it runs until its kill_timeout.
 func Stubborn() Option { return Env("STUBBORN", "1") }
 
 // Fails has the task exit 1 as soon as it starts.

@@ -33,7 +33,7 @@ func StopOnClientAfter(d time.Duration) Option {
 		func(g *api.TaskGroup) { g.StopAfterClientDisconnect = &d }) //nolint:staticcheck // for old releases
 }
 
-// Replace says whether an allocation on a cut-off client is replaced. false needs [NoReplace].
+// Replace sets whether an allocation on a cut-off client is replaced. false needs [NoReplace].
 func Replace(replace bool) Option {
 	return disconnect(
 		func(b *api.DisconnectStrategy) { b.Replace = &replace },

@@ -27,8 +27,6 @@ import (
 
 // This file serves plain Go tests, in the style of Nomad's own suite.
 
-const plainTimeout = time.Minute
-
 // plainClusters holds the cluster of each test that has one, by the test's name.
 var plainClusters sync.Map
 
@@ -87,7 +85,7 @@ func Wait(t *testing.T, done func() (bool, error)) {
 			ended = steps.Context()
 		}
 	}
-	err := cluster.PollFor(ended, plainTimeout, "the condition", func(context.Context) error {
+	err := cluster.PollFor(ended, time.Minute, "the condition", func(context.Context) error {
 		met, err := done()
 		if met {
 			return nil

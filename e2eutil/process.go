@@ -12,26 +12,26 @@ import (
 func (a *Alloc) Crash() {
 	needs := a.c.steps.Needs
 	a.c.require(needs.Processes || needs.ControlsHosts(), "Processes", "kills a process")
-	lives := a.lives()
+	lifetimes := a.lifetimes()
 	a.c.t.do(func() error {
-		i := slices.IndexFunc(lives, func(p history.Life) bool { return p.GoneBy == history.Forever })
+		i := slices.IndexFunc(lifetimes, func(p history.Life) bool { return p.GoneBy == history.Forever })
 		if i < 0 {
 			return errors.New("its host has none")
 		}
-		_, err := a.Node().agent.Host.Run(a.c.steps.Context(), fmt.Sprint("kill -9 ", lives[i].PID))
+		_, err := a.Node().agent.Host.Run(a.c.steps.Context(), fmt.Sprint("kill -9 ", lifetimes[i].PID))
 		return err
 	}, "kill the process of %s", history.Short(a.ID))
 }
 
-func (a *Alloc) lives() []history.Life {
+func (a *Alloc) lifetimes() []history.Life {
 	a.c.steps.Cluster.Recorder.Look()
-	return ask(a.c, func(l *history.Log) (lives []history.Life) {
+	return ask(a.c, func(l *history.Log) (lifetimes []history.Life) {
 		for _, p := range l.ProcessesOf(a.ID) {
 			if p.Task == mainTask {
-				lives = append(lives, *p)
+				lifetimes = append(lifetimes, *p)
 			}
 		}
-		return lives
+		return lifetimes
 	})
 }
 
@@ -49,16 +49,16 @@ func (a *Alloc) processes() (ever, alive int) {
 		}
 		return ever, alive
 	}
-	lives := a.lives()
-	for _, p := range lives {
+	lifetimes := a.lifetimes()
+	for _, p := range lifetimes {
 		if p.GoneBy == history.Forever {
 			alive++
 		}
 	}
-	return len(lives), alive
+	return len(lifetimes), alive
 }
 
-// aboutProcesses marks a condition as one for which only the hosts will really do.
+// aboutProcesses marks a condition as not fully checked if the hosts' process tables cannot be read.
 func (c *Cluster) aboutProcesses(condition Condition) Condition {
 	if !c.witnessed() {
 		condition.unseen = "the hosts are out of reach, so Nomad's own word on the task's process was taken"

@@ -45,7 +45,8 @@ func (a *Alloc) Reports(prefix string) []Report {
 // TaskStarts is how often the task says that it has started.
 func (a *Alloc) TaskStarts() int { return len(a.Reports("start")) }
 
-// aboutReports makes a condition on what a task has reported. There is no log before the start; after it, one that cannot be read proves nothing.
+// aboutReports makes a condition on a task's reports. An unreadable log is normal before the task starts; after that it
+// leaves the condition in doubt.
 func (a *Alloc) aboutReports(task, want string, probe func([]Report) (bool, string)) Condition {
 	var doubt error
 	condition := a.is(want, func() (bool, string) {
@@ -63,10 +64,7 @@ func (a *Alloc) aboutReports(task, want string, probe func([]Report) (bool, stri
 
 func (a *Alloc) reported(task, want string, match func(texts []string) bool) Condition {
 	return a.aboutReports(task, want, func(reports []Report) (bool, string) {
-		var texts []string
-		for _, r := range reports {
-			texts = append(texts, r.Text)
-		}
+		texts := mapSlice(reports, func(r Report) string { return r.Text })
 		return match(texts), fmt.Sprintf("the reports %q", texts)
 	})
 }

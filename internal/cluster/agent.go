@@ -6,6 +6,10 @@ import (
 	"crypto/tls"
 	"fmt"
 	"net/http"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -18,11 +22,11 @@ import (
 )
 
 const (
-	// answerTimeout bounds any request, so that a hung agent cannot hang the run.
-	answerTimeout = 60 * time.Second
-	queryTimeout  = 5 * time.Second
-	logLag        = 3 * time.Second
-	nudgeTimeout  = 250 * time.Millisecond
+	// responseTimeout bounds any request, so that a hung agent cannot hang the run.
+	responseTimeout = 60 * time.Second
+	queryTimeout    = 5 * time.Second
+	logLag          = 3 * time.Second
+	triggerTimeout  = 250 * time.Millisecond
 )
 
 // Member says who an agent is, and how it is reached.
@@ -30,7 +34,7 @@ type Member struct {
 	Name       string
 	Server     bool
 	Datacenter string
-	// Host is nil where only the API is in reach.
+	// Host is nil on a cluster with API access only.
 	Host host.Host
 	// API speaks to this agent. It is nil for a client with no Host.
 	API *api.Client
@@ -60,7 +64,7 @@ type Agent struct {
 func Dial(config api.Config, dial host.Dialer) (*api.Client, error) {
 	config.HttpClient = &http.Client{Transport: &http.Transport{
 		DialContext: dial, TLSClientConfig: &tls.Config{}, TLSHandshakeTimeout: queryTimeout,
-		ResponseHeaderTimeout: answerTimeout, MaxIdleConnsPerHost: 8,
+		ResponseHeaderTimeout: responseTimeout, MaxIdleConnsPerHost: 8,
 	}}
 	config.TLSConfig = cmp.Or(config.TLSConfig, &api.TLSConfig{})
 	if err := api.ConfigureTLS(config.HttpClient, config.TLSConfig); err != nil {
@@ -84,12 +88,12 @@ func (a *Agent) Node() *history.Node {
 // Log is all that the agent has printed.
 func (a *Agent) Log() []byte { return a.log.bytes() }
 
-// Ping asks the agent for something that needs no other.
+// Ping sends a request that the agent can answer without any other agent.
 func (a *Agent) Ping(ctx context.Context) error {
 	if a.Server {
 		return a.query(ctx, "/v1/status/peers?stale", new([]string))
 	}
-	// For any other path, a client with ACLs would ask a server about the token. Ill health is an answer too.
+	// On any other path, a client with ACLs would ask a server about the token. "Unhealthy" counts as an answer.
 	err := a.query(ctx, "/v1/agent/health?type=client", new(struct{}))
 	if recorder.HasStatus(err, http.StatusInternalServerError) {
 		return nil
@@ -111,12 +115,38 @@ func query(ctx context.Context, client *api.Client, path string, into any) error
 	return err
 }
 
-// nudge has a client call a server. Any call that succeeds makes it send a heartbeat at once.
-func nudge(ctx context.Context, client *api.Client) {
+// triggerHeartbeat has a client call a server, since any successful call makes it send a heartbeat at once.
+func triggerHeartbeat(ctx context.Context, client *api.Client) {
 	if client == nil {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, nudgeTimeout)
+	ctx, cancel := context.WithTimeout(ctx, triggerTimeout)
 	defer cancel()
-	_ = query(ctx, client, "/v1/status/leader", new(string)) // only a help
+	_ = query(ctx, client, "/v1/status/leader", new(string)) // the client also heartbeats by itself
+}
+
+// findAgent lists the processes that have the configuration folder for an argument. The brackets leave grep itself out.
+const findAgent = `grep -lsxz "$CONFIG_DIR[/]*" /proc/[0-9]*/cmdline; true`
+
+var digits = regexp.MustCompile(`\d+`)
+
+// Shell runs a user's script on the agent's host. There, nomad is the agent's own binary, @DIR@ is
+// what it is in the agent's configuration, and DATA_DIR, CONFIG_DIR and, while it has one, AGENT_PID are set.
+func (a *Agent) Shell(ctx context.Context, script string) (string, error) {
+	env := []string{"DATA_DIR=" + a.DataDir, "CONFIG_DIR=" + a.ConfigDir, "NOMAD=" + a.Binary().Path}
+	found, err := a.Host.Run(ctx, findAgent, env...)
+	if err != nil {
+		// Not wrapped, or the caller would take it for the script's exit status.
+		return "", fmt.Errorf("looking for the agent's process: %s", err.Error())
+	}
+	var pids []int
+	for _, text := range digits.FindAllString(found, -1) {
+		pid, _ := strconv.Atoi(text) // it is a PID
+		pids = append(pids, pid)
+	}
+	if len(pids) > 0 {
+		// Any other is a child that has yet to exec.
+		env = append(env, "AGENT_PID="+strconv.Itoa(slices.Min(pids)))
+	}
+	return a.Host.Run(ctx, `nomad() { "$NOMAD" "$@"; }; `+strings.ReplaceAll(script, "@DIR@", host.Dir+"/extra"), env...)
 }

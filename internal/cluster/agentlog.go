@@ -9,8 +9,8 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/history"
 )
 
-// longestPanicLine bounds what the history keeps of a panic's first line.
-const longestPanicLine = 500
+// maxPanicLine bounds what the history keeps of a panic's first line.
+const maxPanicLine = 500
 
 // agentLog keeps an agent's output over all its starts, and watches it for panics.
 type agentLog struct {
@@ -61,15 +61,15 @@ func (l *agentLog) reportPanic() {
 		return
 	}
 	line := strings.TrimSpace(l.panicLine)
-	if len(line) > longestPanicLine {
+	if len(line) > maxPanicLine {
 		// Cut between words, since a part of a secret might not be recognised as one.
-		line = line[:strings.LastIndexByte(line[:longestPanicLine], ' ')+1] + "..."
+		line = line[:strings.LastIndexByte(line[:maxPanicLine], ' ')+1] + "..."
 	}
 	l.onPanic(line, l.stack.Function)
 	l.stack = nil
 }
 
-// flush reports a panic whose stack is not going to come.
+// flush reports a pending panic without waiting for the rest of its stack.
 func (l *agentLog) flush() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -89,11 +89,11 @@ func (l *agentLog) bytes() []byte {
 	return slices.Clone(l.text)
 }
 
-// complaint is the agent's own account of why it ended: its last error, else its last line.
-func (l *agentLog) complaint() string {
+// exitReason returns the agent's crash line, else its last error, else its last line.
+func (l *agentLog) exitReason() string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	complaint, found := "it printed nothing", false
+	last, found := "it printed nothing", false
 	for line := range strings.Lines(string(l.text[l.started:])) {
 		text := strings.TrimSpace(line)
 		if history.IsCrash(line) {
@@ -101,8 +101,8 @@ func (l *agentLog) complaint() string {
 		}
 		isError := strings.Contains(text, "[ERROR]") || !strings.Contains(text, "] ") && strings.Contains(strings.ToLower(text), "error")
 		if isError || !found && text != "" {
-			complaint, found = text, found || isError
+			last, found = text, found || isError
 		}
 	}
-	return complaint
+	return last
 }

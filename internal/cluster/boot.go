@@ -4,9 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
+	"time"
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/nomade2e/nomad-e2e/internal/host"
 	"github.com/nomade2e/nomad-e2e/internal/recorder"
 	"github.com/nomade2e/nomad-e2e/internal/release"
 )
@@ -18,7 +21,7 @@ func (c *Cluster) Boot(ctx context.Context) error {
 		return err
 	}
 	if c.helpHeals && len(c.Servers) == 1 && !c.scope.Shared() {
-		c.Servers[0].hastenElection(ctx)
+		c.Servers[0].triggerElection(ctx)
 	}
 	if err := Poll(ctx, "a leader", c.serversReady); err != nil {
 		return err
@@ -84,9 +87,31 @@ func (a *Agent) nodeReady(ctx context.Context) error {
 	if node != nil && node.Ready() {
 		return nil
 	}
-	nudge(ctx, a.API)
+	triggerHeartbeat(ctx, a.API)
 	if node == nil {
 		return fmt.Errorf("%s has not registered", a.Name)
 	}
 	return fmt.Errorf("%s is %s", a.Name, node.Status)
+}
+
+// timeoutNow is Raft's message that has a server stand for election at once: Nomad's byte
+// for a Raft connection, Raft's for the message, and {"ProtocolVersion": 3} in MessagePack.
+const timeoutNow = "\x02" + "\x03" + "\x81\xafProtocolVersion\x03"
+
+// triggerElection saves a new single server the second or two that it would wait for a leader. Errors are ignored,
+// since the server then starts the election by itself.
+func (a *Agent) triggerElection(ctx context.Context) {
+	var leader string
+	if a.query(ctx, "/v1/status/leader?stale", &leader) != nil || leader != "" {
+		return
+	}
+	conn, err := net.DialTimeout("tcp", net.JoinHostPort(a.Host.IP().String(), fmt.Sprint(host.RPCPort)), queryTimeout)
+	if err != nil {
+		return
+	}
+	defer conn.Close()
+	_ = conn.SetDeadline(time.Now().Add(queryTimeout))
+	_, _ = conn.Write([]byte(timeoutNow))
+	// Wait for the answer, or we might see a leader that this message is about to make step down.
+	_, _ = conn.Read(make([]byte, 1))
 }

@@ -17,7 +17,7 @@ const (
 	NodeClass = "e2e"
 )
 
-// IsLarge says whether an amount of CPU or memory is meant as a share of a client: see Needs.Fills.
+// IsLarge reports whether an amount of CPU or memory is meant as a share of a client: see Needs.Fills.
 func IsLarge(amount int) bool { return 4*amount >= min(CPU, MemoryMB) }
 
 // Volumes are the host volumes of every client.

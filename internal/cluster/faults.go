@@ -21,14 +21,14 @@ func (a *Agent) Under(effect func(history.Effects) bool) bool {
 	return slices.ContainsFunc(a.Cluster.OpenFaults(), func(f *history.FaultSpan) bool { return f.Host == a.Name && effect(f.Effects) })
 }
 
-// Isolated reports whether a fault stops a client's agent, or stands between it and some server.
+// Isolated reports whether a fault stops a client's agent, or cuts it off from some server.
 func (a *Agent) Isolated() bool {
 	return history.Ask(a.Cluster.Journal, func(l *history.Log) bool {
 		return slices.ContainsFunc(l.OpenFaults(), func(f *history.FaultSpan) bool { return l.Isolates(f, a.Name) })
 	})
 }
 
-// LeaderMayHaveChanged reports whether any fault so far has troubled the servers.
+// LeaderMayHaveChanged reports whether any fault so far has affected the servers.
 func (c *Cluster) LeaderMayHaveChanged() bool {
 	return history.Ask(c.Journal, func(l *history.Log) bool { return slices.ContainsFunc(l.Faults, l.TroublesServers) })
 }

@@ -4,27 +4,28 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomade2e/nomad-e2e/internal/history"
+	"github.com/nomade2e/nomad-e2e/internal/host"
 )
 
 // Heartbeats sets how soon the servers miss a client. The zero value is Nomad's own.
 type Heartbeats struct{ TTL, Grace time.Duration }
 
 var (
-	// Short has a cut noticed in about two seconds. Most of it is grace, which
-	// is all the slack that a client on a busy machine gets.
+	// Short detects a partition in about two seconds. Most of that is grace, a busy client's only slack.
 	Short = Heartbeats{TTL: 300 * time.Millisecond, Grace: 1200 * time.Millisecond}
 	// Long never misses a client, for scenarios in which none is meant to go down.
 	Long = Heartbeats{TTL: time.Second, Grace: history.LongHeartbeat}
-	// Stock is Nomad's own.
+	// Stock is Nomad's defaults.
 	Stock = Heartbeats{}
 )
 
-// StockTimer is both the TTL and the grace where Nomad is left alone.
+// StockTimer is Nomad's default for both the TTL and the grace.
 const StockTimer = 10 * time.Second
 
 // Longest is the most time that a silent client goes unnoticed: the servers hand out up to twice the TTL.
@@ -38,26 +39,26 @@ func (a *Agent) AwaitHeartbeat(ctx context.Context) {
 	if !a.Cluster.helpHeals || a.Server || a.Isolated() || !a.Cluster.LeaderMayHaveChanged() || !a.Cluster.HasQuorum() {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, helpLimit)
+	ctx, cancel := context.WithTimeout(ctx, reconnectTimeout)
 	defer cancel()
 	if _, err := a.Cluster.AwaitLeader(ctx); err != nil {
 		return
 	}
 	led := time.Now()
-	// Only a help: what follows is right either way.
+	// A time-out here only delays the detection of the next fault.
 	_ = Poll(ctx, "a heartbeat", func(ctx context.Context) error { return PromptHeartbeat(ctx, a.API, led) })
 }
 
-// SeemsReadyButSilent says whether the servers take a client for ready that is under no fault, and yet is not getting its heartbeats through.
+// SeemsReadyButSilent reports whether a client that is ready and under no fault is failing to send heartbeats.
 func (a *Agent) SeemsReadyButSilent(ctx context.Context) bool {
 	if node := a.Node(); !a.Running() || a.Isolated() || node == nil || !node.Ready() {
 		return false
 	}
-	return errors.Is(heardSince(ctx, a.API, time.Now().Add(-a.Cluster.heartbeats.Longest())), errNoHeartbeat)
+	return errors.Is(heartbeatSince(ctx, a.API, time.Now().Add(-a.Cluster.heartbeats.Longest())), errNoHeartbeat)
 }
 
-// ReconnectLag is how much longer than usual a client may take to find the servers after a fault.
-// Its back-off grows with the heartbeat, which is long with stock timers and can be on a cluster that is not ours.
+// ReconnectLag is the extra time that a client may need to find the servers after a fault. Its back-off grows with the
+// heartbeat interval, which is long with stock timers, and may be long on a shared cluster.
 func (c *Cluster) ReconnectLag() time.Duration {
 	if longest := c.heartbeats.Longest(); !c.helpHeals || c.scope.Shared() && longest < history.LongHeartbeat {
 		return 2 * min(longest, 30*time.Second)
@@ -67,13 +68,13 @@ func (c *Cluster) ReconnectLag() time.Duration {
 
 var errNoHeartbeat = errors.New("it has sent no heartbeat")
 
-// PromptHeartbeat has a client's agent send one, and returns an error unless one has got through since a moment.
+// PromptHeartbeat triggers a client's heartbeat, and returns an error unless one has succeeded since the given time.
 func PromptHeartbeat(ctx context.Context, client *api.Client, since time.Time) error {
-	nudge(ctx, client)
-	return heardSince(ctx, client, since)
+	triggerHeartbeat(ctx, client)
+	return heartbeatSince(ctx, client, since)
 }
 
-func heardSince(ctx context.Context, client *api.Client, moment time.Time) error {
+func heartbeatSince(ctx context.Context, client *api.Client, moment time.Time) error {
 	var self struct {
 		Stats struct {
 			Client struct {
@@ -86,9 +87,44 @@ func heardSince(ctx context.Context, client *api.Client, moment time.Time) error
 	if err := query(ctx, client, "/v1/agent/self", &self); err != nil {
 		return err
 	}
-	// A duration, unlike a time, does not depend on the host's clock. An agent that has just started has no TTL.
+	// The duration does not depend on the host's clock. An agent that has just started has no TTL yet.
 	if ago, err := time.ParseDuration(self.Stats.Client.LastHeartbeat); err != nil || ago > elapsed || self.Stats.Client.HeartbeatTTL == "0s" {
 		return errNoHeartbeat
 	}
 	return nil
+}
+
+// reconnectTimeout bounds the wait for a client that another fault still keeps from the servers.
+const reconnectTimeout = 10 * time.Second
+
+// HelpReconnect makes a client reconnect after a fault; for a server, every client. Otherwise the back-offs of TCP and
+// Nomad add up to ten seconds.
+func (a *Agent) HelpReconnect(ctx context.Context) {
+	for _, client := range a.Cluster.Clients {
+		if !a.Cluster.helpHeals || client != a && !a.Server || client.Isolated() || !client.Running() {
+			continue
+		}
+		if client == a {
+			Redial(ctx, client.Host)
+		}
+		go client.heartbeatUntilReady(ctx)
+	}
+}
+
+// Redial has a client drop its connections to the servers, which after a partition are in TCP's back-off.
+func Redial(ctx context.Context, client host.Host) {
+	// A kernel that cannot destroy sockets only makes the reconnect slower.
+	_, _ = client.Run(ctx, fmt.Sprintf("ss -K dport = :%d", host.RPCPort))
+}
+
+func (a *Agent) heartbeatUntilReady(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, reconnectTimeout)
+	defer cancel()
+	_ = Poll(ctx, "the node to be ready", func(ctx context.Context) error {
+		triggerHeartbeat(ctx, a.API)
+		if node := a.Node(); !node.Ready() && !a.Isolated() {
+			return errors.New(node.Status)
+		}
+		return nil
+	})
 }

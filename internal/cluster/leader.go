@@ -12,7 +12,7 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/history"
 )
 
-// SteadyServer returns the first of the servers that are in touch with the most others.
+// SteadyServer returns the first of the servers that can reach the most others.
 func (c *Cluster) SteadyServer() *Agent {
 	return history.Ask(c.Journal, func(l *history.Log) *Agent {
 		faults := l.OpenFaults()
@@ -22,7 +22,7 @@ func (c *Cluster) SteadyServer() *Agent {
 	})
 }
 
-// API speaks to a steady server.
+// API returns a client of SteadyServer.
 func (c *Cluster) API() *api.Client { return c.SteadyServer().API }
 
 // HasQuorum reports whether the faults in force let the servers have a leader.
@@ -30,7 +30,7 @@ func (c *Cluster) HasQuorum() bool {
 	return history.Ask(c.Journal, func(l *history.Log) bool { return l.HasQuorum(l.OpenFaults()) })
 }
 
-// Leader returns the server that leads. It is in touch with a majority, and all that are in touch with it agree.
+// Leader returns the leader. It must reach a majority, and all the servers that reach it must agree.
 func (c *Cluster) Leader(ctx context.Context) (*Agent, error) {
 	faults := c.OpenFaults()
 	header := history.Ask(c.Journal, func(l *history.Log) *history.Header { return &l.Header })
@@ -44,7 +44,7 @@ func (c *Cluster) Leader(ctx context.Context) (*Agent, error) {
 		if err := server.query(ctx, "/v1/status/leader?stale", &address); err != nil {
 			return nil, err
 		}
-		if follows[server] = address; server.speaksFor(address) {
+		if follows[server] = address; server.hasRPCAddress(address) {
 			leader = server
 		}
 	}
@@ -53,11 +53,11 @@ func (c *Cluster) Leader(ctx context.Context) (*Agent, error) {
 	}
 	for server, address := range follows {
 		split := slices.ContainsFunc(faults, func(f *history.FaultSpan) bool { return f.Splits(server.Name, leader.Name) })
-		if !split && !leader.speaksFor(address) {
+		if !split && !leader.hasRPCAddress(address) {
 			return nil, fmt.Errorf("%s takes %q for the leader", server.Name, address)
 		}
 	}
-	// A leader answers this only once it has taken up its duties.
+	// A leader answers this only once it has established leadership.
 	return leader, leader.query(ctx, "/v1/node/00000000-0000-0000-0000-000000000000/allocations", new([]struct{}))
 }
 
@@ -70,8 +70,8 @@ func (c *Cluster) AwaitLeader(ctx context.Context) (leader *Agent, err error) {
 	return leader, err
 }
 
-// speaksFor says whether a server has an RPC address. Where only the API is in reach, one stands for all.
-func (a *Agent) speaksFor(address string) bool {
+// hasRPCAddress reports whether address is the server's. With API access only, one Agent represents all servers.
+func (a *Agent) hasRPCAddress(address string) bool {
 	ip, _, _ := net.SplitHostPort(address)
 	return ip != "" && (a.Host == nil || a.Host.IP().String() == ip)
 }

@@ -41,7 +41,7 @@ func (s Spec) Hosts() []history.Host {
 	return hosts
 }
 
-// New makes the hosts of a local cluster. Boot starts it, and Close is due either way.
+// New makes the hosts of a local cluster, which Boot starts. The caller must call Close, even after an error.
 func New(box *sandbox.Sandbox, spec Spec, journal *history.Journal, abort func(error)) (*Cluster, error) {
 	c := &Cluster{Journal: journal, abort: abort, heartbeats: spec.Heartbeats, helpHeals: spec.HelpHeals, late: spec.LateClients}
 	c.scope.Namespace = api.DefaultNamespace

@@ -64,7 +64,7 @@ var (
 	Restarts   = Need{"Restarts", func(n *Needs) *bool { return &n.Restarts }}
 )
 
-// ServerCount is the least number of servers.
+// ServerCount is Servers, with its default.
 func (n Needs) ServerCount() int { return max(1, n.Servers) }
 
 // ClientDatacenters has an entry for each client.
@@ -78,21 +78,21 @@ func (n Needs) ClientDatacenters() []string {
 // Agents is the least number of agents.
 func (n Needs) Agents() int { return n.ServerCount() + len(n.ClientDatacenters()) }
 
-// Upgrades says whether some agents start on an older release.
+// Upgrades reports whether some agents start on an older release.
 func (n Needs) Upgrades() bool { return n.OldServers || n.OldClients }
 
-// Faults says whether the scenario keeps agents from each other.
+// Faults reports whether the scenario partitions or restarts agents.
 func (n Needs) Faults() bool { return n.Partitions || n.Restarts }
 
-// ControlsHosts says whether the scenario changes how agents run.
+// ControlsHosts reports whether the scenario changes how agents run.
 func (n Needs) ControlsHosts() bool {
 	return n.Faults() || n.LateClients > 0 || n.PatientServers || len(n.Config) > 0
 }
 
-// Disruptive says whether other work on the cluster would feel the scenario, wherever that work runs.
+// Disruptive reports whether the scenario could affect other work anywhere on the cluster.
 func (n Needs) Disruptive() bool { return n.Disturbs || n.Scheduler || n.ControlsHosts() }
 
-// List puts the needs in words.
+// List describes the needs, for people.
 func (n Needs) List() []string {
 	list := []string{wording.Count(n.ServerCount(), "server"), wording.Count(len(n.ClientDatacenters()), "client")}
 	if len(n.Datacenters) > 0 {

@@ -15,7 +15,7 @@ const (
 	pollInterval = 50 * time.Millisecond
 )
 
-// Poll tries until there is no error, and otherwise says what stood in the way last.
+// Poll calls try until it succeeds. After BootTimeout it returns the last error.
 func Poll(ctx context.Context, what string, try func(context.Context) error) error {
 	return PollFor(ctx, BootTimeout, what, try)
 }
@@ -44,12 +44,12 @@ func PollFor(ctx context.Context, timeout time.Duration, what string, try func(c
 	}
 }
 
-// Each calls do for all the things at once, and returns the error of the first that has one.
-func Each[T any](things []T, do func(T) error) error {
-	errs := make([]error, len(things))
+// Each calls do for all the items concurrently, and returns the error of the first item that has one.
+func Each[T any](items []T, do func(T) error) error {
+	errs := make([]error, len(items))
 	var running sync.WaitGroup
-	for i, thing := range things {
-		running.Go(func() { errs[i] = do(thing) })
+	for i, item := range items {
+		running.Go(func() { errs[i] = do(item) })
 	}
 	running.Wait()
 	return cmp.Or(errs...)

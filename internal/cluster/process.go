@@ -48,13 +48,18 @@ func (a *Agent) Launch(ctx context.Context, binary release.Binary) error {
 		a.log.flush()
 		a.record(history.AgentExited, status)
 		if !p.exitExpected.Load() {
-			a.Cluster.abort(fmt.Errorf("the agent %s ended by itself (%s): %s", a.Name, status, a.log.complaint()))
+			a.Cluster.abort(fmt.Errorf("the agent %s ended by itself (%s): %s", a.Name, status, a.log.exitReason()))
 		}
 	}()
 	if err := Poll(ctx, "the agent "+a.Name+" to answer", a.Ping); err != nil {
-		return fmt.Errorf("%w; its log: %s", err, a.log.complaint())
+		return fmt.Errorf("%w; its log: %s", err, a.log.exitReason())
 	}
-	return a.identify(ctx, p, binary)
+	// Record what the agent really runs, or a rebuild or a changed wrapper would give one binary another's verdict.
+	program, err := p.Verify(ctx, binary)
+	if program.SHA256 != "" {
+		a.record(history.AgentIdentified, program.SHA256)
+	}
+	return err
 }
 
 // awaitCrashReport gives the log of an agent that has ended by itself time to arrive.
@@ -68,7 +73,7 @@ func (a *Agent) awaitCrashReport() {
 	})
 }
 
-// panicked leaves out what a shared server logs about somebody else's job.
+// panicked records a panic, unless a shared server has logged it about somebody else's job.
 func (a *Agent) panicked(line, function string) {
 	event := &history.AgentEvent{Host: a.Name, Kind: history.AgentPanicked, Detail: line, Function: function}
 	if job := event.Panic().JobID; job == "" || strings.HasPrefix(job, a.Cluster.scope.JobPrefix) {
@@ -123,4 +128,18 @@ func (a *Agent) End(ctx context.Context, signal syscall.Signal) error {
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
+}
+
+// CheckBinaries returns an error if a running agent's program has been replaced
+// since it started. Its executors and log monitors have then come from the new file.
+func (c *Cluster) CheckBinaries(ctx context.Context) error {
+	return Each(c.Agents(), func(a *Agent) error {
+		if p := a.current(); p != nil {
+			// An agent that has ended cannot be asked, and was checked at its start.
+			if _, err := p.Verify(ctx, a.Binary()); errors.Is(err, release.ErrChanged) {
+				return err
+			}
+		}
+		return nil
+	})
 }

@@ -13,13 +13,13 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/history"
 )
 
-// ErrUnsteady says that the machine, and not a fault of ours, kept a client from the servers.
+// ErrUnsteady means that the machine, and not an injected fault, kept a client from the servers.
 var ErrUnsteady = errors.New("the machine is too busy or the agent hangs")
 
 // watch aborts the run when the history has a gap, or a node goes down with no fault to explain it.
 func (c *Cluster) watch(ctx context.Context, booted history.Time) {
 	// A client can still be in TCP's back-off this long after a heal.
-	aftermath := c.heartbeats.Longest() + 15*time.Second
+	backoff := c.heartbeats.Longest() + 15*time.Second
 	for {
 		var err error
 		changed := c.Journal.View(func(l *history.Log) {
@@ -36,8 +36,8 @@ func (c *Cluster) watch(ctx context.Context, booted history.Time) {
 					readySince = 0
 				}
 				explained := slices.ContainsFunc(l.Faults, func(o *history.FaultSpan) bool {
-					// A client that is back can still meet a connection between two servers that is not.
-					return o.To > missed-aftermath && (o.To > readySince || l.TroublesServers(o)) && l.Affects(o, node.Name)
+					// A client that has reconnected can still be hit by a broken connection between two servers.
+					return o.To > missed-backoff && (o.To > readySince || l.TroublesServers(o)) && l.Affects(o, node.Name)
 				})
 				if missed > booted && series.At(l.End) != nil && !explained {
 					err = fmt.Errorf("%s missed its heartbeat with no fault injected: %w", node.Name, ErrUnsteady)

@@ -27,8 +27,8 @@ const lockWaitSeconds = 10
 type Firewall struct {
 	// wrap returns a program that runs iptables on the host.
 	wrap func() (string, error)
-	// spared are the TCP ports that no rule may touch, since our own SSH goes over them.
-	spared []int
+	// sshPorts are the TCP ports that no rule may touch, since our own SSH goes over them.
+	sshPorts []int
 
 	mu     sync.Mutex
 	tables *iptables.IPTables
@@ -97,7 +97,7 @@ func (f *Firewall) makeChain() (*iptables.IPTables, error) {
 
 func (f *Firewall) exemptions() [][]string {
 	var rules [][]string
-	for _, port := range f.spared {
+	for _, port := range f.sshPorts {
 		for _, end := range []string{"--sport", "--dport"} {
 			rules = append(rules, []string{"-p", "tcp", end, strconv.Itoa(port), "-j", "RETURN"})
 		}
@@ -105,7 +105,7 @@ func (f *Firewall) exemptions() [][]string {
 	return rules
 }
 
-// forget is for when the chain has been removed.
+// forget resets the state after the chain has been removed.
 func (f *Firewall) forget() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -119,7 +119,6 @@ func writeProgram(path, script string) error {
 	return os.WriteFile(path, []byte("#!/bin/sh\n"+script), 0o755)
 }
 
-// Add starts dropping.
 func (f *Firewall) Add(d Drop) error {
 	return f.change(func(tables *iptables.IPTables) error {
 		// Before the other drops, so that its counter moves even if one of them takes the same packets.
@@ -127,7 +126,7 @@ func (f *Firewall) Add(d Drop) error {
 	})
 }
 
-// Remove stops dropping.
+// Remove deletes rules, after adding their counters to the log.
 func (f *Firewall) Remove(drops []Drop) error {
 	return f.change(func(tables *iptables.IPTables) error {
 		f.note("before a heal at " + time.Now().UTC().Format(time.RFC3339Nano))
@@ -140,7 +139,7 @@ func (f *Firewall) Remove(drops []Drop) error {
 	})
 }
 
-// HasDropped says whether a rule has dropped a packet yet.
+// HasDropped reports whether a rule has dropped a packet yet.
 func (f *Firewall) HasDropped(d Drop) (dropped bool, err error) {
 	err = f.change(func(tables *iptables.IPTables) error {
 		rules, err := tables.ListWithCounters(table, chain)

@@ -40,7 +40,7 @@ type Daemon interface {
 	Signal(signal syscall.Signal) error
 	// Verify returns what the process really runs, if that can be told, and an error unless it is the binary.
 	Verify(ctx context.Context, want release.Binary) (release.Program, error)
-	// Wait says how the process ended. It returns an error once it can no longer tell.
+	// Wait returns how the process ended, or an error if it can no longer be watched.
 	Wait(ctx context.Context) (string, error)
 }
 
@@ -50,8 +50,7 @@ const (
 	RPCPort  = 4647
 )
 
-// words quotes each word of a command.
-func words(command ...string) string {
+func shellJoin(command ...string) string {
 	quoted := make([]string, len(command))
 	for i, word := range command {
 		quoted[i] = wording.Quote(word)

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"cmp"
 	_ "embed"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
@@ -22,22 +23,22 @@ var keeperScript string
 const StateDir = "/run/nomad-e2e"
 
 const (
-	// Lease is how long a fault outlasts a harness that has fallen silent. One that dies ends it at once.
-	Lease    = 30 * time.Second
-	renewal  = 2 * time.Second
-	patience = 2 * time.Minute
+	// Lease is how long a host keeps our faults once the harness is silent. If it exits, they end at once.
+	Lease          = 30 * time.Second
+	renewInterval  = 2 * time.Second
+	requestTimeout = 2 * time.Minute
 )
 
-// keeper is our end of keeper.bash.
+// keeper is the client of keeper.bash, a root shell on the host that undoes our faults when we disconnect.
 type keeper struct {
 	requests io.WriteCloser
 	answers  *bufio.Reader
-	// complaints is what sudo or the shell had to say. It can be read once ended has returned.
-	complaints bytes.Buffer
-	ended      func() error
+	// stderr is the error output of sudo or the shell. Read it only after wait has returned.
+	stderr bytes.Buffer
+	wait   func() error
 }
 
-// exitStatus is the error of a request that was answered.
+// exitStatus is the error of a request that ran and failed.
 type exitStatus int
 
 func (e exitStatus) Error() string { return fmt.Sprint("exit status ", int(e)) }
@@ -55,7 +56,7 @@ func (h *SSH) startKeeper() error {
 	if k.requests, err = session.StdinPipe(); err != nil {
 		return err
 	}
-	k.answers, k.ended, session.Stderr = bufio.NewReader(answers), session.Wait, &k.complaints
+	k.answers, k.wait, session.Stderr = bufio.NewReader(answers), session.Wait, &k.stderr
 	// The script comes as input, which keeps it out of sudo's log.
 	if err := session.Start(h.asRoot("bash", "-c", `IFS= read -r -d "" script && eval "$script"`)); err != nil {
 		return err
@@ -72,20 +73,20 @@ func (h *SSH) startKeeper() error {
 	return nil
 }
 
-// ask has the keeper run a command or one of its functions.
-func (h *SSH) ask(command ...string) (string, error) {
-	h.asking.Lock()
-	defer h.asking.Unlock()
+// call has the keeper run a command or one of its functions.
+func (h *SSH) call(command ...string) (string, error) {
+	h.requestMu.Lock()
+	defer h.requestMu.Unlock()
 	if err := h.Err(); err != nil {
 		return "", err
 	}
-	silence := time.AfterFunc(patience, func() { h.lose(fmt.Errorf("no answer for %s", patience)) })
-	defer silence.Stop()
-	output, status, err := h.keeper.exchange(words(command...))
+	timeout := time.AfterFunc(requestTimeout, func() { h.lose(fmt.Errorf("no answer for %s", requestTimeout)) })
+	defer timeout.Stop()
+	output, status, err := h.keeper.exchange(shellJoin(command...))
 	if err != nil {
-		err = cmp.Or(h.keeper.ended(), errors.New("our shell there has ended"))
-		if complaint := strings.TrimSpace(h.keeper.complaints.String()); complaint != "" {
-			err = errors.New(complaint)
+		err = cmp.Or(h.keeper.wait(), errors.New("our shell there has ended"))
+		if message := strings.TrimSpace(h.keeper.stderr.String()); message != "" {
+			err = errors.New(message)
 		}
 		h.lose(err)
 		return "", h.Err()
@@ -96,9 +97,9 @@ func (h *SSH) ask(command ...string) (string, error) {
 	return output, nil
 }
 
-// tell is ask for a command whose output matters only if it fails.
-func (h *SSH) tell(command ...string) error {
-	_, err := h.ask(command...)
+// do is call for a command whose output matters only if it fails.
+func (h *SSH) do(command ...string) error {
+	_, err := h.call(command...)
 	return err
 }
 
@@ -113,14 +114,36 @@ func (k *keeper) exchange(request string) (output string, status int, err error)
 	return strings.TrimSuffix(output, "\x00"), status, err
 }
 
-// renew keeps the keeper from giving us up.
+// renew sends keep-alives, so that the Lease does not expire.
 func (h *SSH) renew() {
-	for {
-		select {
-		case <-h.lost.Done():
-			return
-		case <-time.After(renewal):
-			_ = h.tell("true") // a failure shows in Err
-		}
+	for h.Err() == nil {
+		time.Sleep(renewInterval)
+		_ = h.do("true") // a failure shows in Err
 	}
 }
+
+// remoteProc is a /proc that the keeper reads for us.
+type remoteProc struct{ host *SSH }
+
+func (r remoteProc) pids() ([]int, error) {
+	paths, err := r.host.call("tasks")
+	return parsePIDs(strings.FieldsFunc(paths, func(c rune) bool { return c == '/' || c == '\n' })), err
+}
+
+func (r remoteProc) identify(pid int) (process *Process, decided bool) {
+	answer, err := r.host.call("inspect", strconv.Itoa(pid))
+	var files [][]byte
+	for line := range strings.Lines(answer) {
+		content, _ := base64.StdEncoding.DecodeString(line) // only an answer with an error holds anything else
+		files = append(files, content)
+	}
+	if err != nil || len(files) != 4 || len(files[2]) == 0 {
+		return nil, false
+	}
+	if !startsTasks(files[0]) {
+		return nil, true
+	}
+	return newProcess(pid, files[1], parseEnviron(files[2]), files[3]), true
+}
+
+func (remoteProc) alive(int) bool { return true }

@@ -61,7 +61,6 @@ func NewLocal(box *sandbox.Sandbox, network *sandbox.Switch, name, dir string) (
 	return h, nil
 }
 
-// IP implements Host.
 func (h *Local) IP() net.IP { return h.ip }
 
 // Close ends all that runs on the host, and removes it.
@@ -78,7 +77,6 @@ func (h *Local) Start(ctx context.Context, output io.Writer, env []string, progr
 	return cmd, h.cell.Do(cmd.Start)
 }
 
-// StartAgent implements Host.
 func (h *Local) StartAgent(ctx context.Context, binary string, log io.Writer) (Daemon, error) {
 	cmd, err := h.Start(context.WithoutCancel(ctx), log, nil, binary, "agent", "-config", Dir+"/config")
 	return child{cmd}, err
@@ -104,7 +102,6 @@ func (c child) Wait(context.Context) (string, error) {
 	return c.cmd.ProcessState.String(), nil
 }
 
-// Run implements Host.
 func (h *Local) Run(ctx context.Context, script string, env ...string) (string, error) {
 	var output bytes.Buffer
 	cmd, err := h.Start(ctx, &output, env, "/bin/sh", "-c", script)
@@ -123,7 +120,7 @@ func (h *Local) MakeDir(name string) error {
 	return errors.Join(os.MkdirAll(path, 0o755), os.Chmod(path, 0o777))
 }
 
-// WriteFile writes a file, given relative to Dir.
+// WriteFile takes a name relative to Dir.
 func (h *Local) WriteFile(name string, content []byte) error {
 	path := filepath.Join(h.dir, name)
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
@@ -132,28 +129,25 @@ func (h *Local) WriteFile(name string, content []byte) error {
 	return os.WriteFile(path, content, 0o644)
 }
 
-// ReadFiles implements Host, for folders in Dir.
+// ReadFiles can only read folders in Dir.
 func (h *Local) ReadFiles(dir string, patterns ...string) (map[string][]byte, error) {
 	root := os.DirFS(filepath.Join(h.dir, strings.TrimPrefix(dir, Dir)))
-	var names []string
+	files := map[string][]byte{}
 	for _, pattern := range patterns {
-		matches, err := fs.Glob(root, pattern)
+		names, err := fs.Glob(root, pattern)
 		if err != nil {
 			return nil, err
 		}
-		names = append(names, matches...)
-	}
-	files := map[string][]byte{}
-	for _, name := range names {
-		// Log folders hold FIFOs too, and a file may be collected at any time.
-		if info, err := fs.Stat(root, name); err == nil && info.Mode().IsRegular() {
-			files[name], _ = fs.ReadFile(root, name)
+		for _, name := range names {
+			// Log folders hold FIFOs too, and a file may be garbage collected at any time.
+			if info, err := fs.Stat(root, name); err == nil && info.Mode().IsRegular() {
+				files[name], _ = fs.ReadFile(root, name)
+			}
 		}
 	}
 	return files, nil
 }
 
-// Knock implements Host.
 func (h *Local) Knock(ip net.IP, port int, timeout time.Duration) error {
 	return h.cell.Do(func() error {
 		conn, err := net.DialTimeout("tcp", net.JoinHostPort(ip.String(), strconv.Itoa(port)), timeout)
@@ -164,17 +158,14 @@ func (h *Local) Knock(ip net.IP, port int, timeout time.Duration) error {
 	})
 }
 
-// Processes implements Host.
 func (h *Local) Processes() ([]Process, error) { return h.tasks.scan() }
 
-// KillTasks implements Host.
 func (h *Local) KillTasks(ctx context.Context) error {
 	// The host has its own PID namespace, so -1 reaches no further.
 	_, err := h.Run(ctx, "kill -9 -1 2>/dev/null; true")
 	return err
 }
 
-// Firewall implements Host.
 func (h *Local) Firewall() *Firewall { return &h.firewall }
 
 // iptablesWrapper writes a program that runs iptables on the host. A

@@ -21,7 +21,7 @@ func (d procDir) pids() ([]int, error) {
 	}
 	defer dir.Close()
 	names, err := dir.Readdirnames(0)
-	return numbers(names), err
+	return parsePIDs(names), err
 }
 
 func (d procDir) identify(pid int) (process *Process, decided bool) {
@@ -31,7 +31,7 @@ func (d procDir) identify(pid int) (process *Process, decided bool) {
 	// In this order, an exec between the reads cannot hide a task for good.
 	stat := d.stat(pid)
 	command := d.read(pid, "cmdline")
-	env := variables(d.read(pid, "environ"))
+	env := parseEnviron(d.read(pid, "environ"))
 	if env[allocVariable] == "" {
 		becomingTask := stat.flags&forkedWithoutExec != 0 || bytes.Contains(command, []byte("libcontainer-shim"))
 		return nil, stat.alive && len(command) > 0 && len(env) > 0 && !becomingTask

@@ -17,6 +17,7 @@ import (
 
 	"github.com/nomade2e/nomad-e2e/internal/inventory"
 	"github.com/nomade2e/nomad-e2e/internal/userfile"
+	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 const loginTimeout = 8 * time.Second
@@ -46,14 +47,15 @@ func logIn(ctx context.Context, dial Dialer, login inventory.Login) (*ssh.Client
 		defer socket.Close()
 		credential, config.Auth = "the SSH agent's keys", []ssh.AuthMethod{ssh.PublicKeysCallback(agent.NewClient(socket).Signers)}
 	}
-	// The library's errors do not tell a refused host from a refused user.
+	keySource := wording.Either(login.HostKey != "", "host_key", login.KnownHosts)
+	// The library's errors do not distinguish a wrong host key from a refused user.
 	var hostErr error
-	greeted, check := false, config.HostKeyCallback
+	gotHostKey, check := false, config.HostKeyCallback
 	config.HostKeyCallback = func(name string, remote net.Addr, key ssh.PublicKey) error {
 		err := check(name, remote, key)
-		if !greeted {
-			if greeted = true; err != nil {
-				hostErr = fmt.Errorf("the host key of %s is %s, which is not the one in %s", address, ssh.FingerprintSHA256(key), hostKeySource(login))
+		if !gotHostKey {
+			if gotHostKey = true; err != nil {
+				hostErr = fmt.Errorf("the host key of %s is %s, which is not the one in %s", address, ssh.FingerprintSHA256(key), keySource)
 			}
 		}
 		return err
@@ -74,10 +76,10 @@ func logIn(ctx context.Context, dial Dialer, login inventory.Login) (*ssh.Client
 		return nil, fmt.Errorf("SSH at %s does not answer: %w", address, context.Cause(ctx))
 	case hostErr != nil:
 		return nil, hostErr
-	case greeted:
+	case gotHostKey:
 		return nil, fmt.Errorf("%s refuses the user %s with %s", address, login.User, credential)
 	}
-	return nil, fmt.Errorf("%s does not speak SSH with a host key of the type in %s: %w", address, hostKeySource(login), err)
+	return nil, fmt.Errorf("%s does not speak SSH with a host key of the type in %s: %w", address, keySource, err)
 }
 
 func readKey(path string) (ssh.Signer, error) {
@@ -94,7 +96,7 @@ func readKey(path string) (ssh.Signer, error) {
 	return signer, nil
 }
 
-// readKnownHosts goes through a copy, since the library takes only a path, and would wait for ever on a pipe.
+// readKnownHosts parses a copy, since the library takes only a path, and would block on a pipe.
 func readKnownHosts(path string) (ssh.HostKeyCallback, error) {
 	text, err := userfile.Read(path)
 	if err != nil {
@@ -114,13 +116,6 @@ func readKnownHosts(path string) (ssh.HostKeyCallback, error) {
 		return nil, errors.New(strings.ReplaceAll(err.Error(), file.Name(), path))
 	}
 	return check, nil
-}
-
-func hostKeySource(login inventory.Login) string {
-	if login.HostKey != "" {
-		return "host_key"
-	}
-	return login.KnownHosts
 }
 
 // expectHostKey also asks for a key of a type that we know, since a server has several.
@@ -150,10 +145,10 @@ func expectHostKey(config *ssh.ClientConfig, login inventory.Login, address stri
 	return nil
 }
 
-// keysFor offers a key that nobody has, as only a refusal lists the right ones.
+// keysFor returns the known keys of an address. The library lists them only in an error, so offer a wrong key.
 func keysFor(check ssh.HostKeyCallback, address string) (keys []ssh.PublicKey) {
-	nobodys, _ := ssh.NewPublicKey(make(ed25519.PublicKey, ed25519.PublicKeySize)) // it fails only for a wrong size
-	if refusal, ok := errors.AsType[*knownhosts.KeyError](check(address, &net.TCPAddr{}, nobodys)); ok {
+	zeroKey, _ := ssh.NewPublicKey(make(ed25519.PublicKey, ed25519.PublicKeySize)) // it fails only for a wrong size
+	if refusal, ok := errors.AsType[*knownhosts.KeyError](check(address, &net.TCPAddr{}, zeroKey)); ok {
 		for _, want := range refusal.Want {
 			keys = append(keys, want.Key)
 		}

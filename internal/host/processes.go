@@ -25,10 +25,10 @@ type Process struct {
 type processTable interface {
 	// pids lists at least the processes that have an allocation's ID.
 	pids() ([]int, error)
-	// identify returns nil for anything but the main process of a task. It stays
-	// undecided about a process that may yet turn into one.
+	// identify returns nil for anything but the main process of a task. decided is false if the process may still exec
+	// into one.
 	identify(pid int) (process *Process, decided bool)
-	// alive says whether a process that pids has just listed is no zombie.
+	// alive reports whether a process that pids has just listed is no zombie.
 	alive(pid int) bool
 }
 
@@ -68,16 +68,16 @@ func (s *scanner) scan() ([]Process, error) {
 
 const allocVariable = "NOMAD_ALLOC_ID"
 
-// startsTasks says whether a command line is that of a driver's own process. Any
+// startsTasks reports whether a command line is that of a driver's own process. Any
 // other parent means a task's child or orphan.
 func startsTasks(cmdline []byte) bool {
-	command := split(cmdline)
+	command := splitNUL(cmdline)
 	return slices.Contains(command, "executor") || len(command) > 0 && strings.Contains(command[0], "containerd-shim")
 }
 
 // newProcess takes the files of /proc/PID. mountinfo is empty for a process with the host's root.
 func newProcess(pid int, cmdline []byte, env map[string]string, mountinfo []byte) *Process {
-	p := &Process{PID: pid, AllocID: env[allocVariable], Task: env["NOMAD_TASK_NAME"], Env: env, Command: strings.Join(split(cmdline), " ")}
+	p := &Process{PID: pid, AllocID: env[allocVariable], Task: env["NOMAD_TASK_NAME"], Env: env, Command: strings.Join(splitNUL(cmdline), " ")}
 	p.ReadOnly = map[string]bool{}
 	for line := range strings.Lines(string(mountinfo)) {
 		if fields := strings.Fields(line); len(fields) > 5 {
@@ -90,22 +90,22 @@ func newProcess(pid int, cmdline []byte, env map[string]string, mountinfo []byte
 
 var mountEscapes = strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`)
 
-func variables(environ []byte) map[string]string {
+func parseEnviron(environ []byte) map[string]string {
 	env := map[string]string{}
-	for _, pair := range split(environ) {
+	for _, pair := range splitNUL(environ) {
 		name, value, _ := strings.Cut(pair, "=")
 		env[name] = value
 	}
 	return env
 }
 
-// split reads a NUL-separated file.
-func split(text []byte) []string {
+// splitNUL reads a NUL-separated file.
+func splitNUL(text []byte) []string {
 	return strings.FieldsFunc(string(text), func(r rune) bool { return r == 0 })
 }
 
-// numbers returns the names that are PIDs.
-func numbers(names []string) []int {
+// parsePIDs returns the names that are PIDs.
+func parsePIDs(names []string) []int {
 	var pids []int
 	for _, name := range names {
 		if name[0] > '9' {

@@ -19,7 +19,7 @@ printf '%s\0' "$@" >"$0.request"
 { read -r status; [ "$status" = 0 ] || exec >&2; cat; exit "$status"; } <"$0.answer"
 `
 
-func (r *relay) open(ask func(command ...string) (string, error)) (string, error) {
+func (r *relay) open(call func(command ...string) (string, error)) (string, error) {
 	if r.program != "" {
 		return r.program, nil
 	}
@@ -38,7 +38,7 @@ func (r *relay) open(ask func(command ...string) (string, error)) (string, error
 			if err != nil || len(request) == 0 {
 				return
 			}
-			output, err := ask(append([]string{"iptables"}, split(request)...)...)
+			output, err := call(append([]string{"iptables"}, splitNUL(request)...)...)
 			var status exitStatus
 			if err != nil && !errors.As(err, &status) {
 				output, status = err.Error(), 255

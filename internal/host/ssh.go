@@ -18,6 +18,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/nomade2e/nomad-e2e/internal/inventory"
+	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 // SSH is a provisioned host. While it is open, no other run can use the host;
@@ -32,10 +33,10 @@ type SSH struct {
 	port      int
 	roundTrip time.Duration
 
-	asking sync.Mutex
-	keeper keeper
-	lost   context.Context
-	cancel context.CancelCauseFunc
+	requestMu sync.Mutex
+	keeper    keeper
+	lost      context.Context
+	cancel    context.CancelCauseFunc
 
 	firewall Firewall
 	relay    relay
@@ -45,14 +46,14 @@ type SSH struct {
 	hashes sync.Map
 }
 
-// ErrLost says that our connection to a host has ended, and our faults there with it.
+// ErrLost means that our connection to a host has ended, so the host has undone our faults.
 var ErrLost = errors.New("we have lost the host")
 
 // Connect logs in to a host, and undoes what an earlier run may have left there.
 func Connect(ctx context.Context, spec inventory.Host) (*SSH, error) {
 	h := &SSH{spec: spec}
 	h.lost, h.cancel = context.WithCancelCause(context.Background())
-	h.tasks.table, h.firewall.wrap = remoteProc{h}, func() (string, error) { return h.relay.open(h.ask) }
+	h.tasks.table, h.firewall.wrap = remoteProc{h}, func() (string, error) { return h.relay.open(h.call) }
 	if err := h.connect(ctx); err != nil {
 		h.lose(err)
 		return nil, fmt.Errorf("the host %s: %w", spec.Name, err)
@@ -67,18 +68,18 @@ func (h *SSH) connect(ctx context.Context) (err error) {
 			return fmt.Errorf("its bastion: %w", err)
 		}
 	}
-	if h.client, err = logIn(ctx, h.Approach, h.spec.SSH.Login); err != nil {
+	if h.client, err = logIn(ctx, h.DialViaBastion, h.spec.SSH.Login); err != nil {
 		return err
 	}
 	defer context.AfterFunc(ctx, func() { h.lose(context.Cause(ctx)) })()
 	if err := h.startKeeper(); err != nil {
 		return err
 	}
-	if complaint, err := h.ask("claim"); err != nil {
+	if message, err := h.call("claim"); err != nil {
 		if cause := context.Cause(h.lost); cause != nil {
 			return fmt.Errorf("bash does not run there as root: %w", cause)
 		}
-		return errors.New(strings.TrimSpace(complaint))
+		return errors.New(strings.TrimSpace(message))
 	}
 	// sudo would hide the variable.
 	connection, err := h.session(ctx, "echo $SSH_CONNECTION")
@@ -89,10 +90,10 @@ func (h *SSH) connect(ctx context.Context) (err error) {
 		h.port, _ = strconv.Atoi(fields[len(fields)-1])
 	}
 	h.port = cmp.Or(h.port, h.spec.SSH.Port)
-	h.Spare(h)
+	h.ExemptSSH(h)
 
 	began := time.Now()
-	if err := h.tell("true"); err != nil {
+	if err := h.do("true"); err != nil {
 		return err
 	}
 	h.roundTrip = time.Since(began)
@@ -102,10 +103,10 @@ func (h *SSH) connect(ctx context.Context) (err error) {
 	return cmp.Or(h.inspectAgent(ctx), h.Err())
 }
 
-// Spare keeps the host's firewall off the SSH of another too, whose bastion it may be.
-func (h *SSH) Spare(other *SSH) {
-	if !slices.Contains(h.firewall.spared, other.port) {
-		h.firewall.spared = append(h.firewall.spared, other.port)
+// ExemptSSH exempts the other host's SSH port from this host's firewall, since this host may be its bastion.
+func (h *SSH) ExemptSSH(other *SSH) {
+	if !slices.Contains(h.firewall.sshPorts, other.port) {
+		h.firewall.sshPorts = append(h.firewall.sshPorts, other.port)
 	}
 }
 
@@ -118,7 +119,7 @@ func (h *SSH) lose(err error) {
 	}
 }
 
-// Err is nil while the host is in reach.
+// Err returns nil until the connection is lost.
 func (h *SSH) Err() error {
 	if cause := context.Cause(h.lost); cause != nil {
 		return fmt.Errorf("%s: %w: %w", h.spec.Name, ErrLost, cause)
@@ -126,7 +127,7 @@ func (h *SSH) Err() error {
 	return nil
 }
 
-// Close gives the host up.
+// Close disconnects, which frees the host for other runs.
 func (h *SSH) Close() error {
 	h.lose(errors.New("the run is over"))
 	return h.relay.close()
@@ -135,20 +136,17 @@ func (h *SSH) Close() error {
 // Restore removes our chain, and leaves the agent running with its own settings.
 func (h *SSH) Restore() error {
 	defer h.firewall.forget()
-	return h.tell("restore")
+	return h.do("restore")
 }
 
-// IP implements Host.
 func (h *SSH) IP() net.IP { return net.ParseIP(h.spec.Address).To4() }
 
-// Firewall implements Host.
 func (h *SSH) Firewall() *Firewall { return &h.firewall }
 
-// Processes implements Host.
 func (h *SSH) Processes() ([]Process, error) { return h.tasks.scan() }
 
-// Approach dials as we do to reach the host: from its bastion, if it has one.
-func (h *SSH) Approach(ctx context.Context, network, address string) (net.Conn, error) {
+// DialViaBastion dials from the host's bastion, or from this machine if it has none.
+func (h *SSH) DialViaBastion(ctx context.Context, network, address string) (net.Conn, error) {
 	if h.bastion != nil {
 		return h.bastion.DialContext(ctx, network, address)
 	}
@@ -171,9 +169,8 @@ func (h *SSH) Dial(ctx context.Context, network, address string) (net.Conn, erro
 	return conn, nil
 }
 
-// Knock implements Host.
 func (h *SSH) Knock(ip net.IP, port int, timeout time.Duration) error {
-	// The hosts are taken to be no further from each other than from us.
+	// Assume that the hosts are no further from each other than from us.
 	ctx, cancel := context.WithTimeout(h.lost, 2*timeout+4*h.roundTrip)
 	defer cancel()
 	conn, err := h.Dial(ctx, "tcp", net.JoinHostPort(ip.String(), strconv.Itoa(port)))
@@ -186,7 +183,7 @@ func (h *SSH) Knock(ip net.IP, port int, timeout time.Duration) error {
 // Skew is how far the host's clock is ahead of ours.
 func (h *SSH) Skew() (time.Duration, error) {
 	before := time.Now()
-	text, err := h.ask("date", "+%s%N")
+	text, err := h.call("date", "+%s%N")
 	if err != nil {
 		return 0, err
 	}
@@ -195,13 +192,10 @@ func (h *SSH) Skew() (time.Duration, error) {
 }
 
 func (h *SSH) asRoot(command ...string) string {
-	if h.spec.SSH.Sudo {
-		return "sudo -n " + words(command...)
-	}
-	return words(command...)
+	return wording.Either(h.spec.SSH.Sudo, "sudo -n ", "") + shellJoin(command...)
 }
 
-// session runs a command apart from the keeper, which must never be kept waiting for long.
+// session runs a command in its own SSH session, since a slow command would block the keeper.
 func (h *SSH) session(ctx context.Context, command string) (string, error) {
 	session, err := h.client.NewSession()
 	if err != nil {
@@ -216,7 +210,6 @@ func (h *SSH) session(ctx context.Context, command string) (string, error) {
 	return string(output), nil
 }
 
-// Run implements Host.
 func (h *SSH) Run(ctx context.Context, script string, env ...string) (string, error) {
 	const prelude = "PATH=$PATH:/usr/local/sbin:/usr/sbin:/sbin; exec 2>&1\n"
 	output, err := h.session(ctx, h.asRoot(slices.Concat([]string{"env"}, env, []string{"sh", "-c", prelude + script})...))
@@ -226,11 +219,10 @@ func (h *SSH) Run(ctx context.Context, script string, env ...string) (string, er
 	return output, nil
 }
 
-// ReadFiles implements Host.
 func (h *SSH) ReadFiles(dir string, patterns ...string) (map[string][]byte, error) {
-	ctx, cancel := context.WithTimeout(h.lost, patience)
+	ctx, cancel := context.WithTimeout(h.lost, requestTimeout)
 	defer cancel()
-	// tar objects to a pattern that matches nothing, and to a file that changes as it is read.
+	// Ignore tar's status: it fails if a pattern matches nothing, or a file changes while it is read.
 	archive, err := h.Run(ctx, `cd "$DIR" 2>/dev/null && tar -cf - -- `+strings.Join(patterns, " ")+` 2>/dev/null; true`, "DIR="+dir)
 	files := map[string][]byte{}
 	for entries := tar.NewReader(strings.NewReader(archive)); err == nil; {

@@ -16,39 +16,36 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/release"
 )
 
-const watchEvery = 200 * time.Millisecond
-
 // service is an agent that the host's own commands start and stop.
 type service struct {
 	host *SSH
 	pid  string
 }
 
-// StartAgent implements Host.
 func (h *SSH) StartAgent(context.Context, string, io.Writer) (Daemon, error) {
-	pid, err := h.ask("start_agent")
+	pid, err := h.call("start_agent")
 	return service{h, strings.TrimSpace(pid)}, err
 }
 
 // StopAgent ends the agent gracefully, until StartAgent or Restore.
-func (h *SSH) StopAgent() error { return h.tell("stop_agent") }
+func (h *SSH) StopAgent() error { return h.do("stop_agent") }
 
 func (s service) Signal(signal syscall.Signal) error {
 	switch signal {
 	case syscall.SIGSTOP:
-		return s.host.tell("signal_agent", "STOP", s.pid)
+		return s.host.do("signal_agent", "STOP", s.pid)
 	case syscall.SIGCONT:
-		return s.host.tell("resume_agent", s.pid)
+		return s.host.do("resume_agent", s.pid)
 	case syscall.SIGKILL:
-		return errors.Join(s.host.tell("signal_agent", "KILL", s.pid), s.host.StopAgent())
+		return errors.Join(s.host.do("signal_agent", "KILL", s.pid), s.host.StopAgent())
 	default:
-		return errors.Join(s.host.tell("signal_agent", "CONT", s.pid), s.host.StopAgent())
+		return errors.Join(s.host.do("signal_agent", "CONT", s.pid), s.host.StopAgent())
 	}
 }
 
 func (s service) Wait(ctx context.Context) (string, error) {
 	for {
-		if err := s.host.tell("alive", s.pid); errors.As(err, new(exitStatus)) {
+		if err := s.host.do("alive", s.pid); errors.As(err, new(exitStatus)) {
 			return "gone", nil
 		} else if err != nil {
 			return "", err
@@ -56,7 +53,7 @@ func (s service) Wait(ctx context.Context) (string, error) {
 		select {
 		case <-ctx.Done():
 			return "", context.Cause(ctx)
-		case <-time.After(watchEvery):
+		case <-time.After(200 * time.Millisecond):
 		}
 	}
 }
@@ -68,7 +65,7 @@ func (s service) Verify(ctx context.Context, want release.Binary) (release.Progr
 
 // inspectAgent hashes what the agent runs.
 func (h *SSH) inspectAgent(ctx context.Context) error {
-	pid, err := h.ask("agent_pid")
+	pid, err := h.call("agent_pid")
 	if err != nil {
 		return cmp.Or(h.Err(), fmt.Errorf("no agent listens on port %d there", HTTPPort))
 	}
@@ -108,8 +105,7 @@ func (e replacedError) Error() string {
 
 func (replacedError) Is(target error) bool { return target == release.ErrChanged }
 
-// KillTasks implements Host.
-func (h *SSH) KillTasks(context.Context) error { return h.tell("kill_tasks", h.Program) }
+func (h *SSH) KillTasks(context.Context) error { return h.do("kill_tasks", h.Program) }
 
 // Configure starts the agent anew with more files of HCL, until Restore. @DIR@ in them is an empty folder.
 func (h *SSH) Configure(files []string) error {
@@ -117,7 +113,7 @@ func (h *SSH) Configure(files []string) error {
 	for _, hcl := range files {
 		command = append(command, strings.ReplaceAll(hcl, "@DIR@", StateDir+"/extra"))
 	}
-	return h.tell(command...)
+	return h.do(command...)
 }
 
 // agentLog hands each line of the agent's log to whoever follows it now.

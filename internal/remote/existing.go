@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"slices"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
@@ -18,10 +17,10 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/verdict"
 )
 
-// mostSurveyed bounds the nodes of a large cluster that are looked at closely.
-const mostSurveyed = 40
+// maxSurveyed bounds the nodes of a large cluster that are looked at closely.
+const maxSurveyed = 40
 
-// existing is somebody's own cluster, of which we have only the API.
+// existing is a user's own cluster, with API access only.
 type existing struct{ *Cluster }
 
 // Existing returns the target that NOMAD_ADDR and the like name.
@@ -46,7 +45,7 @@ func (c existing) Open(ctx context.Context) ([]release.Binary, string, error) {
 	return binaries, c.summary(), err
 }
 
-// candidates makes first contact, and returns the nodes that are worth a survey.
+// candidates connects to the API, and returns the nodes to survey.
 func (c existing) candidates(ctx context.Context) ([]*member, error) {
 	config, path := api.DefaultConfig(), c.options.Path
 	tls := config.TLSConfig
@@ -68,10 +67,10 @@ func (c existing) candidates(ctx context.Context) ([]*member, error) {
 		if node.Status != api.NodeStatusReady {
 			continue // a cluster keeps its dead nodes for a day
 		}
-		// What is listed as a known defect goes by the servers' version.
+		// Known defects are matched by the servers' version, so the clients must run the same.
 		if version, err := release.ParseVersion(node.Version); err != nil || version.Compare(c.Nomad.Version) != 0 {
 			c.leftOut = append(c.leftOut, fmt.Sprintf("%s runs Nomad %s", node.Name, node.Version))
-		} else if len(candidates) < mostSurveyed {
+		} else if len(candidates) < maxSurveyed {
 			candidates = append(candidates, &member{NodeID: node.ID})
 		}
 	}
@@ -110,7 +109,7 @@ func (c existing) Admit(ctx context.Context, _ release.Binary, needs cluster.Nee
 type existingSlot struct{ *lease }
 
 func (s existingSlot) Interference(ctx context.Context, log *history.Log) error {
-	return cmp.Or(s.lease.Interference(ctx, log), sluggishness(log))
+	return cmp.Or(s.lease.Interference(ctx, log), checkStarts(log))
 }
 
 func (s existingSlot) Release(awaitSteps func()) error {
@@ -118,31 +117,4 @@ func (s existingSlot) Release(awaitSteps func()) error {
 		s.ticket.Eligible = s.fit.disturbedNodes()
 		return s.undo(ctx)
 	})
-}
-
-// These are far beyond what an idle cluster takes.
-const slowEval, slowStart = 5 * time.Second, 15 * time.Second
-
-// sluggishness finds what a busy cluster, or a node that we did not set up, can do to any job.
-func sluggishness(log *history.Log) error {
-	for _, series := range log.Evals.All {
-		e := series.First()
-		if late := series.Born() + e.Delay() + slowEval; late < log.End && series.Ever(late, late, func(e *history.Eval) bool { return e.Status == api.EvalStatusPending }) {
-			return fmt.Errorf("an evaluation of %s was kept waiting, perhaps behind other people's", e.JobID)
-		}
-	}
-	for _, series := range log.Allocs.All {
-		a := series.Last()
-		for name, task := range a.TaskStates {
-			if slices.ContainsFunc(task.Events, func(e history.TaskEvent) bool {
-				return e.Type == api.TaskDriverFailure || e.Type == api.TaskSetupFailure
-			}) {
-				return fmt.Errorf("%s could not be started: %s", a.Label(), complaint(*a, name))
-			}
-			if n := len(task.Events); n > 0 && task.StartedAt.IsZero() && task.Events[n-1].Type != api.TaskReceived && !a.Ended() && log.End-series.Changed(log.End) > slowStart {
-				return fmt.Errorf("%s is slow to start", a.Label())
-			}
-		}
-	}
-	return nil
 }

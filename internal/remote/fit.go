@@ -26,7 +26,7 @@ type Fit struct {
 	// datacenters has the real ones for each of the scenario's.
 	datacenters     map[string][]string
 	plain, isolated Runtime
-	// cpu and memory are what stands for a whole local client's.
+	// cpu and memory are the amounts that correspond to a whole local client.
 	cpu, memory int64
 	lowPriority bool
 	// volumes says that all the nodes have the host volumes.
@@ -38,7 +38,7 @@ type Fit struct {
 
 	mu    sync.Mutex
 	ports map[int]int
-	// disturbed holds the IDs of the nodes whose eligibility the scenario has had a hand in.
+	// disturbed has the IDs of the nodes whose eligibility the scenario has changed.
 	disturbed []string
 }
 
@@ -68,10 +68,7 @@ func (f *Fit) Namespace() string { return f.namespace }
 func (f *Fit) Port(port int) int {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if moved, ok := f.ports[port]; ok {
-		return moved
-	}
-	return port
+	return cmp.Or(f.ports[port], port)
 }
 
 func (f *Fit) SpareAddresses(nodeID string) int {
@@ -170,12 +167,8 @@ func (f *Fit) realDatacenters(written []string) (actual []string) {
 }
 
 func (f *Fit) group(group *api.TaskGroup) {
-	if group.EphemeralDisk == nil {
-		group.EphemeralDisk = &api.EphemeralDisk{}
-	}
-	if group.EphemeralDisk.SizeMB == nil {
-		group.EphemeralDisk.SizeMB = new(diskMB)
-	}
+	group.EphemeralDisk = cmp.Or(group.EphemeralDisk, &api.EphemeralDisk{})
+	group.EphemeralDisk.SizeMB = cmp.Or(group.EphemeralDisk.SizeMB, new(diskMB))
 	for _, network := range group.Networks {
 		for i, port := range network.ReservedPorts {
 			network.ReservedPorts[i].Value = f.movePort(port.Value)
@@ -204,7 +197,7 @@ func (f *Fit) task(task *api.Task, group *api.TaskGroup) {
 		scale(r.CPU, cluster.CPU, f.cpu)
 		scale(r.MemoryMB, cluster.MemoryMB, f.memory)
 	}
-	// A task of somebody else's writing stays as it is.
+	// Only our own busybox task is adapted.
 	if runtime := map[string]Runtime{rawExec: f.plain, exec: f.isolated}[task.Driver]; runtime.Driver != "" && task.Config["command"] == sandbox.Busybox {
 		runtime.adapt(task, group)
 	}
@@ -215,4 +208,29 @@ func scale(amount *int, local, actual int64) {
 	if amount != nil && cluster.IsLarge(*amount) {
 		*amount = int(int64(*amount) * actual / local)
 	}
+}
+
+// hazard returns why an action could crash an agent of this release, or "" if it is safe or disruption is allowed. It
+// goes by what a scenario does and not by what it declares, so that it covers users' scenarios too.
+func (f *Fit) hazard(what string, safe ...release.Feature) string {
+	if f.disrupt || !slices.ContainsFunc(safe, func(feature release.Feature) bool { return !f.nomad.Has(feature) }) {
+		return ""
+	}
+	return "on this release " + what + " can crash an agent, which takes --allow-disruption or NOMAD_E2E_DISRUPT=1"
+}
+
+func (f *Fit) PurgeHazard() string {
+	return f.hazard("a purge", release.SafePurge, release.SafePurgeWhileBusy)
+}
+
+func (f *Fit) JobHazard(job *api.Job) string {
+	if kind := history.Value(job.Type); kind == api.JobTypeSystem || kind == api.JobTypeSysbatch {
+		if hazard := f.hazard("a system job", release.SafeSystemJobs); hazard != "" {
+			return hazard
+		}
+	}
+	if slices.ContainsFunc(job.TaskGroups, history.HasInterpolatedCheck) {
+		return f.hazard("an interpolated service check", release.SafeInterpolatedChecks)
+	}
+	return ""
 }

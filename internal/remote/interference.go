@@ -5,13 +5,14 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomade2e/nomad-e2e/internal/history"
 )
 
-// Interference says how somebody else may have decided a scenario's outcome, if anybody may have.
+// Interference returns an error if other users of the cluster may have affected the scenario's outcome.
 func (l *lease) Interference(ctx context.Context, log *history.Log) error {
 	var now []others
 	for _, m := range l.nodes {
@@ -45,6 +46,34 @@ func (l *lease) interference(log *history.Log, now []others) error {
 				if dimension == "disk" || !l.needs.Fills && l.needs.Cores == 0 && (dimension == "cpu" || dimension == "memory") {
 					return fmt.Errorf("a node had too little %s for %s", dimension, series.Last().JobID)
 				}
+			}
+		}
+	}
+	return nil
+}
+
+// These are far beyond what an idle cluster takes.
+const slowEval, slowStart = 5 * time.Second, 15 * time.Second
+
+// checkStarts returns an error if an evaluation or a task was slow to start, or a task failed to. A busy cluster, or a
+// node that we did not set up, can do that to any job, so it is not held against Nomad.
+func checkStarts(log *history.Log) error {
+	for _, series := range log.Evals.All {
+		e := series.First()
+		if late := series.Born() + e.Delay() + slowEval; late < log.End && series.Ever(late, late, func(e *history.Eval) bool { return e.Status == api.EvalStatusPending }) {
+			return fmt.Errorf("an evaluation of %s was kept waiting, perhaps behind other people's", e.JobID)
+		}
+	}
+	for _, series := range log.Allocs.All {
+		a := series.Last()
+		for name, task := range a.TaskStates {
+			if slices.ContainsFunc(task.Events, func(e history.TaskEvent) bool {
+				return e.Type == api.TaskDriverFailure || e.Type == api.TaskSetupFailure
+			}) {
+				return fmt.Errorf("%s could not be started: %s", a.Label(), taskFailure(*a, name))
+			}
+			if n := len(task.Events); n > 0 && task.StartedAt.IsZero() && task.Events[n-1].Type != api.TaskReceived && !a.Ended() && log.End-series.Changed(log.End) > slowStart {
+				return fmt.Errorf("%s is slow to start", a.Label())
 			}
 		}
 	}

@@ -61,7 +61,7 @@ func TestInterference(t *testing.T) {
 			log.Add(history.Record{Node: lease.nodes[0].node})
 			log.Add(c.record)
 			log.Add(history.Record{At: time.Minute})
-			if err := cmp.Or(lease.interference(log, []others{c.now}), sluggishness(log)); c.want == "" {
+			if err := cmp.Or(lease.interference(log, []others{c.now}), checkStarts(log)); c.want == "" {
 				must.NoError(t, err)
 			} else {
 				must.ErrorContains(t, err, c.want)

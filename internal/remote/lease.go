@@ -1,11 +1,13 @@
 package remote
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/nomade2e/nomad-e2e/internal/cluster"
@@ -15,12 +17,12 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/target"
 )
 
-// lease is a scenario's hold on some nodes. Each target completes it to a [target.Slot].
+// lease is a scenario's lock on some nodes. Each target embeds it in its [target.Slot].
 type lease struct {
 	cluster     *Cluster
 	needs       cluster.Needs
 	nodes, held []*member
-	// broken is why the cluster is fit for no more scenarios, if it is not.
+	// broken is set if the clean-up failed, so that no more scenarios can run.
 	broken error
 
 	// These are complete once Prepare has returned. found is what was on each node at the start.
@@ -30,7 +32,7 @@ type lease struct {
 	found  []others
 }
 
-// lease waits for the nodes that a scenario needs, which the cluster must not lack.
+// lease waits for the nodes that a scenario needs. The caller must have checked Lacks.
 func (c *Cluster) lease(ctx context.Context, needs cluster.Needs) (*lease, error) {
 	nodes, held, err := c.locks.take(ctx, needs, c.clients)
 	return &lease{fit: c.newFit(nodes), cluster: c, needs: needs, nodes: nodes, held: held}, err
@@ -80,7 +82,7 @@ func (l *lease) measure(ctx context.Context) error {
 			return err
 		}
 		if l.needs.Fills {
-			if slices.ContainsFunc(l.found, func(other others) bool { return !similarFreeMemory(other, now) }) || now.freeMemory < leastFree {
+			if slices.ContainsFunc(l.found, func(other others) bool { return !similarFreeMemory(other, now) }) || now.freeMemory < minFree {
 				return fmt.Errorf("since the run began, other work has changed how much room %s has", m.Name)
 			}
 			if i == 0 {
@@ -118,4 +120,58 @@ func (l *lease) undo(ctx context.Context) error {
 		l.broken = err
 	}
 	return errors.Join(err, fmt.Errorf("jobs whose names begin with %s may be left", l.ticket.Prefix))
+}
+
+// nodeLocks lends each node to one scenario at a time, and all of them to one that is disruptive.
+type nodeLocks struct {
+	mu   sync.Mutex
+	lent map[*member]bool
+	// freed is closed when nodes come back.
+	freed chan struct{}
+	// broken is the first such error of any lease. It fails all later calls of take.
+	broken error
+}
+
+// take waits for nodes. held is what to give back.
+func (t *nodeLocks) take(ctx context.Context, needs cluster.Needs, all []*member) (nodes, held []*member, err error) {
+	for ctx.Err() == nil {
+		t.mu.Lock()
+		if t.lent == nil {
+			t.lent, t.freed = map[*member]bool{}, make(chan struct{})
+		}
+		free := slices.DeleteFunc(slices.Clone(all), func(m *member) bool { return t.lent[m] })
+		nodes, freed, broken := match(needs, free), t.freed, t.broken
+		if held = nodes; needs.Disruptive() {
+			held = all
+		}
+		granted := broken == nil && nodes != nil && len(held) <= len(free)
+		if granted {
+			for _, m := range held {
+				t.lent[m] = true
+			}
+		}
+		t.mu.Unlock()
+
+		if broken != nil {
+			return nil, nil, fmt.Errorf("the cluster could not be put right after an earlier scenario: %w", broken)
+		} else if granted {
+			return nodes, held, nil
+		}
+		select {
+		case <-freed:
+		case <-ctx.Done():
+		}
+	}
+	return nil, nil, context.Cause(ctx)
+}
+
+func (t *nodeLocks) give(held []*member, broken error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, m := range held {
+		delete(t.lent, m)
+	}
+	t.broken = cmp.Or(t.broken, broken)
+	close(t.freed)
+	t.freed = make(chan struct{})
 }

@@ -18,13 +18,13 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
-// chooseRuntimes tries drivers out, since having one says nothing of what a task finds in it.
+// chooseRuntimes runs a probe job with each driver, since a healthy driver may still lack busybox or a shell.
 func (c *Cluster) chooseRuntimes(ctx context.Context) error {
 	failures := map[*member]string{}
 	best := func(mounting bool, nodes []*member) (best Runtime, works []*member, err error) {
 		for _, r := range runtimes {
 			offering := slices.DeleteFunc(slices.Clone(nodes), func(m *member) bool { return !m.offers(r) })
-			if mounting && !r.isolates() || len(offering) <= len(works) {
+			if mounting && r.Driver == rawExec || len(offering) <= len(works) {
 				continue
 			}
 			working, err := c.try(ctx, r, mounting, offering, failures)
@@ -76,7 +76,7 @@ func probe(id string, mounting bool, nodes []*member) *api.Job {
 		job.AddTaskGroup(group)
 	}
 	if mounting {
-		// A group that is never placed still takes the right to ask for a volume with a name of ours.
+		// This group is never placed. It checks that the token may ask for a volume with our prefix.
 		unplaced := api.NewTaskGroup("unplaced", 0).AddTask(api.NewTask("main", rawExec).SetConfig("command", sandbox.Busybox))
 		unplaced.Volumes = map[string]*api.VolumeRequest{"any": {Name: "any", Type: "host", Source: "any"}}
 		job.AddTaskGroup(unplaced)
@@ -98,7 +98,7 @@ func (c *Cluster) try(ctx context.Context, r Runtime, mounting bool, nodes []*me
 	if err != nil {
 		return nil, err
 	}
-	// This takes no context, since a registration that is interrupted may take effect all the same.
+	// No context: an interrupted registration may still take effect, and would leave the job behind.
 	reply, _, err := c.api.Jobs().Register(job, nil)
 	switch {
 	case mounting && recorder.IsDenial(err):
@@ -131,8 +131,8 @@ func (c *Cluster) try(ctx context.Context, r Runtime, mounting bool, nodes []*me
 		if i < 0 {
 			failures[m] = "was given no trial task"
 		} else if !allocs[i].Succeeded() {
-			failures[m] = fmt.Sprintf("cannot run a task with %s (%s)", r.Driver, complaint(allocs[i], "main"))
-		} else if err := c.tryRights(ctx, allocs[i]); err != nil {
+			failures[m] = fmt.Sprintf("cannot run a task with %s (%s)", r.Driver, taskFailure(allocs[i], "main"))
+		} else if err := c.checkPermissions(ctx, allocs[i]); err != nil {
 			return nil, err
 		} else {
 			works, c.startLag = append(works, m), max(c.startLag, took)
@@ -141,7 +141,7 @@ func (c *Cluster) try(ctx context.Context, r Runtime, mounting bool, nodes []*me
 	return works, nil
 }
 
-func complaint(a history.Alloc, task string) string {
+func taskFailure(a history.Alloc, task string) string {
 	for _, event := range a.TaskStates[task].Events {
 		if event.Type == api.TaskDriverFailure || event.Type == api.TaskSetupFailure || event.Type == api.TaskTerminated {
 			return fmt.Sprintf("%.200s", wording.OneLine(event.DisplayMessage))
@@ -150,8 +150,8 @@ func complaint(a history.Alloc, task string) string {
 	return a.ClientStatus
 }
 
-// tryRights does to a finished allocation what scenarios do to running ones. Only a refusal counts.
-func (c *Cluster) tryRights(ctx context.Context, a history.Alloc) error {
+// checkPermissions checks that the token may read and signal an allocation. Only an ACL denial is an error.
+func (c *Cluster) checkPermissions(ctx context.Context, a history.Alloc) error {
 	if err := c.get(ctx, "/v1/client/fs/ls/"+a.ID+"?path=alloc/logs", new([]struct{})); recorder.IsDenial(err) {
 		return c.denied(err, "read-fs in the namespace "+c.namespace)
 	}

@@ -19,8 +19,8 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/verdict"
 )
 
-// mostSkew is how far clocks may differ and still be taken to agree.
-const mostSkew = 2 * time.Second
+// maxSkew is how far clocks may differ and still be taken to agree.
+const maxSkew = 2 * time.Second
 
 // provisioned is an inventory's cluster, whose hosts we reach by SSH.
 type provisioned struct {
@@ -53,11 +53,11 @@ func (*provisioned) Plain(cluster.Needs) (cluster.Needs, bool) {
 }
 
 func (c *provisioned) Open(ctx context.Context) ([]release.Binary, string, error) {
-	if err := c.takeCharge(ctx, c.access); err != nil {
+	if err := c.setUp(ctx); err != nil {
 		return nil, "", err
 	}
 	notes := []string{fmt.Sprintf("Its servers miss a silent client within %s.", c.heartbeats.Longest())}
-	if c.skew > mostSkew {
+	if c.skew > maxSkew {
 		notes = append(notes, fmt.Sprintf("Its hosts' clocks differ by %s.", c.skew.Round(time.Second)))
 	}
 	binaries, err := c.confirmRelease()
@@ -68,7 +68,7 @@ func (c *provisioned) Lacks(_ release.Binary, needs cluster.Needs) string {
 	switch {
 	case needs.Fresh || needs.Upgrades():
 		return needsNewCluster
-	case needs.Clocks && c.skew > mostSkew:
+	case needs.Clocks && c.skew > maxSkew:
 		return fmt.Sprintf("the hosts' clocks differ by %s", c.skew.Round(time.Second))
 	}
 	return c.lacks(needs)
@@ -89,23 +89,25 @@ func (c *provisioned) Close() (string, error) {
 	return note, err
 }
 
-func (c *provisioned) takeCharge(ctx context.Context, access inventory.API) error {
+// setUp connects to the hosts and the API, cleans up after any run that was killed, and surveys the clients.
+func (c *provisioned) setUp(ctx context.Context) error {
 	if err := c.connect(ctx); err != nil {
 		return err
 	}
-	config := api.Config{Address: access.Address, SecretID: access.Token, TLSConfig: &api.TLSConfig{
-		CACert: access.CACert, ClientCert: access.ClientCert, ClientKey: access.ClientKey, TLSServerName: access.TLSServerName,
+	config := api.Config{Address: c.access.Address, SecretID: c.access.Token, TLSConfig: &api.TLSConfig{
+		CACert: c.access.CACert, ClientCert: c.access.ClientCert, ClientKey: c.access.ClientKey,
+		TLSServerName: c.access.TLSServerName,
 	}}
 	tickets, err := c.staleTickets()
 	if err != nil {
 		return err
 	}
 	reach := func(ctx context.Context) error {
-		servers, err := c.reach(ctx, config, c.hosts[0].host().Approach)
+		servers, err := c.reach(ctx, config, c.hosts[0].host().DialViaBastion)
 		if err != nil {
 			return err
 		}
-		return c.meet(ctx, config, servers)
+		return c.checkHosts(ctx, config, servers)
 	}
 	if len(tickets) == 0 {
 		err = reach(ctx)

@@ -3,6 +3,7 @@ package remote
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/url"
@@ -19,12 +20,12 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
-// connect logs in to the hosts that we do not have, at first or any more.
+// connect logs in to the hosts that have no live connection.
 func (c *provisioned) connect(ctx context.Context) error {
 	c.connecting.Lock()
 	defer c.connecting.Unlock()
-	lacking := slices.DeleteFunc(slices.Clone(c.hosts), func(m *member) bool { return m.host() != nil && m.host().Err() == nil })
-	err := cluster.Each(lacking, func(m *member) error {
+	disconnected := slices.DeleteFunc(slices.Clone(c.hosts), func(m *member) bool { return m.host() != nil && m.host().Err() == nil })
+	err := cluster.Each(disconnected, func(m *member) error {
 		h, err := host.Connect(ctx, m.spec)
 		if err != nil {
 			return err
@@ -37,14 +38,14 @@ func (c *provisioned) connect(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// All are gone through, since an earlier call may have logged in to some and then failed.
+	// Check all hosts, since an earlier call may have logged in to some and then failed.
 	first := c.hosts[0]
 	for _, m := range c.hosts {
 		if hash := cmp.Or(c.Nomad.SHA256, first.host().SHA256); m.host().SHA256 != hash {
 			return fmt.Errorf("the hosts %s and %s run different binaries (sha256 %.12s and %.12s), and a verdict is about one", first.spec.Name, m.spec.Name, hash, m.host().SHA256)
 		}
 		for _, other := range c.hosts {
-			m.host().Spare(other.host())
+			m.host().ExemptSSH(other.host())
 		}
 	}
 	return nil
@@ -67,12 +68,12 @@ type agentSelf struct {
 	}
 }
 
-// meet gives each host's agent a client of its own, and checks that the inventory is true.
-func (c *provisioned) meet(ctx context.Context, config api.Config, servers []serfMember) error {
+// checkHosts makes an API client for each host's agent, and checks the inventory against the cluster.
+func (c *provisioned) checkHosts(ctx context.Context, config api.Config, servers []serfMember) error {
 	c.servers = nil
-	var earliest, latest time.Duration
-	for i, m := range c.hosts {
-		self, err := c.introduce(ctx, m, config, servers[0].Tags.Region)
+	var skews []time.Duration
+	for _, m := range c.hosts {
+		self, err := c.dialAgent(ctx, m, config, servers[0].Tags.Region)
 		if err != nil {
 			return fmt.Errorf("the host %s: %w", m.spec.Name, err)
 		}
@@ -88,25 +89,23 @@ func (c *provisioned) meet(ctx context.Context, config api.Config, servers []ser
 		if err != nil {
 			return err
 		}
-		if i == 0 {
-			earliest, latest = skew, skew
-		}
-		earliest, latest = min(earliest, skew), max(latest, skew)
+		skews = append(skews, skew)
 	}
 	if len(c.servers) < len(servers) {
 		return fmt.Errorf("the cluster has %d servers and the inventory %d: a partition would leave the others in reach", len(servers), len(c.servers))
 	}
 	first := c.servers[0]
-	c.api, c.skew, c.Nomad.Path, c.Nomad.SHA256 = first.API, latest-earliest, first.host().Program, first.host().SHA256
+	c.api, c.Nomad.Path, c.Nomad.SHA256 = first.API, first.host().Program, first.host().SHA256
+	c.skew = slices.Max(skews) - slices.Min(skews)
 	return nil
 }
 
-func (c *provisioned) introduce(ctx context.Context, m *member, config api.Config, region string) (self agentSelf, err error) {
+func (c *provisioned) dialAgent(ctx context.Context, m *member, config api.Config, region string) (self agentSelf, err error) {
 	where, _ := url.Parse(config.Address) // the inventory has checked it
 	config.Address = where.Scheme + "://" + net.JoinHostPort(m.spec.Address, strconv.Itoa(host.HTTPPort))
 	config.TLSConfig = config.TLSConfig.Copy()
 	config.TLSConfig.TLSServerName = m.spec.Role + "." + region + ".nomad"
-	// Through SSH, an agent is in reach whatever lies between us, and whatever we cut.
+	// Tunnel through SSH, which works across any network and any partition that we inject.
 	m.API, err = cluster.Dial(config, func(ctx context.Context, network, address string) (net.Conn, error) {
 		return m.host().Dial(ctx, network, address)
 	})
@@ -147,4 +146,47 @@ func (c *provisioned) killOnHosts(ctx context.Context, prefix string, _ []histor
 		_, _ = m.host().Run(ctx, "kill -9 "+strings.Join(pids, " ")) // some may have just ended
 		return fmt.Errorf("%s has %s", m.spec.Name, wording.Count(len(pids), "task"))
 	})
+}
+
+// steadyTimeout allows for a client's back-off after a long partition.
+const steadyTimeout = 3 * time.Minute
+
+// awaitSteady waits until the cluster has fully recovered: the next scenario must be able to stop any one server, and
+// to have a silent client detected in time.
+func (c *provisioned) awaitSteady(ctx context.Context, clients []*member) error {
+	if err := cluster.PollFor(ctx, steadyTimeout, "all the servers to follow a leader", c.serversSteady); err != nil {
+		return err
+	}
+	// Until a client's first heartbeat, a new leader gives it five minutes.
+	elected := time.Now()
+	return cluster.Each(clients, func(m *member) error {
+		return cluster.PollFor(ctx, steadyTimeout, m.spec.Name+" to be ready", func(ctx context.Context) error { return c.clientSteady(ctx, m, elected) })
+	})
+}
+
+func (c *provisioned) serversSteady(ctx context.Context) error {
+	return cluster.Each(c.servers, func(m *member) error {
+		ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+		defer cancel()
+		// This is not a stale query, so it only succeeds through a leader.
+		var raft api.RaftConfiguration
+		if err := get(ctx, m.API, "/v1/operator/raft/configuration", &raft); err != nil {
+			return fmt.Errorf("%s: %w", m.Name, err)
+		}
+		if voters := slices.DeleteFunc(raft.Servers, func(s *api.RaftServer) bool { return !s.Voter }); len(voters) < len(c.servers) {
+			return fmt.Errorf("only %d have a vote", len(voters))
+		}
+		return nil
+	})
+}
+
+func (c *provisioned) clientSteady(ctx context.Context, m *member, since time.Time) error {
+	var node history.Node
+	if err := cmp.Or(cluster.PromptHeartbeat(ctx, m.API, since), c.get(ctx, "/v1/node/"+m.NodeID, &node)); err != nil {
+		return err
+	}
+	if !node.Ready() {
+		return errors.New("it is " + node.Status)
+	}
+	return nil
 }

@@ -14,13 +14,13 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/release"
 )
 
-// provisionedSlot is a lease that also has the hosts.
+// provisionedSlot is a lease with SSH access to the hosts.
 type provisionedSlot struct {
 	*lease
 	target *provisioned
 }
 
-// Prepare also sets the agents up as the scenario wants them.
+// Prepare also configures the agents for the scenario.
 func (l provisionedSlot) Prepare(ctx context.Context, header *history.Header) (err error) {
 	c := l.target
 	for _, prepare := range []func(context.Context) error{c.connect, func(ctx context.Context) error { return l.lease.Prepare(ctx, header) }, l.saveTicket} {
@@ -44,7 +44,7 @@ func (l provisionedSlot) Prepare(ctx context.Context, header *history.Header) (e
 	})
 }
 
-// saveTicket notes what the scenario may change, and leaves a copy on the first host, for the next run to find if this one is killed.
+// saveTicket stores what the scenario may change on the first host, so that the next run can undo it after a kill.
 func (l provisionedSlot) saveTicket(ctx context.Context) (err error) {
 	c, t := l.target, l.ticket
 	if l.needs.Disruptive() {
@@ -68,9 +68,9 @@ func (l provisionedSlot) saveTicket(ctx context.Context) (err error) {
 func (l provisionedSlot) configure(ctx context.Context) (cluster.Heartbeats, error) {
 	c := l.target
 	heartbeats, grace := c.heartbeats, ""
-	if patient := heartbeats.Longest() >= history.LongHeartbeat; l.needs.PatientServers && !patient {
+	if long := heartbeats.Longest() >= history.LongHeartbeat; l.needs.PatientServers && !long {
 		heartbeats.Grace = history.LongHeartbeat
-	} else if !l.needs.PatientServers && l.needs.Faults() && patient {
+	} else if !l.needs.PatientServers && l.needs.Faults() && long {
 		heartbeats = cluster.Heartbeats{TTL: cluster.StockTimer, Grace: cluster.StockTimer}
 	}
 	if heartbeats != c.heartbeats {
@@ -78,16 +78,17 @@ func (l provisionedSlot) configure(ctx context.Context) (cluster.Heartbeats, err
 	}
 
 	settings := map[*member][]string{}
+	add := func(m *member, hcl string) {
+		if hcl != "" {
+			settings[m] = append(settings[m], hcl)
+		}
+	}
 	for i, m := range c.servers {
-		settings[m] = []string{grace, l.needs.Config[fmt.Sprint("s", i+1)]}
+		add(m, grace)
+		add(m, l.needs.Config[fmt.Sprint("s", i+1)])
 	}
 	for i, m := range l.nodes {
-		settings[m] = []string{l.needs.Config[fmt.Sprint("c", i+1)]}
-	}
-	for m, files := range settings {
-		if settings[m] = slices.DeleteFunc(files, func(hcl string) bool { return hcl == "" }); len(settings[m]) == 0 {
-			delete(settings, m)
-		}
+		add(m, l.needs.Config[fmt.Sprint("c", i+1)])
 	}
 	if len(settings) == 0 {
 		return heartbeats, nil
@@ -111,7 +112,7 @@ func (l provisionedSlot) Release(awaitSteps func()) error {
 
 func (l provisionedSlot) restoreHosts(ctx context.Context) error {
 	c := l.target
-	// A host that has not noticed the loss of a connection holds on to it until the lease is up.
+	// A host that has not noticed a lost connection refuses a new one until the lease expires.
 	if err := cluster.PollFor(ctx, host.Lease+time.Minute, "the hosts", c.connect); err != nil {
 		return err
 	}

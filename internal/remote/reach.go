@@ -39,7 +39,7 @@ type serfMember struct {
 	Tags               struct{ Build, Region string }
 }
 
-// reach makes first contact, and returns the live servers of the region.
+// reach connects to the API, and returns the live servers of the region.
 func (c *Cluster) reach(ctx context.Context, config api.Config, dial host.Dialer) (servers []serfMember, err error) {
 	where, err := inventory.ParseAddress(config.Address)
 	if err != nil {
@@ -51,7 +51,7 @@ func (c *Cluster) reach(ctx context.Context, config api.Config, dial host.Dialer
 		config.HttpAuth, where.User = &api.HttpBasicAuth{Username: user.Username(), Password: password}, nil
 	}
 	config.Address, c.Nomad.Path = where.String(), where.String()
-	// An error about such a "path" would print it.
+	// Catch PEM text in place of a path here, or the error from opening it would print the key.
 	if strings.Contains(config.TLSConfig.ClientKey+config.TLSConfig.ClientCert+config.TLSConfig.CACert, "-----BEGIN") {
 		return nil, fmt.Errorf("%s, %s take the paths of files, and one holds a file's text", c.settings.ca, c.settings.cert)
 	}
@@ -126,7 +126,7 @@ func (c *Cluster) readTLSFiles(config *api.TLSConfig) (err error) {
 	return nil
 }
 
-// checkRelease notices an upgrade of servers of which we have only the API, which would give one release the verdict of another.
+// checkRelease detects an upgrade of the servers during the run, which would give one release another's verdict.
 func (c *Cluster) checkRelease(ctx context.Context) error {
 	var pool struct{ Members []serfMember }
 	if err := c.get(ctx, "/v1/agent/members", &pool); err != nil {
@@ -172,7 +172,7 @@ func (c *Cluster) unreachable(err error, region string) error {
 	return fmt.Errorf("%s is %s, where no Nomad answers: %w", s.address, at, err)
 }
 
-// denied blames the token for a refusal.
+// denied turns an ACL denial into an error that names the token and the permission.
 func (c *Cluster) denied(err error, permission string) error {
 	if recorder.IsDenial(err) {
 		return fmt.Errorf("the cluster refuses the token in %s: it is missing, unknown or expired, or lacks %s", c.settings.token, permission)

@@ -23,7 +23,7 @@ import (
 
 // Cluster is what the two targets share: a cluster that outlasts the run, as its API shows it.
 type Cluster struct {
-	// Nomad has no hash where only the API is in reach.
+	// Nomad has no hash on a cluster with API access only.
 	Nomad release.Binary
 
 	options   target.Options
@@ -32,7 +32,7 @@ type Cluster struct {
 	namespace string
 	region    string
 
-	// Where only the API is in reach, one server stands for all.
+	// With API access only, servers has one entry that represents them all.
 	servers     []*member
 	serverCount int
 	// clients are those that scenarios may get, best first.
@@ -44,7 +44,7 @@ type Cluster struct {
 	locks           nodeLocks
 	// lowPriority keeps our jobs from evicting anybody's.
 	lowPriority bool
-	// killTasks ends the tasks of our stopped jobs, some of which have these allocations. It returns an error if it finds any more.
+	// killTasks kills the tasks of our stopped jobs, such as those of allocs. It may return an error while any remain.
 	killTasks func(ctx context.Context, prefix string, allocs []history.Alloc) error
 }
 
@@ -60,18 +60,16 @@ type member struct {
 	// addresses counts those of its default network.
 	addresses int
 	others    others
-	// mounts says that a task with a root of its own has found the host volumes as it should.
+	// mounts is set if an isolated probe task could use the host volumes.
 	mounts bool
 }
 
 func (m *member) host() *host.SSH { return m.conn.Load() }
 
-// Download implements [target.Target].
 func (c *Cluster) Download(ctx context.Context, name string) (release.Binary, error) {
 	return release.Get(ctx, c.options.Source, name)
 }
 
-// RunsAlone implements [target.Target].
 func (*Cluster) RunsAlone(needs cluster.Needs) bool { return needs.Disruptive() }
 
 // confirmRelease returns the cluster's binary, and an error if the user has named another.
@@ -94,7 +92,7 @@ func (c *Cluster) confirmRelease() ([]release.Binary, error) {
 	return []release.Binary{have}, err
 }
 
-// summary tells what the survey found, with some more lines.
+// summary describes what the survey found, followed by more.
 func (c *Cluster) summary(more ...string) string {
 	var nodes []string
 	for _, m := range c.clients {
@@ -108,7 +106,6 @@ func (c *Cluster) summary(more ...string) string {
 	return strings.Join(lines, "\n")
 }
 
-// Close implements [target.Target].
 func (c *Cluster) Close() (string, error) {
 	switch {
 	case c.options.Keep:

@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	// stopTimeout is how long the scheduler gets to take a stop in. An evaluation that is being retried can keep it waiting for 20 s.
+	// stopTimeout is how long the scheduler gets to process a stop. A retried evaluation can delay that by 20 s.
 	stopTimeout = 90 * time.Second
 	// endTimeout is how long the clients get to end our tasks, which are being killed.
 	endTimeout = 45 * time.Second
@@ -34,7 +34,7 @@ func (c *Cluster) removeJobs(ctx context.Context, prefix string) error {
 		return err
 	})
 	err = cmp.Or(err, cluster.Each(jobs, func(job *api.JobListStub) error {
-		return cluster.PollFor(ctx, stopTimeout, job.ID+" to be stopped", func(ctx context.Context) error { return c.stopForGood(ctx, job.ID) })
+		return cluster.PollFor(ctx, stopTimeout, job.ID+" to be stopped", func(ctx context.Context) error { return c.stopAndAwait(ctx, job.ID) })
 	}))
 	lingering := c.awaitTasksEnded(ctx, scope)
 	if err != nil || !c.Nomad.Version.Has(release.SafePurge) {
@@ -48,13 +48,13 @@ func (c *Cluster) removeJobs(ctx context.Context, prefix string) error {
 	}))
 }
 
-// stopForGood stops a job, and returns nil once no plan that places or deploys anything can be in flight for it.
+// stopAndAwait stops a job, and returns nil once no plan that places or deploys anything can be in flight for it.
 //
 // On 1.11.2 and 1.11.3, such a plan that is applied after a purge leaves a deployment with no job, and the leader
 // dies of cancelling that. The broker has one evaluation of a job under way at a time, so when the stop's own is
 // complete, every earlier one has been applied, and every later one sees the job stopped. To find none pending is not
 // enough: one that was blocked keeps that status while it runs.
-func (c *Cluster) stopForGood(ctx context.Context, id string) error {
+func (c *Cluster) stopAndAwait(ctx context.Context, id string) error {
 	evalID, _, err := c.api.Jobs().DeregisterOpts(id, &api.DeregisterOptions{NoShutdownDelay: true}, writing(ctx))
 	if err != nil {
 		return err

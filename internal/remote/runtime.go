@@ -18,7 +18,6 @@ type Runtime struct {
 	Busybox bool
 }
 
-// The drivers that we use.
 const (
 	rawExec = "raw_exec"
 	exec    = "exec"
@@ -29,8 +28,6 @@ const image = "busybox:1.37"
 
 // runtimes has the cheapest first. Docker is last, since it leaves an image behind for a while.
 var runtimes = []Runtime{{rawExec, true}, {exec, true}, {rawExec, false}, {exec, false}, {docker, true}}
-
-func (r Runtime) isolates() bool { return r.Driver == exec || r.Driver == docker }
 
 func (m *member) offers(r Runtime) bool {
 	driver := m.node.Drivers[r.Driver]

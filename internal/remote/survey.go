@@ -16,24 +16,24 @@ import (
 )
 
 // These are enough for any scenario, and keep us off the rest of a large cluster.
-const mostClients, mostInDatacenter = 6, 4
+const maxClients, maxInDatacenter = 6, 4
 
 // survey chooses the clients that scenarios may get, and the drivers for their tasks.
 func (c *Cluster) survey(ctx context.Context, candidates []*member) error {
-	if err := cluster.Each(candidates, func(m *member) error { return c.lookAt(ctx, m) }); err != nil {
+	if err := cluster.Each(candidates, func(m *member) error { return c.readNode(ctx, m) }); err != nil {
 		return err
 	}
 	rank := func(m *member) []int {
-		return []int{number(!m.hasVolumes()), number(!m.inDefaultPool()), len(m.others.live)}
+		return []int{boolToInt(!m.hasVolumes()), boolToInt(!m.inDefaultPool()), len(m.others.live)}
 	}
 	slices.SortStableFunc(candidates, func(a, b *member) int {
 		return cmp.Or(slices.Compare(rank(a), rank(b)), strings.Compare(a.Name, b.Name))
 	})
 	inDatacenter := map[string]int{}
 	for _, m := range candidates {
-		if flaw := c.flaw(m); flaw != "" {
-			c.leftOut = append(c.leftOut, m.Name+" "+flaw)
-		} else if inDatacenter[m.Datacenter]++; inDatacenter[m.Datacenter] <= mostInDatacenter && len(c.clients) < mostClients {
+		if reason := c.unusable(m); reason != "" {
+			c.leftOut = append(c.leftOut, m.Name+" "+reason)
+		} else if inDatacenter[m.Datacenter]++; inDatacenter[m.Datacenter] <= maxInDatacenter && len(c.clients) < maxClients {
 			c.clients = append(c.clients, m)
 		}
 	}
@@ -46,14 +46,14 @@ func (c *Cluster) survey(ctx context.Context, candidates []*member) error {
 	return nil
 }
 
-func number(truth bool) int {
-	if truth {
+func boolToInt(b bool) int {
+	if b {
 		return 1
 	}
 	return 0
 }
 
-func (c *Cluster) lookAt(ctx context.Context, m *member) (err error) {
+func (c *Cluster) readNode(ctx context.Context, m *member) (err error) {
 	var node json.RawMessage
 	if err := c.get(ctx, "/v1/node/"+m.NodeID, &node); recorder.HasStatus(err, http.StatusNotFound) {
 		return fmt.Errorf("the host %s: its agent is no node of this cluster", m.spec.Name)
@@ -70,7 +70,7 @@ func (c *Cluster) lookAt(ctx context.Context, m *member) (err error) {
 	}
 	for _, network := range networked.NodeResources.NodeNetworks {
 		for _, address := range network.Addresses {
-			m.addresses += number(address.Alias == "default")
+			m.addresses += boolToInt(address.Alias == "default")
 		}
 	}
 	m.Name, m.Datacenter = m.node.Name, m.node.Datacenter
@@ -78,8 +78,8 @@ func (c *Cluster) lookAt(ctx context.Context, m *member) (err error) {
 	return err
 }
 
-// flaw completes a sentence about a node that is of no use to us.
-func (c *Cluster) flaw(m *member) string {
+// unusable returns why we cannot use a node, as words that follow its name, or "".
+func (c *Cluster) unusable(m *member) string {
 	switch node := m.node; {
 	case !node.Ready():
 		return "is " + node.Status
@@ -89,7 +89,7 @@ func (c *Cluster) flaw(m *member) string {
 		return "does not run Linux"
 	case !slices.ContainsFunc(runtimes, m.offers):
 		return "has none of the drivers raw_exec, exec and docker"
-	case m.others.freeMemory < leastFree || m.others.freeCPU < leastFree:
+	case m.others.freeMemory < minFree || m.others.freeCPU < minFree:
 		return "is nearly full"
 	// A history tells hosts apart by their names.
 	case slices.ContainsFunc(slices.Concat(c.servers, c.clients), func(other *member) bool { return other.Name == m.Name }):
@@ -98,8 +98,8 @@ func (c *Cluster) flaw(m *member) string {
 	return ""
 }
 
-// leastFree, in MB and in MHz, has room for the few small tasks of most scenarios.
-const leastFree = 400
+// minFree, in MB and in MHz, has room for the few small tasks of most scenarios.
+const minFree = 400
 
 func (m *member) hasVolumes() bool {
 	return !slices.ContainsFunc(cluster.Volumes, func(name string) bool {

@@ -17,11 +17,11 @@ import (
 // ticket says how to undo what a scenario does through the API.
 type ticket struct {
 	Prefix string `json:"Prefix"`
-	// Volumes says that it may have made some.
+	// Volumes is set if the scenario may create volumes.
 	Volumes bool `json:"Volumes"`
-	// Eligible has the IDs of the nodes to make so.
+	// Eligible has the IDs of the nodes to make eligible again.
 	Eligible []string `json:"Eligible"`
-	// These are how things were, if it may change them.
+	// These are the original values, set only if the scenario may change them.
 	Preemption *api.PreemptionConfig `json:"Preemption"`
 	Pools      []string              `json:"Pools"`
 }
@@ -73,7 +73,7 @@ func (c *Cluster) pools(ctx context.Context) (names []string, err error) {
 	return names, err
 }
 
-// removeNewPools removes those that came into being when a client of ours asked for them.
+// removeNewPools removes the node pools that the servers created for our clients' configuration.
 func (c *Cluster) removeNewPools(ctx context.Context, old []string) error {
 	names, err := c.pools(ctx)
 	for _, name := range names {

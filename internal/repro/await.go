@@ -15,11 +15,11 @@ import (
 
 const (
 	defaultPatience = 30 * time.Second
-	// launchInterval is the finest step of an ordinary cron line. Nothing tells that a periodic launch is due.
+	// launchInterval is the finest step of a cron line. The history does not show an upcoming periodic launch.
 	launchInterval = time.Minute
 )
 
-// await waits until probe says yes, and otherwise tells what it saw last.
+// await waits until probe is met. On a time-out, the error says what probe saw last.
 func (p *interpreter) await(probe func() (met bool, seen string)) error {
 	patience := cmp.Or(p.Patience, defaultPatience)
 	if history.Ask(p.Journal, hasPeriodicJob) {
@@ -43,8 +43,8 @@ func hasPeriodicJob(l *history.Log) bool {
 	})
 }
 
-// workOf returns what was done for a job and for those that it has launched, and whether there ever was such a job.
-// As with the CLI, a name means the job in the default namespace; if there never was one, it means those in any.
+// workOf returns the state of a job and its child jobs, and whether the job ever existed. As with the CLI, a name means
+// the job in the default namespace; if there never was one, it means those in any.
 func (p *interpreter) workOf(name string) (work jobState, known bool) {
 	p.Journal.View(func(l *history.Log) {
 		inDefault := l.Jobs.Get(history.JobKey{Namespace: api.DefaultNamespace, ID: name}) != nil
@@ -116,7 +116,7 @@ func (a AwaitNode) run(p *interpreter) error {
 		return err
 	}
 	return p.await(func() (bool, string) {
-		status := history.Value(p.node(agent.Name)).Status
+		status := history.Value(agent.Node()).Status
 		return status == a.Status, agent.Name + " is " + status
 	})
 }
@@ -163,7 +163,7 @@ func (s jobState) pick(kind Kind) string {
 	if len(live) == 0 {
 		return ""
 	}
-	// The allocations of one plan are of one age, so the names keep the choice the same from run to run.
+	// The allocations of one plan have the same CreateTime, so break ties by name to make runs repeatable.
 	oldest := slices.MinFunc(live, func(a, b *history.Alloc) int {
 		return cmp.Or(cmp.Compare(a.CreateTime, b.CreateTime), cmp.Compare(a.Name, b.Name), cmp.Compare(a.NodeName, b.NodeName))
 	})

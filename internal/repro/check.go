@@ -2,6 +2,7 @@ package repro
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"path"
@@ -10,7 +11,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/hashicorp/nomad/api"
+	"golang.org/x/tools/txtar"
 
 	"github.com/nomade2e/nomad-e2e/internal/cluster"
 	"github.com/nomade2e/nomad-e2e/internal/history"
@@ -69,14 +73,14 @@ func agentOf(file string) (host string, ok bool) {
 	return strings.TrimSuffix(host, ".hcl"), ok
 }
 
-// longestName is what file systems allow for one element of a path.
-const longestName = 255
+// maxNameLength is what file systems allow for one element of a path.
+const maxNameLength = 255
 
 func (c *checker) addFile(written string) error {
 	name := path.Clean(written)
 	switch {
-	case len(name) > longestName:
-		return fmt.Errorf("the name is longer than %d bytes", longestName)
+	case len(name) > maxNameLength:
+		return fmt.Errorf("the name is longer than %d bytes", maxNameLength)
 	case !filepath.IsLocal(name) || name == ".":
 		return fmt.Errorf("the name %q leaves the archive's folder", written)
 	case strings.Contains(name, `\`):
@@ -115,7 +119,7 @@ func (c *checker) step(s Step) error {
 
 var hostName = regexp.MustCompile(`^[sc]\d+$`)
 
-// variable checks a use of $name. If it may be foreign, it can be a shell's or a template's own.
+// variable checks a use of $name. With mayBeForeign, an unknown name is taken for a shell's or a template's.
 func (c *checker) variable(name string, mayBeForeign bool) error {
 	switch {
 	case c.set[name] != "":
@@ -132,8 +136,8 @@ func (c *checker) variable(name string, mayBeForeign bool) error {
 
 func (c *checker) words(words ...Word) (err error) {
 	for _, word := range words {
-		word.rewrite(func(stretch string, quoted bool) string {
-			for _, name := range variablesIn(stretch) {
+		word.rewrite(func(part string, quoted bool) string {
+			for _, name := range variablesIn(part) {
 				err = cmp.Or(err, c.variable(name, quoted))
 			}
 			return ""
@@ -142,7 +146,7 @@ func (c *checker) words(words ...Word) (err error) {
 	return err
 }
 
-// host checks a HOST, and says whether it is a server.
+// host checks a HOST, and reports whether it is a server.
 func (c *checker) host(word Word) (server bool, err error) {
 	text := word.text()
 	if text == "" || variableUse.FindString(text) != text {
@@ -181,7 +185,7 @@ func (c *checker) command(args []Word) error {
 			files = append(files, args[i+1].text())
 		}
 	}
-	if last := args[len(args)-1].text(); readsLastArg.MatchString(phrase(args...)) && (last == "-" || !strings.HasPrefix(last, "-")) {
+	if last := args[len(args)-1].text(); readsLastArg.MatchString(joinWords(args...)) && (last == "-" || !strings.HasPrefix(last, "-")) {
 		files = append(files, last)
 	}
 	for _, file := range files {
@@ -208,13 +212,10 @@ func (a Expect) check(c *checker) error {
 
 func (a On) check(c *checker) error {
 	err := c.anyHost(a.Host)
-	mentioned := map[string]bool{}
-	for _, name := range identifier.FindAllString(variableUse.ReplaceAllString(a.Command, " "), -1) {
-		mentioned[name] = true
-	}
+	mentioned := identifier.FindAllString(variableUse.ReplaceAllString(a.Command, " "), -1)
 	for _, name := range variablesIn(a.Command) {
 		// The shell's own variables are in capitals, or set by the command.
-		err = cmp.Or(err, c.variable(name, name == strings.ToUpper(name) || mentioned[name]))
+		err = cmp.Or(err, c.variable(name, name == strings.ToUpper(name) || slices.Contains(mentioned, name)))
 	}
 	return err
 }
@@ -253,4 +254,37 @@ func (a Sleep) check(*checker) error {
 		return fmt.Errorf("a sleep lasts from 0s to %s", MaxSleep)
 	}
 	return nil
+}
+
+// startsAsData matches a file that begins, after any comments, with a block of HCL that has a label, or with a JSON object.
+var startsAsData = regexp.MustCompile(`^(\s*(#|//).*\n)*\s*(\w+ "[^"]*" \{|\{\s*")`)
+
+// misplacedStep finds a step below the start of a file, where most bug reports have their commands.
+// It would be taken for the file's text, and never run. It returns the line within the file, and the step's first word.
+func (c *checker) misplacedStep(file txtar.File) (line int, verb string) {
+	if _, problems := hclsyntax.ParseConfig(file.Data, file.Name, hcl.InitialPos); !problems.HasErrors() || json.Valid(file.Data) {
+		return 0, ""
+	}
+	isData := slices.Contains([]string{".hcl", ".nomad", ".json", ".vars"}, path.Ext(file.Name)) || startsAsData.Match(file.Data)
+	for i, text := range strings.Split(string(file.Data), "\n") {
+		var step Step
+		if text = strings.TrimSpace(text); text == "" || step.parse(text) != nil {
+			continue
+		}
+		isStep := true
+		switch action := step.Action.(type) {
+		case Nomad:
+			// A script has such lines of its own.
+			isStep = isData || step.When != nil || action.Outcome == Either
+		case Sleep:
+			isStep = false
+		case On, Do:
+			// These begin with everyday words, so the rest has to name a host of the cluster.
+			isStep = action.check(c) == nil && !strings.Contains(text, "$")
+		}
+		if isStep {
+			return i + 1, strings.Fields(strings.TrimLeft(step.Action.String(), "!? "))[0]
+		}
+	}
+	return 0, ""
 }

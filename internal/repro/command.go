@@ -16,17 +16,16 @@ import (
 )
 
 const (
-	// commandPatience is how long the cluster may be silent, with nothing due, while a command waits.
+	// commandPatience is how long a command may keep running on an idle, silent cluster.
 	commandPatience = time.Minute
 
-	mostOutput = 4 << 20
-	mostQuoted = 2000
+	maxOutput = 4 << 20
+	maxQuoted = 2000
 
 	// commandNotFound is the shell's exit status for that.
 	commandNotFound = 127
 )
 
-// commandResult is how a command ended.
 type commandResult struct {
 	output string
 	status int
@@ -37,34 +36,34 @@ type commandResult struct {
 // usageError matches what the CLI prints when it has not understood its arguments.
 var usageError = regexp.MustCompile(`(?m)^(Usage: nomad|For additional help try|flag provided but not defined|invalid (boolean )?value .* for )`)
 
-// misspelt reports whether the CLI gave up before it did anything, as for a typo, or a flag that its release lacks.
-func (e commandResult) misspelt() bool { return e.status != 0 && usageError.MatchString(e.output) }
+// badUsage reports whether the CLI gave up before it did anything, as for a typo, or a flag that its release lacks.
+func (r commandResult) badUsage() bool { return r.status != 0 && usageError.MatchString(r.output) }
 
 // printsRawText matches the commands that pass on what a task has written.
 var printsRawText = regexp.MustCompile(`^(alloc )?(logs|fs|exec) |^(job )?action `)
 
 // redactedOutput keeps only known and short words of raw output, where a secret may be in any encoding.
-func (p *interpreter) redactedOutput(end commandResult) string {
-	if end.raw {
-		return p.Text.ShortWords(end.output)
+func (p *interpreter) redactedOutput(res commandResult) string {
+	if res.raw {
+		return p.Text.ShortWords(res.output)
 	}
-	return p.Text.Scrub(end.output)
+	return p.Text.Scrub(res.output)
 }
 
-// quote words the end of a command's output for a message.
-func (p *interpreter) quote(end commandResult) string {
+// quote formats the end of a command's output for a message.
+func (p *interpreter) quote(res commandResult) string {
 	// Scrubbed before it is cut, since a part of a secret might not be recognised as one.
-	text := strings.TrimSpace(p.redactedOutput(end))
+	text := strings.TrimSpace(p.redactedOutput(res))
 	if text == "" {
 		return "it printed nothing"
 	}
-	if len(text) > mostQuoted {
-		text = "..." + strings.ToValidUTF8(text[len(text)-mostQuoted:], "")
+	if len(text) > maxQuoted {
+		text = "..." + strings.ToValidUTF8(text[len(text)-maxQuoted:], "")
 	}
 	return "it printed:\n" + text
 }
 
-// execute runs a command for as long as the cluster gives it something to wait for.
+// execute runs a command, and cancels it once the cluster has been idle and silent for commandPatience.
 func (p *interpreter) execute(raw bool, command func(context.Context) (string, error)) (commandResult, error) {
 	ctx, cancel := context.WithCancel(p.Context())
 	defer cancel()
@@ -88,31 +87,31 @@ func (p *interpreter) execute(raw bool, command func(context.Context) (string, e
 	cancel()
 	<-watched
 
-	end := commandResult{output: output, raw: raw}
+	res := commandResult{output: output, raw: raw}
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
-		end.status, err = exit.ExitCode(), nil
+		res.status, err = exit.ExitCode(), nil
 	}
 	if gaveUp != nil {
-		err = fmt.Errorf("%w; %s", gaveUp, p.quote(end))
+		err = fmt.Errorf("%w; %s", gaveUp, p.quote(res))
 	}
-	return end, cmp.Or(context.Cause(p.Context()), err)
+	return res, cmp.Or(context.Cause(p.Context()), err)
 }
 
 // note adds a command to the evidence.
-func (p *interpreter) note(end commandResult) error {
-	fmt.Fprintf(&p.transcript, "# line %d, ended at %s with status %d\n%s\n%s\n", p.step.Line, history.Seconds(p.Journal.Now()), end.status, p.Text.Scrub(p.step.Action.String()), p.redactedOutput(end))
-	return p.keep(TranscriptName, p.transcript.String())
+func (p *interpreter) transcribe(res commandResult) error {
+	fmt.Fprintf(&p.transcript, "# line %d, ended at %s with status %d\n%s\n%s\n", p.step.Line, history.Seconds(p.Journal.Now()), res.status, p.Text.Scrub(p.step.Action.String()), p.redactedOutput(res))
+	return p.save(TranscriptName, p.transcript.String())
 }
 
 // checkExit adds a command to the evidence, and returns an error unless it has ended as it should.
-func (p *interpreter) checkExit(want Outcome, end commandResult, err error) error {
-	switch err = cmp.Or(err, p.note(end)); {
+func (p *interpreter) checkExit(want Outcome, res commandResult, err error) error {
+	switch err = cmp.Or(err, p.transcribe(res)); {
 	case err != nil:
 		return err
-	case want == Succeeds && end.status != 0:
-		return fmt.Errorf("it exited with status %d; %s", end.status, p.quote(end))
-	case want == Fails && end.status == 0:
-		return fmt.Errorf("it succeeded, and should not have; %s", p.quote(end))
+	case want == Succeeds && res.status != 0:
+		return fmt.Errorf("it exited with status %d; %s", res.status, p.quote(res))
+	case want == Fails && res.status == 0:
+		return fmt.Errorf("it succeeded, and should not have; %s", p.quote(res))
 	}
 	return nil
 }
@@ -125,21 +124,21 @@ func (p *interpreter) server() (*cluster.Agent, error) {
 	return p.Cluster.SteadyServer(), nil
 }
 
-func (p *interpreter) cli(words []Word) (end commandResult, err error) {
+func (p *interpreter) cli(words []Word) (res commandResult, err error) {
 	args := make([]string, len(words))
 	for i, word := range words {
 		if args[i], err = p.expand(word); err != nil {
-			return end, err
+			return res, err
 		}
 	}
 	server, err := p.server()
 	if err != nil {
-		return end, err
+		return res, err
 	}
-	if err := p.proxy.aim(server.API.Address()); err != nil {
-		return end, err
+	if err := p.proxy.setTarget(server.API.Address()); err != nil {
+		return res, err
 	}
-	end, err = p.execute(printsRawText.MatchString(strings.Join(args, " ")), func(ctx context.Context) (string, error) {
+	res, err = p.execute(printsRawText.MatchString(strings.Join(args, " ")), func(ctx context.Context) (string, error) {
 		var output cappedBuffer
 		cmd := exec.CommandContext(ctx, p.Nomad.Path, args...)
 		// Nothing else of the user's environment, which may hold tokens, proxies and values for a job's variables.
@@ -151,36 +150,36 @@ func (p *interpreter) cli(words []Word) (end commandResult, err error) {
 		err := cmd.Run()
 		return string(output), err
 	})
-	// The CLI's own complaints stay readable.
-	end.raw = end.raw && !end.misspelt() && (end.status == 0 || !strings.HasPrefix(end.output, "Error"))
-	return end, cmp.Or(p.proxy.refusal(), err)
+	// The CLI's own error messages are not raw text, so they stay readable.
+	res.raw = res.raw && !res.badUsage() && (res.status == 0 || !strings.HasPrefix(res.output, "Error"))
+	return res, cmp.Or(history.Value(p.proxy.refused.Load()), err)
 }
 
-// cappedBuffer drops what comes after mostOutput.
+// cappedBuffer drops what comes after maxOutput.
 type cappedBuffer []byte
 
 func (b *cappedBuffer) Write(text []byte) (int, error) {
-	*b = append(*b, text[:min(len(text), mostOutput-len(*b))]...)
+	*b = append(*b, text[:min(len(text), maxOutput-len(*b))]...)
 	return len(text), nil
 }
 
 func (a Nomad) run(p *interpreter) error {
-	end, err := p.cli(a.Args)
-	switch err = p.checkExit(a.Outcome, end, err); {
+	res, err := p.cli(a.Args)
+	switch err = p.checkExit(a.Outcome, res, err); {
 	case err != nil:
 		return err
-	case a.Outcome == Fails && end.misspelt():
-		// A command that was never tried has not been refused.
-		return p.notUnderstood(end)
-	case a.Outcome == Either && end.status != 0 && !p.proxy.answered.Load() && !p.proxy.unanswered.Load():
+	case a.Outcome == Fails && res.badUsage():
+		// A usage error is not the refusal that the file expects.
+		return p.notUnderstood(res)
+	case a.Outcome == Either && res.status != 0 && !p.proxy.answered.Load() && !p.proxy.unanswered.Load():
 		// The file allows any failure, but a pass must not look as if the command had been tried.
 		p.Unchecked("steps", fmt.Sprintf("line %d: the command failed before it asked a server anything", p.step.Line))
 	}
 	return nil
 }
 
-func (p *interpreter) notUnderstood(end commandResult) error {
-	first, _, _ := strings.Cut(strings.TrimSpace(end.output), "\n")
+func (p *interpreter) notUnderstood(res commandResult) error {
+	first, _, _ := strings.Cut(strings.TrimSpace(res.output), "\n")
 	return fmt.Errorf("no server answered, since the CLI of %s does not understand the command: %s", p.Nomad.Version, first)
 }
 
@@ -197,10 +196,10 @@ func (a On) run(p *interpreter) error {
 	if script, err = p.fill(script); err != nil {
 		return err
 	}
-	end, err := p.execute(true, func(ctx context.Context) (string, error) { return agent.Shell(ctx, script) })
-	end.output = end.output[:min(len(end.output), mostOutput)]
-	if err = p.checkExit(a.Outcome, end, err); err == nil && a.Outcome == Fails && (end.misspelt() || end.status == commandNotFound) {
-		return fmt.Errorf("the command was not found or not understood, so its failure proves nothing; %s", p.quote(end))
+	res, err := p.execute(true, func(ctx context.Context) (string, error) { return agent.Shell(ctx, script) })
+	res.output = res.output[:min(len(res.output), maxOutput)]
+	if err = p.checkExit(a.Outcome, res, err); err == nil && a.Outcome == Fails && (res.badUsage() || res.status == commandNotFound) {
+		return fmt.Errorf("the command was not found or not understood, so its failure proves nothing; %s", p.quote(res))
 	}
 	return err
 }

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// expectLimit ends an expect on a cluster that never falls silent, as when its own command stirs it.
+	// expectLimit ends an expect on a cluster that never falls silent, as when its own command causes events.
 	expectLimit = 90 * time.Second
 	// expectPause keeps the CLI from starving the agents.
 	expectPause = 250 * time.Millisecond
@@ -33,62 +33,62 @@ func (a Expect) run(p *interpreter) error {
 	if err != nil {
 		return err
 	}
-	var end commandResult
+	var res commandResult
 	var next time.Time
 	var failed error
-	// A file may be about the CLI's own complaint, and then says so in its pattern.
-	misspelt := func() bool { return end.misspelt() && (a.Not || !matchesComplaint(pattern, end.output)) }
-	// What is not printed proves nothing unless the command had an answer to print.
-	inDoubt := func() bool { return !pattern.MatchString(end.output) && !p.hadAnswer(end) }
-	met := func() bool { return pattern.MatchString(end.output) != a.Not && !inDoubt() }
+	// A usage error is an error of the step, unless the pattern expects it.
+	badUsage := func() bool { return res.badUsage() && (a.Not || !matchesUsageError(pattern, res.output)) }
+	// A missing match proves nothing unless the command got an answer.
+	inconclusive := func() bool { return !pattern.MatchString(res.output) && !p.hadAnswer(res) }
+	met := func() bool { return pattern.MatchString(res.output) != a.Not && !inconclusive() }
 	deadline := time.Now().Add(expectLimit)
 	_, err = p.Await(a.String(), step.Timeouts.SetUp, func() bool {
 		time.Sleep(time.Until(next))
-		end, failed = p.cli(a.Args)
+		res, failed = p.cli(a.Args)
 		next = time.Now().Add(expectPause)
-		return failed != nil || misspelt() || met() || next.After(deadline)
+		return failed != nil || badUsage() || met() || next.After(deadline)
 	})
-	if err := p.checkExit(Either, end, cmp.Or(failed, err)); err != nil {
+	if err := p.checkExit(Either, res, cmp.Or(failed, err)); err != nil {
 		return err
 	}
-	if misspelt() {
-		return p.notUnderstood(end)
-	} else if inDoubt() {
-		return fmt.Errorf("no server answered; last %s", p.quote(end))
+	if badUsage() {
+		return p.notUnderstood(res)
+	} else if inconclusive() {
+		return fmt.Errorf("no server answered; last %s", p.quote(res))
 	}
 	check := p.script.checkName(p.step.Line)
 	if p.Made(check); met() {
 		return nil
 	}
 	verb := wording.Either(a.Not, "still matches", "never matched")
-	p.Broke(check, wording.Either(a.Not, "still-matches", "no-match"), history.Subject{}, fmt.Sprintf("line %d: the output of nomad %s %s %s; last %s", p.step.Line, phrase(a.Args...), verb, Quote(text), p.quote(end)))
+	p.Broke(check, wording.Either(a.Not, "still-matches", "no-match"), history.Subject{}, fmt.Sprintf("line %d: the output of nomad %s %s %s; last %s", p.step.Line, joinWords(a.Args...), verb, Quote(text), p.quote(res)))
 	return errUnmet
 }
 
-// matchesComplaint reports whether a pattern matches the start of the words with which the CLI rejects its arguments.
-func matchesComplaint(pattern *regexp.Regexp, output string) bool {
+// matchesUsageError reports whether a pattern matches the start of the CLI's usage error.
+func matchesUsageError(pattern *regexp.Regexp, output string) bool {
 	match := pattern.FindStringIndex(output)
-	return match != nil && slices.ContainsFunc(usageError.FindAllStringIndex(output, -1), func(complaint []int) bool {
-		return match[0] <= complaint[0] && complaint[0] < match[1]
+	return match != nil && slices.ContainsFunc(usageError.FindAllStringIndex(output, -1), func(usage []int) bool {
+		return match[0] <= usage[0] && usage[0] < match[1]
 	})
 }
 
-// badTemplate matches the CLI's complaint about a -t template that can never work, whatever the cluster says.
+// badTemplate matches the CLI's error for a -t template that can never work, whatever the cluster returns.
 var badTemplate = regexp.MustCompile(`template: \S*:\d+: |can't evaluate field`)
 
-// hadAnswer is false if the command failed without a server's word: in a server's silence, or on a file or a template of its own.
-// A panic of the CLI is Nomad's doing, and so is an answer.
-func (p *interpreter) hadAnswer(end commandResult) bool {
-	if usageError.MatchString(end.output) && !p.proxy.answered.Load() {
+// hadAnswer reports whether the output is Nomad's answer, and not due to an unreachable server, a bad file or a bad
+// template. A panic of the CLI is Nomad's doing, so it counts as an answer.
+func (p *interpreter) hadAnswer(res commandResult) bool {
+	if usageError.MatchString(res.output) && !p.proxy.answered.Load() {
 		return false // it printed its help, as for -h
 	}
-	if end.status == 0 || slices.ContainsFunc(strings.Split(end.output, "\n"), history.IsCrash) {
+	if res.status == 0 || slices.ContainsFunc(strings.Split(res.output, "\n"), history.IsCrash) {
 		return !p.proxy.unanswered.Load()
 	}
-	return !p.proxy.unanswered.Load() && p.proxy.answered.Load() && !strings.Contains(end.output, "No cluster leader") && !badTemplate.MatchString(end.output)
+	return !p.proxy.unanswered.Load() && p.proxy.answered.Load() && !strings.Contains(res.output, "No cluster leader") && !badTemplate.MatchString(res.output)
 }
 
-// checkName counts the expect lines, so that a known defect excuses only its own and outlasts an edit of the comments.
+// checkName numbers the expect lines, so that a known defect matches only one, and survives an edit of the comments.
 func (s *Script) checkName(line int) string {
 	n := 0
 	for _, step := range s.Steps {

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/tools/txtar"
 
 	"github.com/nomade2e/nomad-e2e/internal/fault"
+	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 // The limits of one file.
@@ -107,7 +108,6 @@ type AwaitAllocs struct {
 // Kind is what a variable stands for.
 type Kind string
 
-// What can be picked.
 const (
 	Alloc      Kind = "alloc"
 	Node       Kind = "node"
@@ -124,7 +124,7 @@ type Pick struct {
 	Of Word
 }
 
-// Settle waits until nothing more is due, and has the invariants judge.
+// Settle waits until no work is pending, and has the invariants checked.
 type Settle struct{}
 
 // Sleep lets time pass.
@@ -135,7 +135,7 @@ func (f File) Format() []byte {
 	var lines []string
 	if f.Comment != "" {
 		for text := range strings.SplitSeq(f.Comment, "\n") {
-			lines = append(lines, phrase("#", text))
+			lines = append(lines, joinWords("#", text))
 		}
 	}
 	lines = append(lines, f.Cluster.String())
@@ -149,11 +149,8 @@ func (f File) Format() []byte {
 }
 
 func (c Cluster) String() string {
-	servers := ""
-	if c.Servers != 1 {
-		servers = fmt.Sprint("servers=", c.Servers)
-	}
-	return phrase("cluster", servers, "clients="+strings.Join(c.Clients, ","))
+	servers := wording.Either(c.Servers == 1, "", fmt.Sprint("servers=", c.Servers))
+	return joinWords("cluster", servers, "clients="+strings.Join(c.Clients, ","))
 }
 
 func (s Step) String() string {
@@ -163,29 +160,26 @@ func (s Step) String() string {
 	return "[" + strings.Join(s.When, "] [") + "] " + s.Action.String()
 }
 
-func (a Nomad) String() string { return phrase(string(a.Outcome), "nomad", phrase(a.Args...)) }
+func (a Nomad) String() string { return joinWords(string(a.Outcome), "nomad", joinWords(a.Args...)) }
 
 func (a Expect) String() string {
-	text := phrase("expect", string(a.Pattern), "nomad", phrase(a.Args...))
-	if a.Not {
-		return phrase(string(Fails), text)
-	}
-	return text
+	not := wording.Either(a.Not, string(Fails), "")
+	return joinWords(not, "expect", string(a.Pattern), "nomad", joinWords(a.Args...))
 }
 
-func (a On) String() string { return phrase(string(a.Outcome), "on", string(a.Host), a.Command) }
+func (a On) String() string { return joinWords(string(a.Outcome), "on", string(a.Host), a.Command) }
 
-func (a Do) String() string        { return phrase(a.Verb.Name, string(a.Host), phrase(a.Args...)) }
-func (a AwaitNode) String() string { return phrase("await node", string(a.Host), a.Status) }
+func (a Do) String() string        { return joinWords(a.Verb.Name, string(a.Host), joinWords(a.Args...)) }
+func (a AwaitNode) String() string { return joinWords("await node", string(a.Host), a.Status) }
 func (a AwaitAllocs) String() string {
-	return phrase("await allocs", string(a.Job), strconv.Itoa(a.Count), a.Status)
+	return joinWords("await allocs", string(a.Job), strconv.Itoa(a.Count), a.Status)
 }
-func (a Pick) String() string  { return phrase("pick", a.Name, string(a.Kind), string(a.Of)) }
+func (a Pick) String() string  { return joinWords("pick", a.Name, string(a.Kind), string(a.Of)) }
 func (Settle) String() string  { return "settle" }
-func (a Sleep) String() string { return phrase("sleep", a.For.String()) }
+func (a Sleep) String() string { return joinWords("sleep", a.For.String()) }
 
-// phrase joins the parts that are not empty.
-func phrase[S ~string](parts ...S) string {
+// joinWords joins the parts that are not empty.
+func joinWords[S ~string](parts ...S) string {
 	var kept []string
 	for _, part := range parts {
 		if part != "" {

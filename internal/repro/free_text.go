@@ -10,10 +10,10 @@ import (
 // commandWord is a part of a command's name, or the name of what the command is about.
 var commandWord = regexp.MustCompile(`^[a-z][a-z./_-]*$`)
 
-// mostCommandWords covers "job stop web" and "var put path/to/it". What follows those may be a value.
-const mostCommandWords = 3
+// maxCommandWords covers "job stop web" and "var put path/to/it". What follows those may be a value.
+const maxCommandWords = 3
 
-// hide tells of the file's free text: its attached files, its shell commands, and the values that it gives the CLI.
+// hide registers the file's free text for redaction: its attached files, shell commands and CLI values.
 func (s *Script) hide(text *redact.Text) {
 	if !s.ours {
 		text.FromUser()
@@ -49,7 +49,7 @@ func hideArgs(text *redact.Text, args []Word) {
 				arg = value
 			}
 			text.Hide(arg)
-		case i < mostCommandWords && !afterFlag && commandWord.MatchString(arg):
+		case i < maxCommandWords && !afterFlag && commandWord.MatchString(arg):
 			text.Allow(arg)
 		default:
 			text.Hide(arg)
@@ -57,7 +57,7 @@ func hideArgs(text *redact.Text, args []Word) {
 	}
 }
 
-// redacted is the file as a result keeps it: without its comments, and with only names and settings left of its attached files.
+// redacted is the copy for the results: no comments, and only the names and settings of the attached files.
 func (s *Script) redacted(text *redact.Text) string {
 	file := s.File
 	file.Comment, file.Files = "", nil

@@ -75,7 +75,7 @@ func Parse(path string, text []byte) (*Script, error) {
 			unused = s.errorAt(line, fmt.Errorf("there are no steps to use the file %s: all steps come before the first file", file.Name))
 		}
 		line += 1 + lineCount(file.Data)
-		// A file that was pasted in may have brought its own byte-order mark. The empty lines before a marker only set it apart.
+		// A pasted file may have its own byte-order mark. Empty lines before the next marker are not content.
 		if file.Data = bytes.TrimRight(userfile.Clean(file.Data), "\n"); len(file.Data) > 0 {
 			file.Data = append(slices.Clip(file.Data), '\n')
 		}
@@ -137,7 +137,7 @@ func (s *Script) parseSteps(text string) error {
 	return nil
 }
 
-// A number alone is somebody's count of clients.
+// A name needs a letter, since a bare number was probably meant as a count of clients.
 var datacenterName = regexp.MustCompile(`^[\w.-]*[A-Za-z][\w.-]*$`)
 
 func (c *Cluster) parse(settings string) error {
@@ -218,7 +218,7 @@ func parseAction(outcome Outcome, verb Word, args []Word) (Action, error) {
 				return do, nil
 			}
 		}
-		return nil, usage(phrase(v.Name, "HOST", v.Syntax))
+		return nil, usage(joinWords(v.Name, "HOST", v.Syntax))
 	}
 	switch verb {
 	case "nomad":
@@ -244,7 +244,7 @@ func parseAction(outcome Outcome, verb Word, args []Word) (Action, error) {
 		}
 		return Settle{}, nil
 	case "sleep":
-		duration, err := time.ParseDuration(Word(phrase(args...)).text())
+		duration, err := time.ParseDuration(Word(joinWords(args...)).text())
 		if err != nil {
 			return nil, usage("sleep DURATION, such as 500ms or 5s")
 		}

@@ -20,21 +20,21 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/standin"
 )
 
-// proxy stands between the CLI and a server. There a job is seen as the CLI
-// has parsed it, whatever the release, the syntax and the flags.
+// proxy forwards the CLI's requests to a server. It sees each job as parsed, whatever the release, syntax and flags.
 type proxy struct {
 	address string
 	server  http.Server
 	target  atomic.Pointer[url.URL]
+	// refused is why a job was kept from the server, if one was.
 	refused atomic.Pointer[error]
-	// These say that a request since the last aim has reached the server, and that one has not.
+	// Since the last setTarget, some request has reached the server, or has failed to.
 	answered, unanswered atomic.Bool
 }
 
-// vetter may change a job that is on its way to a server, and says whether it has. An error refuses the job.
-type vetter func(*api.Job) (changed bool, err error)
+// jobHook may change a job on its way to a server, and reports whether it did. An error refuses the job.
+type jobHook func(*api.Job) (changed bool, err error)
 
-func startProxy(vet vetter) (*proxy, error) {
+func startProxy(checkJob jobHook) (*proxy, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, err
@@ -58,18 +58,18 @@ func startProxy(vet vetter) (*proxy, error) {
 		},
 	}
 	p.server.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if err := vetRequest(r, vet); err != nil {
+		if err := checkRequest(r, checkJob); err != nil {
 			p.refused.Store(&err)
 			http.Error(w, err.Error(), http.StatusBadRequest)
 			return
 		}
 		forward.ServeHTTP(w, r)
 	})
-	go func() { _ = p.server.Serve(listener) }() // it ends with close
+	go func() { _ = p.server.Serve(listener) }() // until the server is closed
 	return p, nil
 }
 
-func (p *proxy) aim(address string) error {
+func (p *proxy) setTarget(address string) error {
 	target, err := url.Parse(address)
 	p.target.Store(target)
 	p.answered.Store(false)
@@ -77,13 +77,8 @@ func (p *proxy) aim(address string) error {
 	return err
 }
 
-// refusal says why a job was kept from the server, if one was.
-func (p *proxy) refusal() error { return history.Value(p.refused.Load()) }
-
-func (p *proxy) close() { _ = p.server.Close() }
-
-// vetRequest finds the job in a request to register or plan one. What it cannot read is for the server to refuse.
-func vetRequest(r *http.Request, vet vetter) error {
+// checkRequest calls checkJob on the job of a register or plan request. It leaves a malformed one to the server.
+func checkRequest(r *http.Request, checkJob jobHook) error {
 	if r.Method == http.MethodGet || !strings.HasPrefix(r.URL.Path, "/v1/job") {
 		return nil
 	}
@@ -94,7 +89,7 @@ func vetRequest(r *http.Request, vet vetter) error {
 	var fields map[string]json.RawMessage
 	var job *api.Job
 	if json.Unmarshal(body, &fields) == nil && json.Unmarshal(fields["Job"], &job) == nil && job != nil {
-		changed, err := vet(job)
+		changed, err := checkJob(job)
 		if err == nil && changed {
 			if fields["Job"], err = json.Marshal(job); err == nil {
 				body, err = json.Marshal(fields)
@@ -113,8 +108,8 @@ type targetLacks string
 
 func (l targetLacks) Error() string { return string(l) }
 
-// vet keeps a job that could never run here from looking like one that Nomad has rightly left unplaced.
-func (p *interpreter) vet(job *api.Job) (changed bool, err error) {
+// checkJob refuses or adapts a job that cannot run here, or it would look as if Nomad had rightly left it unplaced.
+func (p *interpreter) checkJob(job *api.Job) (changed bool, err error) {
 	for _, group := range job.TaskGroups {
 		for _, task := range history.Value(group).Tasks {
 			if history.Value(task).Driver == "exec" && os.Geteuid() != 0 {

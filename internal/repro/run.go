@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -17,6 +18,7 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/runner"
 	"github.com/nomade2e/nomad-e2e/internal/step"
 	"github.com/nomade2e/nomad-e2e/internal/verdict"
+	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 // Family is the first part of the name of every repro file's results.
@@ -37,7 +39,7 @@ type Options struct {
 	StandIn bool
 	// Dropped, if set, is told of each thing that a stand-in leaves out, from any goroutine.
 	Dropped func(note string)
-	// Patience is how long the cluster may be silent, with nothing due, before await or pick gives up. The default is 30 s.
+	// Patience is how long await and pick wait on an idle, silent cluster. The default is 30 s.
 	Patience time.Duration
 }
 
@@ -53,16 +55,16 @@ func (s *Script) Case(name string, options Options) runner.Case {
 			needs.Config[host] = string(file.Data)
 		}
 	}
-	return runner.Case{Name: Family + "/" + name, Rule: s.rule(), Needs: needs, Run: func(t *step.Runner) {
-		p := &interpreter{Runner: t, Options: options, script: s, picked: pickedBy(s.Steps), values: map[string]string{}}
-		s.hide(&t.Text)
+	return runner.Case{Name: Family + "/" + name, Rule: s.rule(), Needs: needs, Run: func(steps *step.Runner) {
+		p := &interpreter{Runner: steps, Options: options, script: s, picked: pickedBy(s.Steps), values: map[string]string{}}
+		s.hide(&steps.Text)
 		err := p.run()
 		if lack, ok := errors.AsType[targetLacks](err); ok {
-			t.Unsupported(verdict.TargetLacks, string(lack))
+			steps.Unsupported(verdict.TargetLacks, string(lack))
 		} else if errors.Is(err, errAllSkipped) {
-			t.Unsupported(verdict.ReleaseLacks, err.Error())
+			steps.Unsupported(verdict.ReleaseLacks, err.Error())
 		} else if !errors.Is(err, errUnmet) {
-			t.Must(err)
+			steps.Must(err)
 		}
 	}}
 }
@@ -120,14 +122,14 @@ func onlyWaits(action Action) bool {
 }
 
 func (p *interpreter) run() error {
-	if err := cmp.Or(p.keep(CopyName, p.script.redacted(&p.Text)), p.unpack()); err != nil {
+	if err := cmp.Or(p.save(CopyName, p.script.redacted(&p.Text)), p.unpack()); err != nil {
 		return err
 	}
 	var err error
-	if p.proxy, err = startProxy(p.vet); err != nil {
+	if p.proxy, err = startProxy(p.checkJob); err != nil {
 		return err
 	}
-	defer p.proxy.close()
+	defer p.proxy.server.Close()
 
 	skipped, acted := false, false
 	for _, p.step = range p.script.Steps {
@@ -150,7 +152,7 @@ func (p *interpreter) run() error {
 	return nil
 }
 
-func (p *interpreter) keep(name string, content string) error {
+func (p *interpreter) save(name, content string) error {
 	return os.WriteFile(filepath.Join(p.Dir, name), []byte(content), 0o644)
 }
 
@@ -165,14 +167,11 @@ func (p *interpreter) unpack() error {
 	return err
 }
 
-func (p *interpreter) node(host string) *history.Node {
-	return history.Ask(p.Journal, func(l *history.Log) *history.Node { return l.NodeNamed(host) })
-}
-
 // fill puts in the values of the file's variables. They are IDs and names of hosts, so they need no escaping.
 func (p *interpreter) fill(text string) (filled string, err error) {
 	filled = substitute(text, func(name string) (string, bool) {
-		if node := p.node(name); node != nil {
+		node := history.Ask(p.Journal, func(l *history.Log) *history.Node { return l.NodeNamed(name) })
+		if node != nil {
 			return node.ID, true
 		}
 		value, ok := p.values[name]
@@ -185,8 +184,8 @@ func (p *interpreter) fill(text string) (filled string, err error) {
 }
 
 func (p *interpreter) expand(word Word) (text string, err error) {
-	text = word.rewrite(func(stretch string, _ bool) string {
-		filled, unset := p.fill(stretch)
+	text = word.rewrite(func(part string, _ bool) string {
+		filled, unset := p.fill(part)
 		err = cmp.Or(err, unset)
 		return filled
 	})
@@ -214,4 +213,32 @@ func (a Sleep) run(p *interpreter) error {
 	case <-p.Context().Done():
 		return context.Cause(p.Context())
 	}
+}
+
+// rule quotes the file's comment, if the file is one of ours. A user's comment may hold a secret.
+func (s *Script) rule() string {
+	rule := "The steps break no invariant and no expect line"
+	if about := description(s.Comment); about != "" && s.ours {
+		rule += fmt.Sprintf(" (%.300s)", strings.TrimSuffix(about, "."))
+	}
+	return rule + "."
+}
+
+var labelLine = regexp.MustCompile(`^[\w-]+: `)
+
+// description returns the first paragraph of prose in a comment, on one line, without labels like "upstream: 123".
+func description(comment string) string {
+	for paragraph := range strings.SplitSeq(comment, "\n\n") {
+		prose := ""
+		for line := range strings.SplitSeq(paragraph, "\n") {
+			// A sentence that is wrapped just before a word with a colon looks like a label, but goes on to a full stop.
+			if !labelLine.MatchString(line) || strings.HasSuffix(line, ".") {
+				prose += line + " "
+			}
+		}
+		if prose = wording.OneLine(prose); prose != "" {
+			return prose
+		}
+	}
+	return ""
 }

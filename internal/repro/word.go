@@ -57,23 +57,23 @@ func splitWords(line string) (words []Word, err error) {
 	}
 }
 
-// rewrite drops the quotes, and puts each stretch inside or outside them through change.
-func (w Word) rewrite(change func(stretch string, quoted bool) string) string {
+// rewrite drops the quotes, and puts each part inside or outside them through change.
+func (w Word) rewrite(change func(part string, quoted bool) string) string {
 	var text strings.Builder
-	stretches := strings.Split(string(w), "'")
-	for i, stretch := range stretches {
+	parts := strings.Split(string(w), "'")
+	for i, part := range parts {
 		// Two quotes in a row, inside quotes, stand for one.
-		if stretch == "" && i%2 == 0 && i > 0 && i < len(stretches)-1 {
+		if part == "" && i%2 == 0 && i > 0 && i < len(parts)-1 {
 			text.WriteByte('\'')
 		}
-		text.WriteString(change(stretch, i%2 == 1))
+		text.WriteString(change(part, i%2 == 1))
 	}
 	return text.String()
 }
 
 // text is the word without its quotes.
 func (w Word) text() string {
-	return w.rewrite(func(stretch string, _ bool) string { return stretch })
+	return w.rewrite(func(part string, _ bool) string { return part })
 }
 
 var (

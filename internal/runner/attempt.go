@@ -5,16 +5,19 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync"
+	"time"
 
 	"github.com/hashicorp/go-multierror"
 
+	"github.com/nomade2e/nomad-e2e/internal/cluster"
 	"github.com/nomade2e/nomad-e2e/internal/history"
 	"github.com/nomade2e/nomad-e2e/internal/step"
 	"github.com/nomade2e/nomad-e2e/internal/target"
 	"github.com/nomade2e/nomad-e2e/internal/verdict"
 )
 
-// attempt is one run of a scenario: its slot on the target, its cluster and its folder. Its Runner takes the steps.
+// attempt is one run of a scenario: its step runner, its slot on the target and its folder.
 type attempt struct {
 	*step.Runner
 	slot target.Slot
@@ -24,7 +27,7 @@ type attempt struct {
 	file   *os.File
 }
 
-// admit waits until the target has room for a scenario. The caller must then call start, finish and close, even if one fails.
+// admit waits until the target has room. The caller must then call start, finish and close, even if one fails.
 func (s *Session) admit(run *verdict.Run, c Case) (*attempt, error) {
 	if late, all := c.Needs.LateClients, len(c.Needs.ClientDatacenters()); late < 0 || late > all {
 		return nil, fmt.Errorf("%d of %d clients cannot be late", late, all)
@@ -75,7 +78,7 @@ func (a *attempt) finish() (log *history.Log) {
 	a.Cluster.StopRecording()
 	outcome := a.Outcome()
 	a.Journal.Add(history.Record{Checks: &outcome.Checks})
-	// Whoever judges the file by itself must neither blame Nomad nor pass it.
+	// Mark the history, so that judging the file alone neither blames Nomad nor passes it.
 	if outcome.Untrusted {
 		a.Journal.Mark(history.Gap, "%s", outcome.Reason)
 	} else if outcome.Reason != "" {
@@ -102,4 +105,37 @@ func (a *attempt) close(withEvidence bool) error {
 		errs = multierror.Append(errs, a.Cluster.Close())
 	}
 	return multierror.Append(errs, a.slot.Release(a.AwaitSteps)).ErrorOrNil()
+}
+
+// maxHangs is how many clusters of a binary may hang at their start, with none coming up, before no more are tried.
+const maxHangs = 3
+
+// boots tracks cluster starts, so that a build that hangs does not cost a time-out in every scenario.
+type boots struct {
+	mu     sync.Mutex
+	hangs  map[*verdict.Run][]string
+	booted map[*verdict.Run]bool
+}
+
+// record notes how a cluster's start went. failure is empty if it came up.
+func (b *boots) record(run *verdict.Run, failure string, took time.Duration) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.hangs == nil {
+		b.hangs, b.booted = map[*verdict.Run][]string{}, map[*verdict.Run]bool{}
+	}
+	if failure == "" {
+		b.booted[run] = true
+	} else if took >= cluster.BootTimeout {
+		b.hangs[run] = append(b.hangs[run], failure)
+	}
+}
+
+func (b *boots) checkHangs(run *verdict.Run) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if hangs := b.hangs[run]; len(hangs) >= maxHangs && !b.booted[run] {
+		return fmt.Errorf("not tried, since no cluster of this build has come up: %s", hangs[0])
+	}
+	return nil
 }

@@ -13,14 +13,14 @@ import (
 func TestOnlyABuildThatAlwaysHangsIsGivenUp(t *testing.T) {
 	var b boots
 	hanging, misconfigured, unlucky := new(verdict.Run), new(verdict.Run), new(verdict.Run)
-	b.note(unlucky, "", time.Second)
-	for range mostHangs {
-		must.NoError(t, b.hopeless(hanging))
-		b.note(hanging, "s1 is silent", cluster.BootTimeout)
-		b.note(unlucky, "s1 is silent", cluster.BootTimeout)
-		b.note(misconfigured, "s1 ended by itself", time.Second)
+	b.record(unlucky, "", time.Second)
+	for range maxHangs {
+		must.NoError(t, b.checkHangs(hanging))
+		b.record(hanging, "s1 is silent", cluster.BootTimeout)
+		b.record(unlucky, "s1 is silent", cluster.BootTimeout)
+		b.record(misconfigured, "s1 ended by itself", time.Second)
 	}
-	must.ErrorContains(t, b.hopeless(hanging), "s1 is silent")
-	must.NoError(t, b.hopeless(misconfigured))
-	must.NoError(t, b.hopeless(unlucky))
+	must.ErrorContains(t, b.checkHangs(hanging), "s1 is silent")
+	must.NoError(t, b.checkHangs(misconfigured))
+	must.NoError(t, b.checkHangs(unlucky))
 }

@@ -36,7 +36,7 @@ var lastSeconds = sync.OnceValue(func() (seconds map[string]float64) {
 	return seconds
 })
 
-// takes is a guess that only orders the starts. A case that has not been timed may be long.
+// takes estimates the case's duration, to order the starts. A case that was never timed counts as long.
 func (c Case) takes() time.Duration {
 	return time.Duration(cmp.Or(lastSeconds()[c.Name], 60) * float64(time.Second))
 }
@@ -44,7 +44,6 @@ func (c Case) takes() time.Duration {
 // Needs says what a scenario needs, not where it runs.
 type Needs = cluster.Needs
 
-// The profiles.
 const (
 	FullProfile = "full"
 	CoreProfile = "core"
@@ -58,7 +57,6 @@ func InProfile(cases []Case, profile string) ([]Case, error) {
 	return slices.DeleteFunc(slices.Clone(cases), func(c Case) bool { return profile == CoreProfile && !c.Core }), nil
 }
 
-// Names lists the cases' names.
 func Names(cases []Case) []string {
 	var names []string
 	for _, c := range cases {

@@ -16,7 +16,6 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
-// The kinds of timers.
 const (
 	FastTimers  = "fast"
 	StockTimers = "stock"

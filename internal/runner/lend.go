@@ -21,7 +21,7 @@ func (s *Session) Lend(name string, needs Needs) (_ *step.Runner, end func(keepE
 	return s.lend(name, needs)
 }
 
-// sharedLoan serves all the borrowers of a standing cluster, since one may hold it while it waits for another.
+// sharedLoan shares one lease among all plain tests. With one each, a test that waits for another could deadlock.
 type sharedLoan struct {
 	mu    sync.Mutex
 	users int
@@ -63,7 +63,7 @@ func (s *Session) lend(name string, needs Needs) (_ *step.Runner, end func(keepE
 		a.finish()
 		closeErr := a.close(keepEvidence)
 		if !keepEvidence && a.file != nil {
-			// Folders go only if nothing else is in them.
+			// Remove the history, and then its parent folders while they are empty.
 			for path := a.file.Name(); path != a.run.Dir && os.Remove(path) == nil; {
 				path = filepath.Dir(path)
 			}

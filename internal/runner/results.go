@@ -150,7 +150,6 @@ func makeScenarioFolder(run *verdict.Run, scenario string) (string, error) {
 	}
 }
 
-// Folder is the results folder.
 func (f *Results) Folder() string { return f.path }
 
 // Discard removes the history and the evidence of an attempt that is not to be recorded.

@@ -1,14 +1,19 @@
 package runner
 
 import (
+	"cmp"
 	"errors"
 	"math"
+	"os"
 	"regexp"
+	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/nomade2e/nomad-e2e/internal/history"
 	"github.com/nomade2e/nomad-e2e/internal/release"
+	"github.com/nomade2e/nomad-e2e/internal/report"
 	"github.com/nomade2e/nomad-e2e/internal/verdict"
 	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
@@ -29,7 +34,7 @@ func (s *Session) Attempt(run *verdict.Run, c Case, started func()) (verdict.Res
 	}
 	a, err := s.admit(run, c)
 	if err == nil {
-		if err = s.boots.hopeless(run); err != nil {
+		if err = s.boots.checkHangs(run); err != nil {
 			err = errors.Join(err, a.close(false))
 		}
 	}
@@ -43,9 +48,9 @@ func (s *Session) Attempt(run *verdict.Run, c Case, started func()) (verdict.Res
 
 	began := time.Now()
 	err = a.start(c)
-	if s.boots.note(run, a.Outcome().Reason, time.Since(began)); err == nil {
+	if s.boots.record(run, a.Outcome().Reason, time.Since(began)); err == nil {
 		a.Run(c.Run)
-		// With the session's context: the attempt's has ended if an agent crashed, which another binary may have caused.
+		// Use the session's context. The attempt's has ended if an agent crashed, which a replaced binary can cause.
 		if err := a.Cluster.CheckBinaries(s.ctx); err != nil {
 			a.Distrust(err)
 		}
@@ -106,4 +111,51 @@ func (s *Session) rerun(run *verdict.Run, name, command string) string {
 	}
 	pattern := "^Test" + strings.ReplaceAll(regexp.QuoteMeta(name), "/", "$/^") + "$"
 	return variables + "go test " + wording.Quote(s.Package) + " -tags e2e -run " + wording.Quote(pattern)
+}
+
+// Item is one scenario on one binary.
+type Item struct {
+	Run  *verdict.Run
+	Case Case
+}
+
+// Everywhere pairs each case with each of the session's binaries, count times.
+func (s *Session) Everywhere(cases []Case, count int) []Item {
+	var items []Item
+	for _, run := range s.Runs {
+		for range count {
+			for _, c := range cases {
+				items = append(items, Item{run, c})
+			}
+		}
+	}
+	return items
+}
+
+// RunAll starts each item as soon as it is admitted, the longest first, and prints their progress.
+func (s *Session) RunAll(items []Item, out *os.File) {
+	items = slices.SortedStableFunc(slices.Values(items), func(a, b Item) int { return cmp.Compare(b.Case.takes(), a.Case.takes()) })
+	// Run the exclusive scenarios last, so that they do not keep the others from running side by side.
+	alone := func(item Item) bool { return s.target.RunsAlone(item.Case.Needs) }
+	items = append(slices.DeleteFunc(slices.Clone(items), alone), slices.DeleteFunc(items, func(item Item) bool { return !alone(item) })...)
+	progress := report.NewProgress(out, len(items), len(s.Runs) > 1)
+	defer progress.Close()
+	var running sync.WaitGroup
+	defer running.Wait()
+	for _, item := range items {
+		if s.ctx.Err() != nil {
+			return
+		}
+		admitted := make(chan struct{})
+		next := sync.OnceFunc(func() { close(admitted) })
+		running.Go(func() {
+			defer next()
+			result := s.Run(item.Run, item.Case, func() {
+				progress.Started(item.Case.Name)
+				next()
+			})
+			progress.Done(item.Run, result, item.Case.DetailOnPass)
+		})
+		<-admitted
+	}
 }

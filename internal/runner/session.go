@@ -48,7 +48,7 @@ func Open(config Config, scenarios []string, console io.Writer) (*Session, error
 		Config: config, console: console, judge: verdict.Judge{Defects: defects, Strict: config.Strict},
 		resolved: map[string]func() (release.Binary, error){},
 	}
-	// Before Ctrl-C and SIGTERM are ours to handle, since an inventory may be a pipe that keeps us waiting.
+	// Do this before catching signals: the inventory may be a pipe that blocks, and Ctrl-C must still work.
 	if s.target, err = s.chooseTarget(); err != nil {
 		return nil, err
 	}
@@ -68,11 +68,11 @@ func Open(config Config, scenarios []string, console io.Writer) (*Session, error
 	for _, binary := range binaries {
 		fmt.Fprintln(console, "Testing", binary)
 	}
-	s.tell(note)
+	s.printNote(note)
 	return s, nil
 }
 
-func (s *Session) tell(note string) {
+func (s *Session) printNote(note string) {
 	if note != "" {
 		fmt.Fprintln(s.console, note)
 	}
@@ -116,14 +116,14 @@ func (s *Session) Resolve(name string) (release.Binary, error) {
 // Context ends when the run is interrupted.
 func (s *Session) Context() context.Context { return s.ctx }
 
-// ForgetDefects has no defect count as known. Call it before anything runs.
+// ForgetDefects clears the known defects. Call it before anything runs.
 func (s *Session) ForgetDefects() { s.judge.Defects = nil }
 
 // Close writes the reports, prints the summary, and returns the exit status.
 func (s *Session) Close() int {
 	note, err := s.target.Close()
 	status := s.finish(s.console, err, s.ctx.Err() != nil)
-	s.tell(note)
+	s.printNote(note)
 	if status == 0 && s.Broken() {
 		return 2
 	}

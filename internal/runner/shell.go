@@ -23,7 +23,7 @@ func (s *Session) Shell(needs Needs, command []string) (int, error) {
 	}
 	// Agents that the user has killed or cut off are no error here.
 	defer func() { _ = end(s.Out != "") }()
-	if err := equipShell(steps); err != nil {
+	if err := setUpShell(steps); err != nil {
 		return 0, err
 	}
 	if len(command) == 0 {
@@ -48,8 +48,8 @@ func (s *Session) Shell(needs Needs, command []string) (int, error) {
 	return 2, nil
 }
 
-// equipShell puts "nomad" and "on" on PATH, and sets NOMAD_ADDR.
-func equipShell(steps *step.Runner) error {
+// setUpShell puts "nomad" and "on" on PATH, and sets NOMAD_ADDR.
+func setUpShell(steps *step.Runner) error {
 	script := "#!/bin/sh\nhost=$1\n[ $# -lt 2 ] && set -- \"$host\" /bin/sh\nshift\nPATH=$PATH:/usr/sbin:/sbin\ncase $host in\n"
 	for _, a := range steps.Cluster.Agents() {
 		entrance, err := a.Host.(*host.Local).Entrance()

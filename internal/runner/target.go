@@ -21,12 +21,12 @@ func (s *Session) chooseTarget() (target.Target, error) {
 		FastTimers: s.Timers == FastTimers, Keep: s.Keep, Disrupt: s.Disrupt, Path: s.Path, Resolve: s.Resolve,
 	}
 	if !s.Existing {
-		defer forgetAmbientCluster()
+		defer unsetNomadEnv()
 	}
 	switch {
 	case !s.Existing && s.Inventory == "":
 		return target.Local(o, s.Capacity(), s.Package != "")
-	// Whoever sets these means another cluster, and must not take a local run for it.
+	// The user means another cluster, and must not mistake a local run for a run on it.
 	case !s.AnyTarget:
 		return nil, errors.New("NOMAD_E2E or NOMAD_E2E_INVENTORY is set, but this command makes local clusters: unset it")
 	case s.Existing && s.Inventory != "":
@@ -39,8 +39,8 @@ func (s *Session) chooseTarget() (target.Target, error) {
 	return remote.Provisioned(s.Path(s.Inventory), o)
 }
 
-// forgetAmbientCluster hides NOMAD_ADDR, NOMAD_TOKEN and the like from all that runs: they may be somebody's production.
-func forgetAmbientCluster() {
+// unsetNomadEnv unsets NOMAD_ADDR, NOMAD_TOKEN and the like, since they may point at a production cluster.
+func unsetNomadEnv() {
 	for _, pair := range os.Environ() {
 		name, _, _ := strings.Cut(pair, "=")
 		if strings.HasPrefix(name, "NOMAD_") && !strings.HasPrefix(name, "NOMAD_E2E") && !strings.HasPrefix(name, "NOMAD_TEST") {
@@ -49,7 +49,7 @@ func forgetAmbientCluster() {
 	}
 }
 
-// lacks says what keeps a scenario from running, if anything does.
+// lacks returns why a scenario cannot run, if it cannot.
 func (s *Session) lacks(nomad release.Binary, needs Needs) (verdict.Lack, string) {
 	if reason := ReleaseLacks(nomad.Version, needs, s.UpgradeFrom); reason != "" {
 		return verdict.ReleaseLacks, reason
@@ -60,7 +60,7 @@ func (s *Session) lacks(nomad release.Binary, needs Needs) (verdict.Lack, string
 	return "", ""
 }
 
-// ReleaseLacks says what keeps a scenario from running on a release wherever it is run, if anything does.
+// ReleaseLacks returns why a scenario cannot run on a release on any target, or "".
 func ReleaseLacks(nomad release.Version, needs Needs, upgradeFrom string) string {
 	for _, feature := range needs.Features {
 		if !nomad.Has(feature) {
@@ -73,7 +73,7 @@ func ReleaseLacks(nomad release.Version, needs Needs, upgradeFrom string) string
 	return ""
 }
 
-// Announce says which of some scenarios the target cannot run, and why.
+// Announce prints the scenarios that the target cannot run, and why.
 func (s *Session) Announce(cases []Case) {
 	reasons := map[string][]string{}
 	for _, c := range cases {

@@ -34,13 +34,13 @@ func (r *Runner) Outcome() Outcome {
 	return r.outcome
 }
 
-// machineErrors are those after which nothing that was seen can be held against Nomad.
+// machineErrors are not Nomad's fault, and make the history untrusted.
 var machineErrors = []error{cluster.ErrUnsteady, fault.ErrFirewall, host.ErrLost, release.ErrChanged, ErrInterrupted}
 
 // fail notes the first error that keeps the run from a verdict.
 func (r *Runner) fail(err error) { r.note(r.rootCause(err), false) }
 
-// Distrust notes an error that makes the history worthless, which outranks any other reason.
+// Distrust records an error that makes the history untrusted. It overrides any other reason.
 func (r *Runner) Distrust(err error) { r.note(err, true) }
 
 // FailSetUp is Distrust for an error that may be only a symptom of an abort.
@@ -81,7 +81,7 @@ func (r *Runner) Unsupported(who verdict.Lack, reason string) {
 	runtime.Goexit()
 }
 
-// At sets the words that begin the reason if the run is aborted from now on.
+// At sets the prefix of the reason for any later abort.
 func (r *Runner) At(place string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -106,7 +106,7 @@ func (r *Runner) Unchecked(check, reason string) {
 	}
 }
 
-// Broke notes that one of the scenario's own checks did not hold. kind is a stable name for the way in which it broke.
+// Broke records that one of the scenario's own checks failed. kind is a stable name for the way in which it did.
 func (r *Runner) Broke(check, kind string, subject history.Subject, message string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

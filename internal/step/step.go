@@ -1,5 +1,5 @@
-// Package step takes a scenario's steps on its cluster, and waits for what they set going.
-// Go scenarios, repro files and rehearsals all go through it.
+// Package step runs a scenario's steps on its cluster, and waits for their effects. Go scenarios, repro files and
+// rehearsals all use it.
 package step
 
 import (
@@ -37,14 +37,14 @@ type Runner struct {
 	ctx    context.Context
 	abort  context.CancelCauseFunc
 	stalls *stallMeter
-	// lastUnheard is when a ready client was last seen not to get its heartbeats through.
-	lastUnheard atomic.Pointer[time.Time]
-	// underWay counts the steps that have begun and not ended.
-	underWay sync.WaitGroup
+	// lastMissedHeartbeat is when a ready client was last seen failing to send heartbeats.
+	lastMissedHeartbeat atomic.Pointer[time.Time]
+	// running counts the steps that have begun and not ended.
+	running sync.WaitGroup
 
 	mu      sync.Mutex
 	outcome Outcome
-	// place begins the reason if the run is aborted.
+	// place is the prefix of the reason if the run is aborted.
 	place string
 }
 
@@ -66,24 +66,25 @@ func (r *Runner) Abort(cause error) {
 }
 
 // AwaitSteps waits for the steps that were under way at Abort.
-func (r *Runner) AwaitSteps() { r.underWay.Wait() }
+func (r *Runner) AwaitSteps() { r.running.Wait() }
 
 // Step is one thing that a scenario does.
 type Step struct {
 	Text string
 	Act  func() error
-	// NoAudit is for a step that changes nothing through the API. After a fault on the leader, an audit would wait for the next one.
+	// NoAudit is for a step that changes nothing through the API. After a fault on the leader, an audit would block
+	// until the next election.
 	NoAudit bool
 }
 
-// Do takes a step, unless the run is over. It notes the step in the history, acts, and waits until the
-// history has caught up, so that no later step or check can go by how things stood before.
+// Do records a step in the history, runs it, and waits until the history has caught up, so that no later step or check
+// sees stale state. It does nothing once the run is aborted.
 func (r *Runner) Do(s Step) error {
 	r.mu.Lock()
 	err := context.Cause(r.ctx)
 	if err == nil {
-		r.underWay.Add(1)
-		defer r.underWay.Done()
+		r.running.Add(1)
+		defer r.running.Done()
 	}
 	r.mu.Unlock()
 	if err == nil {
@@ -120,7 +121,11 @@ func (r *Runner) Run(scenario func(*Runner)) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		defer r.recoverPanic()
+		defer func() {
+			if p := recover(); p != nil {
+				r.fail(fmt.Errorf("the scenario panicked: %v\n%s", p, debug.Stack()))
+			}
+		}()
 		scenario(r)
 	}()
 	select {
@@ -133,11 +138,5 @@ func (r *Runner) Run(scenario func(*Runner)) {
 	}
 	if err != nil {
 		r.fail(err)
-	}
-}
-
-func (r *Runner) recoverPanic() {
-	if p := recover(); p != nil {
-		r.fail(fmt.Errorf("the scenario panicked: %v\n%s", p, debug.Stack()))
 	}
 }

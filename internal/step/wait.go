@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nomade2e/nomad-e2e/internal/cluster"
@@ -14,16 +16,16 @@ import (
 
 // Timeouts bounds a scenario's waits on a cluster that is up. When all is well, only Calm is waited out.
 var Timeouts = struct {
-	// Calm is how long a cluster with nothing due must be silent to have settled.
-	// It covers the client's and the deployment watcher's batching.
+	// Calm is how long a cluster with no pending work must be silent to have settled. It covers the client's and the
+	// deployment watcher's batching.
 	Calm time.Duration
-	// Patience is the same when Nomad is then going to be blamed.
+	// Patience is the silence required before Nomad is blamed.
 	Patience time.Duration
-	// SetUp is the same for a step that only prepares a check.
+	// SetUp is the silence after which a set-up step gives up.
 	SetUp time.Duration
 	// Answer is how long an agent that is under no fault may be silent.
 	Answer time.Duration
-	// Wait and Scenario are for a cluster that never falls silent.
+	// Wait bounds one wait, and Scenario a whole run, on a cluster that never falls silent.
 	Wait, Scenario time.Duration
 }{
 	Calm: 500 * time.Millisecond, Patience: 4 * time.Second, SetUp: 15 * time.Second,
@@ -62,31 +64,31 @@ func (r *Runner) activity(atLeast time.Duration) (s activity) {
 	return s
 }
 
-// canBlameNomad reports whether nothing is due, the cluster has been silent for long enough on a machine
-// that has not stalled, and the clients have had the time to catch up after the last fault.
+// canBlameNomad reports whether no work is pending, the cluster has been silent for long enough on a machine that has
+// not stalled, and the clients have had time to catch up after the last fault.
 func (r *Runner) canBlameNomad(s activity, patience time.Duration) bool {
-	return len(s.Due) == 0 && min(s.silent, r.stalls.smoothFor()) >= patience && s.sinceFault >= invariant.Resync+r.Cluster.ReconnectLag() &&
-		(!r.Cluster.LeaderMayHaveChanged() || !r.Cluster.HasQuorum() || r.clientsInTouch(patience))
+	return len(s.Due) == 0 && min(s.silent, r.stalls.sinceLast()) >= patience && s.sinceFault >= invariant.Resync+r.Cluster.ReconnectLag() &&
+		(!r.Cluster.LeaderMayHaveChanged() || !r.Cluster.HasQuorum() || r.clientsHeartbeating(patience))
 }
 
-// clientsInTouch reports whether every ready client has got its heartbeats through for some time. A new
+// clientsHeartbeating reports whether every ready client has got its heartbeats through for some time. A new
 // leader waits five minutes for a heartbeat, and a client that has to register tries one server every 15 to 30 s.
-func (r *Runner) clientsInTouch(since time.Duration) bool {
+func (r *Runner) clientsHeartbeating(since time.Duration) bool {
 	for _, client := range r.Cluster.Clients {
 		if client.SeemsReadyButSilent(r.ctx) {
-			r.lastUnheard.Store(new(time.Now()))
+			r.lastMissedHeartbeat.Store(new(time.Now()))
 		}
 	}
-	return time.Since(history.Value(r.lastUnheard.Load())) >= since
+	return time.Since(history.Value(r.lastMissedHeartbeat.Load())) >= since
 }
 
-// Settle waits until nothing more is due, and marks the moment for the
-// invariants. While one of them would object, Nomad gets more time.
+// Settle waits until no work is pending, and marks the moment for the invariants. While one of them would fail, Nomad
+// gets more time.
 func (r *Runner) Settle() error {
 	began, longest := time.Now(), r.longestWait()
 	for {
 		s := r.activity(Timeouts.Calm)
-		if s.settled || min(s.silent, r.stalls.smoothFor()) >= Timeouts.Calm && len(s.Due) == 0 && (len(s.Wrong) == 0 || r.canBlameNomad(s, Timeouts.Patience)) {
+		if s.settled || min(s.silent, r.stalls.sinceLast()) >= Timeouts.Calm && len(s.Due) == 0 && (len(s.Wrong) == 0 || r.canBlameNomad(s, Timeouts.Patience)) {
 			// The audit also brings in whatever the stream has yet to deliver.
 			if err := r.Audit(); err != nil {
 				return err
@@ -99,7 +101,7 @@ func (r *Runner) Settle() error {
 		if time.Since(began) > longest || history.Ask(r.Journal, invariant.Loops) {
 			return r.giveUp("the cluster to settle", began)
 		}
-		if err := r.nap(nil); err != nil {
+		if err := r.pause(nil); err != nil {
 			return err
 		}
 	}
@@ -126,8 +128,8 @@ func (r *Runner) Audit() error {
 	return r.Cluster.Recorder.Audit(r.ctx, leader.API)
 }
 
-// Await waits until met says yes. It gives up, and returns false, once the
-// cluster has nothing more due and has been silent for the given time.
+// Await waits until met returns true. It returns false once no work is pending and the cluster has been silent for
+// patience.
 func (r *Runner) Await(what string, patience time.Duration, met func() bool) (bool, error) {
 	began, longest := time.Now(), r.longestWait()
 	for {
@@ -146,7 +148,7 @@ func (r *Runner) Await(what string, patience time.Duration, met func() bool) (bo
 		if time.Since(began) > longest+patience {
 			return false, r.giveUp(what, began)
 		}
-		if err := r.nap(changed); err != nil {
+		if err := r.pause(changed); err != nil {
 			return false, err
 		}
 	}
@@ -163,7 +165,7 @@ func (r *Runner) longestWait() time.Duration {
 	})
 }
 
-func (r *Runner) nap(changed <-chan struct{}) error {
+func (r *Runner) pause(changed <-chan struct{}) error {
 	select {
 	case <-changed:
 	case <-time.After(tick):
@@ -172,7 +174,7 @@ func (r *Runner) nap(changed <-chan struct{}) error {
 	return context.Cause(r.ctx)
 }
 
-// giveUp ends the run on a cluster that does not come to rest. The invariants say whether that is Nomad's fault.
+// giveUp aborts the run on a cluster that never settles. The invariants decide whether that is Nomad's fault.
 func (r *Runner) giveUp(what string, since time.Time) error {
 	var due []string
 	for _, p := range r.activity(0).Due {
@@ -183,3 +185,26 @@ func (r *Runner) giveUp(what string, since time.Time) error {
 	r.Abort(err)
 	return err
 }
+
+// stallMeter detects when the machine stalls. The agents stalled too, so their silence until then proves nothing.
+type stallMeter struct {
+	last atomic.Pointer[time.Time]
+}
+
+var machineStalls = sync.OnceValue(func() *stallMeter {
+	const interval, stall = 50 * time.Millisecond, 300 * time.Millisecond
+	m := &stallMeter{}
+	m.last.Store(&time.Time{})
+	go func() {
+		for {
+			before := time.Now()
+			time.Sleep(interval)
+			if now := time.Now(); now.Sub(before) > stall {
+				m.last.Store(&now)
+			}
+		}
+	}()
+	return m
+})
+
+func (m *stallMeter) sinceLast() time.Duration { return time.Since(*m.last.Load()) }

@@ -80,7 +80,7 @@ func (c *capacity) change(do func()) {
 	do()
 }
 
-// dispatch lets nobody pass the head of the queue, or a large cluster would never get its turn.
+// dispatch admits only the head of the queue, or small clusters would starve a large one.
 func (c *capacity) dispatch() {
 	slices.SortStableFunc(c.queue, func(a, b *waiter) int { return cmp.Compare(b.takes, a.takes) })
 	if c.starting || len(c.queue) == 0 || c.taken+c.queue[0].agents > c.agents {

@@ -1,4 +1,4 @@
-// Package target says where scenarios get their clusters, and makes the local ones. Package remote has the other targets.
+// Package target defines where scenarios get their clusters, and makes local ones. Package remote has the others.
 package target
 
 import (
@@ -60,7 +60,7 @@ type Slot interface {
 	Release(awaitSteps func()) error
 }
 
-// Fit translates a scenario, which speaks of a local cluster, for the nodes that it gets.
+// Fit adapts a scenario, which is written for a local cluster, to the nodes that it gets.
 type Fit interface {
 	// Name makes the name of a job, a service or a volume unique, and Namespace is that of every job.
 	Name(name string) string
@@ -71,7 +71,7 @@ type Fit interface {
 	Port(port int) int
 	// SpareAddresses is how many more addresses than one a node has for its ports.
 	SpareAddresses(nodeID string) int
-	// Disturb comes before a change to a node's eligibility. Only such a change is undone: any other is an operator's.
+	// Disturb must precede a change to a node's eligibility. Only those changes are undone; others are an operator's.
 	Disturb(nodeID string)
 	// These return why a scenario may not purge a job, or register or plan one, if it may not.
 	PurgeHazard() string
