@@ -1,6 +1,5 @@
-// Package explore looks for bugs that nobody has reported: it generates
-// sequences of steps, has the invariants judge them, and shrinks what they
-// object to into repro files.
+// Package explore looks for bugs that nobody has reported: it generates sequences of steps, judges them by the
+// invariants, and shrinks those that fail into repro files.
 package explore
 
 import (
@@ -25,17 +24,17 @@ type Options struct {
 	For time.Duration
 }
 
-// AgentsPerCore is more than the catalogue gets, since sequences spend longer waiting.
+// AgentsPerCore is higher than for the catalogue, since generated sequences spend more of their time waiting.
 const AgentsPerCore = 28
 
 const (
-	// shrinkTime is kept free of search at the end, or a third of a shorter time.
+	// shrinkTime, or a third of the whole time if that is less, is reserved for shrinking at the end.
 	shrinkTime = 3 * time.Minute
 	// reruns is how often a finished file is run, to see how often it shows.
 	reruns = 3
-	// mostShrinking findings are worked on at a time, so that some get finished.
-	mostShrinking = 5
-	// agentsPerPlan is about the mean.
+	// maxShrinking limits how many findings are shrunk at once, so that some get finished.
+	maxShrinking = 5
+	// agentsPerPlan is roughly the mean size of a plan's cluster.
 	agentsPerPlan = 3.5
 )
 
@@ -50,16 +49,12 @@ type explorer struct {
 	mu        sync.Mutex
 	generator *generator
 	findings  []*finding
-	// waiting are the sightings that no finding explains yet.
+	// waiting has the failures that no finding explains yet.
 	waiting []*finding
-	tally   tally
-	errs    error
-}
-
-// tally counts runs.
-type tally struct {
-	runs, searched, errors int
-	lastError              string
+	// runs counts all runs, searched those of the search, and noVerdict those that ended in an error.
+	runs, searched, noVerdict int
+	lastError                 string
+	errs                      error
 }
 
 // Run explores the session's one release, records a result for each finding, and writes their files.
@@ -71,13 +66,14 @@ func Run(session *runner.Session, options Options, console io.Writer) error {
 	defer stop()
 	searchers := max(1, int(float64(session.Capacity())/agentsPerPlan))
 	for i := range searchers {
-		// Most searchers give way to shrinking, which is what makes a finding of use.
+		// Most searchers pause while findings are shrunk, since a finding is of little use until it is short.
 		e.working.Go(func() { e.search(search, float64(i)/float64(searchers)) })
 	}
-	quiet := e.reportProgress()
+	done := make(chan struct{})
+	go e.reportProgress(done)
 	e.working.Wait()
-	quiet()
-	return e.conclude()
+	close(done)
+	return e.finish()
 }
 
 func (e *explorer) overdue() bool {
@@ -93,7 +89,7 @@ func (e *explorer) shrinking() (n int) {
 	return n
 }
 
-// search runs plans. The higher its rank, from 0 to 1, the sooner it gives way.
+// search runs plans. The higher its rank, from 0 to 1, the fewer findings being shrunk it takes to pause it.
 func (e *explorer) search(ctx context.Context, rank float64) {
 	for ctx.Err() == nil {
 		e.mu.Lock()
@@ -113,16 +109,16 @@ func (e *explorer) search(ctx context.Context, rank float64) {
 
 		out := e.attempt(plan)
 		e.mu.Lock()
-		e.tally.searched++
+		e.searched++
 		if out.log != nil && !out.result.Untrusted {
 			e.generator.learn(out.Plan, transitions(out.log), out.result.Verdict == verdict.Pass)
 		}
-		sightings := out.sightings()
-		keeper := max(0, slices.IndexFunc(sightings, func(s sighting) bool { return s.violation.Known == nil }))
-		for i, s := range sightings {
-			f := &finding{sighting: s, like: 1}
-			// It may never show again, so this run's evidence is kept until a better one's is there.
-			if i == keeper {
+		failures := out.failures()
+		keepsResult := max(0, slices.IndexFunc(failures, func(s failure) bool { return s.violation.Known == nil }))
+		for i, s := range failures {
+			f := &finding{failure: s, seen: 1}
+			// The violation may never show again, so keep this run's result until a rerun replaces it.
+			if i == keepsResult {
 				f.result, out.result = out.result, verdict.Result{}
 			}
 			e.waiting = append(e.waiting, f)
@@ -133,10 +129,10 @@ func (e *explorer) search(ctx context.Context, rank float64) {
 	}
 }
 
-// dispatch groups the waiting sightings with findings that explain them, and sets to work on others.
+// dispatch merges the waiting failures into findings that explain them, and starts shrinking others.
 func (e *explorer) dispatch() {
 	// Shrink new findings before known ones, and short plans first.
-	slices.SortStableFunc(e.waiting, func(a, b *finding) int { return a.effort() - b.effort() })
+	slices.SortStableFunc(e.waiting, func(a, b *finding) int { return a.shrinkOrder() - b.shrinkOrder() })
 	e.waiting = slices.DeleteFunc(e.waiting, func(next *finding) bool {
 		if i := slices.IndexFunc(e.findings, func(f *finding) bool { return covers(f.violation, next.violation) }); i >= 0 {
 			e.merge(next, e.findings[i])
@@ -144,58 +140,58 @@ func (e *explorer) dispatch() {
 		}
 		// One that is being shrunk may yet turn out to explain it.
 		related := slices.ContainsFunc(e.findings, func(f *finding) bool { return !f.done() && explains(next.violation, f.violation) })
-		if related || e.shrinking() >= mostShrinking || e.overdue() {
+		if related || e.shrinking() >= maxShrinking || e.overdue() {
 			return false
 		}
 		e.findings = append(e.findings, next)
-		e.working.Go(func() { e.pursue(next) })
+		e.working.Go(func() { e.investigate(next) })
 		return true
 	})
 }
 
 func (e *explorer) merge(f, into *finding) {
-	into.like += f.like
+	into.seen += f.seen
 	e.session.Discard(e.run, f.result)
 }
 
-func (f *finding) effort() int {
-	effort := f.culprit + len(f.violation.Signs)
+func (f *finding) shrinkOrder() int {
+	order := f.lastOp + len(f.violation.Signs)
 	if f.known() {
-		effort += 100
+		order += 100
 	}
-	return effort
+	return order
 }
 
-// pursue shrinks a finding, and measures how often it shows.
-func (e *explorer) pursue(f *finding) {
-	// A finding that another has come to explain needs no more runs.
-	needless := func() bool {
+// investigate shrinks a finding, and measures how often it shows.
+func (e *explorer) investigate(f *finding) {
+	// Stop running a finding's plans once another finding covers it.
+	covered := func() bool {
 		e.mu.Lock()
 		defer e.mu.Unlock()
-		return e.twin(f) != nil
+		return e.coveredBy(f) != nil
 	}
-	s := shrinker{best: f.sighting, improved: func(better sighting) {
+	s := shrinker{best: f.failure, improved: func(better failure) {
 		e.mu.Lock()
 		defer e.mu.Unlock()
-		f.sighting = better
+		f.failure = better
 		e.dispatch()
-	}, try: func(plan Plan, best sighting) (sighting, bool) {
-		if e.overdue() || needless() {
-			return sighting{}, false
+	}, try: func(plan Plan, best failure) (failure, bool) {
+		if e.overdue() || covered() {
+			return failure{}, false
 		}
 		out := e.attempt(plan)
 		defer e.session.Discard(e.run, out.result)
-		return out.showing(best)
+		return out.sameFailure(best)
 	}}
 	s.shrink()
-	if !needless() {
+	if !covered() {
 		e.rerun(f)
 	}
 
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if twin := e.twin(f); twin != nil {
-		e.merge(f, twin)
+	if other := e.coveredBy(f); other != nil {
+		e.merge(f, other)
 		e.findings = slices.DeleteFunc(e.findings, func(other *finding) bool { return other == f })
 	} else {
 		e.publish(f)
@@ -204,8 +200,8 @@ func (e *explorer) pursue(f *finding) {
 	e.dispatch()
 }
 
-// twin returns a finding that makes another needless.
-func (e *explorer) twin(f *finding) *finding {
+// coveredBy returns another finding that covers f, or nil.
+func (e *explorer) coveredBy(f *finding) *finding {
 	for i, other := range e.findings {
 		// Of two that explain each other, the earlier stays.
 		mutual := covers(f.violation, other.violation)
@@ -217,12 +213,12 @@ func (e *explorer) twin(f *finding) *finding {
 }
 
 func (e *explorer) rerun(f *finding) {
-	best := f.sighting
+	best := f.failure
 	var running sync.WaitGroup
 	for range reruns {
 		running.Go(func() {
 			out := e.attempt(best.Plan)
-			again, shown := out.showing(best)
+			again, shown := out.sameFailure(best)
 			e.mu.Lock()
 			defer e.mu.Unlock()
 			if shown || out.result.Verdict.Judged() {
@@ -245,10 +241,10 @@ type outcome struct {
 	log    *history.Log
 }
 
-// pickPatience is short, since a plan that picks from nothing has nothing more to show.
-const pickPatience = 2 * time.Second
+// pickTimeout is short, since a plan that finds nothing to pick ends there anyway.
+const pickTimeout = 2 * time.Second
 
-// longestWait covers what a plan's timers can take. A cluster that is busy for longer is in a loop, and starves the others.
+// longestWait covers a plan's timers. A cluster that is busy for longer is in a loop, and takes CPU from other runs.
 const longestWait = 75 * time.Second
 
 func (e *explorer) attempt(plan Plan) outcome {
@@ -257,27 +253,27 @@ func (e *explorer) attempt(plan Plan) outcome {
 	if err != nil {
 		out.result = verdict.Result{Verdict: verdict.Error, Reason: err.Error(), Untrusted: true}
 	} else {
-		c := script.Case("", repro.Options{Patience: pickPatience})
+		c := script.Case("", repro.Options{Patience: pickTimeout})
 		c.Name, c.Wait = verdict.ExploreFamily+"/attempt", longestWait
 		out.result, out.log = e.session.Attempt(e.run, c, nil)
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.tally.runs++; out.result.Verdict == verdict.Error && out.sightings() == nil && e.session.Context().Err() == nil {
-		e.tally.errors, e.tally.lastError = e.tally.errors+1, out.result.Reason
-		e.noteError(out)
+	if e.runs++; out.result.Verdict == verdict.Error && out.failures() == nil && e.session.Context().Err() == nil {
+		e.noVerdict, e.lastError = e.noVerdict+1, out.result.Reason
+		e.saveError(out)
 	}
 	return out
 }
 
-// sightings returns, for each job, each known defect and the first violation that is not one.
-// What comes after a new bug may only follow from it, but a known one has already claimed all that does.
-func (o outcome) sightings() (found []sighting) {
+// failures returns, for each job, each known defect and the first violation that is not one. Violations after a new bug
+// may be mere consequences of it. Those of a known defect are already attributed to it.
+func (o outcome) failures() (found []failure) {
 	if o.result.Untrusted {
 		return nil
 	}
 	for _, v := range o.result.Violations {
-		if slices.ContainsFunc(found, func(s sighting) bool {
+		if slices.ContainsFunc(found, func(s failure) bool {
 			return s.violation.Job == v.Job && (s.violation.Known == nil || v.Known != nil && *s.violation.Known == *v.Known)
 		}) {
 			continue
@@ -285,17 +281,17 @@ func (o outcome) sightings() (found []sighting) {
 		begun := slices.DeleteFunc(o.log.MarksOf(history.Step), func(m history.State[history.Mark]) bool {
 			return m.At > v.At || !strings.HasPrefix(m.Value.Text, repro.StepMark)
 		})
-		found = append(found, sighting{o.written, v, o.opOf[max(0, len(begun)-1)]})
+		found = append(found, failure{o.written, v, o.opOf[max(0, len(begun)-1)]})
 	}
 	return found
 }
 
-// showing returns the sighting that is of the same bug as another, in no more circumstances.
-func (o outcome) showing(other sighting) (sighting, bool) {
-	for _, s := range o.sightings() {
+// sameFailure returns the failure that has the same bug as other, and no signs that other lacks.
+func (o outcome) sameFailure(other failure) (failure, bool) {
+	for _, s := range o.failures() {
 		if explains(s.violation, other.violation) {
 			return s, true
 		}
 	}
-	return sighting{}, false
+	return failure{}, false
 }

@@ -12,32 +12,32 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/verdict"
 )
 
-// sighting is a plan with a rule that it broke.
-type sighting struct {
+// failure is a plan with a rule that it broke.
+type failure struct {
 	written
 	violation verdict.Violation
-	// culprit is the index of the last op before the violation.
-	culprit int
+	// lastOp is the index of the last op before the violation.
+	lastOp int
 }
 
-// explains says whether two violations are of one kind, and the other has all the circumstances of the first.
-// A known defect explains only itself, so that no new bug is filed under it, or shrunk into it.
+// explains reports whether two violations are of one kind, and other has all the signs of v. A known defect explains only
+// itself, so that no new bug is filed under it, or shrunk into it.
 func explains(v, other verdict.Violation) bool {
 	return v.Check == other.Check && v.Kind == other.Kind && v.Function == other.Function && v.Role == other.Role &&
 		history.Value(v.Known) == history.Value(other.Known) &&
 		!slices.ContainsFunc(v.Signs, func(sign string) bool { return !slices.Contains(other.Signs, sign) })
 }
 
-// covers says whether a violation would add nothing to another.
+// covers reports whether a violation would add nothing to another.
 func covers(v, other verdict.Violation) bool {
 	return explains(v, other) || v.Known != nil && other.Known != nil && *v.Known == *other.Known
 }
 
-// finding is a group of like violations, and the shortest way to them that is known so far.
+// finding is a group of similar violations, with the shortest plan for them so far.
 type finding struct {
-	sighting
-	// like counts the search's sightings.
-	like int
+	failure
+	// seen counts how often the search hit it.
+	seen int
 	// shown and tried count the runs of the final file.
 	shown, tried int
 	// result is of the latest run of the final file that showed it, or else of the search. Its folder is kept.

@@ -1,18 +1,20 @@
 package explore
 
 import (
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
 
+	"github.com/nomade2e/nomad-e2e/internal/history"
 	"github.com/nomade2e/nomad-e2e/internal/jobfeature"
 	"github.com/nomade2e/nomad-e2e/internal/release"
 	"github.com/nomade2e/nomad-e2e/internal/repro"
 	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
-// generator makes plans. It knows what can be done to a cluster, and nothing of what goes wrong.
+// generator makes plans. It knows what can be done to a cluster, and nothing about known bugs.
 type generator struct {
 	rand  *rand.Rand
 	nomad release.Version
@@ -25,7 +27,7 @@ type generator struct {
 
 type corpusEntry struct {
 	Plan
-	worth float64
+	weight float64
 }
 
 func newGenerator(seed uint64, nomad release.Version) *generator {
@@ -49,8 +51,8 @@ func (g *generator) weighted(weights []float64) int {
 
 func (g *generator) chance(share float64) bool { return g.rand.Float64() < share }
 
-// learn takes note of where a plan has led.
-func (g *generator) learn(plan Plan, transitions []string, sound bool) {
+// learn adds a plan to the corpus if it passed and led to new transitions.
+func (g *generator) learn(plan Plan, transitions []string, passed bool) {
 	novel := 0
 	for _, transition := range transitions {
 		if !g.seen[transition] {
@@ -59,7 +61,7 @@ func (g *generator) learn(plan Plan, transitions []string, sound bool) {
 		}
 	}
 	// The variations of a plan that broke a rule would mostly break it again.
-	if novel > 0 && sound {
+	if novel > 0 && passed {
 		g.corpus = append(g.corpus, corpusEntry{plan, math.Sqrt(float64(novel))})
 	}
 }
@@ -67,28 +69,26 @@ func (g *generator) learn(plan Plan, transitions []string, sound bool) {
 // next returns a new plan, or one that branches off from one in the corpus.
 func (g *generator) next() Plan {
 	const smallestCorpus = 8
+	const maxInherited = 10 // keeps plans from growing without end
 	if len(g.corpus) < smallestCorpus || g.chance(.6) {
-		return g.extend(g.opening(), 4+g.rand.IntN(4))
+		return g.extend(g.initialPlan(), 4+g.rand.IntN(4))
 	}
-	var worths []float64
+	var weights []float64
 	for _, p := range g.corpus {
-		worths = append(worths, p.worth)
+		weights = append(weights, p.weight)
 	}
-	parent := &g.corpus[g.weighted(worths)]
-	parent.worth /= 2
+	parent := &g.corpus[g.weighted(weights)]
+	parent.weight /= 2
 	plan := parent.clone()
-	plan.Ops = plan.Ops[:min(mostInherited, len(plan.Ops)/2+g.rand.IntN(len(plan.Ops)/2+1))]
+	plan.Ops = plan.Ops[:min(maxInherited, len(plan.Ops)/2+g.rand.IntN(len(plan.Ops)/2+1))]
 	if i, s := g.rand.IntN(len(plan.Jobs)), pick(g, jobfeature.All...); s.Suits(plan.Jobs[i].Type, g.nomad) {
 		plan.Jobs[i] = plan.Jobs[i].With(s.Name, pick(g, s.Choices...))
 	}
 	return g.extend(plan, 2+g.rand.IntN(3))
 }
 
-// mostInherited keeps plans from growing without end.
-const mostInherited = 10
-
-// opening is a cluster whose jobs have been started, often with no room to spare.
-func (g *generator) opening() Plan {
+// initialPlan returns a plan that starts a cluster's jobs, often with no room to spare.
+func (g *generator) initialPlan() Plan {
 	plan := Plan{Cluster: repro.Cluster{Servers: 1, Clients: strings.Fields(pick(g, "dc1 dc1", "dc1 dc1", "dc1 dc1", "dc1 dc1 dc1", "dc1 dc1 dc2", "dc1"))}}
 	if g.chance(.1) {
 		plan.Cluster.Servers = 3
@@ -98,9 +98,9 @@ func (g *generator) opening() Plan {
 		plan.Jobs = append(plan.Jobs, g.job(name))
 	}
 	if g.chance(.35) {
-		plan.Ops = append(plan.Ops, Op{Move: pick(g, barMove, barMove, fillMove), Host: "c2"})
+		plan.Ops = append(plan.Ops, Op{Move: pick(g, ineligibleMove, ineligibleMove, fillMove), Host: "c2"})
 	}
-	// These are passed over unless a job wants the volume.
+	// These ops are skipped unless a job wants the volume.
 	plan.Ops = append(plan.Ops, Op{Move: volumeMove, Host: "c1"}, Op{Move: volumeMove, Host: pick(g, "c1", "c2")})
 	for _, job := range plan.Jobs {
 		plan.Ops = append(plan.Ops, Op{Move: runMove, Job: job.Name})
@@ -122,7 +122,7 @@ func (g *generator) job(name string) Job {
 	return job
 }
 
-// extend adds some ops, and then undoes the disturbances, since recovery is half of every promise.
+// extend adds n ops, and then undoes all faults and drains, so that recovery is tested too.
 func (g *generator) extend(plan Plan, n int) Plan {
 	w := newWorld(plan, g.nomad)
 	plan.Ops = slices.DeleteFunc(slices.Clone(plan.Ops), func(op Op) bool { return !w.take(op) })
@@ -142,19 +142,19 @@ func (g *generator) extend(plan Plan, n int) Plan {
 	return plan
 }
 
-// op favours a move for each present circumstance in which it has seldom been made.
+// op picks the next op. It favours moves that have seldom been made in the current circumstances.
 func (g *generator) op(w *world, before []Op, allowed func(move) bool) (Op, bool) {
 	var options []Op
 	var weights []float64
 	for _, m := range moves {
-		ways := m.options(w)
-		if !allowed(m) || len(ways) == 0 {
+		offers := m.options(w)
+		if !allowed(m) || len(offers) == 0 {
 			continue
 		}
-		op := pick(g, ways...)
-		// The jobs lean to c1, so that is where most of the work is.
+		op := pick(g, offers...)
+		// Jobs have an affinity for c1, so give it a second chance of being picked.
 		if op.Host != "c1" && op.Host != "" {
-			op = pick(g, ways...)
+			op = pick(g, offers...)
 		}
 		novelty, facts := 0.0, circumstances(w, before, op)
 		for _, fact := range facts {
@@ -203,4 +203,43 @@ func circumstances(w *world, before []Op, op Op) []string {
 		}
 	}
 	return facts
+}
+
+// transitions names each change of status in a history, together with the state of its node and its job.
+func transitions(log *history.Log) (names []string) {
+	for _, series := range log.Allocs.All {
+		was := "new"
+		for _, state := range series.States {
+			a := state.Value
+			if a == nil {
+				continue
+			}
+			is := fmt.Sprint(a.Status(), a.DesiredTransition, a.DeploymentStatus.Canary, a.DesiredDescription)
+			if is != was {
+				node := history.Value(log.Nodes.Get(a.NodeID).At(state.At))
+				names = append(names, fmt.Sprint(was, is, node.Status, node.DrainStrategy != nil, jobStatus(log, a.Job(), state.At)))
+			}
+			was = is
+		}
+	}
+	for _, series := range log.Evals.All {
+		e := series.Last()
+		names = append(names, fmt.Sprint(e.TriggeredBy, e.Status, len(e.FailedTGAllocs) > 0, jobStatus(log, e.Job(), series.Born())))
+	}
+	return names
+}
+
+// jobStatus describes a job's type and the status of its latest deployment.
+func jobStatus(log *history.Log, key history.JobKey, t history.Time) string {
+	job := log.Jobs.Get(key).At(t)
+	if job == nil {
+		return "purged"
+	}
+	text := ""
+	for _, series := range log.WorkOf(key).Deployments {
+		if d := series.At(t); d != nil {
+			text = d.Status + wording.Either(d.AwaitsPromotion(), " unpromoted", "")
+		}
+	}
+	return fmt.Sprint(job.Type(), job.Stop, text)
 }

@@ -1,20 +1,18 @@
 package explore
 
-import (
-	"slices"
-)
+import "slices"
 
 // move is a kind of thing that is done to a cluster.
 type move struct {
 	name string
 	// weight is how often it is chosen, other things being equal.
 	weight float64
-	// ways lists how it can be made now, without the name.
-	ways func(*world) []Op
-	make func(*world, Op)
+	// offers lists how it can be made now, without the name.
+	offers func(*world) []Op
+	apply  func(*world, Op)
 	// undoes is set if it ends a fault or a disruption, so that a plan may end with it.
 	undoes bool
-	// silences says that it keeps a client from the servers.
+	// silences is set if it can keep a client's heartbeats from the servers.
 	silences bool
 }
 
@@ -25,7 +23,7 @@ func moveNamed(name string) move {
 }
 
 func (m move) options(w *world) []Op {
-	ops := m.ways(w)
+	ops := m.offers(w)
 	for i := range ops {
 		ops[i].Move = m.name
 	}

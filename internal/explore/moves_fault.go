@@ -15,10 +15,10 @@ func faultMoves() (moves []move) {
 	for _, verb := range fault.All() {
 		moves = append(moves, move{
 			name: verb.Name, weight: verb.Weight, silences: verb.Undo != nil,
-			ways: func(w *world) []Op {
+			offers: func(w *world) []Op {
 				return onClients(func(c *clientState) bool { return w.allows(verb, c) }, append([]string{""}, verb.Variants...)...)(w)
 			},
-			make: func(w *world, op Op) {
+			apply: func(w *world, op Op) {
 				if w.inject(verb, op.Host, strings.Fields(op.Choice)...); verb.Undo != nil && !verb.UndoAtOnce {
 					w.client(op.Host).faults = append(w.client(op.Host).faults, verb.Name)
 				}
@@ -29,31 +29,31 @@ func faultMoves() (moves []move) {
 		}
 	}
 	return append(moves,
-		move{name: "undo a fault", weight: 5, undoes: true, ways: func(w *world) (ops []Op) {
+		move{name: "undo a fault", weight: 5, undoes: true, offers: func(w *world) (ops []Op) {
 			for _, c := range w.clients {
 				for _, name := range c.faults {
 					ops = append(ops, Op{Host: c.name, Choice: name})
 				}
 			}
 			return ops
-		}, make: func(w *world, op Op) {
+		}, apply: func(w *world, op Op) {
 			c := w.client(op.Host)
 			c.faults = slices.DeleteFunc(c.faults, func(name string) bool { return name == op.Choice })
 			w.inject(fault.Named(op.Choice).Undo, op.Host)
 		}},
-		move{name: "inject and undo at once", weight: 2.5, ways: func(w *world) []Op {
+		move{name: "inject and undo at once", weight: 2.5, offers: func(w *world) []Op {
 			ops := onClients(func(*clientState) bool { return true }, lasting...)(w)
 			return slices.DeleteFunc(ops, func(op Op) bool { return !w.allows(fault.Named(op.Choice), w.client(op.Host)) })
-		}, make: func(w *world, op Op) {
+		}, apply: func(w *world, op Op) {
 			w.inject(fault.Named(op.Choice), op.Host)
 			w.inject(fault.Named(op.Choice).Undo, op.Host)
 		}},
-		move{name: "lose the leader", weight: 8, ways: when(func(w *world) bool { return w.plan.Cluster.Servers > 1 && w.leaderLost == "" && anyJob(w) }, lasting...), make: func(w *world, op Op) {
+		move{name: "lose the leader", weight: 8, offers: when(func(w *world) bool { return w.plan.Cluster.Servers > 1 && w.leaderLost == "" && anyJob(w) }, lasting...), apply: func(w *world, op Op) {
 			w.leaderLost = op.Choice
 			w.do(repro.Pick{Name: "leader", Kind: repro.Leader})
 			w.inject(fault.Named(op.Choice), "$leader")
 		}},
-		move{name: "bring the old leader back", weight: 3, undoes: true, ways: when(func(w *world) bool { return w.leaderLost != "" }), make: func(w *world, _ Op) {
+		move{name: "bring the old leader back", weight: 3, undoes: true, offers: when(func(w *world) bool { return w.leaderLost != "" }), apply: func(w *world, _ Op) {
 			w.inject(fault.Named(w.leaderLost).Undo, "$leader")
 			w.leaderLost = ""
 		}},

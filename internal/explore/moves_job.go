@@ -16,49 +16,49 @@ const (
 )
 
 var jobMoves = []move{
-	{name: runMove, weight: 4, ways: onJobs(func(j *jobState) bool { return !j.running() }), make: func(w *world, op Op) { w.submit(w.job(op.Job)) }},
-	{name: "roll out", weight: 4, ways: onJobs((*jobState).running, "", "", "min_healthy_time", "task"), make: rollOut},
-	{name: "update", weight: 4, ways: updates, make: func(w *world, op Op) {
+	{name: runMove, weight: 4, offers: onJobs(func(j *jobState) bool { return !j.running() }), apply: func(w *world, op Op) { w.submit(w.job(op.Job)) }},
+	{name: "roll out", weight: 4, offers: onJobs((*jobState).running, "", "", "min_healthy_time", "task"), apply: rollOut},
+	{name: "update", weight: 4, offers: updates, apply: func(w *world, op Op) {
 		job := w.job(op.Job)
 		job.Job = job.With(op.Feature, op.Choice)
 		w.submit(job)
 	}},
-	{name: "revert", weight: 1.5, ways: onJobs(func(j *jobState) bool { return j.running() && len(j.versions) > 1 }), make: func(w *world, op Op) {
+	{name: "revert", weight: 1.5, offers: onJobs(func(j *jobState) bool { return j.running() && len(j.versions) > 1 }), apply: func(w *world, op Op) {
 		job := w.job(op.Job)
 		job.Job = job.versions[0]
 		job.versions = append(job.versions, job.Job)
 		w.cli(repro.Either, "job", "revert", "-detach", job.Name, "0")
 	}},
-	{name: "scale", weight: 1.5, ways: onJobs(func(j *jobState) bool { return j.running() && j.Type == service }, "0", "1", "2", "3"), make: func(w *world, op Op) {
+	{name: "scale", weight: 1.5, offers: onJobs(func(j *jobState) bool { return j.running() && j.Type == service }, "0", "1", "2", "3"), apply: func(w *world, op Op) {
 		w.cli(repro.Either, "job", "scale", "-detach", op.Job, op.Choice)
 	}},
-	{name: "stop a job", weight: 1.5, ways: onJobs((*jobState).running), make: func(w *world, op Op) {
+	{name: "stop a job", weight: 1.5, offers: onJobs((*jobState).running), apply: func(w *world, op Op) {
 		w.job(op.Job).stopped = true
 		w.cli(repro.Either, "job", "stop", "-detach", op.Job) // it may have been collected
 	}},
-	{name: "purge", weight: 1.5, ways: onJobs(func(j *jobState) bool { return j.registered }), make: func(w *world, op Op) {
+	{name: "purge", weight: 1.5, offers: onJobs(func(j *jobState) bool { return j.registered }), apply: func(w *world, op Op) {
 		job := w.job(op.Job)
 		job.registered, job.purged, job.versions = false, true, nil
 		w.cli(repro.Either, "job", "stop", "-purge", "-detach", op.Job)
 	}},
-	{name: "promote", weight: 2.5, ways: onJobs(func(j *jobState) bool {
+	{name: "promote", weight: 2.5, offers: onJobs(func(j *jobState) bool {
 		return j.running() && len(j.versions) > 1 && cmp.Or(j.Features["canary"], j.Features["system_canary"]) == "manual"
-	}), make: func(w *world, op Op) { w.cli(repro.Either, "job", "promote", "-detach", op.Job) }},
-	{name: "fail the deployment", weight: 2, ways: onJobs(mayBeDeploying), make: func(w *world, op Op) {
+	}), apply: func(w *world, op Op) { w.cli(repro.Either, "job", "promote", "-detach", op.Job) }},
+	{name: "fail the deployment", weight: 2, offers: onJobs(mayBeDeploying), apply: func(w *world, op Op) {
 		w.do(repro.Pick{Name: "deployment", Kind: repro.Deployment, Of: repro.Word(op.Job)})
 		w.cli(repro.Either, "deployment", "fail", "-detach", "$deployment")
 	}},
-	{name: "evaluate", weight: 1, ways: onJobs((*jobState).running, "", "-force-reschedule"), make: func(w *world, op Op) {
+	{name: "evaluate", weight: 1, offers: onJobs((*jobState).running, "", "-force-reschedule"), apply: func(w *world, op Op) {
 		w.cli(repro.Either, slices.DeleteFunc([]string{"job", "eval", "-detach", op.Choice, op.Job}, func(arg string) bool { return arg == "" })...)
 	}},
-	{name: "stop an allocation", weight: 1, ways: surelyRunning, make: func(w *world, op Op) {
+	{name: "stop an allocation", weight: 1, offers: likelyRunning, apply: func(w *world, op Op) {
 		w.do(repro.Pick{Name: "alloc", Kind: repro.Alloc, Of: repro.Word(op.Job)})
 		w.cli(repro.Either, "alloc", "stop", "-detach", "$alloc")
 	}},
-	{name: crashMove, weight: 3, ways: crashes, make: func(w *world, op Op) {
+	{name: crashMove, weight: 3, offers: crashes, apply: func(w *world, op Op) {
 		w.do(repro.On{Outcome: repro.Either, Host: repro.Word(op.Host), Command: fmt.Sprintf("kill -9 $(cat /run/%s.pid)", op.Job)})
 	}},
-	{name: "collect garbage", weight: 1, ways: when(anyJob), make: func(w *world, _ Op) {
+	{name: "collect garbage", weight: 1, offers: when(anyJob), apply: func(w *world, _ Op) {
 		w.collected = true
 		w.cli(repro.Succeeds, "system", "gc")
 	}},
@@ -68,12 +68,12 @@ func anyJob(w *world) bool {
 	return slices.ContainsFunc(w.jobs, func(j *jobState) bool { return j.registered || j.purged })
 }
 
-// surelyRunning offers the jobs that are likely to have an allocation to pick. A plan that picks from none ends there.
-func surelyRunning(w *world) []Op {
+// likelyRunning offers the jobs that are likely to have an allocation to pick. A plan that picks from none ends there.
+func likelyRunning(w *world) []Op {
 	first := w.clients[0]
 	return onJobs(func(j *jobState) bool {
-		astray := j.Features["task"] == "fails" || j.Features["finishes"] != "" || j.Features["datacenters"] == "dc2" || j.Features["constraint"] == "c2"
-		return j.running() && !astray && first.faultFree() && !first.ineligible && !first.full
+		mayNotRun := j.Features["task"] == "fails" || j.Features["finishes"] != "" || j.Features["datacenters"] == "dc2" || j.Features["constraint"] == "c2"
+		return j.running() && !mayNotRun && first.faultFree() && !first.ineligible && !first.full
 	})(w)
 }
 
@@ -82,12 +82,12 @@ func mayBeDeploying(j *jobState) bool {
 }
 
 func (w *world) submit(job *jobState) {
-	traceable := slices.ContainsFunc(w.plan.Ops, func(op Op) bool { return op.Move == crashMove && op.Job == job.Name })
+	writePID := slices.ContainsFunc(w.plan.Ops, func(op Op) bool { return op.Move == crashMove && op.Job == job.Name })
 	name := job.Name + ".hcl"
 	if job.files > 0 {
 		name = fmt.Sprintf("%s-%d.hcl", job.Name, job.files+1)
 	}
-	if attached := w.attach(name, job.HCL(jobfeature.Setting{Nomad: w.nomad, PreferC1: len(w.clients) > 1, WritePID: traceable})); attached == name {
+	if attached := w.attach(name, job.HCL(jobfeature.Setting{Nomad: w.nomad, PreferC1: len(w.clients) > 1, WritePID: writePID})); attached == name {
 		job.files++
 	} else {
 		name = attached
@@ -97,7 +97,7 @@ func (w *world) submit(job *jobState) {
 	w.cli(repro.Succeeds, "job", "run", "-detach", name)
 }
 
-// rollOut makes a version that needs a restart, and that may be slow to prove itself, or never do so.
+// rollOut submits a version that needs a restart, and that may become healthy slowly or never.
 func rollOut(w *world, op Op) {
 	job := w.job(op.Job)
 	job.Job = job.With("env", fmt.Sprint(job.files))

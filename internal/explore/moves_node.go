@@ -9,49 +9,50 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/repro"
 )
 
-// The moves that an opening makes.
+// The moves that initialPlan uses.
 const (
-	barMove    = "make ineligible"
-	fillMove   = "fill"
-	volumeMove = "create a volume"
+	ineligibleMove = "make ineligible"
+	fillMove       = "fill"
+	volumeMove     = "create a volume"
 )
 
 var nodeMoves = []move{
-	{name: "drain", weight: 5, ways: onClients(func(c *clientState) bool { return !c.draining }, "", "", "-deadline=2s", "-force", "-ignore-system"), make: func(w *world, op Op) {
+	{name: "drain", weight: 5, offers: onClients(func(c *clientState) bool { return !c.draining }, "", "", "-deadline=2s", "-force", "-ignore-system"), apply: func(w *world, op Op) {
 		client := w.client(op.Host)
 		client.draining, client.ineligible = true, true
 		w.cli(w.onNode(), strings.Fields("node drain -enable -yes -detach "+op.Choice+" $"+op.Host)...)
 	}},
 	// This also makes a node eligible whose drain is over.
-	{name: "end a drain", weight: 3, undoes: true, ways: onClients(func(c *clientState) bool { return c.draining }), make: func(w *world, op Op) {
+	{name: "end a drain", weight: 3, undoes: true, offers: onClients(func(c *clientState) bool { return c.draining }), apply: func(w *world, op Op) {
 		client := w.client(op.Host)
 		client.draining, client.ineligible = false, false
 		w.cli(w.onNode(), "node", "drain", "-disable", "-yes", "$"+op.Host)
 	}},
-	{name: barMove, weight: 1, ways: onClients(func(c *clientState) bool { return !c.ineligible }), make: func(w *world, op Op) {
+	{name: ineligibleMove, weight: 1, offers: onClients(func(c *clientState) bool { return !c.ineligible }), apply: func(w *world, op Op) {
 		w.client(op.Host).ineligible = true
 		w.cli(w.onNode(), "node", "eligibility", "-disable", "$"+op.Host)
 	}},
-	{name: "make eligible", weight: 1.5, undoes: true, ways: onClients(func(c *clientState) bool { return c.ineligible && !c.draining }), make: func(w *world, op Op) {
+	{name: "make eligible", weight: 1.5, undoes: true, offers: onClients(func(c *clientState) bool { return c.ineligible && !c.draining }), apply: func(w *world, op Op) {
 		w.client(op.Host).ineligible = false
 		w.cli(w.onNode(), "node", "eligibility", "-enable", "$"+op.Host)
 	}},
-	{name: fillMove, weight: 1, ways: onClients(func(c *clientState) bool { return !c.full }), make: func(w *world, op Op) {
+	{name: fillMove, weight: 1, offers: onClients(func(c *clientState) bool { return !c.full }), apply: func(w *world, op Op) {
 		w.client(op.Host).full = true
 		datacenter := w.plan.Cluster.Clients[slices.Index(w.clients, w.client(op.Host))]
-		// It leaves no room for the smallest of the other jobs, waits for a node that has less than that free, and has no deployment.
+		// It leaves no room for the smallest of the other jobs, waits for a node that has less than that free, and has no
+		// deployment.
 		filler := Job{Name: "fill-" + op.Host, Type: service, Features: jobfeature.Choices{"constraint": op.Host, "datacenters": datacenter, "memory": "1950", "max_parallel": "0"}}
 		w.cli(repro.Succeeds, "job", "run", "-detach", w.attach(filler.Name+".hcl", filler.HCL(jobfeature.Setting{Nomad: w.nomad})))
 	}},
-	{name: "make room", weight: 1.5, undoes: true, ways: onClients(func(c *clientState) bool { return c.full }), make: func(w *world, op Op) {
+	{name: "make room", weight: 1.5, undoes: true, offers: onClients(func(c *clientState) bool { return c.full }), apply: func(w *world, op Op) {
 		w.client(op.Host).full = false
 		w.cli(repro.Succeeds, "job", "stop", "-detach", "fill-"+op.Host)
 	}},
-	{name: volumeMove, weight: 2, ways: volumes, make: func(w *world, op Op) {
+	{name: volumeMove, weight: 2, offers: volumes, apply: func(w *world, op Op) {
 		w.client(op.Host).hasVolume = true
 		w.cli(repro.Either, "volume", "create", "-detach", w.attach("volume-"+op.Host+".hcl", jobfeature.Volume(op.Host)))
 	}},
-	{name: "allow preemption", weight: 2, ways: when(mayPreempt), make: func(w *world, _ Op) {
+	{name: "allow preemption", weight: 2, offers: when(mayPreempt), apply: func(w *world, _ Op) {
 		w.preempting = true
 		w.cli(repro.Succeeds, "operator", "scheduler", "set-config", "-preempt-service-scheduler=true", "-preempt-batch-scheduler=true")
 	}},

@@ -14,7 +14,7 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/repro"
 )
 
-// Plan is a sequence that makes sense whatever is taken out of it: an Op that is not possible in its turn is passed over.
+// Plan is a sequence of ops. It stays valid when ops are removed, since one that is no longer possible is skipped.
 type Plan struct {
 	Cluster repro.Cluster
 	Jobs    []Job
@@ -38,7 +38,7 @@ type Op struct {
 // Wait is what comes between an op and the next.
 type Wait int
 
-// With any but Settled, the next op meets whatever this one has set going.
+// With any wait but Settled, the next op runs while the effects of this one are still in progress.
 const (
 	NoWait Wait = iota
 	Moment
@@ -47,16 +47,14 @@ const (
 	Settled
 )
 
-func (w Wait) step() repro.Action {
-	return map[Wait]repro.Action{Moment: repro.Sleep{For: time.Second}, Missed: repro.Sleep{For: 3 * time.Second}, Settled: repro.Settle{}}[w]
-}
+var waitSteps = map[Wait]repro.Action{Moment: repro.Sleep{For: time.Second}, Missed: repro.Sleep{For: 3 * time.Second}, Settled: repro.Settle{}}
 
 func (p Plan) clone() Plan {
 	p.Cluster.Clients, p.Jobs, p.Ops = slices.Clone(p.Cluster.Clients), slices.Clone(p.Jobs), slices.Clone(p.Ops)
 	return p
 }
 
-// world is how things stand, as far as the ops alone tell.
+// world is the state of the cluster, as far as it follows from the ops alone.
 type world struct {
 	nomad   release.Version
 	plan    Plan
@@ -115,9 +113,9 @@ func (w *world) take(op Op) bool {
 	if bare.Then = NoWait; !slices.Contains(m.options(w), bare) {
 		return false
 	}
-	m.make(w, op)
-	if wait := op.Then.step(); wait != nil {
-		w.do(wait)
+	m.apply(w, op)
+	if op.Then != NoWait {
+		w.do(waitSteps[op.Then])
 	}
 	return true
 }
@@ -162,7 +160,7 @@ func (p Plan) write(nomad release.Version) written {
 	}
 	out.Jobs = slices.DeleteFunc(out.Jobs, func(j Job) bool { return !slices.ContainsFunc(out.Ops, func(op Op) bool { return op.Job == j.Name }) })
 	if len(out.Ops) < len(p.Ops) || len(out.Jobs) < len(p.Jobs) {
-		return out.write(nomad) // what was passed over may have shaped the rest
+		return out.write(nomad) // the skipped ops may have affected the other steps
 	}
 	// Every file ends with a settle.
 	if n := len(out.Ops); n > 0 && out.Ops[n-1].Then != NoWait {

@@ -49,7 +49,7 @@ func TestAnyPartOfAPlanIsAReproFile(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		nomad := release.Version(rapid.SampledFrom(release.Tracked).Draw(t, "release"))
 		plan := plans(rapid.Uint64().Draw(t, "seed"), nomad, 12)[rapid.IntRange(0, 11).Draw(t, "plan")]
-		whole := sighting{written: plan.write(nomad)}
+		whole := failure{written: plan.write(nomad)}
 		must.Eq(t, plan.Ops, whole.Ops, must.Sprint("the generator made an op that is not possible"))
 		var cuts []cut
 		for _, c := range append(whole.opCuts(), whole.featureCuts()...) {

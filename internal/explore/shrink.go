@@ -6,10 +6,10 @@ import (
 	"sync"
 )
 
-// mostSteps is the length up to which a file keeps its waits. Without them it would be a race.
-const mostSteps = 12
+// maxSteps is the length up to which a file keeps its waits. Without them it would be a race.
+const maxSteps = 12
 
-// cut takes one thing out of a plan. It goes by position, and leaves a hole, so that cuts can be made together.
+// cut removes one thing from a plan. It blanks an op rather than deleting it, so that other cuts' indexes stay valid.
 type cut func(*Plan)
 
 func (p Plan) without(cuts ...cut) Plan {
@@ -17,23 +17,17 @@ func (p Plan) without(cuts ...cut) Plan {
 	for _, c := range cuts {
 		c(&p)
 	}
-	for i, op := range p.Ops {
-		// The wait may have been for the ops before it too.
-		if before := lastBefore(p.Ops, i); op.Move == "" && before != nil {
-			before.Then = max(before.Then, op.Then)
+	kept := p.Ops[:0]
+	for _, op := range p.Ops {
+		if op.Move != "" {
+			kept = append(kept, op)
+		} else if n := len(kept); n > 0 {
+			// Keep a dropped op's wait, since the ops before it may need it too.
+			kept[n-1].Then = max(kept[n-1].Then, op.Then)
 		}
 	}
-	p.Ops = slices.DeleteFunc(p.Ops, func(op Op) bool { return op.Move == "" })
+	p.Ops = kept
 	return p
-}
-
-func lastBefore(ops []Op, i int) *Op {
-	for i--; i >= 0; i-- {
-		if ops[i].Move != "" {
-			return &ops[i]
-		}
-	}
-	return nil
 }
 
 func dropOp(i int) cut { return func(p *Plan) { p.Ops[i].Move = "" } }
@@ -49,22 +43,22 @@ func dropJob(name string) cut {
 }
 
 // lateCuts drop what came after the violation.
-func (s sighting) lateCuts() (cuts []cut) {
-	for i := s.culprit + 1; i < len(s.Ops); i++ {
+func (s failure) lateCuts() (cuts []cut) {
+	for i := s.lastOp + 1; i < len(s.Ops); i++ {
 		cuts = append(cuts, dropOp(i))
 	}
 	return cuts
 }
 
 // opCuts are tried first, since they shorten the file, and every later run of it.
-func (s sighting) opCuts() (cuts []cut) {
+func (s failure) opCuts() (cuts []cut) {
 	for _, job := range s.Jobs {
 		if job.Name != s.violation.Job {
 			cuts = append(cuts, dropJob(job.Name))
 		}
 	}
 	for i, op := range s.Ops {
-		// The first run of a job stands and falls with the job.
+		// The first run of a job is dropped only with the whole job.
 		if op.Job == "" || slices.ContainsFunc(s.Ops[:i], func(earlier Op) bool { return earlier.Job == op.Job }) {
 			cuts = append(cuts, dropOp(i))
 		}
@@ -72,7 +66,7 @@ func (s sighting) opCuts() (cuts []cut) {
 	return cuts
 }
 
-func (s sighting) featureCuts() (cuts []cut) {
+func (s failure) featureCuts() (cuts []cut) {
 	if s.Cluster.Servers > 1 {
 		cuts = append(cuts, func(p *Plan) { p.Cluster.Servers = 1 })
 	}
@@ -87,61 +81,61 @@ func (s sighting) featureCuts() (cuts []cut) {
 	return cuts
 }
 
-func (s sighting) waitCuts() (cuts []cut) {
+func (s failure) waitCuts() (cuts []cut) {
 	for i, op := range s.Ops[:len(s.Ops)-1] {
-		if op.Then != NoWait && s.length() > mostSteps {
+		if op.Then != NoWait && s.length() > maxSteps {
 			cuts = append(cuts, func(p *Plan) { p.Ops[i].Then = NoWait })
 		}
 	}
 	return cuts
 }
 
-// shrinker looks for less that breaks the same rule. Each run takes a cluster
-// and many seconds, so it guesses from the history, and makes its runs side by side.
+// shrinker looks for a smaller plan that breaks the same rule. Each run takes a cluster and many seconds, so it guesses
+// from the history, and makes its runs in parallel.
 type shrinker struct {
-	// try runs a plan, and says whether it broke a rule that explains the best sighting.
-	try func(plan Plan, best sighting) (sighting, bool)
-	// improved is told of each sighting that is better than the last.
-	improved func(sighting)
-	best     sighting
+	// try runs a plan, and reports whether it had a failure that explains best.
+	try func(plan Plan, best failure) (failure, bool)
+	// improved is called with each failure that is better than the last.
+	improved func(failure)
+	best     failure
 }
 
 func (s *shrinker) shrink() {
-	// With a violation that seldom shows, every cut would seem to do harm.
+	// Give up on a violation that seldom shows: every cut would seem to make it go away.
 	if !s.guess() {
 		return
 	}
 	s.apply(s.best.opCuts())
-	// Nobody has to report a known defect, so its jobs need not be plain.
+	// A known defect needs no bug report, so do not spend runs on simplifying its jobs.
 	if s.best.violation.Known == nil {
 		s.apply(s.best.featureCuts())
 	}
-	// With less in its way, the violation may come sooner.
+	// In the smaller plan, the violation may come at an earlier op.
 	if late := s.best.lateCuts(); late != nil {
 		s.combine(s.best, nil, late)
 	}
 	// An op may have been needed only for something that is now gone.
-	if s.best.length() > mostSteps {
+	if s.best.length() > maxSteps {
 		s.apply(s.best.opCuts())
 		s.apply(s.best.waitCuts())
 	}
 }
 
-func (s *shrinker) adopt(better sighting) {
+func (s *shrinker) adopt(better failure) {
 	s.best = better
 	s.improved(better)
 }
 
-// guess drops what came after the violation, and if it can, the other jobs. It says whether the violation has shown again.
+// guess drops the ops after the violation and, if it can, the other jobs. It reports whether the violation showed again.
 func (s *shrinker) guess() bool {
 	late := s.best.lateCuts()
-	var strangers []cut
+	var otherJobs []cut
 	for _, job := range s.best.Jobs {
 		if s.best.violation.Job != "" && job.Name != s.best.violation.Job {
-			strangers = append(strangers, dropJob(job.Name))
+			otherJobs = append(otherJobs, dropJob(job.Name))
 		}
 	}
-	for _, cuts := range [][]cut{slices.Concat(late, strangers), late, nil} {
+	for _, cuts := range [][]cut{slices.Concat(late, otherJobs), late, nil} {
 		if found, ok := s.try(s.best.without(cuts...), s.best); ok {
 			s.adopt(found)
 			return true
@@ -153,24 +147,24 @@ func (s *shrinker) guess() bool {
 // apply tries each cut alone, and then those that did no harm together.
 func (s *shrinker) apply(cuts []cut) {
 	start := s.best
-	found := make([]*sighting, len(cuts))
+	found := make([]*failure, len(cuts))
 	var trying sync.WaitGroup
 	for i, c := range cuts {
 		trying.Go(func() {
-			if sighting, ok := s.try(start.without(c), start); ok {
-				found[i] = &sighting
+			if failure, ok := s.try(start.without(c), start); ok {
+				found[i] = &failure
 			}
 		})
 	}
 	trying.Wait()
 
 	var harmless []cut
-	for i, sighting := range found {
-		if sighting == nil {
+	for i, failure := range found {
+		if failure == nil {
 			continue
 		}
 		if harmless = append(harmless, cuts[i]); len(harmless) == 1 {
-			s.adopt(*sighting)
+			s.adopt(*failure)
 		}
 	}
 	if len(harmless) > 1 {
@@ -179,7 +173,7 @@ func (s *shrinker) apply(cuts []cut) {
 }
 
 // combine adds as many as it can of more cuts to those that are made, and returns them all.
-func (s *shrinker) combine(start sighting, made, more []cut) []cut {
+func (s *shrinker) combine(start failure, made, more []cut) []cut {
 	all := slices.Concat(made, more)
 	if found, ok := s.try(start.without(all...), s.best); ok {
 		s.adopt(found)

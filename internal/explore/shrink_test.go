@@ -29,20 +29,20 @@ func TestShrinkingKeepsOnlyWhatMatters(t *testing.T) {
 			{Name: "two", Type: batch},
 		},
 		Ops: []Op{
-			{Move: barMove, Host: "c2"}, {Move: fillMove, Host: "c2"}, {Move: runMove, Job: "two"}, {Move: runMove, Job: "one"},
+			{Move: ineligibleMove, Host: "c2"}, {Move: fillMove, Host: "c2"}, {Move: runMove, Job: "two"}, {Move: runMove, Job: "one"},
 			{Move: "collect garbage", Then: Settled}, {Move: "partition", Host: "c1", Then: Settled},
 			{Move: "stop a job", Job: "two", Then: Settled}, {Move: "undo a fault", Host: "c1", Choice: "partition", Then: Settled},
 		},
 	}
 	// Either way to take c2's room will do, but one is needed.
 	var runs atomic.Int32
-	breaks := func(p Plan, _ sighting) (sighting, bool) {
+	breaks := func(p Plan, _ failure) (failure, bool) {
 		runs.Add(1)
 		w := p.write(release.Default)
 		has := func(move string) bool { return slices.ContainsFunc(w.Ops, func(op Op) bool { return op.Move == move }) }
-		return sighting{w, violation("x"), len(w.Ops) - 1}, has("partition") && (has(barMove) || has(fillMove)) && w.Jobs[0].Features["lost_after"] != ""
+		return failure{w, violation("x"), len(w.Ops) - 1}, has("partition") && (has(ineligibleMove) || has(fillMove)) && w.Jobs[0].Features["lost_after"] != ""
 	}
-	s := shrinker{try: breaks, improved: func(sighting) {}, best: sighting{plan.write(release.Default), violation("x"), 5}}
+	s := shrinker{try: breaks, improved: func(failure) {}, best: failure{plan.write(release.Default), violation("x"), 5}}
 	s.shrink()
 
 	must.Eq(t, repro.Cluster{Servers: 1, Clients: []string{"dc1", "dc1"}}, s.best.Cluster)
@@ -73,14 +73,14 @@ func TestLikeViolationsAreGrouped(t *testing.T) {
 	must.False(t, explains(panicked("f", "client"), panicked("f", "server")))
 }
 
-func TestANewBugAfterAKnownOneIsASighting(t *testing.T) {
+func TestANewBugAfterAKnownOneIsAFailure(t *testing.T) {
 	known := violation("too-few")
 	known.Known = &verdict.Note{Cause: "a"}
 	out := outcome{log: history.NewLog(history.Header{})}
 	out.opOf = []int{0}
 	out.result.Violations = []verdict.Violation{known, known, violation("stale-version"), violation("too-many")}
 	var kinds []string
-	for _, s := range out.sightings() {
+	for _, s := range out.failures() {
 		kinds = append(kinds, s.violation.Kind)
 	}
 	must.Eq(t, []string{"too-few", "stale-version"}, kinds)

@@ -48,7 +48,7 @@ type Transition struct {
 	NoShutdownDelay bool `json:",omitempty"`
 }
 
-// Health is an allocation's standing in a deployment or a migration.
+// Health is an allocation's health in a deployment or a migration.
 type Health struct {
 	Healthy *bool `json:",omitempty"` // nil until it is decided
 	Canary  bool  `json:",omitempty"`
@@ -118,41 +118,39 @@ func (a *Alloc) Job() JobKey { return JobKey{a.Namespace, a.JobID} }
 // Status is the desired and the client status together, such as "stop/running".
 func (a *Alloc) Status() string { return a.DesiredStatus + "/" + a.ClientStatus }
 
-// Wanted says whether the servers have not told the allocation to stop.
+// Wanted reports whether the desired status is run.
 func (a *Alloc) Wanted() bool { return a.DesiredStatus == api.AllocDesiredStatusRun }
 
-// Ended says whether the client status is terminal.
+// Ended reports whether the client status is terminal.
 func (a *Alloc) Ended() bool {
 	return a.ClientStatus == api.AllocClientStatusComplete || a.Failed() || a.Lost()
 }
 
-// Live says whether the allocation is wanted, and running or about to.
+// Live reports whether the allocation is wanted, and running or about to.
 func (a *Alloc) Live() bool { return a.Wanted() && (a.Running() || a.Pending()) }
 
-// Pending says whether the client has yet to start the allocation.
+// Pending reports whether the client has yet to start the allocation.
 func (a *Alloc) Pending() bool { return a.ClientStatus == api.AllocClientStatusPending }
 
-// Running says whether the client status is running.
+// Running reports whether the client status is running.
 func (a *Alloc) Running() bool { return a.ClientStatus == api.AllocClientStatusRunning }
 
-// Unknown says whether the allocation is on a disconnected client.
+// Unknown reports whether the allocation is on a disconnected client.
 func (a *Alloc) Unknown() bool { return a.ClientStatus == api.AllocClientStatusUnknown }
 
-// Failed says whether the client status is failed.
+// Failed reports whether the client status is failed.
 func (a *Alloc) Failed() bool { return a.ClientStatus == api.AllocClientStatusFailed }
 
-// Lost says whether the servers have given the allocation up.
+// Lost reports whether the servers have given the allocation up.
 func (a *Alloc) Lost() bool { return a.ClientStatus == api.AllocClientStatusLost }
 
-// Succeeded says whether the allocation ran to its end by itself.
+// Succeeded reports whether the allocation ran to its end by itself.
 func (a *Alloc) Succeeded() bool {
 	return a.Wanted() && a.ClientStatus == api.AllocClientStatusComplete
 }
 
-// Healthy says whether the allocation has been found healthy.
-func (a *Alloc) Healthy() bool {
-	return a.DeploymentStatus.Healthy != nil && *a.DeploymentStatus.Healthy
-}
+// Healthy reports whether the allocation has been found healthy.
+func (a *Alloc) Healthy() bool { return Value(a.DeploymentStatus.Healthy) }
 
-// Unhealthy says whether the allocation has been found unhealthy.
+// Unhealthy reports whether the allocation has been found unhealthy.
 func (a *Alloc) Unhealthy() bool { return a.DeploymentStatus.Healthy != nil && !a.Healthy() }

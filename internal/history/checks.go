@@ -8,7 +8,7 @@ type Checks struct {
 	Unchecked []Unchecked `json:"Unchecked,omitempty"`
 }
 
-// Breach is one of a scenario's own checks that did not hold.
+// Breach is a violation of one of a scenario's own checks.
 type Breach struct {
 	Check   string `json:"check"`
 	Kind    string `json:"kind"`

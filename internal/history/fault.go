@@ -5,7 +5,7 @@ import "slices"
 // Fault is recorded before a fault is injected, and again, with Over set, once it is gone.
 type Fault struct {
 	ID int `json:"ID"`
-	// Kind is the fault's name, for people. Code goes by the effects.
+	// Kind is the fault's name, for people. Code must use the effects.
 	Kind string `json:"Kind"`
 	Host string `json:"Host"`
 	// Peers are the hosts whose packets Host drops.
@@ -116,8 +116,8 @@ func (h *Header) Affects(f *FaultSpan, client string) bool {
 	return h.Isolates(f, client) || h.TroublesServers(f)
 }
 
-// Reach counts the working servers that a server is in touch with under some faults, itself included.
-// apart is [Fault.Cuts] or [Fault.Splits].
+// Reach counts the working servers that a server can reach under some faults, itself included. apart is [Fault.Cuts] or
+// [Fault.Splits].
 func (h *Header) Reach(server string, faults []*FaultSpan, apart func(Fault, string, string) bool) (n int) {
 	for _, other := range h.Servers() {
 		if !slices.ContainsFunc(faults, func(f *FaultSpan) bool {

@@ -52,7 +52,7 @@ func Read(r io.Reader) (*Log, error) {
 	}
 }
 
-// Incomplete says why the log is not the whole story, or returns nil.
+// Incomplete returns an error if the history has a gap or was cut short.
 func (l *Log) Incomplete() error {
 	if l.Gap != nil {
 		return l.Gap
@@ -63,7 +63,7 @@ func (l *Log) Incomplete() error {
 	return nil
 }
 
-// Lacking says whether lines were taken out of a finished history, or returns nil.
+// Lacking returns an error if lines were removed from a finished history.
 func (l *Log) Lacking() error {
 	for _, mark := range l.MarksOf(Finished) {
 		if missing := mark.Value.Records + 1 - l.Records; missing > 0 {

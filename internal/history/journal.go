@@ -39,10 +39,10 @@ func NewJournal(w io.Writer, header Header, filter Filter) *Journal {
 	return j
 }
 
-// Now is the present on the history's clock.
+// Now returns the current time on the history's clock.
 func (j *Journal) Now() Time { return time.Since(j.started) }
 
-// Add writes records that happened together. Those with no time get the present, which it returns.
+// Add writes records that happened together. Those with no time get the current time, which it returns.
 func (j *Journal) Add(records ...Record) Time {
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -80,7 +80,7 @@ func (j *Journal) Mark(kind MarkKind, format string, args ...any) {
 	j.Add(Record{Mark: &Mark{Kind: kind, Text: fmt.Sprintf(format, args...)}})
 }
 
-// MarkIf writes a mark if ok agrees, with nothing coming between the two.
+// MarkIf writes a mark if ok returns true. No record can be added between the call and the mark.
 func (j *Journal) MarkIf(kind MarkKind, ok func(*Log) bool) bool {
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -111,7 +111,7 @@ func (j *Journal) Finish() error {
 	return nil
 }
 
-// Ask returns the answer to a question about the log so far.
+// Ask returns the result of a query on the log so far.
 func Ask[T any](j *Journal, question func(*Log) T) (answer T) {
 	j.View(func(l *Log) { answer = question(l) })
 	return answer

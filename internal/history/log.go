@@ -8,7 +8,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 )
 
-// Log is a history arranged for questions. The values in it never change.
+// Log is a history in memory, indexed for queries. The values in it never change.
 type Log struct {
 	Header
 
@@ -32,7 +32,7 @@ type Log struct {
 	End Time
 	// Records counts them.
 	Records int
-	// Gap tells of the first gap, if there is one.
+	// Gap describes the first gap, if there is one.
 	Gap error
 
 	specs     map[specKey]*api.Job
@@ -44,7 +44,7 @@ type Log struct {
 	faults    map[int]*FaultSpan
 }
 
-// Work is all that was done for one job, oldest first.
+// Work is the allocations, evaluations and deployments of one job, oldest first.
 type Work struct {
 	Allocs      []*Series[Alloc]
 	Evals       []*Series[Eval]
@@ -58,7 +58,7 @@ type Life struct {
 	LastSeen, GoneBy Time
 }
 
-// AliveAt says whether the process was certainly alive at t.
+// AliveAt reports whether the process was certainly alive at t.
 func (l *Life) AliveAt(t Time) bool { return l.Since <= t && t <= l.LastSeen }
 
 type specKey struct {
@@ -85,7 +85,7 @@ func NewLog(header Header) *Log {
 	}
 }
 
-// Add takes in the next record.
+// Add appends a record.
 func (l *Log) Add(r Record) {
 	l.End, l.Records = max(l.End, r.At), l.Records+1
 	switch {
@@ -187,12 +187,7 @@ func (l *Log) work(job JobKey) *Work {
 }
 
 // WorkOf returns what was done for a job, under any of its versions.
-func (l *Log) WorkOf(job JobKey) Work {
-	if work := l.byJob[job]; work != nil {
-		return *work
-	}
-	return Work{}
-}
+func (l *Log) WorkOf(job JobKey) Work { return Value(l.byJob[job]) }
 
 // NodeNamed returns the latest node of a host, which has had several if its data was wiped, or nil.
 func (l *Log) NodeNamed(host string) *Node {
@@ -237,19 +232,18 @@ func (l *Log) MarksOf(kind MarkKind) []State[Mark] {
 	return slices.DeleteFunc(slices.Clone(l.Marks), func(m State[Mark]) bool { return m.Value.Kind != kind })
 }
 
-// IsServer says whether a host runs a server.
+// IsServer reports whether a host runs a server.
 func (h *Header) IsServer(host string) bool {
 	return slices.Contains(h.Hosts, Host{Name: host, Server: true})
 }
 
-// IsShared says whether a client runs allocations that the history leaves out.
+// IsShared reports whether a client runs allocations that the history leaves out.
 func (h *Header) IsShared(host string) bool {
 	return slices.Contains(h.Hosts, Host{Name: host, Shared: true})
 }
 
-// ClockOffset is what to add to a client's Unix nanoseconds to get a time of the
-// history's. It goes by the quickest report that the client ever made, so the
-// result is late by that report's delay and never early, however wrong the client's clock is.
+// ClockOffset is what to add to a client's Unix nanoseconds to get a time on the history's clock. It uses the client's
+// quickest report, so the result is late by that report's delay and never early, however wrong its clock is.
 func (l *Log) ClockOffset(nodeID string) Time {
 	offset := Forever
 	for _, s := range l.AllocsOn(nodeID) {

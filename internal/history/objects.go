@@ -1,6 +1,8 @@
 package history
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
@@ -96,8 +98,13 @@ type Rollout struct {
 	Promoted        bool     `json:",omitempty"`
 }
 
-// AwaitsPromotion says whether the group has canaries that are not promoted.
+// AwaitsPromotion reports whether the group has canaries that are not promoted.
 func (r *Rollout) AwaitsPromotion() bool { return r != nil && r.DesiredCanaries > 0 && !r.Promoted }
+
+// AwaitsPromotion reports whether any group has canaries that are not promoted.
+func (d *Deployment) AwaitsPromotion() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(d.TaskGroups)), (*Rollout).AwaitsPromotion)
+}
 
 // Job names the deployment's job.
 func (d *Deployment) Job() JobKey { return JobKey{d.Namespace, d.JobID} }
@@ -105,7 +112,7 @@ func (d *Deployment) Job() JobKey { return JobKey{d.Namespace, d.JobID} }
 // Version names the job version that the deployment rolls out.
 func (d *Deployment) Version() JobVersion { return JobVersion{d.JobCreateIndex, d.JobVersion} }
 
-// Active says whether the deployment has yet to end.
+// Active reports whether the deployment has yet to end.
 func (d *Deployment) Active() bool {
 	return d.Status != api.DeploymentStatusSuccessful && d.Status != api.DeploymentStatusFailed &&
 		d.Status != api.DeploymentStatusCancelled
@@ -132,10 +139,10 @@ type Node struct {
 	ModifyIndex           uint64
 }
 
-// Ready says whether the servers believe that the node is in touch.
+// Ready reports whether the servers believe that the node is in touch.
 func (n *Node) Ready() bool { return n.Status == api.NodeStatusReady }
 
-// Eligible says whether new work may go to the node.
+// Eligible reports whether new work may go to the node.
 func (n *Node) Eligible() bool {
 	return n.Ready() && n.DrainStrategy == nil && n.SchedulingEligibility == api.NodeSchedulingEligible
 }
@@ -147,7 +154,7 @@ type Drain struct {
 	ForceDeadline    time.Time
 }
 
-// LastDrain is how a node's latest drain stands.
+// LastDrain is the status of a node's latest drain.
 type LastDrain struct {
 	Status    api.DrainStatus
 	UpdatedAt time.Time
@@ -193,7 +200,7 @@ type CPU struct {
 // Memory is an amount of memory.
 type Memory struct{ MemoryMB int64 }
 
-// Scheduler is the part of the schedulers' configuration that excuses a delay.
+// Scheduler is the part of the scheduler configuration that can delay evaluations.
 type Scheduler struct{ PauseEvalBroker bool }
 
 // Service is a registration in Nomad's own service catalogue.

@@ -6,11 +6,11 @@ import (
 	"strings"
 )
 
-// This file has all that we know of how Go and Nomad word a panic.
+// This file has all the code that depends on how Go and Nomad word a panic.
 
 // Panic is what an agent's log says of a panic.
 type Panic struct {
-	// Fatal says that nothing recovered it, so that the process ended.
+	// Fatal is set if nothing recovered it, so that the process ended.
 	Fatal bool
 	// Function is empty if no stack was logged.
 	Function string
@@ -77,7 +77,7 @@ type Stack struct {
 // NewStack begins with the first line of a panic's report.
 func NewStack(first string) *Stack { return &Stack{unwinding: !IsCrash(first)} }
 
-// Add takes the next line, and reports whether there is no more to learn.
+// Add takes the next line, and reports whether the search is over.
 func (s *Stack) Add(line string) (done bool) {
 	if logEntry.MatchString(line) {
 		// A crash is written in pieces, between which other goroutines may still log.
@@ -97,14 +97,15 @@ func (s *Stack) Add(line string) (done bool) {
 	return false
 }
 
-// isStandard reports whether a function is of Go's own library, which panics for many callers' mistakes.
-// Every other package's path begins with the name of a host.
+// isStandard reports whether a function is in the standard library, where a panic is usually the caller's mistake. Every
+// other package's path begins with a host name.
 func isStandard(function string) bool {
 	first, _, hasPath := strings.Cut(function, "/")
 	return !strings.HasPrefix(function, "main.") && (!hasPath || !strings.Contains(first, "."))
 }
 
-// Crashed reports whether a panic ended an agent for good. The exit status does not tell, since there is none over SSH.
+// Crashed reports whether a panic ended an agent that was not started again. It reads the logs, since there is no exit
+// status over SSH.
 func (l *Log) Crashed() bool {
 	crashed := map[string]bool{}
 	for _, state := range l.Agents {

@@ -2,9 +2,7 @@
 // hosts showed and what the harness did, on one clock.
 package history
 
-import (
-	"time"
-)
+import "time"
 
 // Format is the version of the file format. docs/results.md describes it.
 const Format = 1
@@ -24,11 +22,11 @@ type Header struct {
 	SHA256  string    `json:"SHA256,omitempty"`
 	Started time.Time `json:"Started"`
 	Hosts   []Host    `json:"Hosts"`
-	// Witnessed says that task processes were watched on the hosts.
+	// Witnessed is set if task processes were watched on the hosts.
 	Witnessed bool `json:"Witnessed"`
 	// Heartbeat is the longest that the servers take to miss a silent client.
 	Heartbeat time.Duration `json:"Heartbeat"`
-	// StartLag is how long a trial task took, on a cluster that is not of our making.
+	// StartLag is how long a probe task took to start, on a cluster that we did not create.
 	StartLag time.Duration `json:"StartLag,omitempty"`
 }
 
@@ -39,7 +37,7 @@ const LongHeartbeat = 5 * time.Minute
 type Host struct {
 	Name   string `json:"Name"`
 	Server bool   `json:"Server,omitempty"`
-	// Shared says that a client also runs allocations that the history leaves out.
+	// Shared is set if a client also runs allocations that the history leaves out.
 	Shared bool `json:"Shared,omitempty"`
 }
 
@@ -101,7 +99,7 @@ type Process struct {
 	Since Time `json:"Since"`
 	// Env holds only variables that a jobspec declares: the rest may be secret.
 	Env map[string]string `json:"Env,omitempty"`
-	// Isolated says that it has a root of its own, with these Mounts.
+	// Isolated is set if it has its own root file system, with these Mounts.
 	Isolated bool    `json:"Isolated,omitempty"`
 	Mounts   []Mount `json:"Mounts,omitempty"`
 }

@@ -22,9 +22,6 @@ type Series[T any] struct {
 
 // At returns the object as it was at t: nil before it existed, and once it is gone.
 func (s *Series[T]) At(t Time) *T {
-	if s == nil {
-		return nil
-	}
 	if i := s.after(t); i > 0 {
 		return s.States[i-1].Value
 	}
@@ -33,9 +30,6 @@ func (s *Series[T]) At(t Time) *T {
 
 // Known is like At, but returns the last state of an object that is gone.
 func (s *Series[T]) Known(t Time) *T {
-	if s == nil {
-		return nil
-	}
 	for i := s.after(t) - 1; i >= 0; i-- {
 		if value := s.States[i].Value; value != nil {
 			return value
@@ -62,17 +56,12 @@ func (s *Series[T]) Between(from, to Time) []State[T] {
 	return s.States[min(max(0, s.after(from)-1), end):end]
 }
 
-// Ever says whether the object existed and matched at some moment from from to to.
+// Ever reports whether the object existed and matched at some moment from from to to.
 func (s *Series[T]) Ever(from, to Time, match func(*T) bool) bool {
-	for _, state := range s.Between(from, to) {
-		if state.Value != nil && match(state.Value) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(s.Between(from, to), func(state State[T]) bool { return state.Value != nil && match(state.Value) })
 }
 
-// Always says whether the object existed and matched all the time from from to to.
+// Always reports whether the object existed and matched all the time from from to to.
 func (s *Series[T]) Always(from, to Time, match func(*T) bool) bool {
 	return s.At(from) != nil && s.At(to) != nil &&
 		!slices.ContainsFunc(s.Between(from, to), func(state State[T]) bool { return state.Value == nil || !match(state.Value) })
@@ -101,6 +90,9 @@ func (s *Series[T]) Since(t Time, match func(*T) bool) Time {
 func (s *Series[T]) Changed(t Time) Time { return s.States[max(0, s.after(t)-1)].At }
 
 func (s *Series[T]) after(t Time) int {
+	if s == nil {
+		return 0
+	}
 	return sort.Search(len(s.States), func(i int) bool { return s.States[i].At > t })
 }
 

@@ -14,7 +14,7 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/history"
 )
 
-// answer is a truth that may be out of reach.
+// answer is yes, no, or maybe if the history cannot decide.
 type answer int
 
 const (
@@ -53,7 +53,7 @@ func satisfies(node *history.Node, c *api.Constraint) answer {
 	return truth
 }
 
-// patterns saves compiling a constraint's again for each node at each look.
+// patterns caches regular expressions, since a constraint is evaluated for every node at every settled moment.
 var patterns sync.Map
 
 // compiled returns nil for a pattern that is not valid.
@@ -67,6 +67,7 @@ func compiled(text string) *regexp.Regexp {
 }
 
 func compare(operator, left, right string) answer {
+	inLeft := func(item string) bool { return slices.Contains(items(left), item) }
 	switch operator {
 	case "=", "==", "is":
 		return answerOf(left == right)
@@ -76,9 +77,9 @@ func compare(operator, left, right string) answer {
 		pattern := compiled(right)
 		return answerOf(pattern != nil && pattern.MatchString(left))
 	case api.ConstraintSetContains, api.ConstraintSetContainsAll:
-		return answerOf(shared(left, right) == len(items(right)))
+		return answerOf(count(items(right), inLeft) == len(items(right)))
 	case api.ConstraintSetContainsAny:
-		return answerOf(shared(left, right) > 0)
+		return answerOf(slices.ContainsFunc(items(right), inLeft))
 	case api.ConstraintVersion, api.ConstraintSemver:
 		have, err := goversion.NewVersion(left)
 		want, wantErr := goversion.NewConstraint(right)
@@ -92,7 +93,7 @@ func compare(operator, left, right string) answer {
 	return maybe
 }
 
-// ordered decides only where releases that compare numbers as text agree with those that do not.
+// ordered evaluates <, <=, > and >=. Old releases compare numbers as text, so it returns maybe where that matters.
 func ordered(operator, left, right string) answer {
 	order := cmp.Compare(left, right)
 	l, leftErr := strconv.ParseFloat(left, 64)
@@ -112,10 +113,6 @@ func items(list string) []string {
 		parts[i] = strings.TrimSpace(parts[i])
 	}
 	return parts
-}
-
-func shared(have, want string) int {
-	return count(items(want), func(item string) bool { return slices.Contains(items(have), item) })
 }
 
 func resolve(node *history.Node, target string) (value string, set, known bool) {

@@ -14,7 +14,7 @@ var deploymentCounts = Invariant{
 	Check: "deployment-counts",
 	Rule:  "A deployment wants the job's count, and its counters agree with the allocations ever attached to it.",
 	Kinds: []string{"wants-too-few", "wants-too-many", "placed-miscounted", "healthy-too-few", "healthy-too-many"},
-	// What a deployment wants is fixed when it begins, and it may be over before the cluster settles.
+	// Check the desired count at once: it is fixed from the start, and the deployment may end before the cluster settles.
 	always: func(j *judge) {
 		for _, s := range j.Deployments.All {
 			for _, group := range slices.Sorted(maps.Keys(s.Last().TaskGroups)) {
@@ -35,7 +35,7 @@ var deploymentCounts = Invariant{
 	},
 }
 
-func (ix *facts) activeDeployments(t history.Time) []*history.Deployment {
+func (ix *index) activeDeployments(t history.Time) []*history.Deployment {
 	var active []*history.Deployment
 	for _, s := range ix.jobs.during(t, t) {
 		if job := s.At(t); job != nil && !job.Stop {
@@ -56,7 +56,7 @@ func (j *judge) judgeDesired(d *history.Deployment, group string, t history.Time
 	if desired == want {
 		return
 	}
-	// A deployment leaves out what is already at its version, and what is moving, away or failed.
+	// A deployment does not count allocations that are already at its version, migrating, disconnected or failed.
 	from := j.decidedFrom(d.Job(), t)
 	var involved []*history.Alloc
 	for _, s := range j.groupAllocs[groupKey{d.Job(), group}].during(from, t) {

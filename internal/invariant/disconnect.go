@@ -18,15 +18,15 @@ var disconnectPaced = Invariant{
 			if !ok || v.perNode() || a.DeploymentStatus.Canary {
 				continue
 			}
-			if absent := j.absentee(s); absent != nil && sameVersion(a, absent.At(t)) {
+			if absent := j.replacedWhileAway(s); absent != nil && sameVersion(a, absent.At(t)) {
 				j.judgeReplacement(s, absent, v)
 			}
 		}
 	},
 }
 
-// absentee returns the allocation, on a node that is away, whose place this one takes.
-func (j *judge) absentee(s *allocSeries) *allocSeries {
+// replacedWhileAway returns the unknown or lost allocation, on a node that is not ready, that s replaces, or nil.
+func (j *judge) replacedWhileAway(s *allocSeries) *allocSeries {
 	a, t := s.First(), s.Born()
 	candidates := []*allocSeries{j.Allocs.Get(a.PreviousAllocation)}
 	if a.PreviousAllocation == "" {
@@ -54,7 +54,7 @@ func (j *judge) judgeReplacement(s, absent *allocSeries, v version) {
 		j.violate(kind, t, ofAllocs(a, b), "%s replaced %s %s after its node was missed, though %s is %s",
 			a.Label(), b.Label(), history.Seconds(away), what, wait)
 	}
-	// Our times of arrival can lag by as much as the recorder does.
+	// Allow a second more, since the recorder can learn of an event late.
 	leeway := j.leeway(b, t) + time.Second
 
 	switch {
@@ -64,7 +64,7 @@ func (j *judge) judgeReplacement(s, absent *allocSeries, v version) {
 	case !window.Replace && (window.LostAfter > 0 || j.promises(release.NoReplaceAlone, t)):
 		j.violate("replace-false-ignored", t, ofAllocs(a, b), "%s replaced the unknown %s in spite of replace = false", a.Label(), b.Label())
 	case !j.promises(release.DisconnectReschedules, t):
-	case reschedule.off():
+	case !reschedule.unlimited && reschedule.attempts == 0:
 		j.violate("reschedule-off-ignored", t, ofAllocs(a, b), "%s replaced the unknown %s, though rescheduling is off", a.Label(), b.Label())
 	case away < reschedule.delay-leeway:
 		tooSoon("before-reschedule-delay", "the reschedule delay", reschedule.delay)

@@ -1,6 +1,7 @@
 package invariant
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -9,7 +10,7 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/history"
 )
 
-// The drainer acts on a deadline up to a second early, and our clock for it starts late.
+// The drainer acts on a deadline up to a second early, and we learn of a drain only after it has begun.
 const deadlineLeeway = 2 * time.Second
 
 var drainWaits = Invariant{
@@ -25,7 +26,7 @@ var drainWaits = Invariant{
 				}
 				began := node.Since(state.At-1, isDraining)
 				switch {
-				case history.Value(after.LastDrain).Status != api.DrainStatusComplete || !j.leisurely(after.ID, state.At-1):
+				case history.Value(after.LastDrain).Status != api.DrainStatusComplete || !j.drainingBeforeDeadline(after.ID, state.At-1):
 				case !j.connected(after.ID, began, state.At):
 					j.unchecked("%s may have been out of touch with the servers during its drain", after.Name)
 				default:
@@ -39,7 +40,7 @@ var drainWaits = Invariant{
 func isDraining(n *history.Node) bool { return n.DrainStrategy != nil }
 
 // drainDeadline returns when the drain that a node is under at t runs out of time.
-func (ix *facts) drainDeadline(nodeID string, t history.Time) (history.Time, bool) {
+func (ix *index) drainDeadline(nodeID string, t history.Time) (history.Time, bool) {
 	node := ix.Nodes.Get(nodeID)
 	drain := history.Value(node.At(t)).DrainStrategy
 	if drain == nil {
@@ -54,8 +55,8 @@ func (ix *facts) drainDeadline(nodeID string, t history.Time) (history.Time, boo
 	return set + max(0, drain.Deadline), true
 }
 
-// leisurely says whether a node is under a drain at t that is neither forced nor near its deadline.
-func (ix *facts) leisurely(nodeID string, t history.Time) bool {
+// drainingBeforeDeadline reports whether a node is under a drain at t that is neither forced nor near its deadline.
+func (ix *index) drainingBeforeDeadline(nodeID string, t history.Time) bool {
 	deadline, draining := ix.drainDeadline(nodeID, t)
 	return draining && t < deadline-deadlineLeeway
 }
@@ -78,17 +79,17 @@ func (j *judge) judgeDrain(node *history.Node, began, ended history.Time) {
 		return
 	}
 	for _, s := range system {
-		if told, marked := s.When(isMigrating); marked && told > began && told <= ended && j.drained(s, told) {
-			if busy := j.stillAlive(work, told); len(busy) > 0 {
-				j.violate("system-stopped-early", told, ofAllocs(append(busy, s.At(told))...), "the drain told the system allocation %s to stop while tasks still ran there: %s",
-					s.At(told).Label(), list(busy))
+		if markedAt, marked := s.When(isMigrating); marked && markedAt > began && markedAt <= ended && j.drained(s, markedAt) {
+			if busy := j.stillAlive(work, markedAt); len(busy) > 0 {
+				j.violate("system-stopped-early", markedAt, ofAllocs(append(busy, s.At(markedAt))...), "the drain told the system allocation %s to stop while tasks still ran there: %s",
+					s.At(markedAt).Label(), list(busy))
 			}
 		}
 	}
 }
 
-// stillAlive returns the allocations that either witness has running at t. A drain counts a lost one as finished.
-func (ix *facts) stillAlive(allocs []*allocSeries, t history.Time) []*history.Alloc {
+// stillAlive returns the allocations that run at t, by Nomad or by the host. A drain counts a lost one as finished.
+func (ix *index) stillAlive(allocs []*allocSeries, t history.Time) []*history.Alloc {
 	var alive []*history.Alloc
 	for _, s := range allocs {
 		a := s.Known(t)
@@ -98,4 +99,54 @@ func (ix *facts) stillAlive(allocs []*allocSeries, t history.Time) []*history.Al
 		}
 	}
 	return alive
+}
+
+var migrationPaced = Invariant{
+	Check: "migration-paced",
+	Rule:  "Before its deadline, a drain leaves a service group count - max_parallel healthy allocations, however many nodes drain.",
+	Kinds: []string{"too-many-at-once"},
+	always: func(j *judge) {
+		for _, s := range j.Allocs.All {
+			if t := j.migrated[s]; j.drained(s, t) {
+				j.judgeMigration(s.At(t), t)
+			}
+		}
+	},
+}
+
+func (j *judge) judgeMigration(a *history.Alloc, t history.Time) {
+	if v, ok := j.specOf(a); !ok || v.kind() != api.JobTypeService || !j.drainingBeforeDeadline(a.NodeID, t) {
+		return
+	}
+	from := t - staleness
+	minHealthy := math.MaxInt
+	for _, v := range j.jobVersions(groupOf(a), from, t) {
+		if v.group == nil {
+			return
+		}
+		minHealthy = min(minHealthy, v.minHealthy())
+	}
+	var leaving []*history.Alloc
+	staying := 0
+	for _, s := range j.groupAllocs[groupOf(a)].during(from, t) {
+		if j.drained(s, t) {
+			leaving = append(leaving, s.Known(t))
+		} else if s.Ever(from, t, healthyForDrainer) {
+			staying++
+		}
+	}
+	if staying < minHealthy {
+		j.violate("too-many-at-once", t, offBy(minHealthy-staying, ofGroup(groupOf(a), leaving)), "a drain left the group %s of %s with %d healthy allocations where the migrate block keeps %d: it is moving %s",
+			a.TaskGroup, a.JobID, staying, minHealthy, list(leaving))
+	}
+}
+
+// minHealthy is how many allocations the migrate block keeps in place.
+func (v version) minHealthy() int {
+	return v.count() - history.Value(history.Value(v.group.Migrate).MaxParallel)
+}
+
+// healthyForDrainer reports whether the drainer counts an allocation as healthy: it does once its health is set.
+func healthyForDrainer(a *history.Alloc) bool {
+	return a.Wanted() && !a.Ended() && a.DeploymentStatus.Healthy != nil && !isMigrating(a)
 }

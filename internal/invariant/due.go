@@ -11,10 +11,9 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
-// schedule works out what Nomad still has to do at a moment, and by when.
-type schedule struct{ *facts }
+// This file and due_allocs.go work out what Nomad still has to do at a moment, and by when.
 
-// drainerLag covers the drainer's batching of a second.
+// drainerLag covers the second for which the drainer batches its work.
 const drainerLag = 1500 * time.Millisecond
 
 // nackTimeout is how long the broker waits for a worker to answer.
@@ -23,7 +22,7 @@ const nackTimeout = time.Minute
 // keepAlive is how long a call can hang on a server that has fallen silent, even one that another server has passed on.
 const keepAlive = 40 * time.Second
 
-func (ix schedule) dueEvals(t history.Time) []Pending {
+func (ix *index) dueEvals(t history.Time) []Pending {
 	if ix.cannotSchedule(t) != "" {
 		return nil
 	}
@@ -33,13 +32,13 @@ func (ix schedule) dueEvals(t history.Time) []Pending {
 		if e == nil || !isPending(e) {
 			continue
 		}
-		// A new leader starts a plain wait all over again.
+		// A new leader restarts an evaluation's Wait.
 		at := max(s.Born()+e.Delay(), s.Changed(t), ix.lastFault("", t)+e.Wait)
 		if len(ix.Scheduler.States) > 0 {
 			at = max(at, min(t, ix.Scheduler.Changed(t)))
 		}
-		if at <= t+horizon+ix.postponement(s) {
-			// One that went to a worker on a server that we took away comes back only by a time-out.
+		if at <= t+horizon+ix.clockSkewDelay(s) {
+			// If its worker was on a server that a fault took away, it is retried only after the nack timeout.
 			if fault := ix.lastFault("", t); fault > 0 {
 				at = max(at, fault+nackTimeout)
 			}
@@ -49,9 +48,9 @@ func (ix schedule) dueEvals(t history.Time) []Pending {
 	return due
 }
 
-// postponement is how much of an evaluation's delay comes only from a client's clock being ahead:
-// the servers count a reschedule delay from the time of the failure, as the client tells it.
-func (ix schedule) postponement(s *evalSeries) (ahead time.Duration) {
+// clockSkewDelay is how much of an evaluation's delay is due to a client's clock being ahead. The servers count a
+// reschedule delay from the time of failure that the client reports.
+func (ix *index) clockSkewDelay(s *evalSeries) (ahead time.Duration) {
 	e := s.First()
 	if e.Delay() <= horizon {
 		return 0
@@ -64,7 +63,7 @@ func (ix schedule) postponement(s *evalSeries) (ahead time.Duration) {
 	return ahead
 }
 
-func (ix schedule) dueNodes(t history.Time) []Pending {
+func (ix *index) dueNodes(t history.Time) []Pending {
 	if !ix.hasQuorum(t, t) {
 		return nil
 	}
@@ -80,7 +79,7 @@ func (ix schedule) dueNodes(t history.Time) []Pending {
 			by := max(ix.lastFault(node.Name, t), s.Changed(t)) + startGrace + min(ix.Heartbeat, horizon)
 			owed := true
 			for _, fault := range ix.faults.during(t, t) {
-				if ix.holdsClients(fault) {
+				if ix.hangsClients(fault) {
 					by = max(by, fault.From+keepAlive+startGrace)
 					// A server that is cut off from the others can hold the client's watch on its allocations for minutes.
 					owed = owed && (fault.AgentFrozen || !isInitializing(node))
@@ -89,19 +88,20 @@ func (ix schedule) dueNodes(t history.Time) []Pending {
 			due = append(due, Pending{What: node.Name + " to be ready again", By: by, owed: owed, kind: "node-not-ready", subject: ofAgent(node.Name)})
 		}
 		if expiry := ix.lastExpiry(node, t); expiry > 0 && ix.Heartbeat < history.LongHeartbeat && t < expiry+ix.Heartbeat {
-			// The evaluation at the window's end can come a millisecond early. The next heartbeat that is missed makes up for it.
+			// The evaluation at the end of lost_after can run a millisecond early and do nothing. The next missed
+			// heartbeat then marks the allocation lost.
 			due = append(due, Pending{What: "the servers to give up on " + node.Name, By: expiry + ix.Heartbeat})
 		}
 		if since, silent := ix.silentSince(node.Name, t); silent && node.Ready() && ix.Heartbeat < history.LongHeartbeat {
-			// A client that only hears nothing gets one more heartbeat through.
+			// A client that only drops inbound packets still gets one more heartbeat through.
 			due = append(due, Pending{What: "the servers to miss " + node.Name, By: since + 2*ix.Heartbeat + grace})
 		}
 	}
 	return due
 }
 
-// lastExpiry returns when the window last ended, up to t, of an allocation that is still unknown on a disconnected node.
-func (ix schedule) lastExpiry(node *history.Node, t history.Time) (last history.Time) {
+// lastExpiry returns when lost_after last ran out, up to t, for an allocation still unknown on a disconnected node.
+func (ix *index) lastExpiry(node *history.Node, t history.Time) (last history.Time) {
 	if !isDisconnected(node) {
 		return 0
 	}
@@ -120,7 +120,7 @@ func (ix schedule) lastExpiry(node *history.Node, t history.Time) (last history.
 	return last
 }
 
-func (ix schedule) dueDeployments(t history.Time) []Pending {
+func (ix *index) dueDeployments(t history.Time) []Pending {
 	if ix.cannotSchedule(t) != "" {
 		return nil
 	}
@@ -132,7 +132,7 @@ func (ix schedule) dueDeployments(t history.Time) []Pending {
 		}
 		changed := max(ix.Deployments.Get(d.ID).Changed(t), ix.lastFault("", t))
 		name := fmt.Sprintf("the deployment %s of %s", history.Short(d.ID), d.JobID)
-		allHealthy, toPromote, byHand := !ix.willLookAgain(d.Job(), t) && !ix.hasEval(d.Job(), t, isBlocked), false, false
+		allHealthy, toPromote, byHand := !ix.hasPendingEval(d.Job(), t) && !ix.hasEval(d.Job(), t, isBlocked), false, false
 		for _, group := range job.Spec.TaskGroups {
 			rollout, update := d.TaskGroups[*group.Name], history.Value(group.Update)
 			if rollout == nil {
@@ -142,7 +142,7 @@ func (ix schedule) dueDeployments(t history.Time) []Pending {
 			if rollout.AwaitsPromotion() {
 				want, toPromote, byHand = rollout.DesiredCanaries, true, byHand || !history.Value(update.AutoPromote)
 			}
-			open := statesAt(ix.groupAllocs[groupKey{d.Job(), *group.Name}].during(t, t), t, (*history.Alloc).Wanted)
+			open := allocsAt(ix.groupAllocs[groupKey{d.Job(), *group.Name}], t, (*history.Alloc).Wanted)
 			healthy := count(open, func(a *history.Alloc) bool { return a.DeploymentID == d.ID && a.Running() && a.Healthy() })
 			groupHealthy := healthy >= want && rollout.HealthyAllocs >= want && !slices.ContainsFunc(open, func(a *history.Alloc) bool { return !a.Live() })
 			allHealthy = allHealthy && groupHealthy
@@ -161,7 +161,7 @@ func (ix schedule) dueDeployments(t history.Time) []Pending {
 	return due
 }
 
-func (ix schedule) lastAllocChange(key history.JobKey, spec *api.Job, t history.Time) (last history.Time) {
+func (ix *index) lastAllocChange(key history.JobKey, spec *api.Job, t history.Time) (last history.Time) {
 	for _, group := range spec.TaskGroups {
 		for _, s := range ix.groupAllocs[groupKey{key, *group.Name}].during(t-grace, t) {
 			last = max(last, s.Changed(t))
@@ -170,7 +170,7 @@ func (ix schedule) lastAllocChange(key history.JobKey, spec *api.Job, t history.
 	return last
 }
 
-func (ix schedule) dueDrains(t history.Time) []Pending {
+func (ix *index) dueDrains(t history.Time) []Pending {
 	if !ix.hasQuorum(t, t) {
 		return nil
 	}
@@ -215,18 +215,18 @@ func (ix schedule) dueDrains(t history.Time) []Pending {
 }
 
 // movable returns the allocation's job if its migrate block would let a drain move it now.
-func (ix schedule) movable(a *history.Alloc, t history.Time) *api.Job {
+func (ix *index) movable(a *history.Alloc, t history.Time) *api.Job {
 	versions := ix.jobVersions(groupOf(a), t, t)
 	if !a.Wanted() || isMigrating(a) || len(versions) != 1 {
 		return nil
 	}
 	v := versions[0]
-	if v.group == nil || v.kind() != api.JobTypeService || len(statesAt(ix.groupAllocs[groupOf(a)].during(t, t), t, countsForDrainer)) <= v.floor() {
+	if v.group == nil || v.kind() != api.JobTypeService || len(allocsAt(ix.groupAllocs[groupOf(a)], t, healthyForDrainer)) <= v.minHealthy() {
 		return nil
 	}
 	return v.job
 }
 
-func (ix schedule) dueWork(t history.Time) []Pending {
+func (ix *index) dueWork(t history.Time) []Pending {
 	return slices.Concat(ix.dueNodes(t), ix.dueAllocs(t), ix.dueDeployments(t), ix.dueDrains(t))
 }

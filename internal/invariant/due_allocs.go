@@ -18,7 +18,7 @@ const healthLag = 3 * time.Second
 // holdBackLag is how long a client gets to show that it is not holding an allocation back.
 const holdBackLag = 2 * time.Second
 
-func (ix schedule) dueAllocs(t history.Time) []Pending {
+func (ix *index) dueAllocs(t history.Time) []Pending {
 	var due []Pending
 	add := func(a *history.Alloc, p Pending) {
 		if p.What != "" {
@@ -32,7 +32,7 @@ func (ix schedule) dueAllocs(t history.Time) []Pending {
 			continue
 		}
 		v, known := ix.versionOf(a)
-		switch since := max(s.Changed(t), ix.inTouchSince(a.NodeID, t)); {
+		switch since := max(s.Changed(t), ix.connectedSince(a.NodeID, t)); {
 		case !known:
 		case a.Unknown():
 			add(a, Pending{What: "to be reported on by its client, which is back", By: since + startGrace, owed: true, kind: "alloc-still-unknown"})
@@ -43,22 +43,23 @@ func (ix schedule) dueAllocs(t history.Time) []Pending {
 			add(a, ix.dueHealth(a, v, since, t))
 		}
 	}
-	// The servers have no more to say about these, but the host has.
+	// The servers are done with purged and lost allocations, but their processes may still run.
 	for _, p := range ix.processes.during(t, t) {
 		s := ix.Allocs.Get(p.AllocID)
 		if a := s.Known(t); a != nil && (s.At(t) == nil || a.Lost()) && ix.connected(a.NodeID, t, t) {
 			stop := ix.dueStop(s, t)
-			stop.owed, stop.By = false, stop.By-grace // processesMatch takes it from there
+			stop.owed, stop.By = false, stop.By-grace // processesMatch reports it if it keeps running
 			add(a, stop)
 		} else if a != nil {
-			add(a, ix.dueStopAlone(s, p, t))
+			add(a, ix.dueStopAfterDisconnect(s, p, t))
 		}
 	}
 	return due
 }
 
-// dueStopAlone expects a cut-off client to obey stop_on_client_after, unless its agent was stopped and lost the timer.
-func (ix schedule) dueStopAlone(s *allocSeries, p *history.Life, t history.Time) Pending {
+// dueStopAfterDisconnect expects a cut-off client to obey stop_on_client_after, unless its agent was stopped and lost the
+// timer.
+func (ix *index) dueStopAfterDisconnect(s *allocSeries, p *history.Life, t history.Time) Pending {
 	first, firstKnown := ix.versionOf(s.First())
 	current, known := ix.versionOf(s.Known(t))
 	if !firstKnown || !known {
@@ -69,7 +70,7 @@ func (ix schedule) dueStopAlone(s *allocSeries, p *history.Life, t history.Time)
 	if after == 0 || after != history.DisconnectOf(current.group).StopAfter {
 		return Pending{}
 	}
-	plan, _ := ix.stopping(s, t) // only now, since it reads every state of the allocation
+	plan, _ := ix.stopPlanOf(s, t) // called late, since it reads every state of the allocation
 	if !plan.exact || plan.hasPoststop {
 		return Pending{}
 	}
@@ -81,7 +82,7 @@ func (ix schedule) dueStopAlone(s *allocSeries, p *history.Life, t history.Time)
 	return Pending{}
 }
 
-func (ix *facts) inTouchSince(nodeID string, t history.Time) history.Time {
+func (ix *index) connectedSince(nodeID string, t history.Time) history.Time {
 	if ready := ix.ready[nodeID].during(t, t); len(ready) > 0 {
 		return max(ready[0], ix.lastFault(ix.Nodes.Get(nodeID).First().Name, t))
 	}
@@ -93,19 +94,19 @@ type stopPlan struct {
 	signalAt, killBy history.Time
 	// takes is the longest from the client's decision to the end.
 	takes time.Duration
-	// exact says that no client's max_kill_timeout can change killBy.
+	// exact is set if no client's max_kill_timeout can change killBy.
 	exact, hasPoststop bool
 }
 
-func (ix *facts) stopping(s *allocSeries, t history.Time) (plan stopPlan, known bool) {
+func (ix *index) stopPlanOf(s *allocSeries, t history.Time) (plan stopPlan, known bool) {
 	a := s.Known(t)
 	v, known := ix.versionOf(a)
 	if !known {
 		return plan, false
 	}
-	told, marked := s.When(func(a *history.Alloc) bool { return !a.Wanted() })
-	if !marked || told > t {
-		told = s.Changed(t)
+	markedAt, marked := s.When(func(a *history.Alloc) bool { return !a.Wanted() })
+	if !marked || markedAt > t {
+		markedAt = s.Changed(t)
 	}
 	delay, timeout := history.Value(v.group.ShutdownDelay), time.Duration(0)
 	// Leaders, main tasks and sidecars are stopped in turn.
@@ -116,20 +117,20 @@ func (ix *facts) stopping(s *allocSeries, t history.Time) (plan stopPlan, known 
 	if a.DesiredTransition.NoShutdownDelay {
 		delay = 0
 	}
-	plan.signalAt = max(told, ix.inTouchSince(a.NodeID, t)) + delay
+	plan.signalAt = max(markedAt, ix.connectedSince(a.NodeID, t)) + delay
 	plan.killBy, plan.takes, plan.exact = plan.signalAt+timeout, delay+timeout, timeout <= maxKillTimeout
 	return plan, true
 }
 
-func (ix schedule) dueStop(s *allocSeries, t history.Time) Pending {
-	plan, known := ix.stopping(s, t)
+func (ix *index) dueStop(s *allocSeries, t history.Time) Pending {
+	plan, known := ix.stopPlanOf(s, t)
 	if !known || plan.signalAt > t+horizon {
 		return Pending{}
 	}
 	return Pending{What: "to stop", By: min(plan.killBy, plan.signalAt+maxKillTimeout) + grace, owed: plan.exact && !plan.hasPoststop, kind: "alloc-not-stopped"}
 }
 
-func (ix schedule) dueStart(a *history.Alloc, v version, since, t history.Time) Pending {
+func (ix *index) dueStart(a *history.Alloc, v version, since, t history.Time) Pending {
 	var restart Pending
 	restarting := false
 	for _, task := range v.group.Tasks {
@@ -155,7 +156,7 @@ func (ix schedule) dueStart(a *history.Alloc, v version, since, t history.Time) 
 		return Pending{}
 	}
 
-	// A client may hold an allocation back for those whose place it takes. If not, it soon begins on a task.
+	// A client may delay an allocation until those that it replaces have stopped. Otherwise it soon starts on a task.
 	begun := false
 	for _, task := range a.TaskStates {
 		begun = begun || slices.ContainsFunc(task.Events, func(e history.TaskEvent) bool { return e.Type != api.TaskReceived })
@@ -183,8 +184,8 @@ func (ix schedule) dueStart(a *history.Alloc, v version, since, t history.Time) 
 	return Pending{What: "to start", By: since + startGrace + 3*ix.StartLag, owed: len(a.TaskStates) == 0 && a.PreviousAllocation == "", kind: "alloc-not-started"}
 }
 
-// dueHealth waits for an allocation's health where a deployment or a drain does.
-func (ix schedule) dueHealth(a *history.Alloc, v version, since, t history.Time) Pending {
+// dueHealth expects an allocation's health to be decided, if a deployment or a drain is waiting for that.
+func (ix *index) dueHealth(a *history.Alloc, v version, since, t history.Time) Pending {
 	if !a.Running() || a.DeploymentStatus.Healthy != nil {
 		return Pending{}
 	}
@@ -202,7 +203,13 @@ func (ix schedule) dueHealth(a *history.Alloc, v version, since, t history.Time)
 		return Pending{}
 	}
 
-	wait := minHealthy + slowestCheck(v.group)
+	// A check's first run can come before the task listens, so allow for one more interval.
+	wait := minHealthy
+	for _, service := range history.ServicesOf(v.group) {
+		for _, check := range service.Checks {
+			wait = max(wait, minHealthy+check.Interval)
+		}
+	}
 	if deadline <= horizon {
 		wait = deadline
 	}
@@ -214,14 +221,4 @@ func (ix schedule) dueHealth(a *history.Alloc, v version, since, t history.Time)
 		by = max(by, fault+Resync)
 	}
 	return Pending{What: "to be found healthy", By: by}
-}
-
-// slowestCheck allows for a check that runs first before the task listens.
-func slowestCheck(group *api.TaskGroup) (interval time.Duration) {
-	for _, service := range history.ServicesOf(group) {
-		for _, check := range service.Checks {
-			interval = max(interval, check.Interval)
-		}
-	}
-	return interval
 }

@@ -15,7 +15,7 @@ var evaluationsFinish = Invariant{
 	Kinds: []string{"still-pending", "no-follow-up"},
 	settled: func(j *judge, t history.Time) {
 		if j.canSchedule(t) {
-			j.reportOverdue(schedule{j.facts}.dueEvals(t), t)
+			j.reportOverdue(j.dueEvals(t), t)
 		}
 	},
 	always: func(j *judge) {
@@ -25,13 +25,14 @@ var evaluationsFinish = Invariant{
 			if !failed {
 				continue
 			}
-			// What comes after the cluster has settled is no follow-up.
+			// A follow-up counts only if it comes before the cluster next settles.
 			next := sort.Search(len(settled), func(i int) bool { return settled[i].At >= failedAt })
 			if next == len(settled) {
 				continue
 			}
 			e := s.Last()
-			// A reconnect can be evaluated before its node is ready to take a plan. If that leaves work undone, other rules say so.
+			// A reconnect's evaluation can fail because its node is not yet ready. Other checks report any work left
+			// undone.
 			returning := func(n *nodeSeries) bool { return n.Ever(s.Born(), failedAt, isInitializing) }
 			if e.TriggeredBy == "reconnect" && slices.ContainsFunc(j.nodes.during(failedAt, failedAt), returning) {
 				continue

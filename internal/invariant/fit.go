@@ -13,8 +13,8 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/history"
 )
 
-// finding is an answer with the reason for anything but yes.
-type finding struct {
+// fit is whether a group fits on a node, with the reason if the answer is not yes.
+type fit struct {
 	answer
 	reason string
 	// kind is set where a node does not fit whatever its load.
@@ -22,21 +22,21 @@ type finding struct {
 }
 
 // lower keeps the first reason for the worst answer.
-func (f *finding) lower(to answer, format string, args ...any) {
+func (f *fit) lower(to answer, format string, args ...any) {
 	if to > f.answer {
-		*f = finding{answer: to, reason: fmt.Sprintf(format, args...)}
+		*f = fit{answer: to, reason: fmt.Sprintf(format, args...)}
 	}
 }
 
 // ruleOut lowers the answer to no, with the kind of violation that a placement there would be.
-func (f *finding) ruleOut(kind, format string, args ...any) {
+func (f *fit) ruleOut(kind, format string, args ...any) {
 	if f.answer != no {
-		*f = finding{no, fmt.Sprintf(format, args...), kind}
+		*f = fit{no, fmt.Sprintf(format, args...), kind}
 	}
 }
 
-// inScope says whether a node is in a job's datacenters and pool.
-func inScope(node *history.Node, job *api.Job) (f finding) {
+// inScope reports whether a node is in a job's datacenters and pool.
+func inScope(node *history.Node, job *api.Job) (f fit) {
 	inDatacenter := slices.ContainsFunc(job.Datacenters, func(pattern string) bool {
 		matched, _ := path.Match(pattern, node.Datacenter)
 		return matched || pattern == "*" || pattern == node.Datacenter
@@ -51,21 +51,17 @@ func inScope(node *history.Node, job *api.Job) (f finding) {
 	return f
 }
 
-func (v version) constraints() []*api.Constraint {
-	all := slices.Concat(v.job.Constraints, v.group.Constraints)
-	for _, task := range v.group.Tasks {
-		all = append(all, task.Constraints...)
-	}
-	return all
-}
-
-// fits says whether a node is the kind that a group asks for, however full it
+// fits reports whether a node is the kind that a group asks for, however full it
 // is. allocName, which per_alloc volumes go by, may be empty.
-func fits(node *history.Node, v version, allocName string) finding {
+func fits(node *history.Node, v version, allocName string) fit {
 	f := inScope(node, v.job)
-	for _, c := range v.constraints() {
+	constraints := slices.Concat(v.job.Constraints, v.group.Constraints)
+	for _, task := range v.group.Tasks {
+		constraints = append(constraints, task.Constraints...)
+	}
+	for _, c := range constraints {
 		if c.Operand == api.ConstraintDistinctHosts {
-			continue // it is about the node's allocations: see rivals
+			continue // it depends on the node's allocations: see distinctHostsConflicts
 		}
 		if truth := satisfies(node, c); truth == no {
 			f.ruleOut("constraint-unmet", "it does not meet the constraint %q", c.LTarget+" "+c.Operand+" "+c.RTarget)
@@ -96,11 +92,11 @@ func fits(node *history.Node, v version, allocName string) finding {
 	return f
 }
 
-// rivals returns the allocations that distinct_hosts keeps a group away from.
-func rivals(v version, neighbours []*history.Alloc) []*history.Alloc {
+// distinctHostsConflicts returns the allocations that distinct_hosts keeps a group away from.
+func distinctHostsConflicts(v version, neighbours []*history.Alloc) []*history.Alloc {
 	distinct := func(c *api.Constraint) bool { return c.Operand == api.ConstraintDistinctHosts && c.RTarget != "false" }
 	wholeJob := slices.ContainsFunc(v.job.Constraints, distinct)
-	// The system scheduler pays it no heed, and runs every group on every node.
+	// The system scheduler ignores distinct_hosts, and runs every group on every node.
 	if v.perNode() || !wholeJob && !slices.ContainsFunc(v.group.Constraints, distinct) {
 		return nil
 	}
@@ -124,11 +120,11 @@ func capacityOf(node *history.Node) amount {
 // fewPorts is a range of dynamic ports so small that it may be used up.
 const fewPorts = 1000
 
-// hasRoom says whether a node fits one more allocation of a group beside its
-// neighbours. Only its yes is exact: it adds up tasks that never run together.
-func (ix *facts) hasRoom(node *history.Node, v version, neighbours []*history.Alloc) finding {
+// hasRoom reports whether a node has room for one more allocation of a group. Only yes is certain, because it also adds
+// up tasks that never run at the same time.
+func (ix *index) hasRoom(node *history.Node, v version, neighbours []*history.Alloc) fit {
 	f := fits(node, v, "")
-	if len(rivals(v, neighbours)) > 0 {
+	if len(distinctHostsConflicts(v, neighbours)) > 0 {
 		f.lower(no, "distinct_hosts rules it out")
 	}
 	if ix.IsShared(node.Name) {
@@ -144,7 +140,6 @@ func (ix *facts) hasRoom(node *history.Node, v version, neighbours []*history.Al
 	}
 
 	need := amount{disk: int64(history.Value(history.Value(v.group.EphemeralDisk).SizeMB))}
-	networks := v.group.Networks
 	for _, task := range v.group.Tasks {
 		r := history.Value(task.Resources)
 		need.cpu += int64(history.Value(r.CPU))
@@ -167,7 +162,7 @@ func (ix *facts) hasRoom(node *history.Node, v version, neighbours []*history.Al
 		f.lower(no, "it is full")
 	}
 
-	for _, network := range networks {
+	for _, network := range v.group.Networks {
 		ports := slices.Concat(network.ReservedPorts, network.DynamicPorts)
 		span := node.NodeResources.MaxDynamicPort - node.NodeResources.MinDynamicPort
 		if network.Mode != "" && network.Mode != "host" || history.Value(network.MBits) > 0 ||
@@ -184,6 +179,6 @@ func (ix *facts) hasRoom(node *history.Node, v version, neighbours []*history.Al
 }
 
 // neighbours returns the allocations that hold resources on a node at t.
-func (ix *facts) neighbours(nodeID string, t history.Time) []*history.Alloc {
-	return statesAt(ix.nodeAllocs[nodeID].during(t, t), t, func(a *history.Alloc) bool { return !a.Ended() })
+func (ix *index) neighbours(nodeID string, t history.Time) []*history.Alloc {
+	return allocsAt(ix.nodeAllocs[nodeID], t, func(a *history.Alloc) bool { return !a.Ended() })
 }

@@ -33,19 +33,20 @@ type index struct {
 	jobs        spans[*jobSeries] // of the types that run until they are stopped
 	nodes       spans[*nodeSeries]
 	drains      spans[*nodeSeries]
-	ready       spansBy[string, history.Time] // since when each node has been
+	ready       spansBy[string, history.Time] // when each node became ready
 	processes   spans[*history.Life]
 	services    spans[*history.Series[history.Service]]
 	faults      spans[*history.FaultSpan]
 	versions    spans[release.Version] // that servers ran
 
-	// An allocation that is not a service's is the latest with its name, or on its node, until the next.
+	// The latest allocation with each name, and on each node. Those of service jobs are left out.
 	latestNamed spansBy[groupKey, *allocSeries]
 	latestOn    spansBy[groupOnNode, *allocSeries]
 
 	migrated  map[*allocSeries]history.Time // when each was first marked
 	attached  map[string][]*allocSeries     // to each deployment
 	userStops map[userStop]bool
+	inPlace   map[[2]*api.TaskGroup]bool // caches needsNoRestart
 }
 
 type groupKey struct {
@@ -67,28 +68,22 @@ type userStop struct {
 
 func newIndex(log *history.Log) *index {
 	ix := &index{
-		Log:         log,
-		groupAllocs: spansBy[groupKey, *allocSeries]{},
-		nodeAllocs:  spansBy[string, *allocSeries]{},
-		openEvals:   spansBy[history.JobKey, *evalSeries]{},
-		deployments: spansBy[history.JobKey, *deploymentSeries]{},
-		ready:       spansBy[string, history.Time]{},
-		latestNamed: spansBy[groupKey, *allocSeries]{},
-		latestOn:    spansBy[groupOnNode, *allocSeries]{},
-		migrated:    map[*allocSeries]history.Time{},
-		attached:    map[string][]*allocSeries{},
-		userStops:   map[userStop]bool{},
+		Log:       log,
+		inPlace:   map[[2]*api.TaskGroup]bool{},
+		migrated:  map[*allocSeries]history.Time{},
+		attached:  map[string][]*allocSeries{},
+		userStops: map[userStop]bool{},
 	}
 	for _, s := range log.Allocs.All {
 		ix.addAlloc(s)
 	}
-	ix.addSuccessions()
+	ix.addLatestAllocs()
 	for _, s := range log.Nodes.All {
 		ix.nodes.add(s.Born(), until(s, func(*history.Node) bool { return true }), s)
-		for from, to := range stretches(s, isDraining) {
+		for from, to := range intervals(s, isDraining) {
 			ix.drains.add(from, to, s)
 		}
-		for from, to := range stretches(s, (*history.Node).Ready) {
+		for from, to := range intervals(s, (*history.Node).Ready) {
 			ix.ready.add(s.First().ID, from, to, from)
 		}
 	}
@@ -152,7 +147,7 @@ func (ix *index) addAlloc(s *allocSeries) {
 	}
 }
 
-func (ix *index) addSuccessions() {
+func (ix *index) addLatestAllocs() {
 	type groupAndName struct {
 		groupKey
 		name string

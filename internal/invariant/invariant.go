@@ -13,7 +13,7 @@ import (
 // Unchecked is a check that could not be decided.
 type Unchecked = history.Unchecked
 
-// Findings is what the invariants make of a history.
+// Findings is the result of judging a history.
 type Findings struct {
 	Violations []Violation
 	Unchecked  []Unchecked
@@ -68,7 +68,7 @@ func Judge(log *history.Log) Findings {
 
 // judge collects the findings of one pass over a history.
 type judge struct {
-	*facts
+	*index
 	Findings
 	invariant Invariant
 	// moment counts the settled moments so far, and reported has the latest at which each finding was made.
@@ -78,7 +78,7 @@ type judge struct {
 }
 
 func newJudge(log *history.Log) *judge {
-	return &judge{facts: newFacts(log), reported: map[[2]string]int{}}
+	return &judge{index: newIndex(log), reported: map[[2]string]int{}}
 }
 
 func (j *judge) judgeSettled(t history.Time) {
@@ -90,8 +90,8 @@ func (j *judge) judgeSettled(t history.Time) {
 	}
 }
 
-// violate reports a breach. One that lasts through several settled moments is reported once.
-// One that ends and comes back is reported again, since it may have another cause the second time.
+// violate reports a violation. One that lasts through several settled moments is reported once. One that ends and comes
+// back is reported again, since it may have another cause the second time.
 func (j *judge) violate(kind string, at history.Time, subject history.Subject, format string, args ...any) {
 	if !slices.Contains(j.invariant.Kinds, kind) {
 		panic(fmt.Sprintf("%s does not list the kind %q", j.invariant.Check, kind))
@@ -109,7 +109,7 @@ func (j *judge) unchecked(format string, args ...any) {
 	}
 }
 
-// skip is unchecked for what cannot be judged at this settled moment, and may be at a later one.
+// skip notes a check that cannot be made at this settled moment, but may be at a later one.
 func (j *judge) skip(reason string) {
 	reason = "when the cluster settled, " + reason
 	if _, before := j.note(reason); !before {

@@ -14,20 +14,20 @@ var noPanic = Invariant{
 	always: func(j *judge) {
 		// A scheduler panics again at each retry, so each function counts once for each agent and job.
 		// With no stack, the value has to tell two panics apart.
-		type occasion struct {
+		type panicKey struct {
 			kind, agent, place, job string
 		}
-		told := map[occasion]bool{}
+		reported := map[panicKey]bool{}
 		for _, event := range j.Agents {
 			if event.Value.Kind != history.AgentPanicked {
 				continue
 			}
 			p := event.Value.Panic()
-			this := occasion{wording.Either(p.Fatal, "crash", "recovered"), event.Value.Host, cmp.Or(p.Function, p.Value), p.JobID}
-			if told[this] {
+			this := panicKey{wording.Either(p.Fatal, "crash", "recovered"), event.Value.Host, cmp.Or(p.Function, p.Value), p.JobID}
+			if reported[this] {
 				continue
 			}
-			told[this] = true
+			reported[this] = true
 			subject := history.Subject{Agent: this.agent, Function: p.Function, Namespace: p.Namespace, Job: p.JobID}
 			where := wording.Either(p.Function == "", "", ", in "+p.Function)
 			j.violate(this.kind, event.At, subject, "%s logged: %s%s", this.agent, event.Value.Detail, where)

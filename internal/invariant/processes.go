@@ -22,11 +22,11 @@ var processesMatch = Invariant{
 		for _, p := range j.processes.during(t, t) {
 			alive[[2]string{p.AllocID, p.Task}]++
 			s := j.Allocs.Get(p.AllocID)
-			if a := s.Known(t); a != nil && j.inTouch(a, t) {
+			if a := s.Known(t); a != nil && j.connectedOrSkip(a, t) {
 				j.judgeProcess(p, s, t)
 			}
 		}
-		for _, a := range statesAt(j.allocs.during(t, t), t, func(a *history.Alloc) bool { return a.Running() && j.inTouch(a, t) }) {
+		for _, a := range allocsAt(&j.allocs, t, func(a *history.Alloc) bool { return a.Running() && j.connectedOrSkip(a, t) }) {
 			for _, task := range slices.Sorted(maps.Keys(a.TaskStates)) {
 				if a.TaskStates[task].State == history.TaskRunning && alive[[2]string{a.ID, task}] != 1 {
 					j.judgeTask(a, task, t)
@@ -41,7 +41,7 @@ func (j *judge) judgeProcess(p *history.Life, s *allocSeries, t history.Time) {
 	forgotten := s.At(t) == nil
 	if forgotten || a.Lost() {
 		// The client hears of these late, and then gives the task its usual time.
-		if stop, known := j.stopping(s, t); !known || t < stop.killBy || stop.hasPoststop {
+		if stop, known := j.stopPlanOf(s, t); !known || t < stop.killBy || stop.hasPoststop {
 			return
 		}
 	}

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// The scheduler takes a delay that has under a second to go as over.
+	// The scheduler treats a delay with under a second left as over.
 	earlyBy = time.Second + 250*time.Millisecond
 	// It gives allocations that are due within five seconds of each other one evaluation.
 	batchedEarlyBy = 5 * time.Second
@@ -20,19 +20,20 @@ var reschedulePaced = Invariant{
 	Rule:  "A failed allocation is replaced no sooner and no oftener than its reschedule block allows.",
 	Kinds: []string{"too-often", "too-soon"},
 	always: func(j *judge) {
-		// Each reschedule so far, under the ID of the allocation that it placed.
-		links := map[string]*link{}
+		// chains has, by allocation ID, the unbroken run of reschedules that led to it, latest first.
+		chains := map[string][]attempt{}
 		for _, s := range j.Allocs.All {
 			if failed := j.rescheduled(s); failed != nil {
-				j.judgeReschedule(s, failed, links[failed.ID].chain())
-				links[s.First().ID] = &link{s.First(), j.GroupOf(failed), links[failed.ID]}
+				earlier := chains[failed.ID]
+				j.judgeReschedule(s, failed, earlier)
+				chains[s.First().ID] = append([]attempt{{s.First(), j.GroupOf(failed)}}, earlier[:min(len(earlier), longestChain-1)]...)
 			}
 		}
 	},
 }
 
 // rescheduled returns the failed allocation that this one replaced under the reschedule block, or nil.
-func (ix *facts) rescheduled(s *allocSeries) *history.Alloc {
+func (ix *index) rescheduled(s *allocSeries) *history.Alloc {
 	a := s.First()
 	previous := ix.Allocs.Get(a.PreviousAllocation)
 	p := previous.Known(s.Born())
@@ -48,7 +49,7 @@ func (ix *facts) rescheduled(s *allocSeries) *history.Alloc {
 	return p
 }
 
-func (j *judge) judgeReschedule(s *allocSeries, failed *history.Alloc, earlier []*link) {
+func (j *judge) judgeReschedule(s *allocSeries, failed *history.Alloc, earlier []attempt) {
 	a, group := s.First(), j.GroupOf(failed)
 	policy, failedAt := policyOf(group), finishedAt(failed)
 	if policy.exhausted(earlier, failedAt) {
@@ -70,7 +71,7 @@ func (j *judge) judgeReschedule(s *allocSeries, failed *history.Alloc, earlier [
 			delay = min(delay, policy.delay, policyOf(l.group).delay)
 		}
 	}
-	// Nomad itself holds the server's clock against the client's here.
+	// This compares the server's clock with the client's, as Nomad itself does.
 	if waited := time.Unix(0, a.CreateTime).Sub(failedAt); waited < delay-j.leeway(failed, s.Born()) {
 		j.violate("too-soon", s.Born(), ofAllocs(a, failed), "%s replaced %s %s after it failed, though the reschedule delay is %s",
 			a.Label(), failed.Label(), history.Seconds(waited), delay)
@@ -78,7 +79,7 @@ func (j *judge) judgeReschedule(s *allocSeries, failed *history.Alloc, earlier [
 }
 
 // leeway is how early the scheduler may rightly replace an allocation.
-func (ix *facts) leeway(a *history.Alloc, t history.Time) time.Duration {
+func (ix *index) leeway(a *history.Alloc, t history.Time) time.Duration {
 	for _, other := range ix.groupAllocs[groupOf(a)].during(t-1, t) {
 		if b := other.Known(t); b.ID != a.ID && b.FollowupEvalID != "" && b.FollowupEvalID == a.FollowupEvalID {
 			return earlyBy + batchedEarlyBy
@@ -90,20 +91,10 @@ func (ix *facts) leeway(a *history.Alloc, t history.Time) time.Duration {
 // longestChain bounds the look back, far beyond any limit on attempts or back-off.
 const longestChain = 64
 
-// link is one reschedule, made under a version of the group.
-type link struct {
-	placed   *history.Alloc
-	group    *api.TaskGroup
-	previous *link
-}
-
-// chain returns the unbroken run of reschedules that ends with this one, latest first.
-func (l *link) chain() []*link {
-	var chain []*link
-	for ; l != nil && len(chain) < longestChain; l = l.previous {
-		chain = append(chain, l)
-	}
-	return chain
+// attempt is one reschedule, made under a version of the group.
+type attempt struct {
+	placed *history.Alloc
+	group  *api.TaskGroup
 }
 
 func finishedAt(a *history.Alloc) (last time.Time) {
@@ -130,10 +121,8 @@ func policyOf(group *api.TaskGroup) policy {
 	}
 }
 
-func (p policy) off() bool { return !p.unlimited && p.attempts == 0 }
-
-func (p policy) exhausted(earlier []*link, failedAt time.Time) bool {
-	recent := count(earlier, func(l *link) bool {
+func (p policy) exhausted(earlier []attempt, failedAt time.Time) bool {
+	recent := count(earlier, func(l attempt) bool {
 		return !failedAt.IsZero() && failedAt.Sub(time.Unix(0, l.placed.CreateTime)) < p.interval-earlyBy
 	})
 	return !p.unlimited && recent >= p.attempts

@@ -1,8 +1,13 @@
 package invariant
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"slices"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomade2e/nomad-e2e/internal/history"
 )
@@ -15,7 +20,7 @@ var resourcesExclusive = Invariant{
 		for _, node := range j.Nodes.All {
 			var alive []lifetime
 			for _, life := range j.lifetimes(node.First().ID) {
-				// The servers have given a lost allocation's share away, and the client cannot know in time.
+				// The servers free a lost allocation's resources at once, and its client cannot know that in time.
 				if lostAt, lost := life.alloc.When((*history.Alloc).Lost); lost {
 					if lostAt <= life.from {
 						continue
@@ -30,10 +35,11 @@ var resourcesExclusive = Invariant{
 	},
 }
 
-// judgeStart goes by what allocations were first given: resourcesStable covers any change.
+// judgeStart uses the resources that allocations were first given. resourcesStable checks that they do not change.
 func (j *judge) judgeStart(node *history.Series[history.Node], life lifetime, alive []lifetime) {
 	starter := life.alloc.First()
-	// A recorder that lags can learn of an allocation after its task has started. At the violation, the history must have it.
+	// The recorder can learn of an allocation after its task has started. Date the violation so that the history has the
+	// allocation by then.
 	at := max(life.from, life.alloc.Born())
 	var used amount
 	used.addTask(starter.AllocatedResources.Tasks[life.task])
@@ -45,7 +51,7 @@ func (j *judge) judgeStart(node *history.Series[history.Node], life lifetime, al
 			continue
 		}
 		holders = append(holders, holder)
-		if kind, what := clash(starter.AllocatedResources, holder.AllocatedResources); what != "" {
+		if kind, what := sharedResource(starter.AllocatedResources, holder.AllocatedResources); what != "" {
 			j.violate(kind, at, ofAllocs(starter, holder), "%s started on %s while %s still ran with it",
 				starter.Label(), what, holder.Label())
 		}
@@ -62,7 +68,7 @@ func (j *judge) judgeStart(node *history.Series[history.Node], life lifetime, al
 	}
 }
 
-func clash(a, b history.Resources) (kind, what string) {
+func sharedResource(a, b history.Resources) (kind, what string) {
 	for _, mine := range a.Shared.Ports {
 		for _, theirs := range b.Shared.Ports {
 			if mine.Value == theirs.Value && mine.HostIP == theirs.HostIP && !mine.IgnoreCollision && !theirs.IgnoreCollision {
@@ -106,4 +112,65 @@ func portsOf(r history.Resources) []string {
 		ports = append(ports, fmt.Sprintf("%s=%s:%d", port.Label, port.HostIP, port.Value))
 	}
 	return ports
+}
+
+// lifetime is an interval in which a task was certainly alive, on the history's clock.
+type lifetime struct {
+	alloc    *allocSeries
+	task     string
+	from, to history.Time
+}
+
+// lifetimes returns the lifetimes of the tasks on a node, ordered by start.
+//
+// The client's reports give exact starts, even of a task that dies before the
+// host is next looked at. The host gives ends that the client does not report,
+// as after a purge or a reboot.
+func (ix *index) lifetimes(nodeID string) []lifetime {
+	offset := ix.ClockOffset(nodeID)
+	onOurClock := func(t time.Time) history.Time { return history.Time(t.UnixNano()) + offset }
+	var lives []lifetime
+	for _, s := range ix.AllocsOn(nodeID) {
+		byTask := map[string]lifetime{}
+		for _, state := range s.States {
+			for name, task := range history.Value(state.Value).TaskStates {
+				if task.StartedAt.IsZero() {
+					continue
+				}
+				life, known := byTask[name]
+				if !known {
+					life = lifetime{s, name, onOurClock(task.StartedAt), onOurClock(task.StartedAt)}
+				}
+				for _, event := range task.Events {
+					if event.Type == api.TaskStarted || event.Type == api.TaskTerminated {
+						life.to = max(life.to, onOurClock(time.Unix(0, event.Time)))
+					}
+				}
+				byTask[name] = life
+			}
+		}
+		for name, life := range byTask {
+			last := s.Last()
+			if !ix.Witnessed && last.TaskStates[name].State == history.TaskRunning && last.Running() && !ix.purged(last, ix.End) {
+				life.to = history.Forever
+				byTask[name] = life
+			}
+		}
+		witnessed := map[string]bool{}
+		for _, p := range ix.ProcessesOf(s.First().ID) {
+			life, reported := byTask[p.Task]
+			if !reported {
+				life = lifetime{s, p.Task, p.Since, p.LastSeen}
+			}
+			if !witnessed[p.Task] || p.LastSeen > life.to {
+				life.to = max(life.from, p.LastSeen)
+			}
+			byTask[p.Task], witnessed[p.Task] = life, true
+		}
+		for _, name := range slices.Sorted(maps.Keys(byTask)) {
+			lives = append(lives, byTask[name])
+		}
+	}
+	slices.SortStableFunc(lives, func(a, b lifetime) int { return cmp.Compare(a.from, b.from) })
+	return lives
 }

@@ -17,12 +17,12 @@ var serviceConverges = Invariant{
 		if !j.canSchedule(t) {
 			return
 		}
-		for _, a := range statesAt(j.allocs.during(t, t), t, (*history.Alloc).Live) {
-			if versions := j.jobVersions(groupOf(a), t, t); len(versions) == 1 && versions[0].group == nil && !j.willLookAgain(a.Job(), t) {
+		for _, a := range allocsAt(&j.allocs, t, (*history.Alloc).Live) {
+			if versions := j.jobVersions(groupOf(a), t, t); len(versions) == 1 && versions[0].group == nil && !j.hasPendingEval(a.Job(), t) {
 				j.violate("job-stopped", t, ofAllocs(a), "%s is still wanted, though its job is stopped or no longer has the group", a.Label())
 			}
 		}
-		for _, job := range j.runningJobs(api.JobTypeService, t) {
+		for _, job := range j.scheduledJobs(api.JobTypeService, t) {
 			for _, group := range job.Spec.TaskGroups {
 				j.groupAt(job, group, t).judge()
 			}
@@ -30,12 +30,12 @@ var serviceConverges = Invariant{
 	},
 }
 
-// runningJobs returns the jobs of a type that the scheduler has had its last word on at t.
-func (j *judge) runningJobs(kind string, t history.Time) (jobs []*history.Job) {
+// scheduledJobs returns the running jobs of a type that have no evaluation pending at t.
+func (j *judge) scheduledJobs(kind string, t history.Time) (jobs []*history.Job) {
 	for _, s := range j.jobs.during(t, t) {
 		switch job := s.At(t); {
 		case job == nil || job.Stop || job.Type() != kind || job.Spec.IsPeriodic() || job.Spec.IsParameterized():
-		case j.willLookAgain(job.JobKey, t):
+		case j.hasPendingEval(job.JobKey, t):
 			j.skip("the job " + job.ID + " had an evaluation pending")
 		default:
 			jobs = append(jobs, job)
@@ -57,12 +57,8 @@ type serviceGroup struct {
 
 func (j *judge) groupAt(job *history.Job, group *api.TaskGroup, t history.Time) serviceGroup {
 	g := serviceGroup{j: j, t: t, job: job, version: version{job.Spec, group}, deployment: j.deploymentOf(job, t)}
-	g.open = statesAt(j.groupAllocs[groupKey{job.JobKey, *group.Name}].during(t, t), t, (*history.Alloc).Wanted)
-	for _, a := range g.open {
-		if a.Live() && !a.DeploymentStatus.Canary {
-			g.live = append(g.live, a)
-		}
-	}
+	g.open = allocsAt(j.groupAllocs[groupKey{job.JobKey, *group.Name}], t, (*history.Alloc).Wanted)
+	g.live = slices.DeleteFunc(slices.Clone(g.open), func(a *history.Alloc) bool { return !a.Live() || a.DeploymentStatus.Canary })
 	return g
 }
 
@@ -97,20 +93,20 @@ func (g serviceGroup) judge() {
 
 // missing returns how many allocations Nomad owes the group, and of which version.
 func (g serviceGroup) missing() (int, version) {
-	missing := g.count() - len(g.live) - count(g.open, g.withheld)
+	missing := g.count() - len(g.live) - count(g.open, g.holdsPlace)
 	if missing > 0 {
-		missing -= g.forgone()
+		missing -= g.excusedVacancies()
 	}
 	if missing <= 0 || g.status() != api.DeploymentStatusFailed && !g.rollout().AwaitsPromotion() {
 		return missing, g.version
 	}
 
-	// While the new version is held back, only what there was is owed again.
+	// While the deployment has failed or awaits promotion, Nomad owes only replacements for old allocations.
 	began := g.j.Deployments.Get(g.deployment.ID).Born()
 	vacant := map[string]*history.Alloc{}
 	for _, s := range g.j.groupAllocs[groupKey{g.job.JobKey, *g.group.Name}].during(began, g.t) {
 		a := s.Known(g.t)
-		gone := a.Lost() || a.Wanted() && (a.Unknown() || a.Failed()) && !g.withheld(a)
+		gone := a.Lost() || a.Wanted() && (a.Unknown() || a.Failed()) && !g.holdsPlace(a)
 		if gone && a.NextAllocation == "" && !a.DeploymentStatus.Canary && !g.j.purged(a, g.t) {
 			vacant[a.Name] = a
 		}
@@ -127,8 +123,8 @@ func (g serviceGroup) missing() (int, version) {
 	return min(missing, len(vacant)), v
 }
 
-// withheld says whether an allocation that is not live holds its place all the same.
-func (g serviceGroup) withheld(a *history.Alloc) bool {
+// holdsPlace reports whether an allocation that is not live still counts, so that Nomad owes no replacement.
+func (g serviceGroup) holdsPlace(a *history.Alloc) bool {
 	if a.Live() || a.DeploymentStatus.Canary || a.NextAllocation != "" && !a.Unknown() {
 		return false
 	}
@@ -136,7 +132,7 @@ func (g serviceGroup) withheld(a *history.Alloc) bool {
 	if !known || a.Succeeded() {
 		return true
 	}
-	// Before 1.10.2 the link to a replacement can be lost, and the one from it never is.
+	// Before 1.10.2 NextAllocation can be lost, so check the replacements' PreviousAllocation too.
 	if a.Unknown() && (a.NextAllocation != "" || slices.ContainsFunc(g.live, func(b *history.Alloc) bool { return b.PreviousAllocation == a.ID })) {
 		return false
 	}
@@ -157,8 +153,8 @@ func (g serviceGroup) withheld(a *history.Alloc) bool {
 	return attempts >= policy.attempts || attempts > 0 && policy.function != "constant"
 }
 
-// forgone counts the places that are rightly empty, though no open allocation holds them.
-func (g serviceGroup) forgone() (n int) {
+// excusedVacancies counts the instances that Nomad need not place, though no wanted allocation holds their place.
+func (g serviceGroup) excusedVacancies() (n int) {
 	work := g.j.WorkOf(g.job.JobKey)
 	latest := map[string]*allocSeries{}
 	for _, s := range work.Allocs {
@@ -174,9 +170,9 @@ func (g serviceGroup) forgone() (n int) {
 				n++
 			}
 		} else if s.At(g.t) == nil && a.Wanted() {
-			// It was collected. Until the job is evaluated again, nothing has asked for more.
+			// It was garbage collected. Nomad notices the vacancy only when the job is next evaluated.
 			evaluated := slices.ContainsFunc(work.Evals, func(e *evalSeries) bool { return gone < e.Born() && e.Born() <= g.t })
-			if !evaluated && g.j.groupAt(g.job, g.group, gone-1).withheld(a) {
+			if !evaluated && g.j.groupAt(g.job, g.group, gone-1).holdsPlace(a) {
 				n++
 			}
 		}
@@ -186,7 +182,7 @@ func (g serviceGroup) forgone() (n int) {
 
 // attemptsBefore counts, up to limit, the replacements leading to an allocation that
 // Nomad may have charged to the reschedule block. An update or a drain starts the count again.
-func (ix *facts) attemptsBefore(a *history.Alloc, limit int) (n int) {
+func (ix *index) attemptsBefore(a *history.Alloc, limit int) (n int) {
 	for ; n < limit && a.PreviousAllocation != ""; n++ {
 		previous := ix.Allocs.Get(a.PreviousAllocation)
 		if previous == nil {
@@ -225,23 +221,16 @@ func (g serviceGroup) judgeShortfall(missing int, v version) {
 }
 
 func (g serviceGroup) judgeVersions() {
-	if g.status() == api.DeploymentStatusFailed || g.rolloutWaits() {
+	// An active deployment may be waiting for a promotion, or for an allocation's health.
+	unready := func(a *history.Alloc) bool { return !a.Live() || a.DeploymentID == g.deployment.ID && !a.Healthy() }
+	waits := g.deployment != nil && g.deployment.Active() && (g.rollout().AwaitsPromotion() || slices.ContainsFunc(g.open, unready))
+	if waits || g.status() == api.DeploymentStatusFailed {
 		return
 	}
 	stale := slices.DeleteFunc(slices.Clone(g.live), func(a *history.Alloc) bool {
-		return a.Version == nil || *a.Version == g.job.JobVersion || !g.j.inTouch(a, g.t)
+		return a.Version == nil || *a.Version == g.job.JobVersion || !g.j.connectedOrSkip(a, g.t)
 	})
 	if len(stale) > 0 {
 		g.j.violate("stale-version", g.t, g.subject(stale), "%s is at version %d, and nothing is updating %s", g.name(), g.job.Version, list(stale))
 	}
-}
-
-// rolloutWaits says whether an active deployment is waiting for a promotion or for an allocation's health.
-func (g serviceGroup) rolloutWaits() bool {
-	if g.deployment == nil || !g.deployment.Active() {
-		return false
-	}
-	return g.rollout().AwaitsPromotion() || slices.ContainsFunc(g.open, func(a *history.Alloc) bool {
-		return !a.Live() || a.DeploymentID == g.deployment.ID && !a.Healthy()
-	})
 }

@@ -14,8 +14,8 @@ const (
 	grace = 10 * time.Second
 	// startGrace is the same for a client to start tasks or get back in touch.
 	startGrace = 30 * time.Second
-	// Resync is how long after a fault a client may need to say what it knows: a
-	// call can be held for 5 s by servers with no leader, and is tried again within 10 s.
+	// Resync is how long after a fault a client may take to report its state: servers with no leader can hold a call for
+	// 5 s, and the client tries again within 10 s.
 	Resync = 20 * time.Second
 )
 
@@ -25,9 +25,9 @@ type Pending struct {
 	// By is when it should have happened.
 	By history.Time
 
-	// owed says that Nomad is at fault once By has passed. Otherwise there is just no more point in waiting.
+	// owed is set if missing By is a violation. Otherwise By is only when to stop waiting.
 	owed bool
-	// kind and subject are those of the violation then.
+	// kind and subject describe that violation.
 	kind    string
 	subject history.Subject
 }
@@ -43,7 +43,7 @@ type Outlook struct {
 // Look returns the outlook at a moment at or after the end of a log.
 func Look(log *history.Log, now history.Time) Outlook {
 	j := newJudge(log)
-	due := slices.Concat(schedule{j.facts}.dueEvals(now), schedule{j.facts}.dueWork(now))
+	due := slices.Concat(j.dueEvals(now), j.dueWork(now))
 	if due = slices.DeleteFunc(due, func(p Pending) bool { return p.By <= now }); len(due) > 0 {
 		return Outlook{Due: due}
 	}
@@ -72,13 +72,13 @@ var settles = Invariant{
 		"deployment-not-promoted", "deployment-not-ended", "drain-past-deadline", "drain-not-moving", "drain-not-ended", "failure-loop", "churn",
 	},
 	settled: func(j *judge, t history.Time) {
-		// dueWork leaves out what these two find a fault in the way of.
+		// dueWork leaves out work that a fault blocks. These calls list the check as skipped in that case.
 		if j.canSchedule(t) {
-			for _, a := range statesAt(j.allocs.during(t, t), t, func(a *history.Alloc) bool { return !a.Ended() }) {
-				j.inTouch(a, t)
+			for _, a := range allocsAt(&j.allocs, t, func(a *history.Alloc) bool { return !a.Ended() }) {
+				j.connectedOrSkip(a, t)
 			}
 		}
-		j.reportOverdue(schedule{j.facts}.dueWork(t), t)
+		j.reportOverdue(j.dueWork(t), t)
 	},
 	always: func(j *judge) {
 		j.judgeLoops()
@@ -100,7 +100,7 @@ func (j *judge) judgeChurn(s *jobSeries, from, to history.Time) {
 	if job == nil || s.At(from) == nil || s.At(from).JobVersion != job.JobVersion {
 		return
 	}
-	// Failing tasks and a rollout that gets somewhere are reasons to be busy.
+	// Tasks that end and a rollout that makes progress explain many evaluations.
 	for _, group := range job.Spec.TaskGroups {
 		for _, alloc := range j.groupAllocs[groupKey{job.JobKey, *group.Name}].during(from, to) {
 			if a := alloc.Known(to); alloc.Changed(to) > from && (a.Failed() || a.Succeeded() || a.Wanted() && a.Healthy() && alloc.Born() > from) {
@@ -111,4 +111,58 @@ func (j *judge) judgeChurn(s *jobSeries, from, to history.Time) {
 	if n := count(j.openEvals[job.JobKey].during(from, to), func(e *evalSeries) bool { return from < e.Born() }); n >= churnCount {
 		j.violate("churn", to, ofGroup(groupKey{job: job.JobKey}, nil), "the job %s had %d evaluations in %s with no fault, failure or progress", job.ID, n, churnWindow)
 	}
+}
+
+const (
+	// A failed system allocation is placed again whenever its job is evaluated, so a few in a row may be chance.
+	shortestLoop = 5
+	// After this many, there is no point in waiting for the cluster to settle.
+	endlessLoop = 15
+)
+
+// Loops reports whether a system job is caught in a loop of failures that nothing will end.
+func Loops(log *history.Log) bool {
+	return slices.ContainsFunc(failureRuns(log), func(run []*allocSeries) bool { return len(run) >= endlessLoop })
+}
+
+func (j *judge) judgeLoops() {
+	for _, run := range failureRuns(j.Log) {
+		if len(run) >= shortestLoop {
+			first, last := run[0], run[shortestLoop-1]
+			j.violate("failure-loop", last.Born(), ofAllocs(first.First(), last.First()), "%s was placed again as soon as it failed, over and over with no outside cause: %d times in %s",
+				first.First().Label(), shortestLoop-1, history.Seconds(last.Born()-first.Born()))
+		}
+	}
+}
+
+// failureRuns returns the runs of system or sysbatch allocations on a node, each placed only as the last failed.
+func failureRuns(log *history.Log) (runs [][]*allocSeries) {
+	latest := map[groupOnNode]int{}
+	for _, s := range log.Allocs.All {
+		a := s.First()
+		if v := (version{log.SpecOf(a), log.GroupOf(a)}); v.group == nil || !v.perNode() {
+			continue
+		}
+		key := groupOnNode{groupOf(a), a.NodeID}
+		if i, ok := latest[key]; ok && followsFailure(log, runs[i][len(runs[i])-1], s) {
+			runs[i] = append(runs[i], s)
+		} else {
+			latest[key], runs = len(runs), append(runs, []*allocSeries{s})
+		}
+	}
+	return runs
+}
+
+func followsFailure(log *history.Log, previous, next *allocSeries) bool {
+	from, to := previous.Born(), next.Born()
+	cause := log.Evals.Get(next.First().EvalID).Last()
+	if cause == nil || cause.TriggeredBy == "job-register" || cause.TriggeredBy == "node-update" ||
+		!sameVersion(previous.First(), next.First()) || !previous.Ever(from, to, (*history.Alloc).Failed) {
+		return false
+	}
+	// When another job's allocation ends, blocked evaluations run again, which would explain the new placement.
+	return !slices.ContainsFunc(log.Allocs.All, func(other *allocSeries) bool {
+		ended, ok := other.When((*history.Alloc).Ended)
+		return ok && from < ended && ended <= to && other.First().Job() != next.First().Job()
+	})
 }

@@ -1,7 +1,6 @@
 package invariant
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/hashicorp/nomad/api"
@@ -17,12 +16,12 @@ var Signs = []string{
 	"agent-restarted", "server-fault",
 }
 
-// Describe returns a scenario's own violations with their signs. One that names allocations and no job is about the first's.
+// Describe returns a scenario's own violations with their signs. One with no job gets that of its first allocation.
 func Describe(log *history.Log, own []Violation) []Violation {
 	if len(own) == 0 {
 		return nil
 	}
-	ix, described := newFacts(log), slices.Clone(own)
+	ix, described := newIndex(log), slices.Clone(own)
 	for i := range described {
 		v := &described[i]
 		if len(v.Allocs) > 0 && v.Job == "" {
@@ -35,11 +34,19 @@ func Describe(log *history.Log, own []Violation) []Violation {
 	return described
 }
 
-// describe says what had happened to the jobs that a violation involves.
-func (ix *facts) describe(v *Violation) {
-	keys := ix.subjects(*v)
+// describe sets a violation's signs: what had happened to the jobs that it involves.
+func (ix *index) describe(v *Violation) {
+	var keys []history.JobKey
+	if v.Job != "" {
+		keys = append(keys, v.JobKey())
+	}
+	for _, id := range v.Allocs {
+		if a := ix.Allocs.Get(id).Last(); a != nil && !slices.Contains(keys, a.Job()) {
+			keys = append(keys, a.Job())
+		}
+	}
 	if len(keys) == 0 {
-		// It is about a node or an agent, which any job may have upset.
+		// It is about a node or an agent, so any job may be the cause.
 		for _, s := range ix.Jobs.All {
 			keys = append(keys, s.First().JobKey)
 		}
@@ -47,7 +54,7 @@ func (ix *facts) describe(v *Violation) {
 	has := map[string]bool{}
 	note := func(sign string, truth bool) { has[sign] = has[sign] || truth }
 	for _, key := range keys {
-		ix.notePast(key, v.At, note)
+		ix.noteJobSigns(key, v.At, note)
 	}
 	for _, fault := range ix.faults.during(0, v.At) {
 		note("server-fault", ix.TroublesServers(fault))
@@ -60,7 +67,7 @@ func (ix *facts) describe(v *Violation) {
 	}
 }
 
-func (ix *facts) notePast(key history.JobKey, t history.Time, note func(string, bool)) {
+func (ix *index) noteJobSigns(key history.JobKey, t history.Time, note func(string, bool)) {
 	for _, state := range ix.Jobs.Get(key).Between(0, t) {
 		if job := state.Value; job == nil {
 			note("purged", true)
@@ -73,21 +80,19 @@ func (ix *facts) notePast(key history.JobKey, t history.Time, note func(string, 
 	work := ix.WorkOf(key)
 	for _, s := range work.Deployments {
 		note("deployment-failed", s.Ever(0, t, func(d *history.Deployment) bool { return d.Status == api.DeploymentStatusFailed }))
-		note("unpromoted", s.Ever(t, t, func(d *history.Deployment) bool {
-			return d.Active() && slices.ContainsFunc(slices.Collect(maps.Values(d.TaskGroups)), (*history.Rollout).AwaitsPromotion)
-		}))
+		note("unpromoted", s.Ever(t, t, func(d *history.Deployment) bool { return d.Active() && d.AwaitsPromotion() }))
 	}
 	for _, s := range work.Evals {
 		note("no-room", s.Ever(0, t, func(e *history.Eval) bool { return len(e.FailedTGAllocs) > 0 }))
 	}
 	for _, s := range work.Allocs {
 		if s.Born() <= t {
-			ix.noteFate(s, t, note)
+			ix.noteAllocSigns(s, t, note)
 		}
 	}
 }
 
-func (ix *facts) noteFate(s *allocSeries, t history.Time, note func(string, bool)) {
+func (ix *index) noteAllocSigns(s *allocSeries, t history.Time, note func(string, bool)) {
 	a := s.Known(t)
 	ever := func(match func(*history.Alloc) bool) bool { return s.Ever(0, t, match) }
 	if away, was := s.When((*history.Alloc).Unknown); was && away <= t {
@@ -110,17 +115,4 @@ func (ix *facts) noteFate(s *allocSeries, t history.Time, note func(string, bool
 	for _, fault := range ix.faults.during(s.Born(), t) {
 		note("agent-restarted", fault.Host == a.NodeName && fault.To <= t && fault.AgentDown)
 	}
-}
-
-// subjects are a violation's job, and those of its allocations.
-func (ix *facts) subjects(v Violation) (keys []history.JobKey) {
-	if v.Job != "" {
-		keys = append(keys, v.JobKey())
-	}
-	for _, id := range v.Allocs {
-		if a := ix.Allocs.Get(id).Last(); a != nil && !slices.Contains(keys, a.Job()) {
-			keys = append(keys, a.Job())
-		}
-	}
-	return keys
 }

@@ -8,13 +8,12 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/history"
 )
 
-// spans finds the things that matter during some time without visiting the
-// rest, which keeps judging a long history linear.
+// spans is an interval tree. Finding values by time without a scan keeps judging a long history linear.
 type spans[T any] struct {
 	items []span[T]
-	// reach[i] is the latest end in the part of items that i is the middle of.
+	// reach[i] is the latest end in the subtree whose root is items[i].
 	reach []history.Time
-	// last is the latest answer, since many questions in a row are about one moment.
+	// last caches the latest result, since many queries in a row are about the same moment.
 	last *span[[]T]
 }
 
@@ -68,18 +67,21 @@ func (s *spans[T]) collect(found []T, lo, hi int, from, to history.Time) []T {
 	return found
 }
 
-// spansBy keeps spans apart by a key.
+// spansBy has an interval tree for each key.
 type spansBy[K comparable, T any] map[K]*spans[T]
 
-func (m spansBy[K, T]) add(key K, from, to history.Time, value T) {
-	if m[key] == nil {
-		m[key] = &spans[T]{}
+func (m *spansBy[K, T]) add(key K, from, to history.Time, value T) {
+	if *m == nil {
+		*m = spansBy[K, T]{}
 	}
-	m[key].add(from, to, value)
+	if (*m)[key] == nil {
+		(*m)[key] = &spans[T]{}
+	}
+	(*m)[key].add(from, to, value)
 }
 
-// stretches yields the first and the last moment of each time for which an object matched.
-func stretches[T any](series *history.Series[T], match func(*T) bool) iter.Seq2[history.Time, history.Time] {
+// intervals yields the first and the last moment of each interval in which an object matched.
+func intervals[T any](series *history.Series[T], match func(*T) bool) iter.Seq2[history.Time, history.Time] {
 	return func(yield func(from, to history.Time) bool) {
 		from, matched := history.Time(0), false
 		for _, state := range series.States {

@@ -51,7 +51,7 @@ func TestStretchesAndUntilAgreeWithTheSeries(t *testing.T) {
 		}
 		isTrue := func(b *bool) bool { return *b }
 		var found spans[history.Time]
-		for from, to := range stretches(&series, isTrue) {
+		for from, to := range intervals(&series, isTrue) {
 			found.add(from, to, from)
 		}
 		for now := range at + 2 {

@@ -2,6 +2,7 @@ package invariant
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 
 	"github.com/hashicorp/nomad/api"
@@ -24,15 +25,15 @@ var stopHasCause = Invariant{
 			}
 			a := s.At(t)
 			from := j.decidedFrom(a.Job(), t)
-			// Having been unknown a moment ago is no cause, where having been lost is.
-			sound := func(a *history.Alloc) bool {
+			// Having been unknown a moment ago does not justify a stop, but having been lost does.
+			healthy := func(a *history.Alloc) bool {
 				return (a.Running() || a.Unknown()) && !a.Unhealthy() && a.DesiredTransition == history.Transition{}
 			}
-			if !s.Always(from, t-1, sound) || !s.At(t-1).Running() || a.Lost() || !j.Nodes.Get(a.NodeID).Ever(t, t, (*history.Node).Ready) {
+			if !s.Always(from, t-1, healthy) || !s.At(t-1).Running() || a.Lost() || !j.Nodes.Get(a.NodeID).Ever(t, t, (*history.Node).Ready) {
 				continue
 			}
 			if v, ok := j.specOf(a); ok {
-				if wrong := j.whyNotStop(s, v, from, t); wrong != nil {
+				if wrong := j.wrongStopOf(s, v, from, t); wrong != nil {
 					j.violate(wrong.kind, t, ofAllocs(a), "%s was healthy, and was stopped %s", a.Label(), wrong.how)
 				}
 			}
@@ -43,11 +44,11 @@ var stopHasCause = Invariant{
 // wrongStop is a stop that has no cause. how completes "was stopped ...".
 type wrongStop struct{ kind, how string }
 
-// whyNotStop returns nil if any state that the scheduler can have seen gives a cause.
-func (j *judge) whyNotStop(s *allocSeries, own version, from, t history.Time) (wrong *wrongStop) {
+// wrongStopOf returns nil if any state that the scheduler can have seen gives a cause.
+func (j *judge) wrongStopOf(s *allocSeries, own version, from, t history.Time) (wrong *wrongStop) {
 	a := s.At(t)
 	if a.DesiredStatus == api.AllocDesiredStatusEvict {
-		return j.whyNotEvict(a, own)
+		return j.wrongEviction(a, own)
 	}
 	if d := j.Deployments.Get(a.DeploymentID).Known(t); s.At(from).DeploymentStatus.Canary && (d == nil || !d.Active()) {
 		return nil
@@ -59,12 +60,12 @@ func (j *judge) whyNotStop(s *allocSeries, own version, from, t history.Time) (w
 
 	for _, current := range j.jobVersions(groupOf(a), from, t) {
 		switch {
-		case current.group == nil || *current.job.CreateIndex != *own.job.CreateIndex || j.surplus(s, current, from, t):
+		case current.group == nil || *current.job.CreateIndex != *own.job.CreateIndex || j.isSurplus(s, current, from, t):
 			return nil
 		case current.job != own.job && reconnected:
-			return nil // Nomad does not update an allocation that was away
+			return nil // Nomad does not update a reconnected allocation in place
 		case current.job != own.job:
-			wrong = j.whyNotUpdate(a, own, current, from, t)
+			wrong = j.wrongUpdate(a, own, current, from, t)
 		case own.perNode() && !j.Nodes.Get(a.NodeID).Always(from, t, func(n *history.Node) bool { return fits(n, own, a.Name).answer == yes }):
 			return nil
 		default:
@@ -77,7 +78,7 @@ func (j *judge) whyNotStop(s *allocSeries, own version, from, t history.Time) (w
 	return wrong
 }
 
-func (j *judge) whyNotEvict(a *history.Alloc, own version) *wrongStop {
+func (j *judge) wrongEviction(a *history.Alloc, own version) *wrongStop {
 	by := j.Allocs.Get(a.PreemptedByAllocation)
 	if by == nil {
 		return &wrongStop{"evicted-for-nothing", "by an eviction for no allocation"}
@@ -91,8 +92,8 @@ func (j *judge) whyNotEvict(a *history.Alloc, own version) *wrongStop {
 	return nil
 }
 
-// surplus says whether the group has all that it wants without this allocation.
-func (j *judge) surplus(s *allocSeries, v version, from, t history.Time) bool {
+// isSurplus reports whether the group has all that it wants without this allocation.
+func (j *judge) isSurplus(s *allocSeries, v version, from, t history.Time) bool {
 	a := s.At(t)
 	others := 0
 	for _, other := range j.groupAllocs[groupOf(a)].during(from, t) {
@@ -102,15 +103,15 @@ func (j *judge) surplus(s *allocSeries, v version, from, t history.Time) bool {
 		}
 		// A failed allocation holds its place until it is rescheduled, but not against the one that it was to replace.
 		held := other.Ever(from, t-1, func(b *history.Alloc) bool {
-			return b.Wanted() && !b.DeploymentStatus.Canary && (!b.Failed() || !j.descends(b, a))
+			return b.Wanted() && !b.DeploymentStatus.Canary && (!b.Failed() || !j.replaces(b, a))
 		})
 		droppedToo := !b.Wanted() && other.Ever(t-1, t-1, (*history.Alloc).Wanted) && b.NextAllocation == "" && !isMigrating(b)
 		if !held || droppedToo {
 			continue
 		}
-		// Of an allocation that was away and its replacement, one has to go, whatever else the group lacks.
-		if !b.Failed() && (j.descends(a, b) && other.Ever(0, t, (*history.Alloc).Unknown) && !j.Nodes.Get(b.NodeID).Always(from, t, isDisconnected) ||
-			j.descends(b, a) && s.Ever(0, t, (*history.Alloc).Unknown)) {
+		// After a reconnect, either the original or its replacement must stop, even if the group is short of others.
+		if !b.Failed() && (j.replaces(a, b) && other.Ever(0, t, (*history.Alloc).Unknown) && !j.Nodes.Get(b.NodeID).Always(from, t, isDisconnected) ||
+			j.replaces(b, a) && s.Ever(0, t, (*history.Alloc).Unknown)) {
 			return true
 		}
 		others++
@@ -120,8 +121,8 @@ func (j *judge) surplus(s *allocSeries, v version, from, t history.Time) bool {
 
 func isDisconnected(n *history.Node) bool { return n.Status == api.NodeStatusDisconnected }
 
-// descends says whether an allocation is among the replacements of another.
-func (ix *facts) descends(a, ancestor *history.Alloc) bool {
+// replaces reports whether a is a replacement of ancestor, directly or through others.
+func (ix *index) replaces(a, ancestor *history.Alloc) bool {
 	born := ix.Allocs.Get(ancestor.ID).Born()
 	for ; a != nil && ix.Allocs.Get(a.ID).Born() >= born; a = ix.Allocs.Get(a.PreviousAllocation).Last() {
 		if a.PreviousAllocation == ancestor.ID {
@@ -131,14 +132,14 @@ func (ix *facts) descends(a, ancestor *history.Alloc) bool {
 	return false
 }
 
-func (j *judge) whyNotUpdate(a *history.Alloc, own, current version, from, t history.Time) *wrongStop {
+func (j *judge) wrongUpdate(a *history.Alloc, own, current version, from, t history.Time) *wrongStop {
 	node := j.Nodes.Get(a.NodeID)
 	staysPut := node.Always(from, t, func(n *history.Node) bool {
 		// A system job's new version leaves an ineligible node.
 		return fits(n, current, a.Name).answer == yes && (n.Eligible() || !current.perNode())
 	})
 	neighbours := slices.DeleteFunc(j.neighbours(a.NodeID, from), func(b *history.Alloc) bool { return b.ID == a.ID })
-	if staysPut && len(rivals(current, neighbours)) == 0 && j.needsNoRestart(own, current) && !a.DeploymentStatus.Canary {
+	if staysPut && len(distinctHostsConflicts(current, neighbours)) == 0 && j.needsNoRestart(own, current) && !a.DeploymentStatus.Canary {
 		return &wrongStop{"needless-restart", fmt.Sprintf("for job version %d, which needs no restart", *current.job.Version)}
 	}
 
@@ -152,4 +153,34 @@ func (j *judge) whyNotUpdate(a *history.Alloc, own, current version, from, t his
 		}
 	}
 	return nil
+}
+
+// needsNoRestart reports whether two versions of a group differ only in what
+// Nomad changes in place. A field that is not listed here may need a restart.
+func (ix *index) needsNoRestart(from, to version) bool {
+	key := [2]*api.TaskGroup{from.group, to.group}
+	same, known := ix.inPlace[key]
+	if !known {
+		same = reflect.DeepEqual(from.job.Meta, to.job.Meta) && reflect.DeepEqual(withoutInPlaceFields(*from.group), withoutInPlaceFields(*to.group))
+		ix.inPlace[key] = same
+	}
+	return same
+}
+
+// withoutInPlaceFields blanks the fields that change in place.
+func withoutInPlaceFields(g api.TaskGroup) api.TaskGroup {
+	g.Count, g.Scaling, g.Constraints, g.Affinities, g.Spreads = nil, nil, nil, nil, nil
+	g.Update, g.Migrate, g.ReschedulePolicy, g.ShutdownDelay, g.Disconnect = nil, nil, nil, nil, nil
+	g.MaxClientDisconnect, g.StopAfterClientDisconnect, g.PreventRescheduleOnLost = nil, nil, nil //nolint:staticcheck // old releases have them
+	if !slices.ContainsFunc(g.Services, func(s *api.Service) bool { return s.Connect != nil }) {
+		g.Services = nil
+	}
+	g.Tasks = slices.Clone(g.Tasks)
+	for i, original := range g.Tasks {
+		task := *original
+		task.Constraints, task.Affinities, task.Services, task.ScalingPolicies = nil, nil, nil, nil
+		task.KillTimeout, task.ShutdownDelay = nil, 0
+		g.Tasks[i] = &task
+	}
+	return g
 }

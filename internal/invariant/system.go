@@ -17,10 +17,10 @@ var systemConverges = Invariant{
 		if !j.canSchedule(t) {
 			return
 		}
-		for _, job := range j.runningJobs(api.JobTypeSystem, t) {
+		for _, job := range j.scheduledJobs(api.JobTypeSystem, t) {
 			for _, group := range job.Spec.TaskGroups {
 				wanted := map[string][]*history.Alloc{}
-				for _, a := range statesAt(j.groupAllocs[groupKey{job.JobKey, *group.Name}].during(t, t), t, (*history.Alloc).Wanted) {
+				for _, a := range allocsAt(j.groupAllocs[groupKey{job.JobKey, *group.Name}], t, (*history.Alloc).Wanted) {
 					wanted[a.NodeID] = append(wanted[a.NodeID], a)
 				}
 				for _, s := range j.nodes.during(t, t) {
@@ -62,24 +62,21 @@ func (j *judge) judgeSystemNode(job *history.Job, v version, node *history.Node,
 		}
 		return
 	}
-	// What is wanted but not live has failed or is unknown.
-	if len(wanted) > 0 || heldBack && deployment.Status != api.DeploymentStatusRunning || j.stoppedByUser(job, *v.group.Name, node, t) {
+	// A system job does not replace an allocation that failed, or that "alloc stop" ended.
+	key := groupKey{job.JobKey, *v.group.Name}
+	notReplaced := slices.ContainsFunc(j.latestOn[groupOnNode{key, node.ID}].during(t, t), func(s *allocSeries) bool {
+		a := s.Known(t)
+		return a.Failed() || isMigrating(a) && !j.drained(s, t)
+	})
+	// An allocation that is wanted but not live has failed or is unknown.
+	if len(wanted) > 0 || heldBack && deployment.Status != api.DeploymentStatusRunning || notReplaced {
 		return
 	}
 	if room.answer == maybe {
 		j.unchecked("whether %s fits on %s: %s", job.ID, node.Name, room.reason)
 		return
 	}
-	subject := ofGroup(groupKey{job.JobKey, *v.group.Name}, nil)
+	subject := ofGroup(key, nil)
 	subject.Agent = node.Name
 	j.violate("too-few", t, offBy(1, subject), "the group %s of the system job %s does not run on %s, which is eligible and has room", *v.group.Name, job.ID, node.Name)
-}
-
-// stoppedByUser says whether the group's latest allocation on a node was ended
-// by "alloc stop" or a failure, neither of which a system job makes up for.
-func (j *judge) stoppedByUser(job *history.Job, group string, node *history.Node, t history.Time) bool {
-	return slices.ContainsFunc(j.latestOn[groupOnNode{groupKey{job.JobKey, group}, node.ID}].during(t, t), func(s *allocSeries) bool {
-		a := s.Known(t)
-		return a.Failed() || isMigrating(a) && !j.drained(s, t)
-	})
 }

@@ -21,14 +21,14 @@ var taskSeesJob = Invariant{
 		for _, p := range j.processes.during(t, t) {
 			s := j.Allocs.Get(p.AllocID)
 			a := s.At(t)
-			if a == nil || !a.Live() || !j.inTouch(a, t) {
+			if a == nil || !a.Live() || !j.connectedOrSkip(a, t) {
 				continue
 			}
 			v, ok := j.specOf(a)
 			if !ok {
 				continue
 			}
-			// A view can be stale only from the version that the allocation began with.
+			// A task can have stale values only from the version that its allocation started with.
 			began, ok := j.versionOf(s.First())
 			if !ok {
 				began = v
@@ -47,9 +47,7 @@ func (j *judge) judgeEnv(p *history.Life, a *history.Alloc, began, v version, t 
 		return
 	}
 	old, want := history.DeclaredEnv(began.job, a.TaskGroup, p.Task), history.DeclaredEnv(v.job, a.TaskGroup, p.Task)
-	names := slices.Sorted(maps.Keys(old))
-	names = append(names, slices.Sorted(maps.Keys(want))...)
-	for _, name := range names {
+	for _, name := range append(slices.Sorted(maps.Keys(old)), slices.Sorted(maps.Keys(want))...) {
 		if seen := p.Env[name]; seen == old[name] && seen != want[name] && !strings.Contains(want[name], "${") {
 			j.violate("stale-env", t, ofAllocs(a), "the task %s of %s sees %s=%q, where job version %d says %q", p.Task, a.Label(), name, seen, a.Version.Version, want[name])
 		}
@@ -83,7 +81,7 @@ func (j *judge) judgeMounts(p *history.Life, a *history.Alloc, began, v version,
 	}
 }
 
-// mountsOf tells, for each place where a task mounts a volume, whether that is read-only.
+// mountsOf maps each path at which a task mounts a volume to whether the mount is read-only.
 func mountsOf(v version, task string) map[string]bool {
 	mounts := map[string]bool{}
 	for _, mount := range history.Value(history.TaskOf(v.job, *v.group.Name, task)).VolumeMounts {

@@ -49,8 +49,8 @@ var updatePaced = Invariant{
 	},
 }
 
-// isUpdate says whether an allocation took the place of a running one for no reason but a new job version.
-func (ix *facts) isUpdate(s *allocSeries) bool {
+// isUpdate reports whether an allocation took the place of a running one for no reason but a new job version.
+func (ix *index) isUpdate(s *allocSeries) bool {
 	a, t := s.First(), s.Born()
 	previous := ix.Allocs.Get(a.PreviousAllocation)
 	p := previous.At(t)

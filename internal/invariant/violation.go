@@ -2,11 +2,12 @@ package invariant
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/nomade2e/nomad-e2e/internal/history"
 )
 
-// Violation is one breach of a rule. Programs go by its fields, and never by its message.
+// Violation is one case of a broken rule. Programs must use its fields, and never parse its message.
 type Violation struct {
 	// Check is the stable name of the check that broke, and Kind that of the way in which it broke.
 	// Kind is empty only for a scenario's own check in results that were stored without one.
@@ -63,4 +64,20 @@ func Named(check string) (Invariant, bool) {
 		return all[i], true
 	}
 	return Invariant{}, false
+}
+
+// list names a few allocations with their status.
+func list(allocs []*history.Alloc) string {
+	const most = 4
+	if len(allocs) == 0 {
+		return "none"
+	}
+	var names []string
+	for _, a := range allocs[:min(most, len(allocs))] {
+		names = append(names, a.Label()+" "+a.Status())
+	}
+	if len(allocs) > most {
+		names = append(names, "and more")
+	}
+	return strings.Join(names, ", ")
 }

@@ -202,14 +202,14 @@ func (b *busy) partition() {
 	heal := b.cutOff(node)
 	b.node(node, down)
 	b.set(b.agents[node], stopped, lost)
-	var stranded []string
+	var disconnected []string
 	b.evacuate(node, func(i int, id string) {
 		b.set(id, stopped, lost)
-		stranded = append(stranded, b.move(i, "node-update"))
+		disconnected = append(disconnected, b.move(i, "node-update"))
 	})
 	heal()
 	b.node(node, ready)
-	for _, id := range stranded {
+	for _, id := range disconnected {
 		b.bringDown(id, complete)
 	}
 	b.end(b.agents[node], complete)

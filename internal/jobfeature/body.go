@@ -15,7 +15,7 @@ func (b body) add(kind string, labels ...string) body {
 	return body{b.AppendNewBlock(kind, labels).Body()}
 }
 
-// addIf is add, or returns a block that is written nowhere.
+// addIf is like add, but unless wanted, the block is not part of the file.
 func (b body) addIf(wanted bool, kind string) body {
 	if !wanted {
 		b = body{hclwrite.NewEmptyFile().Body()}
@@ -48,7 +48,7 @@ func (b body) set(name string, value any) body {
 	return b
 }
 
-// onNode has a constraint or an affinity name a node.
+// onNode makes a constraint or an affinity match a node by name.
 func (b body) onNode(name string) body { return b.set("attribute", nodeName).set("value", name) }
 
 // sort puts the attributes first and the tasks last, as people write them.

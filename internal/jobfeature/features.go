@@ -20,7 +20,7 @@ type Feature struct {
 	Types []string
 	// Needs is what the release must have, if anything.
 	Needs *release.Feature
-	// Share is the part of the explorer's new jobs that have it. With none, it is of interest only as a change.
+	// Share is the fraction of the explorer's new jobs that have it. With 0, only updates add it.
 	Share float64
 	add   func(s *spec, choice string)
 }
@@ -92,7 +92,7 @@ var All = []Feature{
 			return
 		}
 		s.script += wording.Either(choice == "fails", "", "[ "+nodeName+" = c1 ] || ") + "exit 1; "
-		// It must not count as healthy first, and failures with no end would never settle.
+		// It must fail before it counts as healthy, and endless reschedules would keep the cluster from settling.
 		s.update.set("min_healthy_time", "2s")
 		s.limitReschedules(2)
 	}},
@@ -143,7 +143,7 @@ var All = []Feature{
 func of(choices string) []string { return strings.Fields(choices) }
 
 func number(choice string) int {
-	n, _ := strconv.Atoi(choice) // the table's own
+	n, _ := strconv.Atoi(choice) // the choices in All are valid numbers
 	return n
 }
 

@@ -1,5 +1,5 @@
-// Package jobfeature is the table of the things that a job can have, such as a port or a canary, and writes jobs that have them as HCL.
-// The invariants must not use it: an oracle that is made from a generator's table shares its mistakes.
+// Package jobfeature is the table of the things that a job can have, such as a port or a canary, and writes jobs that
+// have them as HCL. The invariants must not use it: an oracle that is made from a generator's table shares its mistakes.
 package jobfeature
 
 import (
@@ -14,7 +14,7 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/sandbox"
 )
 
-// Job is a plain job of some type, but for its features.
+// Job is a minimal job of some type, plus its features.
 type Job struct {
 	Name, Type string
 	Features   Choices

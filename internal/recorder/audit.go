@@ -14,8 +14,8 @@ import (
 
 var catchUpTimeout = 15 * time.Second
 
-// Audit compares the history with what a server lists now. It notes what has
-// been deleted, which no event tells, and marks a gap if a change never arrives.
+// Audit compares the history with what a server lists now. It records deletions, which send no event, and marks a gap if
+// a change never arrives.
 func (r *Recorder) Audit(ctx context.Context, server *api.Client) error {
 	defer r.Look()
 	a := audit{&r.events, server, r.journal.Now()}
@@ -141,7 +141,7 @@ func (a audit) jobs(ctx context.Context) error {
 	return nil
 }
 
-// services looks for those that went with a collected allocation.
+// services looks for registrations that were deleted along with a garbage-collected allocation.
 func (a audit) services(ctx context.Context) error {
 	var orphans []*history.Service
 	a.journal.View(func(l *history.Log) {
@@ -173,7 +173,7 @@ func (a audit) scheduler(ctx context.Context) error {
 		return fmt.Errorf("reading the scheduler's configuration: %w", err)
 	}
 	last := history.Ask(a.journal, func(l *history.Log) *history.Scheduler { return l.Scheduler.Last() })
-	if now := reply.SchedulerConfig; last == nil && now.PauseEvalBroker || last != nil && *last != now {
+	if now := reply.SchedulerConfig; now != history.Value(last) {
 		a.journal.Add(history.Record{Scheduler: &now})
 	}
 	return nil

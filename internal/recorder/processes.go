@@ -1,6 +1,7 @@
 package recorder
 
 import (
+	"context"
 	"maps"
 	"slices"
 	"sync"
@@ -9,8 +10,6 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/history"
 	"github.com/nomade2e/nomad-e2e/internal/host"
 )
-
-const pollInterval = 100 * time.Millisecond
 
 // ProcessLister is a host that can list its tasks.
 type ProcessLister interface {
@@ -23,24 +22,22 @@ type watcher struct {
 	lister  ProcessLister
 
 	mu     sync.Mutex
-	alive  map[int]*sighting
+	alive  map[int]*seenProcess
 	failed bool
 }
 
-type sighting struct {
+type seenProcess struct {
 	host.Process
 	since, lastSeen history.Time
 	recorded        bool
 }
 
-func (r *Recorder) watch() {
-	ticker := time.NewTicker(pollInterval)
-	defer ticker.Stop()
-	for {
+func (r *Recorder) watch(ctx context.Context) {
+	for tick := time.Tick(100 * time.Millisecond); ; {
 		select {
-		case <-r.ctx.Done():
+		case <-ctx.Done():
 			return
-		case <-ticker.C:
+		case <-tick:
 			r.Look()
 		}
 	}
@@ -58,7 +55,7 @@ func (r *Recorder) Look() {
 func (w *watcher) look() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	// Both times err towards a shorter life, so that an overlap of two is certain.
+	// Take the later time as the start and the earlier as the end, so that a recorded overlap of two tasks is real.
 	before := w.journal.Now()
 	processes, err := w.lister.Processes()
 	after := w.journal.Now()
@@ -72,7 +69,7 @@ func (w *watcher) look() {
 
 	for _, p := range processes {
 		if w.alive[p.PID] == nil {
-			w.alive[p.PID] = &sighting{Process: p, since: after}
+			w.alive[p.PID] = &seenProcess{Process: p, since: after}
 		}
 		w.alive[p.PID].lastSeen = before
 	}
@@ -95,14 +92,14 @@ func (w *watcher) look() {
 }
 
 // describe returns nil until the allocation is in the log, whose job says which variables are safe to keep.
-func (w *watcher) describe(l *history.Log, s *sighting) *history.Process {
+func (w *watcher) describe(l *history.Log, s *seenProcess) *history.Process {
 	alloc := l.Allocs.Get(s.AllocID).Last()
 	if alloc == nil {
 		return nil
 	}
 	p := &history.Process{
-		Host: w.host, PID: s.PID, AllocID: s.AllocID, Task: s.Task, Command: abridge(s.Command),
-		Since: s.since, Isolated: s.Isolated, Env: map[string]string{},
+		Host: w.host, PID: s.PID, AllocID: s.AllocID, Task: s.Task, Since: s.since, Isolated: s.Isolated, Env: map[string]string{},
+		Command: s.Command[:min(len(s.Command), 60)], // enough to tell a task from an "alloc exec" beside it
 	}
 	for _, state := range l.Jobs.Get(alloc.Job()).Between(0, history.Forever) {
 		if state.Value == nil {
@@ -119,6 +116,3 @@ func (w *watcher) describe(l *history.Log, s *sighting) *history.Process {
 	}
 	return p
 }
-
-// abridge keeps enough of a command line to tell a task from an "alloc exec" beside it.
-func abridge(command string) string { return command[:min(len(command), 60)] }

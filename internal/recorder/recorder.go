@@ -1,9 +1,11 @@
-// Package recorder fills a history from the two witnesses: the servers' event
-// streams and the hosts' process tables.
+// Package recorder fills a history from two sources: the servers' event streams and the hosts' process tables.
 package recorder
 
 import (
 	"context"
+	"errors"
+	"net/http"
+	"strings"
 	"sync"
 
 	"github.com/hashicorp/nomad/api"
@@ -14,7 +16,6 @@ import (
 // Recorder writes to a journal until it is stopped.
 type Recorder struct {
 	journal *history.Journal
-	ctx     context.Context
 	cancel  context.CancelFunc
 	running sync.WaitGroup
 
@@ -31,14 +32,15 @@ func Start(ctx context.Context, journal *history.Journal, scope Scope, servers [
 			return nil, err
 		}
 	}
-	r.ctx, r.cancel = context.WithCancel(context.Background())
+	recording, cancel := context.WithCancel(context.Background())
+	r.cancel = cancel
 	for _, server := range servers {
-		r.running.Go(func() { r.events.follow(r.ctx, server) })
+		r.running.Go(func() { r.events.follow(recording, server) })
 	}
 	for name, lister := range clients {
-		r.watchers = append(r.watchers, &watcher{journal: journal, host: name, lister: lister, alive: map[int]*sighting{}})
+		r.watchers = append(r.watchers, &watcher{journal: journal, host: name, lister: lister, alive: map[int]*seenProcess{}})
 	}
-	r.running.Go(r.watch)
+	r.running.Go(func() { r.watch(recording) })
 	return r, nil
 }
 
@@ -47,4 +49,15 @@ func (r *Recorder) Stop() {
 	r.cancel()
 	r.running.Wait()
 	r.Look()
+}
+
+// HasStatus reports whether an error is an API response with the given HTTP status.
+func HasStatus(err error, status int) bool {
+	answer, ok := errors.AsType[api.UnexpectedResponseError](err)
+	return ok && answer.StatusCode() == status
+}
+
+// IsDenial reports whether the token was refused. It also checks the text, since older servers answer with status 500.
+func IsDenial(err error) bool {
+	return err != nil && (HasStatus(err, http.StatusForbidden) || strings.Contains(err.Error(), "ACL token") || strings.Contains(err.Error(), "Permission denied"))
 }

@@ -15,12 +15,12 @@ import (
 // Scope is the part of a cluster that is recorded.
 type Scope struct {
 	Namespace string
-	// With a JobPrefix, the cluster has a past and other users, and only these jobs and nodes are ours.
+	// With a JobPrefix, the cluster is shared with others, and only these jobs and nodes are recorded.
 	JobPrefix string
 	NodeIDs   []string
 }
 
-// Shared says whether there is more to the cluster than the scope.
+// Shared reports whether there is more to the cluster than the scope.
 func (s Scope) Shared() bool { return s.JobPrefix != "" }
 
 func (s Scope) hasJob(id string) bool  { return strings.HasPrefix(id, s.JobPrefix) }
@@ -42,7 +42,7 @@ func (s Scope) holds(e event) bool {
 	return e.Payload.Node != nil && s.hasNode(e.Payload.Node.ID)
 }
 
-// StreamPath is the event stream's path. All the topics together would take a management token.
+// StreamPath is the event stream's path. On a shared cluster it lists topics, since "all" needs a management token.
 func (s Scope) StreamPath() string {
 	if !s.Shared() {
 		return "/v1/event/stream"
@@ -50,7 +50,7 @@ func (s Scope) StreamPath() string {
 	return "/v1/event/stream?topic=Job&topic=Allocation&topic=Evaluation&topic=Deployment&topic=Node&topic=Service"
 }
 
-// Query lists our objects of a kind, and spares a large cluster from sending all that it has. Old servers ignore a filter.
+// Query returns options that list only our objects of a kind, to spare a large cluster. Old servers ignore a filter.
 func (s Scope) Query(kind history.Kind) *api.QueryOptions {
 	q := &api.QueryOptions{Namespace: s.Namespace}
 	switch {
@@ -65,7 +65,7 @@ func (s Scope) Query(kind history.Kind) *api.QueryOptions {
 	return q
 }
 
-// snapshot records our nodes as they are, since no event will, and finds where to take up the stream.
+// snapshot records our nodes, which joined before the recording began, and finds the index to start the stream at.
 func (m *merger) snapshot(ctx context.Context, server *api.Client) error {
 	for kind, path := range map[history.Kind]string{history.KindJob: "/v1/jobs", history.KindNode: "/v1/nodes"} {
 		meta, err := server.Raw().Query(path, new([]struct{}), m.scope.Query(kind).WithContext(ctx))

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"net/http"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -17,8 +18,8 @@ import (
 
 const redialInterval = 100 * time.Millisecond
 
-// gapPatience is how long other servers get to supply what one has forgotten.
-var gapPatience = 3 * time.Second
+// gapTimeout is how long other servers get to supply events that one has dropped from its buffer.
+var gapTimeout = 3 * time.Second
 
 // batch is one line of the event stream. The api package's own reader would
 // decode every payload twice, through a map.
@@ -48,20 +49,20 @@ type eventID struct {
 	namespace, key string
 }
 
-// tally counts the events of one index, in which an object can change more than once.
-type tally struct {
+// eventCounts counts the events of one index, in which an object can change more than once.
+type eventCounts struct {
 	index  uint64
 	counts map[eventID]int
 }
 
-func (t *tally) moveTo(index uint64) {
+func (t *eventCounts) moveTo(index uint64) {
 	if index != t.index {
-		*t = tally{index, map[eventID]int{}}
+		*t = eventCounts{index, map[eventID]int{}}
 	}
 }
 
-// merger makes one record out of the streams of several servers. Each stream
-// has every change in order, so whichever is ahead supplies the next.
+// merger merges the event streams of several servers. Each has every change in order, so whichever is ahead supplies the
+// next.
 type merger struct {
 	journal *history.Journal
 	scope   Scope
@@ -72,22 +73,22 @@ type merger struct {
 	mu sync.Mutex
 	// namespacesIndex is of the latest change to the namespaces that any server has shown.
 	namespacesIndex uint64
-	// These are of the latest index, which can come in several batches.
+	// The time and the recorded events of the latest index, which can come in several batches.
 	at    history.Time
-	taken tally
+	taken eventCounts
 }
 
 func (m *merger) follow(ctx context.Context, server *api.Client) {
-	var strandedSince time.Time
+	var skippingSince time.Time
 	for from := uint64(0); ; {
 		if index := m.index.Load(); index != from {
-			from, strandedSince = index, time.Time{}
+			from, skippingSince = index, time.Time{}
 		}
-		forced := !strandedSince.IsZero() && time.Since(strandedSince) > gapPatience
-		if stranded := m.read(ctx, server, from, forced); !stranded {
-			strandedSince = time.Time{}
-		} else if strandedSince.IsZero() {
-			strandedSince = time.Now()
+		forced := !skippingSince.IsZero() && time.Since(skippingSince) > gapTimeout
+		if skipsEvents := m.read(ctx, server, from, forced); !skipsEvents {
+			skippingSince = time.Time{}
+		} else if skippingSince.IsZero() {
+			skippingSince = time.Now()
 		}
 		select {
 		case <-ctx.Done():
@@ -97,12 +98,11 @@ func (m *merger) follow(ctx context.Context, server *api.Client) {
 	}
 }
 
-// read records a stream until it breaks. A stream that starts after the end of
-// our record may have skipped something: read gives it up as stranded, or, if
-// forced, marks the gap and goes on.
-func (m *merger) read(ctx context.Context, server *api.Client, from uint64, forced bool) (stranded bool) {
+// read records a stream until it breaks. A stream that starts after the last recorded index may have skipped events. read
+// then returns true, or, if forced, marks a gap and goes on.
+func (m *merger) read(ctx context.Context, server *api.Client, from uint64, forced bool) (skipsEvents bool) {
 	query := &api.QueryOptions{Namespace: m.scope.Namespace, Params: map[string]string{"index": strconv.FormatUint(cmp.Or(from, m.first), 10)}}
-	subscription, end := m.whileNamespacesLast(ctx, server, query.Namespace)
+	subscription, end := m.untilNamespacesChange(ctx, server, query.Namespace)
 	defer end()
 	body, err := server.Raw().Response(m.scope.StreamPath(), query.WithContext(subscription))
 	if err != nil {
@@ -111,15 +111,14 @@ func (m *merger) read(ctx context.Context, server *api.Client, from uint64, forc
 	defer body.Close()
 
 	var joined bool
-	var offered tally
+	var offered eventCounts
 	for decoder := json.NewDecoder(body); ; {
 		var next batch
-		if err := decoder.Decode(&next); err != nil {
-			if _, wrongType := errors.AsType[*json.UnmarshalTypeError](err); wrongType {
-				m.journal.Mark(history.Gap, "the event with index %d cannot be read: %v", next.Index, err)
-			} else {
-				return false
-			}
+		err := decoder.Decode(&next)
+		if _, wrongType := errors.AsType[*json.UnmarshalTypeError](err); wrongType {
+			m.journal.Mark(history.Gap, "the event with index %d cannot be read: %v", next.Index, err)
+		} else if err != nil {
+			return false
 		}
 		if next.Index == 0 {
 			continue // a heartbeat
@@ -136,7 +135,7 @@ func (m *merger) read(ctx context.Context, server *api.Client, from uint64, forc
 }
 
 // take records what no other stream has supplied. offered is what this one has sent before.
-func (m *merger) take(ctx context.Context, server *api.Client, next batch, offered *tally) {
+func (m *merger) take(ctx context.Context, server *api.Client, next batch, offered *eventCounts) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	last := m.index.Load()
@@ -160,7 +159,7 @@ func (m *merger) take(ctx context.Context, server *api.Client, next batch, offer
 			records = append(records, m.translate(ctx, server, e)...)
 		}
 	}
-	records = append(records, m.silentPurges(records)...)
+	records = append(records, m.unannouncedPurges(records)...)
 	for i := range records {
 		records[i].At, records[i].Index = m.at, next.Index
 	}
@@ -168,4 +167,44 @@ func (m *merger) take(ctx context.Context, server *api.Client, next batch, offer
 		m.at = now
 	}
 	m.index.Store(next.Index)
+}
+
+// untilNamespacesChange returns the context for one subscription to a server. Newer releases expand "*" to the namespaces
+// that exist at that moment, so the context ends when they change. It has ended already if the server's list is out of
+// date, as it is after a restart.
+func (m *merger) untilNamespacesChange(ctx context.Context, server *api.Client, namespace string) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	if namespace != api.AllNamespacesNamespace {
+		return ctx, cancel
+	}
+	changeAfter := func(index uint64) (uint64, error) {
+		// The wait must be shorter than the time that an agent gets to answer.
+		_, meta, err := server.Namespaces().List((&api.QueryOptions{AllowStale: true, WaitIndex: index, WaitTime: 30 * time.Second}).WithContext(ctx))
+		if err != nil {
+			return 0, err
+		}
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		if m.namespacesIndex = max(m.namespacesIndex, meta.LastIndex); meta.LastIndex < m.namespacesIndex {
+			return 0, errors.New("the server is behind")
+		}
+		return meta.LastIndex, nil
+	}
+	subscribed, err := changeAfter(0)
+	if response, ok := errors.AsType[api.UnexpectedResponseError](err); ok && response.StatusCode() < http.StatusInternalServerError {
+		return ctx, cancel // we may not list them; an audit finds any missed events
+	}
+	if err != nil {
+		cancel()
+		return ctx, cancel
+	}
+	go func() {
+		defer cancel()
+		for {
+			if index, err := changeAfter(subscribed); err != nil || index != subscribed {
+				return
+			}
+		}
+	}()
+	return ctx, cancel
 }

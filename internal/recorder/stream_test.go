@@ -65,7 +65,7 @@ func TestAnotherServerSuppliesWhatOneForgot(t *testing.T) {
 }
 
 func TestGapIsMarked(t *testing.T) {
-	shorten(t, &gapPatience)
+	shorten(t, &gapTimeout)
 	r, _ := strand(t)
 	r.reach(9)
 	must.ErrorContains(t, r.log().Gap, "between index 1 and 9")

@@ -11,9 +11,7 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/history"
 )
 
-const lookupTimeout = 3 * time.Second
-
-// translate goes by the payload: Type names the Raft message, and tells only deletions apart.
+// translate turns an event into records by its payload. Type names the Raft message, and only identifies deletions.
 func (m *merger) translate(ctx context.Context, server *api.Client, e event) []history.Record {
 	gone := func(kind history.Kind) []history.Record {
 		return []history.Record{{Gone: &history.Gone{Kind: kind, ID: e.Key, Namespace: e.Namespace}}}
@@ -22,7 +20,11 @@ func (m *merger) translate(ctx context.Context, server *api.Client, e event) []h
 	case p.Job != nil && p.Deleted:
 		return gone(history.KindJob)
 	case p.Job != nil:
-		return []history.Record{{Job: jobState(p.Job)}}
+		return []history.Record{{Job: &history.Job{
+			JobKey:     history.JobKey{Namespace: *p.Job.Namespace, ID: *p.Job.ID},
+			JobVersion: history.JobVersion{CreateIndex: *p.Job.CreateIndex, Version: *p.Job.Version},
+			Stop:       *p.Job.Stop, Status: *p.Job.Status, Spec: p.Job,
+		}}}
 	case p.Allocation != nil:
 		p.Allocation.Version = m.versionOf(ctx, server, p.Allocation)
 		return []history.Record{{Alloc: p.Allocation}}
@@ -32,7 +34,7 @@ func (m *merger) translate(ctx context.Context, server *api.Client, e event) []h
 		return []history.Record{{Deployment: p.Deployment}}
 	case p.Node != nil && e.Type == "NodeDeregistration":
 		return gone(history.KindNode)
-	case p.Node != nil && m.isNews(*p.Node):
+	case p.Node != nil && m.nodeChanged(*p.Node):
 		return []history.Record{{Node: p.Node}}
 	case p.Service != nil && e.Type == "ServiceRegistration":
 		return []history.Record{{Service: p.Service}}
@@ -42,9 +44,9 @@ func (m *merger) translate(ctx context.Context, server *api.Client, e event) []h
 	return nil
 }
 
-// isNews says whether anything that we keep of a node has changed. The servers
+// nodeChanged reports whether anything that we keep of a node has changed. The servers
 // announce a disconnected node anew at every heartbeat that it misses.
-func (m *merger) isNews(node history.Node) bool {
+func (m *merger) nodeChanged(node history.Node) bool {
 	last := history.Ask(m.journal, func(l *history.Log) *history.Node { return l.Nodes.Get(node.ID).At(history.Forever) })
 	if last == nil {
 		return true
@@ -53,14 +55,6 @@ func (m *merger) isNews(node history.Node) bool {
 	}
 	node.ModifyIndex = last.ModifyIndex
 	return !reflect.DeepEqual(node, *last)
-}
-
-func jobState(job *api.Job) *history.Job {
-	return &history.Job{
-		JobKey:     history.JobKey{Namespace: *job.Namespace, ID: *job.ID},
-		JobVersion: history.JobVersion{CreateIndex: *job.CreateIndex, Version: *job.Version},
-		Stop:       *job.Stop, Status: *job.Status, Spec: job,
-	}
 }
 
 // versionOf finds the job version of an allocation, which its events leave out.
@@ -81,7 +75,7 @@ func (m *merger) versionOf(ctx context.Context, server *api.Client, alloc *histo
 		return only
 	}
 
-	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
 	defer cancel()
 	var now struct {
 		EvalID string
@@ -96,9 +90,9 @@ func (m *merger) versionOf(ctx context.Context, server *api.Client, alloc *histo
 	return now.Job
 }
 
-// silentPurges finds the purges among the records of one batch. Older releases
+// unannouncedPurges finds the purges among the records of one batch. Older releases
 // send no event for one: a job is deregistered, yet not marked as stopped.
-func (m *merger) silentPurges(records []history.Record) []history.Record {
+func (m *merger) unannouncedPurges(records []history.Record) []history.Record {
 	var purges []history.Record
 	m.journal.View(func(l *history.Log) {
 		for _, r := range records {
@@ -106,10 +100,10 @@ func (m *merger) silentPurges(records []history.Record) []history.Record {
 				continue
 			}
 			key := r.Eval.Job()
-			told := slices.ContainsFunc(records, func(other history.Record) bool {
+			announced := slices.ContainsFunc(records, func(other history.Record) bool {
 				return other.Job != nil && other.Job.JobKey == key || other.Gone != nil && other.Gone.ID == key.ID
 			})
-			if job := l.Jobs.Get(key).At(history.Forever); !told && job != nil && !job.Stop {
+			if job := l.Jobs.Get(key).At(history.Forever); !announced && job != nil && !job.Stop {
 				purges = append(purges, history.Record{Gone: &history.Gone{Kind: history.KindJob, ID: key.ID, Namespace: key.Namespace}})
 			}
 		}

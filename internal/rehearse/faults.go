@@ -30,14 +30,14 @@ type exercise struct {
 func exercises() (all []exercise) {
 	for _, verb := range fault.All() {
 		e := exercise{name: verb.Name, story: verb.Story, steps: func(s *exerciser) {
-			s.strike(func(client *cluster.Agent) { s.inject(verb, client) })
+			s.forEachVictim(func(client *cluster.Agent) { s.inject(verb, client) })
 		}}
 		for v := verb; v != nil; v = v.After {
 			*v.Need.In(&e.needs) = true
 		}
 		all = append(all, e)
 	}
-	// On short heartbeats, the wait for an election or a restart would cost nodes that it does not cost in production.
+	// Use long heartbeats. With short ones, an election or a restart would mark nodes down, unlike in production.
 	servers := runner.Needs{Servers: 3, Restarts: true, PatientServers: true}
 	old := servers
 	old.OldServers, old.OldClients = true, true
@@ -59,7 +59,7 @@ func Names() (names []string) {
 func (r *rehearsal) cases() (cases []runner.Case) {
 	refused := slices.ContainsFunc(r.jobs, func(j *job) bool { return j.refusal != nil })
 	for _, f := range exercises() {
-		// Only through an upgrade can a job get onto a release that refuses it.
+		// A job that the release refuses can get onto it only through an upgrade.
 		if f.needs.OldServers && !r.upgrades() || !f.needs.OldServers && refused {
 			continue
 		}
@@ -88,7 +88,8 @@ func (s *exerciser) do(next step.Step) {
 	s.Must(s.Settle())
 }
 
-// inject puts an agent through a fault and its undoing. The cluster settles between the two, also where a scenario's step does both.
+// inject puts an agent through a fault and its undoing. The cluster settles between the two, also where a scenario's step
+// does both.
 func (s *exerciser) inject(verb *fault.Verb, agent *cluster.Agent) {
 	undo := verb.Undo
 	if verb.After != nil {
@@ -121,13 +122,13 @@ func (s *exerciser) submitAll() error {
 
 func (s *exerciser) deploy() {
 	s.do(step.Step{Text: "submit the jobs", Act: s.submitAll})
-	var complaint string
+	var problem string
 	met, err := s.Await("the jobs to run", step.Timeouts.SetUp, func() bool {
-		complaint = history.Ask(s.Journal, func(l *history.Log) string { return shortfall(l, s.Journal.Now()) })
-		return complaint == ""
+		problem = history.Ask(s.Journal, func(l *history.Log) string { return shortfall(l, s.Journal.Now()) })
+		return problem == ""
 	})
 	if s.Must(err); !met {
-		s.Must(errors.New(complaint))
+		s.Must(errors.New(problem))
 	}
 	s.Must(s.Settle())
 }
@@ -153,31 +154,31 @@ func shortfall(l *history.Log, now history.Time) string {
 	return ""
 }
 
-// strike puts clients through a fault one after another, the busiest first, until every group has had it.
-func (s *exerciser) strike(inject func(*cluster.Agent)) {
-	struck := map[groupKey]bool{}
+// forEachVictim puts clients through a fault one after another, the busiest first, until every group has had it.
+func (s *exerciser) forEachVictim(inject func(*cluster.Agent)) {
+	covered := map[groupKey]bool{}
 	for {
 		host, groups := "", []groupKey(nil)
-		s.Journal.View(func(l *history.Log) { host, groups = nextVictim(l, s.Journal.Now(), struck) })
+		s.Journal.View(func(l *history.Log) { host, groups = nextVictim(l, s.Journal.Now(), covered) })
 		if host == "" {
 			return
 		}
 		for _, group := range groups {
-			struck[group] = true
+			covered[group] = true
 		}
 		inject(s.Cluster.Agent(host))
 	}
 }
 
-// nextVictim returns the host that runs the most groups yet to be struck, and then the most instances of them.
-func nextVictim(l *history.Log, now history.Time, struck map[groupKey]bool) (victim string, groups []groupKey) {
+// nextVictim returns the host that runs the most groups not yet covered. Ties go to the one with most instances.
+func nextVictim(l *history.Log, now history.Time, covered map[groupKey]bool) (victim string, groups []groupKey) {
 	most := 0
 	all := groupsOf(l)
 	for _, host := range l.Hosts {
 		var here []groupKey
 		instances := 0
 		for _, g := range all {
-			if n := g.copiesOn(host.Name, now); n > 0 && !struck[g.groupKey] {
+			if n := g.copiesOn(host.Name, now); n > 0 && !covered[g.groupKey] {
 				here, instances = append(here, g.groupKey), instances+n
 			}
 		}
@@ -189,7 +190,7 @@ func nextVictim(l *history.Log, now history.Time, struck map[groupKey]bool) (vic
 }
 
 func (s *exerciser) drain() {
-	s.strike(func(client *cluster.Agent) {
+	s.forEachVictim(func(client *cluster.Agent) {
 		update := func(text string, spec *api.DrainSpec) {
 			s.do(step.Step{Text: fmt.Sprintf(text, client.Name), Act: func() error {
 				_, err := s.Cluster.API().Nodes().UpdateDrain(client.Node().ID, spec, spec == nil, nil)

@@ -23,7 +23,7 @@ const tasksPerCore = 20
 type Input struct {
 	Files     []jobspec.File
 	Variables jobspec.Variables
-	// Command is the arguments of nomad-e2e that give it again.
+	// Command is the arguments of nomad-e2e that repeat this rehearsal.
 	Command string
 }
 
@@ -84,6 +84,7 @@ type rehearsal struct {
 func (r *rehearsal) upgrades() bool { return r.first != r.last }
 
 func (r *rehearsal) prepare(ctx context.Context) (err error) {
+	var demands []*demand
 	for _, file := range r.Files {
 		j, err := r.read(ctx, file)
 		if err != nil {
@@ -93,9 +94,6 @@ func (r *rehearsal) prepare(ctx context.Context) (err error) {
 			return fmt.Errorf("%s and %s are both the job %s", r.jobs[i].file, file.Name, j.id())
 		}
 		r.jobs = append(r.jobs, j)
-	}
-	var demands []*demand
-	for _, j := range r.jobs {
 		demands = append(demands, j.demands...)
 		r.report.Jobs = append(r.report.Jobs, Job{ID: j.id(), File: j.file, Dropped: j.dropped, Adapted: j.adapted})
 	}

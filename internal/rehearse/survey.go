@@ -19,8 +19,8 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
-// pretendVault has a server take jobs with vault blocks. Nothing listens there, on the host's own loopback.
-const pretendVault = `vault {
+// fakeVaultConfig makes a server accept jobs with vault blocks. Nothing listens at its loopback address.
+const fakeVaultConfig = `vault {
   enabled = true
   address = "http://127.0.0.1:1"
   token   = "none"
@@ -29,7 +29,7 @@ const pretendVault = `vault {
 // survey submits the jobs as written to a server with no clients, where nothing can run, to learn what
 // each release makes of them. It also finds a bad job before any larger cluster has started.
 func (r *rehearsal) survey() (err error) {
-	needs := runner.Needs{LateClients: 1, OldServers: r.upgrades(), Config: map[string]string{"s1": pretendVault}}
+	needs := runner.Needs{LateClients: 1, OldServers: r.upgrades(), Config: map[string]string{"s1": fakeVaultConfig}}
 	t, end, err := r.session.Lend(family+"survey", needs)
 	defer func() { err = cmp.Or(end(false), err) }()
 	if err != nil {
@@ -116,10 +116,10 @@ func (r *rehearsal) submit(server *api.Client, written *api.Job) (*submission, e
 	if err != nil {
 		complaints := r.complaints(err.Error())
 		s.objection = errors.New(strings.Join(complaints, "; "))
-		if slices.ContainsFunc(complaints, func(text string) bool { return !aboutTheCluster.MatchString(text) }) {
+		if slices.ContainsFunc(complaints, func(text string) bool { return !missingIntegration.MatchString(text) }) {
 			return nil, s.objection
 		}
-		// A server stops at the first stage that objects, so the job's own mistakes may be still to come.
+		// A server stops at the first validation stage that fails, so submit again to find the job's own mistakes.
 		standin.DropServices(sent)
 		if warnings, err = register(server, sent); err != nil {
 			return nil, errors.New(strings.Join(r.complaints(err.Error()), "; "))
@@ -132,15 +132,15 @@ func (r *rehearsal) submit(server *api.Client, written *api.Job) (*submission, e
 	return s, nil
 }
 
-// aboutTheCluster matches the refusals that a cluster with Consul, Vault and a licence need not give.
-var aboutTheCluster = regexp.MustCompile(`(?i)Nomad Enterprise|unlicensed|Vault (\S+ )?not enabled|Vault token|Vault block with an empty list of policies|consul token|connection refused`)
+// missingIntegration matches the errors that a cluster with Consul, Vault and a licence would not return.
+var missingIntegration = regexp.MustCompile(`(?i)Nomad Enterprise|unlicensed|Vault (\S+ )?not enabled|Vault token|Vault block with an empty list of policies|consul token|connection refused`)
 
-var wrapping = regexp.MustCompile(`(?s)^Unexpected response code: \d+ \((.*)\)$`)
+var apiErrorWrapper = regexp.MustCompile(`(?s)^Unexpected response code: \d+ \((.*)\)$`)
 var bullets = regexp.MustCompile(`\d+ (errors?|warnings?)( occurred)?(\(s\))?:|(?m)^\s*\* `)
 
 // complaints splits a server's list of errors or warnings.
 func (r *rehearsal) complaints(text string) (list []string) {
-	text = wrapping.ReplaceAllString(strings.TrimSpace(r.Variables.Conceal(text)), "$1")
+	text = apiErrorWrapper.ReplaceAllString(strings.TrimSpace(r.Variables.Conceal(text)), "$1")
 	heading := ""
 	for _, item := range bullets.Split(text, -1) {
 		if item = wording.OneLine(item); strings.HasSuffix(item, ":") {

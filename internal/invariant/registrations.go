@@ -16,15 +16,15 @@ var servicesMatch = Invariant{
 			service := s.At(t)
 			alloc := j.Allocs.Get(s.First().AllocID)
 			a := alloc.Known(t)
-			if service == nil || a == nil || !j.inTouch(a, t) {
+			if service == nil || a == nil || !j.connectedOrSkip(a, t) {
 				continue
 			}
 			if (a.Ended() || alloc.At(t) == nil) && !slices.ContainsFunc(j.ProcessesOf(a.ID), func(p *history.Life) bool { return p.AliveAt(t) }) {
 				j.violate("still-registered", t, ofAllocs(a), "the service %s is still registered for %s, which has ended", service.ServiceName, a.Label())
 			}
 		}
-		for _, a := range statesAt(j.allocs.during(t, t), t, func(a *history.Alloc) bool { return a.Live() && a.Running() }) {
-			if v, ok := j.versionOf(a); ok && j.inTouch(a, t) {
+		for _, a := range allocsAt(&j.allocs, t, func(a *history.Alloc) bool { return a.Live() && a.Running() }) {
+			if v, ok := j.versionOf(a); ok && j.connectedOrSkip(a, t) {
 				j.judgeRegistrations(a, v, t)
 			}
 		}

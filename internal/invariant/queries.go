@@ -10,14 +10,7 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/release"
 )
 
-// facts answers the questions about a history that several invariants ask.
-type facts struct {
-	*index
-	// inPlace caches needsNoRestart.
-	inPlace map[[2]*api.TaskGroup]bool
-}
-
-func newFacts(log *history.Log) *facts { return &facts{newIndex(log), map[[2]*api.TaskGroup]bool{}} }
+// This file has the queries that several invariants share.
 
 // staleness is the oldest that a scheduler's view of the cluster is taken to be.
 const staleness = 5 * time.Second
@@ -36,12 +29,12 @@ func (v version) kind() string { return history.Value(v.job.Type) }
 
 func (v version) count() int { return history.Value(v.group.Count) }
 
-// perNode says whether the job is a system or a sysbatch job.
+// perNode reports whether the job is a system or a sysbatch job.
 func (v version) perNode() bool {
 	return v.kind() == api.JobTypeSystem || v.kind() == api.JobTypeSysbatch
 }
 
-func (ix *facts) versionOf(a *history.Alloc) (version, bool) {
+func (ix *index) versionOf(a *history.Alloc) (version, bool) {
 	v := version{ix.SpecOf(a), ix.GroupOf(a)}
 	return v, v.group != nil
 }
@@ -50,10 +43,9 @@ func sameVersion(a, b *history.Alloc) bool {
 	return a.Version != nil && b.Version != nil && *a.Version == *b.Version
 }
 
-// decidedFrom returns the earliest moment whose state a plan that was applied
-// at t can have been made from. What changed since then may have been missed
-// through no fault of the scheduler's.
-func (ix *facts) decidedFrom(job history.JobKey, t history.Time) history.Time {
+// decidedFrom returns the earliest state that the scheduler can have used for a plan applied at t. The scheduler is not
+// to blame for missing a change after that.
+func (ix *index) decidedFrom(job history.JobKey, t history.Time) history.Time {
 	from := t - staleness
 	for _, eval := range ix.openEvals[job].during(t-1, t-1) {
 		if due := eval.Born() + eval.First().Delay(); due < t+time.Second {
@@ -65,7 +57,7 @@ func (ix *facts) decidedFrom(job history.JobKey, t history.Time) history.Time {
 
 // jobVersions returns the group in each state that its job was in from from to
 // to. Where the job was stopped or gone, or lacked the group, the group is nil.
-func (ix *facts) jobVersions(key groupKey, from, to history.Time) []version {
+func (ix *index) jobVersions(key groupKey, from, to history.Time) []version {
 	var versions []version
 	for _, state := range ix.Jobs.Get(key.job).Between(from, to) {
 		var v version
@@ -77,15 +69,15 @@ func (ix *facts) jobVersions(key groupKey, from, to history.Time) []version {
 	return versions
 }
 
-// purged says whether an allocation's job had been purged by t. The servers
+// purged reports whether an allocation's job had been purged by t. The servers
 // may then have dropped the allocation with no event.
-func (ix *facts) purged(a *history.Alloc, t history.Time) bool {
+func (ix *index) purged(a *history.Alloc, t history.Time) bool {
 	job := ix.Jobs.Get(a.Job()).At(t)
 	return job == nil || a.Version != nil && a.Version.CreateIndex != job.CreateIndex
 }
 
 // deploymentOf returns the deployment of a job's current version at t, or nil.
-func (ix *facts) deploymentOf(job *history.Job, t history.Time) *history.Deployment {
+func (ix *index) deploymentOf(job *history.Job, t history.Time) *history.Deployment {
 	for _, s := range ix.deployments[job.JobKey].during(t, t) {
 		if d := s.At(t); d != nil && d.Version() == job.JobVersion {
 			return d
@@ -94,32 +86,27 @@ func (ix *facts) deploymentOf(job *history.Job, t history.Time) *history.Deploym
 	return nil
 }
 
-// hasEval says whether a job has an open evaluation at t that matches.
-func (ix *facts) hasEval(job history.JobKey, t history.Time, match func(*history.Eval) bool) bool {
+// hasEval reports whether a job has an open evaluation at t that matches.
+func (ix *index) hasEval(job history.JobKey, t history.Time, match func(*history.Eval) bool) bool {
 	return slices.ContainsFunc(ix.openEvals[job].during(t, t), func(s *evalSeries) bool { return s.Ever(t, t, match) })
 }
 
-// willLookAgain says whether an evaluation is pending that may place something.
-// The one that ends a disconnect window is there all along, and excuses nothing.
-func (ix *facts) willLookAgain(job history.JobKey, t history.Time) bool {
+// hasPendingEval reports whether an evaluation is pending that may place something. It ignores the one for the end of
+// lost_after, which is pending for the whole disconnect.
+func (ix *index) hasPendingEval(job history.JobKey, t history.Time) bool {
 	return ix.hasEval(job, t, func(e *history.Eval) bool { return isPending(e) && e.TriggeredBy != "max-disconnect-timeout" })
 }
 
-// byUser says whether a mark for migration, made at t, came from "alloc stop" and not from a drain.
-func (ix *facts) byUser(a *history.Alloc, t history.Time) bool {
-	return ix.userStops[userStop{a.Job(), t}]
-}
-
-// drained says whether a drain had marked the allocation for migration by t.
-func (ix *facts) drained(s *allocSeries, t history.Time) bool {
+// drained reports whether a drain, and not "alloc stop", had marked the allocation for migration by t.
+func (ix *index) drained(s *allocSeries, t history.Time) bool {
 	marked, ok := ix.migrated[s]
-	return ok && marked <= t && !ix.byUser(s.First(), marked)
+	return ok && marked <= t && !ix.userStops[userStop{s.First().Job(), marked}]
 }
 
 func isMigrating(a *history.Alloc) bool { return a.DesiredTransition.Migrate }
 
-// promises says whether every server at t ran a release that has a feature.
-func (ix *facts) promises(feature release.Feature, t history.Time) bool {
+// promises reports whether every server at t ran a release that has a feature.
+func (ix *index) promises(feature release.Feature, t history.Time) bool {
 	running := ix.versions.during(t, t)
 	if len(running) == 0 {
 		running = []release.Version{release.Version(ix.Nomad)}
@@ -127,10 +114,9 @@ func (ix *facts) promises(feature release.Feature, t history.Time) bool {
 	return !slices.ContainsFunc(running, func(v release.Version) bool { return !v.Has(feature) })
 }
 
-// statesAt returns the allocations that exist at t and match.
-func statesAt(allocs []*allocSeries, t history.Time, match func(*history.Alloc) bool) []*history.Alloc {
-	var states []*history.Alloc
-	for _, s := range allocs {
+// allocsAt returns the allocations that exist at t and match.
+func allocsAt(allocs *spans[*allocSeries], t history.Time, match func(*history.Alloc) bool) (states []*history.Alloc) {
+	for _, s := range allocs.during(t, t) {
 		if a := s.At(t); a != nil && match(a) {
 			states = append(states, a)
 		}
@@ -138,13 +124,12 @@ func statesAt(allocs []*allocSeries, t history.Time, match func(*history.Alloc) 
 	return states
 }
 
-// throughout says whether an allocation matched for as much of from..to as it existed.
+// throughout reports whether an allocation matched for as much of from..to as it existed.
 func throughout(s *allocSeries, from, to history.Time, match func(*history.Alloc) bool) bool {
 	return s.Born() <= to && s.Always(max(from, s.Born()), to, match)
 }
 
-func count[T any](items []T, match func(T) bool) int {
-	n := 0
+func count[T any](items []T, match func(T) bool) (n int) {
 	for _, item := range items {
 		if match(item) {
 			n++
