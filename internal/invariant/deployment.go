@@ -35,7 +35,7 @@ var deploymentCounts = Invariant{
 	},
 }
 
-func (ix *index) activeDeployments(t history.Time) []*history.Deployment {
+func (ix *queries) activeDeployments(t history.Time) []*history.Deployment {
 	var active []*history.Deployment
 	for _, s := range ix.jobs.during(t, t) {
 		if job := s.At(t); job != nil && !job.Stop {

@@ -40,7 +40,7 @@ var drainWaits = Invariant{
 func isDraining(n *history.Node) bool { return n.DrainStrategy != nil }
 
 // drainDeadline returns when the drain that a node is under at t runs out of time.
-func (ix *index) drainDeadline(nodeID string, t history.Time) (history.Time, bool) {
+func (ix *queries) drainDeadline(nodeID string, t history.Time) (history.Time, bool) {
 	node := ix.Nodes.Get(nodeID)
 	drain := history.Value(node.At(t)).DrainStrategy
 	if drain == nil {
@@ -56,7 +56,7 @@ func (ix *index) drainDeadline(nodeID string, t history.Time) (history.Time, boo
 }
 
 // drainingBeforeDeadline reports whether a node is under a drain at t that is neither forced nor near its deadline.
-func (ix *index) drainingBeforeDeadline(nodeID string, t history.Time) bool {
+func (ix *queries) drainingBeforeDeadline(nodeID string, t history.Time) bool {
 	deadline, draining := ix.drainDeadline(nodeID, t)
 	return draining && t < deadline-deadlineLeeway
 }
@@ -89,7 +89,7 @@ func (j *judge) judgeDrain(node *history.Node, began, ended history.Time) {
 }
 
 // stillAlive returns the allocations that run at t, by Nomad or by the host. A drain counts a lost one as finished.
-func (ix *index) stillAlive(allocs []*allocSeries, t history.Time) []*history.Alloc {
+func (ix *queries) stillAlive(allocs []*allocSeries, t history.Time) []*history.Alloc {
 	var alive []*history.Alloc
 	for _, s := range allocs {
 		a := s.Known(t)

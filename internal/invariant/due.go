@@ -11,6 +11,9 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
+// deadlines works out what Nomad still has to do at a moment, and by when.
+type deadlines struct{ *queries }
+
 // This file and due_allocs.go work out what Nomad still has to do at a moment, and by when.
 
 // drainerLag covers the second for which the drainer batches its work.
@@ -22,7 +25,7 @@ const nackTimeout = time.Minute
 // keepAlive is how long a call can hang on a server that has fallen silent, even one that another server has passed on.
 const keepAlive = 40 * time.Second
 
-func (ix *index) dueEvals(t history.Time) []Pending {
+func (ix deadlines) dueEvals(t history.Time) []Pending {
 	if ix.cannotSchedule(t) != "" {
 		return nil
 	}
@@ -50,7 +53,7 @@ func (ix *index) dueEvals(t history.Time) []Pending {
 
 // clockSkewDelay is how much of an evaluation's delay is due to a client's clock being ahead. The servers count a
 // reschedule delay from the time of failure that the client reports.
-func (ix *index) clockSkewDelay(s *evalSeries) (ahead time.Duration) {
+func (ix deadlines) clockSkewDelay(s *evalSeries) (ahead time.Duration) {
 	e := s.First()
 	if e.Delay() <= horizon {
 		return 0
@@ -63,7 +66,7 @@ func (ix *index) clockSkewDelay(s *evalSeries) (ahead time.Duration) {
 	return ahead
 }
 
-func (ix *index) dueNodes(t history.Time) []Pending {
+func (ix deadlines) dueNodes(t history.Time) []Pending {
 	if !ix.hasQuorum(t, t) {
 		return nil
 	}
@@ -101,7 +104,7 @@ func (ix *index) dueNodes(t history.Time) []Pending {
 }
 
 // lastExpiry returns when lost_after last ran out, up to t, for an allocation still unknown on a disconnected node.
-func (ix *index) lastExpiry(node *history.Node, t history.Time) (last history.Time) {
+func (ix deadlines) lastExpiry(node *history.Node, t history.Time) (last history.Time) {
 	if !isDisconnected(node) {
 		return 0
 	}
@@ -120,7 +123,7 @@ func (ix *index) lastExpiry(node *history.Node, t history.Time) (last history.Ti
 	return last
 }
 
-func (ix *index) dueDeployments(t history.Time) []Pending {
+func (ix deadlines) dueDeployments(t history.Time) []Pending {
 	if ix.cannotSchedule(t) != "" {
 		return nil
 	}
@@ -161,7 +164,7 @@ func (ix *index) dueDeployments(t history.Time) []Pending {
 	return due
 }
 
-func (ix *index) lastAllocChange(key history.JobKey, spec *api.Job, t history.Time) (last history.Time) {
+func (ix deadlines) lastAllocChange(key history.JobKey, spec *api.Job, t history.Time) (last history.Time) {
 	for _, group := range spec.TaskGroups {
 		for _, s := range ix.groupAllocs[groupKey{key, *group.Name}].during(t-grace, t) {
 			last = max(last, s.Changed(t))
@@ -170,7 +173,7 @@ func (ix *index) lastAllocChange(key history.JobKey, spec *api.Job, t history.Ti
 	return last
 }
 
-func (ix *index) dueDrains(t history.Time) []Pending {
+func (ix deadlines) dueDrains(t history.Time) []Pending {
 	if !ix.hasQuorum(t, t) {
 		return nil
 	}
@@ -215,7 +218,7 @@ func (ix *index) dueDrains(t history.Time) []Pending {
 }
 
 // movable returns the allocation's job if its migrate block would let a drain move it now.
-func (ix *index) movable(a *history.Alloc, t history.Time) *api.Job {
+func (ix deadlines) movable(a *history.Alloc, t history.Time) *api.Job {
 	versions := ix.jobVersions(groupOf(a), t, t)
 	if !a.Wanted() || isMigrating(a) || len(versions) != 1 {
 		return nil
@@ -227,6 +230,6 @@ func (ix *index) movable(a *history.Alloc, t history.Time) *api.Job {
 	return v.job
 }
 
-func (ix *index) dueWork(t history.Time) []Pending {
+func (ix deadlines) dueWork(t history.Time) []Pending {
 	return slices.Concat(ix.dueNodes(t), ix.dueAllocs(t), ix.dueDeployments(t), ix.dueDrains(t))
 }

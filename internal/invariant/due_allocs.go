@@ -18,7 +18,7 @@ const healthLag = 3 * time.Second
 // holdBackLag is how long a client gets to show that it is not holding an allocation back.
 const holdBackLag = 2 * time.Second
 
-func (ix *index) dueAllocs(t history.Time) []Pending {
+func (ix deadlines) dueAllocs(t history.Time) []Pending {
 	var due []Pending
 	add := func(a *history.Alloc, p Pending) {
 		if p.What != "" {
@@ -59,7 +59,7 @@ func (ix *index) dueAllocs(t history.Time) []Pending {
 
 // dueStopAfterDisconnect expects a cut-off client to obey stop_on_client_after, unless its agent was stopped and lost the
 // timer.
-func (ix *index) dueStopAfterDisconnect(s *allocSeries, p *history.Life, t history.Time) Pending {
+func (ix deadlines) dueStopAfterDisconnect(s *allocSeries, p *history.Life, t history.Time) Pending {
 	first, firstKnown := ix.versionOf(s.First())
 	current, known := ix.versionOf(s.Known(t))
 	if !firstKnown || !known {
@@ -82,7 +82,7 @@ func (ix *index) dueStopAfterDisconnect(s *allocSeries, p *history.Life, t histo
 	return Pending{}
 }
 
-func (ix *index) connectedSince(nodeID string, t history.Time) history.Time {
+func (ix *queries) connectedSince(nodeID string, t history.Time) history.Time {
 	if ready := ix.ready[nodeID].during(t, t); len(ready) > 0 {
 		return max(ready[0], ix.lastFault(ix.Nodes.Get(nodeID).First().Name, t))
 	}
@@ -98,7 +98,7 @@ type stopPlan struct {
 	exact, hasPoststop bool
 }
 
-func (ix *index) stopPlanOf(s *allocSeries, t history.Time) (plan stopPlan, known bool) {
+func (ix *queries) stopPlanOf(s *allocSeries, t history.Time) (plan stopPlan, known bool) {
 	a := s.Known(t)
 	v, known := ix.versionOf(a)
 	if !known {
@@ -122,7 +122,7 @@ func (ix *index) stopPlanOf(s *allocSeries, t history.Time) (plan stopPlan, know
 	return plan, true
 }
 
-func (ix *index) dueStop(s *allocSeries, t history.Time) Pending {
+func (ix deadlines) dueStop(s *allocSeries, t history.Time) Pending {
 	plan, known := ix.stopPlanOf(s, t)
 	if !known || plan.signalAt > t+horizon {
 		return Pending{}
@@ -130,7 +130,7 @@ func (ix *index) dueStop(s *allocSeries, t history.Time) Pending {
 	return Pending{What: "to stop", By: min(plan.killBy, plan.signalAt+maxKillTimeout) + grace, owed: plan.exact && !plan.hasPoststop, kind: "alloc-not-stopped"}
 }
 
-func (ix *index) dueStart(a *history.Alloc, v version, since, t history.Time) Pending {
+func (ix deadlines) dueStart(a *history.Alloc, v version, since, t history.Time) Pending {
 	var restart Pending
 	restarting := false
 	for _, task := range v.group.Tasks {
@@ -185,7 +185,7 @@ func (ix *index) dueStart(a *history.Alloc, v version, since, t history.Time) Pe
 }
 
 // dueHealth expects an allocation's health to be decided, if a deployment or a drain is waiting for that.
-func (ix *index) dueHealth(a *history.Alloc, v version, since, t history.Time) Pending {
+func (ix deadlines) dueHealth(a *history.Alloc, v version, since, t history.Time) Pending {
 	if !a.Running() || a.DeploymentStatus.Healthy != nil {
 		return Pending{}
 	}

@@ -15,7 +15,7 @@ var evaluationsFinish = Invariant{
 	Kinds: []string{"still-pending", "no-follow-up"},
 	settled: func(j *judge, t history.Time) {
 		if j.canSchedule(t) {
-			j.reportOverdue(j.dueEvals(t), t)
+			j.reportOverdue(deadlines{j.queries}.dueEvals(t), t)
 		}
 	},
 	always: func(j *judge) {

@@ -9,12 +9,12 @@ import (
 // This file has the queries about faults. They use a fault's effects, never its name or which end of a cut it is on.
 
 // hasQuorum reports whether the servers could have a leader from from to to.
-func (ix *index) hasQuorum(from, to history.Time) bool {
+func (ix *queries) hasQuorum(from, to history.Time) bool {
 	return ix.HasQuorum(ix.faults.during(from, to))
 }
 
 // cannotSchedule returns why evaluations cannot be processed at t, or nothing.
-func (ix *index) cannotSchedule(t history.Time) string {
+func (ix *queries) cannotSchedule(t history.Time) string {
 	switch {
 	case !ix.hasQuorum(t, t):
 		return "the servers had no quorum"
@@ -25,7 +25,7 @@ func (ix *index) cannotSchedule(t history.Time) string {
 }
 
 // connected reports whether a node was ready, with no fault in its way, from from to to.
-func (ix *index) connected(nodeID string, from, to history.Time) bool {
+func (ix *queries) connected(nodeID string, from, to history.Time) bool {
 	node := ix.Nodes.Get(nodeID)
 	return node.Always(from, to, (*history.Node).Ready) && ix.hasQuorum(from, to) &&
 		!slices.ContainsFunc(ix.faults.during(from, to), func(f *history.FaultSpan) bool {
@@ -35,12 +35,12 @@ func (ix *index) connected(nodeID string, from, to history.Time) bool {
 
 // hangsClients reports whether a fault leaves a server that cannot answer its clients, and yet keeps
 // their connections open. One that is down closes them, and its clients move on at once.
-func (ix *index) hangsClients(f *history.FaultSpan) bool {
+func (ix *queries) hangsClients(f *history.FaultSpan) bool {
 	return ix.TroublesServers(f) && !f.AgentDown && !f.DataGone
 }
 
 // lastFault returns when a fault that affects a client (or, for "", the servers) last began or ended, up to t.
-func (ix *index) lastFault(client string, t history.Time) (last history.Time) {
+func (ix *queries) lastFault(client string, t history.Time) (last history.Time) {
 	for _, f := range ix.faults.during(t-2*horizon, t) {
 		if ix.Affects(f, client) {
 			if last = max(last, f.From); f.To <= t {
@@ -52,7 +52,7 @@ func (ix *index) lastFault(client string, t history.Time) (last history.Time) {
 }
 
 // cutOffSince returns since when a client has been cut off from every server, if it is at t.
-func (ix *index) cutOffSince(client string, t history.Time) (since history.Time, cut bool) {
+func (ix *queries) cutOffSince(client string, t history.Time) (since history.Time, cut bool) {
 	faults := ix.faults.during(t, t)
 	for _, server := range ix.Servers() {
 		i := slices.IndexFunc(faults, func(f *history.FaultSpan) bool { return f.Cuts(client, server) })
@@ -65,7 +65,7 @@ func (ix *index) cutOffSince(client string, t history.Time) (since history.Time,
 }
 
 // silentSince returns since when none of a client's heartbeats can have reached a server, if that is so at t.
-func (ix *index) silentSince(client string, t history.Time) (history.Time, bool) {
+func (ix *queries) silentSince(client string, t history.Time) (history.Time, bool) {
 	for _, f := range ix.faults.during(t, t) {
 		if f.Host == client && f.StopsAgent() {
 			return f.From, true

@@ -122,7 +122,7 @@ const fewPorts = 1000
 
 // hasRoom reports whether a node has room for one more allocation of a group. Only yes is certain, because it also adds
 // up tasks that never run at the same time.
-func (ix *index) hasRoom(node *history.Node, v version, neighbours []*history.Alloc) fit {
+func (ix *queries) hasRoom(node *history.Node, v version, neighbours []*history.Alloc) fit {
 	f := fits(node, v, "")
 	if len(distinctHostsConflicts(v, neighbours)) > 0 {
 		f.lower(no, "distinct_hosts rules it out")
@@ -179,6 +179,6 @@ func (ix *index) hasRoom(node *history.Node, v version, neighbours []*history.Al
 }
 
 // neighbours returns the allocations that hold resources on a node at t.
-func (ix *index) neighbours(nodeID string, t history.Time) []*history.Alloc {
+func (ix *queries) neighbours(nodeID string, t history.Time) []*history.Alloc {
 	return allocsAt(ix.nodeAllocs[nodeID], t, func(a *history.Alloc) bool { return !a.Ended() })
 }

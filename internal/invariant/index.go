@@ -46,7 +46,6 @@ type index struct {
 	migrated  map[*allocSeries]history.Time // when each was first marked
 	attached  map[string][]*allocSeries     // to each deployment
 	userStops map[userStop]bool
-	inPlace   map[[2]*api.TaskGroup]bool // caches needsNoRestart
 }
 
 type groupKey struct {
@@ -69,7 +68,6 @@ type userStop struct {
 func newIndex(log *history.Log) *index {
 	ix := &index{
 		Log:       log,
-		inPlace:   map[[2]*api.TaskGroup]bool{},
 		migrated:  map[*allocSeries]history.Time{},
 		attached:  map[string][]*allocSeries{},
 		userStops: map[userStop]bool{},

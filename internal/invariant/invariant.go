@@ -68,7 +68,7 @@ func Judge(log *history.Log) Findings {
 
 // judge collects the findings of one pass over a history.
 type judge struct {
-	*index
+	*queries
 	Findings
 	invariant Invariant
 	// moment counts the settled moments so far, and reported has the latest at which each finding was made.
@@ -78,7 +78,7 @@ type judge struct {
 }
 
 func newJudge(log *history.Log) *judge {
-	return &judge{index: newIndex(log), reported: map[[2]string]int{}}
+	return &judge{queries: newQueries(log), reported: map[[2]string]int{}}
 }
 
 func (j *judge) judgeSettled(t history.Time) {

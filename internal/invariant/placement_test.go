@@ -109,7 +109,7 @@ func TestHasRoom(t *testing.T) {
 		"dynamic volume":  {volume(api.VolumeRequest{Type: "host", Source: "data"}), hostVolume("data", history.HostVolume{ID: "v"}), maybe},
 	} {
 		t.Run(name, func(t *testing.T) {
-			ix := newIndex(told(func(s *story) { s.node("c1", c.node); s.register(c.job); s.run("a", "c1", port(80)) }))
+			ix := newQueries(told(func(s *story) { s.node("c1", c.node); s.register(c.job); s.run("a", "c1", port(80)) }))
 			v, _ := ix.versionOf(ix.Allocs.Get("a").Last())
 			must.Eq(t, c.want, ix.hasRoom(ix.Nodes.Get("c1").Last(), v, ix.neighbours("c1", ix.End)).answer)
 		})

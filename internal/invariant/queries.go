@@ -10,7 +10,16 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/release"
 )
 
-// This file has the queries that several invariants share.
+// queries answers the questions about a history that several invariants share.
+type queries struct {
+	*index
+	// inPlace caches needsNoRestart.
+	inPlace map[[2]*api.TaskGroup]bool
+}
+
+func newQueries(log *history.Log) *queries {
+	return &queries{newIndex(log), map[[2]*api.TaskGroup]bool{}}
+}
 
 // staleness is the oldest that a scheduler's view of the cluster is taken to be.
 const staleness = 5 * time.Second
@@ -34,7 +43,7 @@ func (v version) perNode() bool {
 	return v.kind() == api.JobTypeSystem || v.kind() == api.JobTypeSysbatch
 }
 
-func (ix *index) versionOf(a *history.Alloc) (version, bool) {
+func (ix *queries) versionOf(a *history.Alloc) (version, bool) {
 	v := version{ix.SpecOf(a), ix.GroupOf(a)}
 	return v, v.group != nil
 }
@@ -45,7 +54,7 @@ func sameVersion(a, b *history.Alloc) bool {
 
 // decidedFrom returns the earliest state that the scheduler can have used for a plan applied at t. The scheduler is not
 // to blame for missing a change after that.
-func (ix *index) decidedFrom(job history.JobKey, t history.Time) history.Time {
+func (ix *queries) decidedFrom(job history.JobKey, t history.Time) history.Time {
 	from := t - staleness
 	for _, eval := range ix.openEvals[job].during(t-1, t-1) {
 		if due := eval.Born() + eval.First().Delay(); due < t+time.Second {
@@ -57,7 +66,7 @@ func (ix *index) decidedFrom(job history.JobKey, t history.Time) history.Time {
 
 // jobVersions returns the group in each state that its job was in from from to
 // to. Where the job was stopped or gone, or lacked the group, the group is nil.
-func (ix *index) jobVersions(key groupKey, from, to history.Time) []version {
+func (ix *queries) jobVersions(key groupKey, from, to history.Time) []version {
 	var versions []version
 	for _, state := range ix.Jobs.Get(key.job).Between(from, to) {
 		var v version
@@ -71,13 +80,13 @@ func (ix *index) jobVersions(key groupKey, from, to history.Time) []version {
 
 // purged reports whether an allocation's job had been purged by t. The servers
 // may then have dropped the allocation with no event.
-func (ix *index) purged(a *history.Alloc, t history.Time) bool {
+func (ix *queries) purged(a *history.Alloc, t history.Time) bool {
 	job := ix.Jobs.Get(a.Job()).At(t)
 	return job == nil || a.Version != nil && a.Version.CreateIndex != job.CreateIndex
 }
 
 // deploymentOf returns the deployment of a job's current version at t, or nil.
-func (ix *index) deploymentOf(job *history.Job, t history.Time) *history.Deployment {
+func (ix *queries) deploymentOf(job *history.Job, t history.Time) *history.Deployment {
 	for _, s := range ix.deployments[job.JobKey].during(t, t) {
 		if d := s.At(t); d != nil && d.Version() == job.JobVersion {
 			return d
@@ -87,18 +96,18 @@ func (ix *index) deploymentOf(job *history.Job, t history.Time) *history.Deploym
 }
 
 // hasEval reports whether a job has an open evaluation at t that matches.
-func (ix *index) hasEval(job history.JobKey, t history.Time, match func(*history.Eval) bool) bool {
+func (ix *queries) hasEval(job history.JobKey, t history.Time, match func(*history.Eval) bool) bool {
 	return slices.ContainsFunc(ix.openEvals[job].during(t, t), func(s *evalSeries) bool { return s.Ever(t, t, match) })
 }
 
 // hasPendingEval reports whether an evaluation is pending that may place something. It ignores the one for the end of
 // lost_after, which is pending for the whole disconnect.
-func (ix *index) hasPendingEval(job history.JobKey, t history.Time) bool {
+func (ix *queries) hasPendingEval(job history.JobKey, t history.Time) bool {
 	return ix.hasEval(job, t, func(e *history.Eval) bool { return isPending(e) && e.TriggeredBy != "max-disconnect-timeout" })
 }
 
 // drained reports whether a drain, and not "alloc stop", had marked the allocation for migration by t.
-func (ix *index) drained(s *allocSeries, t history.Time) bool {
+func (ix *queries) drained(s *allocSeries, t history.Time) bool {
 	marked, ok := ix.migrated[s]
 	return ok && marked <= t && !ix.userStops[userStop{s.First().Job(), marked}]
 }
@@ -106,7 +115,7 @@ func (ix *index) drained(s *allocSeries, t history.Time) bool {
 func isMigrating(a *history.Alloc) bool { return a.DesiredTransition.Migrate }
 
 // promises reports whether every server at t ran a release that has a feature.
-func (ix *index) promises(feature release.Feature, t history.Time) bool {
+func (ix *queries) promises(feature release.Feature, t history.Time) bool {
 	running := ix.versions.during(t, t)
 	if len(running) == 0 {
 		running = []release.Version{release.Version(ix.Nomad)}

@@ -33,7 +33,7 @@ var reschedulePaced = Invariant{
 }
 
 // rescheduled returns the failed allocation that this one replaced under the reschedule block, or nil.
-func (ix *index) rescheduled(s *allocSeries) *history.Alloc {
+func (ix *queries) rescheduled(s *allocSeries) *history.Alloc {
 	a := s.First()
 	previous := ix.Allocs.Get(a.PreviousAllocation)
 	p := previous.Known(s.Born())
@@ -79,7 +79,7 @@ func (j *judge) judgeReschedule(s *allocSeries, failed *history.Alloc, earlier [
 }
 
 // leeway is how early the scheduler may rightly replace an allocation.
-func (ix *index) leeway(a *history.Alloc, t history.Time) time.Duration {
+func (ix *queries) leeway(a *history.Alloc, t history.Time) time.Duration {
 	for _, other := range ix.groupAllocs[groupOf(a)].during(t-1, t) {
 		if b := other.Known(t); b.ID != a.ID && b.FollowupEvalID != "" && b.FollowupEvalID == a.FollowupEvalID {
 			return earlyBy + batchedEarlyBy

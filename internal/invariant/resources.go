@@ -126,7 +126,7 @@ type lifetime struct {
 // The client's reports give exact starts, even of a task that dies before the
 // host is next looked at. The host gives ends that the client does not report,
 // as after a purge or a reboot.
-func (ix *index) lifetimes(nodeID string) []lifetime {
+func (ix *queries) lifetimes(nodeID string) []lifetime {
 	offset := ix.ClockOffset(nodeID)
 	onOurClock := func(t time.Time) history.Time { return history.Time(t.UnixNano()) + offset }
 	var lives []lifetime

@@ -182,7 +182,7 @@ func (g serviceGroup) excusedVacancies() (n int) {
 
 // attemptsBefore counts, up to limit, the replacements leading to an allocation that
 // Nomad may have charged to the reschedule block. An update or a drain starts the count again.
-func (ix *index) attemptsBefore(a *history.Alloc, limit int) (n int) {
+func (ix *queries) attemptsBefore(a *history.Alloc, limit int) (n int) {
 	for ; n < limit && a.PreviousAllocation != ""; n++ {
 		previous := ix.Allocs.Get(a.PreviousAllocation)
 		if previous == nil {

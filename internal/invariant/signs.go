@@ -21,7 +21,7 @@ func Describe(log *history.Log, own []Violation) []Violation {
 	if len(own) == 0 {
 		return nil
 	}
-	ix, described := newIndex(log), slices.Clone(own)
+	ix, described := newQueries(log), slices.Clone(own)
 	for i := range described {
 		v := &described[i]
 		if len(v.Allocs) > 0 && v.Job == "" {
@@ -35,7 +35,7 @@ func Describe(log *history.Log, own []Violation) []Violation {
 }
 
 // describe sets a violation's signs: what had happened to the jobs that it involves.
-func (ix *index) describe(v *Violation) {
+func (ix *queries) describe(v *Violation) {
 	var keys []history.JobKey
 	if v.Job != "" {
 		keys = append(keys, v.JobKey())
@@ -67,7 +67,7 @@ func (ix *index) describe(v *Violation) {
 	}
 }
 
-func (ix *index) noteJobSigns(key history.JobKey, t history.Time, note func(string, bool)) {
+func (ix *queries) noteJobSigns(key history.JobKey, t history.Time, note func(string, bool)) {
 	for _, state := range ix.Jobs.Get(key).Between(0, t) {
 		if job := state.Value; job == nil {
 			note("purged", true)
@@ -92,7 +92,7 @@ func (ix *index) noteJobSigns(key history.JobKey, t history.Time, note func(stri
 	}
 }
 
-func (ix *index) noteAllocSigns(s *allocSeries, t history.Time, note func(string, bool)) {
+func (ix *queries) noteAllocSigns(s *allocSeries, t history.Time, note func(string, bool)) {
 	a := s.Known(t)
 	ever := func(match func(*history.Alloc) bool) bool { return s.Ever(0, t, match) }
 	if away, was := s.When((*history.Alloc).Unknown); was && away <= t {

@@ -36,7 +36,7 @@ func TestFailedHealthyNeedsARunningDeployment(t *testing.T) {
 		s.run("a", "c1", in("d"), healthy)
 		s.end("a", failed)
 		v := Violation{Subject: history.Subject{Allocs: []string{"a"}}, At: s.now}
-		newIndex(s.Log).describe(&v)
+		newQueries(s.Log).describe(&v)
 		must.Eq(t, want, slices.Contains(v.Signs, "failed-healthy"))
 	}
 }

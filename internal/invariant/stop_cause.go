@@ -122,7 +122,7 @@ func (j *judge) isSurplus(s *allocSeries, v version, from, t history.Time) bool 
 func isDisconnected(n *history.Node) bool { return n.Status == api.NodeStatusDisconnected }
 
 // replaces reports whether a is a replacement of ancestor, directly or through others.
-func (ix *index) replaces(a, ancestor *history.Alloc) bool {
+func (ix *queries) replaces(a, ancestor *history.Alloc) bool {
 	born := ix.Allocs.Get(ancestor.ID).Born()
 	for ; a != nil && ix.Allocs.Get(a.ID).Born() >= born; a = ix.Allocs.Get(a.PreviousAllocation).Last() {
 		if a.PreviousAllocation == ancestor.ID {
@@ -157,7 +157,7 @@ func (j *judge) wrongUpdate(a *history.Alloc, own, current version, from, t hist
 
 // needsNoRestart reports whether two versions of a group differ only in what
 // Nomad changes in place. A field that is not listed here may need a restart.
-func (ix *index) needsNoRestart(from, to version) bool {
+func (ix *queries) needsNoRestart(from, to version) bool {
 	key := [2]*api.TaskGroup{from.group, to.group}
 	same, known := ix.inPlace[key]
 	if !known {

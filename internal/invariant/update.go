@@ -50,7 +50,7 @@ var updatePaced = Invariant{
 }
 
 // isUpdate reports whether an allocation took the place of a running one for no reason but a new job version.
-func (ix *index) isUpdate(s *allocSeries) bool {
+func (ix *queries) isUpdate(s *allocSeries) bool {
 	a, t := s.First(), s.Born()
 	previous := ix.Allocs.Get(a.PreviousAllocation)
 	p := previous.At(t)

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -18,7 +17,6 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/runner"
 	"github.com/nomade2e/nomad-e2e/internal/step"
 	"github.com/nomade2e/nomad-e2e/internal/verdict"
-	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 // Family is the first part of the name of every repro file's results.
@@ -213,32 +211,4 @@ func (a Sleep) run(p *interpreter) error {
 	case <-p.Context().Done():
 		return context.Cause(p.Context())
 	}
-}
-
-// rule quotes the file's comment, if the file is one of ours. A user's comment may hold a secret.
-func (s *Script) rule() string {
-	rule := "The steps break no invariant and no expect line"
-	if about := description(s.Comment); about != "" && s.ours {
-		rule += fmt.Sprintf(" (%.300s)", strings.TrimSuffix(about, "."))
-	}
-	return rule + "."
-}
-
-var labelLine = regexp.MustCompile(`^[\w-]+: `)
-
-// description returns the first paragraph of prose in a comment, on one line, without labels like "upstream: 123".
-func description(comment string) string {
-	for paragraph := range strings.SplitSeq(comment, "\n\n") {
-		prose := ""
-		for line := range strings.SplitSeq(paragraph, "\n") {
-			// A sentence that is wrapped just before a word with a colon looks like a label, but goes on to a full stop.
-			if !labelLine.MatchString(line) || strings.HasSuffix(line, ".") {
-				prose += line + " "
-			}
-		}
-		if prose = wording.OneLine(prose); prose != "" {
-			return prose
-		}
-	}
-	return ""
 }

@@ -1,0 +1,38 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/nomade2e/nomad-e2e/internal/host"
+)
+
+// findAgent lists the processes that have the configuration folder for an argument. The brackets leave grep itself out.
+const findAgent = `grep -lsxz "$CONFIG_DIR[/]*" /proc/[0-9]*/cmdline; true`
+
+var digits = regexp.MustCompile(`\d+`)
+
+// Shell runs a user's script on the agent's host. There, nomad is the agent's own binary, @DIR@ is
+// what it is in the agent's configuration, and DATA_DIR, CONFIG_DIR and, while it has one, AGENT_PID are set.
+func (a *Agent) Shell(ctx context.Context, script string) (string, error) {
+	env := []string{"DATA_DIR=" + a.DataDir, "CONFIG_DIR=" + a.ConfigDir, "NOMAD=" + a.Binary().Path}
+	found, err := a.Host.Run(ctx, findAgent, env...)
+	if err != nil {
+		// Not wrapped, or the caller would take it for the script's exit status.
+		return "", fmt.Errorf("looking for the agent's process: %s", err.Error())
+	}
+	var pids []int
+	for _, text := range digits.FindAllString(found, -1) {
+		pid, _ := strconv.Atoi(text) // it is a PID
+		pids = append(pids, pid)
+	}
+	if len(pids) > 0 {
+		// Any other is a child that has yet to exec.
+		env = append(env, "AGENT_PID="+strconv.Itoa(slices.Min(pids)))
+	}
+	return a.Host.Run(ctx, `nomad() { "$NOMAD" "$@"; }; `+strings.ReplaceAll(script, "@DIR@", host.Dir+"/extra"), env...)
+}
