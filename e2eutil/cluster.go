@@ -62,6 +62,17 @@ func (c *Cluster) Leader() *Agent {
 	return c.agent(leader.Name)
 }
 
+// Follower waits until the servers have a leader, and returns another of them.
+func (c *Cluster) Follower() *Agent {
+	follower, err := c.steps.Cluster.Follower(c.Leader().agent)
+	c.steps.Must(err)
+	return c.agent(follower.Name)
+}
+
+// Together starts some functions at once, and waits for them all, so that their steps race.
+// Prepare their jobs first, and let only one of them update, revert or scale each job.
+func (c *Cluster) Together(steps ...func()) { c.steps.Together(steps...) }
+
 // Await waits for what the next step needs.
 func (c *Cluster) Await(conditions ...Condition) {
 	if c.t.wait(step.Timeouts.SetUp, conditions) {

@@ -16,7 +16,7 @@ type EvalState = history.Eval
 
 // Eval returns the evaluation that the scenario's latest step on the job made.
 func (j *Job) Eval() EvalState {
-	return history.Value(ask(j.c, func(l *history.Log) *history.Eval { return l.Evals.Get(j.evalID).Last() }))
+	return history.Value(ask(j.c, func(l *history.Log) *history.Eval { return l.Evals.Get(history.Value(j.evalID.Load())).Last() }))
 }
 
 // EvalIs says something of [Job.Eval], once the scheduler is done with it.
@@ -76,7 +76,7 @@ func (j *Job) EvaluateUntil(condition Condition) {
 				return err
 			}
 			j.AwaitEvaluated()
-			j.evalID = next
+			j.evalID.Store(&next)
 		}
 		return nil
 	}, "evaluate %s again and again", j.ID)

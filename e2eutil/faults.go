@@ -32,6 +32,9 @@ func Outbound() CutOption { return func(o *fault.Options) { o.Outbound, o.BothWa
 // BothWays drops what the host sends too.
 func BothWays() CutOption { return func(o *fault.Options) { o.BothWays = true } }
 
+// OnPort drops only the packets of one of the agents' ports: "rpc", "serf" or "http".
+func OnPort(name string) CutOption { return func(o *fault.Options) { o.Port = history.PortName(name) } }
+
 // Losing drops only a share of the packets, at random.
 func Losing(share float64) CutOption { return func(o *fault.Options) { o.Loss = share } }
 

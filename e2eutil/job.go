@@ -9,6 +9,7 @@ import (
 	"path"
 	"regexp"
 	"slices"
+	"sync/atomic"
 
 	"github.com/hashicorp/nomad/api"
 
@@ -16,6 +17,7 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/cluster"
 	"github.com/nomade2e/nomad-e2e/internal/history"
 	"github.com/nomade2e/nomad-e2e/internal/jobspec"
+	"github.com/nomade2e/nomad-e2e/internal/recorder"
 	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
@@ -28,9 +30,10 @@ type Job struct {
 	// spec is what is registered next.
 	spec *api.Job
 	// versions has what each version was registered from.
-	versions   map[uint64]*api.Job
-	registered bool
-	evalID     string
+	versions map[uint64]*api.Job
+	// Steps that run together may both set these.
+	registered atomic.Bool
+	evalID     atomic.Pointer[string]
 }
 
 // Run registers one of the jobspecs in testdata/jobs, by its name: service,
@@ -100,17 +103,20 @@ func (j *Job) TryUpdate(options ...Option) (refusal error) {
 		} else if err != nil {
 			return err
 		}
-		j.evalID = reply.EvalID
+		j.evalID.Store(&reply.EvalID)
 		kept, _, err := j.c.API().Jobs().Info(j.ID, nil)
-		if err != nil {
+		if recorder.HasStatus(err, http.StatusNotFound) {
+			return nil // a step that runs together with this one has purged it
+		} else if err != nil {
 			return err
 		}
-		j.registered, j.versions[*kept.Version] = true, j.spec
+		j.registered.Store(true)
+		j.versions[*kept.Version] = j.spec
 		if lost := jobspec.Lost(sent, kept); len(lost) > 0 {
 			return fmt.Errorf("the server silently dropped %s", lost)
 		}
 		return nil
-	}, "%s %s", wording.Either(j.registered, "update", "run"), j.ID)
+	}, "%s %s", wording.Either(j.registered.Load(), "update", "run"), j.ID)
 	return refusal
 }
 
@@ -134,8 +140,9 @@ func (j *Job) Plan() (fits bool, refusal error) {
 
 // trigger takes a step that makes an evaluation.
 func (j *Job) trigger(step string, action func(*api.Jobs) (string, error)) {
-	j.c.change(func() (err error) {
-		j.evalID, err = action(j.c.API().Jobs())
+	j.c.change(func() error {
+		evalID, err := action(j.c.API().Jobs())
+		j.evalID.Store(&evalID)
 		return err
 	}, "%s", step)
 }
@@ -147,7 +154,7 @@ func (j *Job) Stop() { j.deregister("stop", false) }
 func (j *Job) Purge() {
 	j.c.skipIfUnsafe(j.c.steps.Fit.PurgeHazard())
 	j.deregister("purge", true)
-	j.registered = false
+	j.registered.Store(false)
 }
 
 func (j *Job) deregister(verb string, purge bool) {

@@ -17,7 +17,7 @@ const mostHosts = 100
 
 func (a *app) upCommand() *cobra.Command {
 	needs := runner.Needs{Partitions: true}
-	var clients string
+	var clients, with string
 	cmd := &cobra.Command{
 		Use:     "up [-- COMMAND...]",
 		Short:   "Start a cluster, and a shell in it",
@@ -33,6 +33,9 @@ func (a *app) upCommand() *cobra.Command {
 			case len(wording.SplitList(a.config.Releases)) > 1:
 				return errors.New("up takes one release")
 			}
+			if err := needs.With(wording.SplitList(with)); err != nil {
+				return err
+			}
 			session, err := runner.Open(a.config, nil, os.Stderr)
 			if err != nil {
 				return err
@@ -46,5 +49,6 @@ func (a *app) upCommand() *cobra.Command {
 	a.clusterFlags(cmd)
 	cmd.Flags().IntVar(&needs.Servers, "servers", 1, "the number of servers")
 	cmd.Flags().StringVar(&clients, "clients", "dc1,dc1", "a datacenter for each client")
+	cmd.Flags().StringVar(&with, "with", "", "acl, to turn ACLs on and set NOMAD_TOKEN")
 	return cmd
 }

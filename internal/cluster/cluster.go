@@ -23,6 +23,8 @@ type Cluster struct {
 	Recorder         *recorder.Recorder
 	// Dir holds the files of local hosts.
 	Dir string
+	// Token is the management token of a local cluster with ACLs.
+	Token string
 
 	heartbeats Heartbeats
 	helpHeals  bool

@@ -10,13 +10,24 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomade2e/nomad-e2e/internal/history"
+	"github.com/nomade2e/nomad-e2e/internal/recorder"
 )
 
-// SteadyServer returns the first of the servers that can reach the most others.
-func (c *Cluster) SteadyServer() *Agent {
+// SteadyServer returns the first of the servers that are in touch with the most others.
+func (c *Cluster) SteadyServer() *Agent { return c.steadiest(c.Servers) }
+
+// Follower returns the steadiest server but the leader.
+func (c *Cluster) Follower(leader *Agent) (*Agent, error) {
+	if len(c.Servers) == 1 {
+		return nil, errors.New("the cluster has one server, and so no follower")
+	}
+	return c.steadiest(slices.DeleteFunc(slices.Clone(c.Servers), func(a *Agent) bool { return a == leader })), nil
+}
+
+func (c *Cluster) steadiest(servers []*Agent) *Agent {
 	return history.Ask(c.Journal, func(l *history.Log) *Agent {
 		faults := l.OpenFaults()
-		return slices.MaxFunc(c.Servers, func(a, b *Agent) int {
+		return slices.MaxFunc(servers, func(a, b *Agent) int {
 			return l.Reach(a.Name, faults, history.Fault.Splits) - l.Reach(b.Name, faults, history.Fault.Splits)
 		})
 	})
@@ -58,7 +69,11 @@ func (c *Cluster) Leader(ctx context.Context) (*Agent, error) {
 		}
 	}
 	// A leader answers this only once it has established leadership.
-	return leader, leader.query(ctx, "/v1/node/00000000-0000-0000-0000-000000000000/allocations", new([]struct{}))
+	err := leader.query(ctx, "/v1/node/00000000-0000-0000-0000-000000000000/allocations", new([]struct{}))
+	if c.Token != "" && recorder.IsDenial(err) {
+		err = leader.bootstrapACL(ctx)
+	}
+	return leader, err
 }
 
 // AwaitLeader returns the leader, once there is one.

@@ -27,6 +27,7 @@ type Spec struct {
 	ServerBinary, ClientBinary release.Binary
 	// HelpHeals has a healed client reconnect at once, rather than sit out its back-off.
 	HelpHeals bool
+	ACL       bool
 }
 
 // Hosts names the cluster's hosts: s1.., then c1...
@@ -47,6 +48,9 @@ func New(box *sandbox.Sandbox, spec Spec, journal *history.Journal, abort func(e
 	c.scope.Namespace = api.DefaultNamespace
 	if spec.ServerBinary.Version.Has(release.AllNamespaces) {
 		c.scope.Namespace = api.AllNamespacesNamespace
+	}
+	if spec.ACL {
+		c.Token = newToken()
 	}
 	var err error
 	if c.Dir, err = os.MkdirTemp(box.Dir, ""); err != nil {
@@ -69,7 +73,7 @@ func New(box *sandbox.Sandbox, spec Spec, journal *history.Journal, abort func(e
 		}
 		a := c.add(m, binary)
 		a.release = h.Close
-		if a.API, err = Dial(api.Config{Address: fmt.Sprintf("http://%s:%d", h.IP(), host.HTTPPort)}, new(net.Dialer).DialContext); err != nil {
+		if a.API, err = Dial(api.Config{Address: fmt.Sprintf("http://%s:%d", h.IP(), host.HTTPPort), SecretID: c.Token}, new(net.Dialer).DialContext); err != nil {
 			return c, err
 		}
 	}

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -41,6 +42,8 @@ type Needs struct {
 	Volumes bool
 	// Cores is how many cores each client must offer for reserving, which takes root too.
 	Cores int
+	// ACL is a cluster with ACLs, whose management token the scenario has.
+	ACL bool
 	// Features are what the release must have or promise.
 	Features []release.Feature
 	// OldServers and OldClients start on the release that upgrades start from.
@@ -106,7 +109,7 @@ func (n Needs) List() []string {
 		{n.Scheduler, "scheduler settings"},
 		{n.Fills, "most of a node"}, {n.Processes, "the hosts' processes"}, {n.HTTP, "tasks that serve HTTP"}, {n.Clocks, "clocks that agree"},
 		{n.Exec, "the exec driver"}, {n.Volumes, "host volumes"}, {n.Cores > 0, wording.Count(n.Cores, "reservable core")},
-		{n.Upgrades(), "an older release"}, {n.Fresh, "a new cluster"}, {len(n.Config) > 0 || n.PatientServers, "agent settings"},
+		{n.ACL, "ACLs"}, {n.Upgrades(), "an older release"}, {n.Fresh, "a new cluster"}, {len(n.Config) > 0 || n.PatientServers, "agent settings"},
 	} {
 		if need.is {
 			list = append(list, need.text)
@@ -116,4 +119,15 @@ func (n Needs) List() []string {
 		list = append(list, feature.String())
 	}
 	return list
+}
+
+// With adds the needs that a user names in a list, as in a repro file's with=acl.
+func (n *Needs) With(names []string) error {
+	for _, name := range names {
+		if name != "acl" {
+			return fmt.Errorf("a cluster can be with acl, and not with %.40q", name)
+		}
+		n.ACL = true
+	}
+	return nil
 }

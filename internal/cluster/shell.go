@@ -18,8 +18,12 @@ var digits = regexp.MustCompile(`\d+`)
 
 // Shell runs a user's script on the agent's host. There, nomad is the agent's own binary, @DIR@ is
 // what it is in the agent's configuration, and DATA_DIR, CONFIG_DIR and, while it has one, AGENT_PID are set.
+// With ACLs, so is NOMAD_TOKEN.
 func (a *Agent) Shell(ctx context.Context, script string) (string, error) {
 	env := []string{"DATA_DIR=" + a.DataDir, "CONFIG_DIR=" + a.ConfigDir, "NOMAD=" + a.Binary().Path}
+	if token := a.Cluster.Token; token != "" {
+		env = append(env, "NOMAD_TOKEN="+token)
+	}
 	found, err := a.Host.Run(ctx, findAgent, env...)
 	if err != nil {
 		// Not wrapped, or the caller would take it for the script's exit status.

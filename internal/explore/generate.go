@@ -146,6 +146,10 @@ func (g *generator) op(w *world, before []Op, allowed func(move) bool) (Op, bool
 	var weights []float64
 	for _, m := range moves {
 		offers := m.options(w)
+		// The races between users' operations are mostly over one job.
+		if w.atOnce && before[len(before)-1].Job != "" {
+			offers = slices.DeleteFunc(offers, func(op Op) bool { return op.Job != before[len(before)-1].Job && !m.undoes })
+		}
 		if !allowed(m) || len(offers) == 0 {
 			continue
 		}
@@ -169,6 +173,8 @@ func (g *generator) op(w *world, before []Op, allowed func(move) bool) (Op, bool
 	}
 	if op.Then = pick(g, Settled, Settled, Settled, Settled, NoWait, Moment); moveNamed(op.Move).silences && op.Then == Moment {
 		op.Then = Missed
+	} else if op.Job != "" && g.chance(.2) {
+		op.Then = AtOnce
 	}
 	return op, true
 }

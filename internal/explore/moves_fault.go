@@ -16,7 +16,7 @@ func faultMoves() (moves []move) {
 		moves = append(moves, move{
 			name: verb.Name, weight: verb.Weight, silences: verb.Undo != nil,
 			offers: func(w *world) []Op {
-				return onClients(func(c *clientState) bool { return w.allows(verb, c) }, append([]string{""}, verb.Variants...)...)(w)
+				return onClients(func(c *clientState) bool { return w.allows(verb, c) }, verb.Variants...)(w)
 			},
 			apply: func(w *world, op Op) {
 				if w.inject(verb, op.Host, strings.Fields(op.Choice)...); verb.Undo != nil && !verb.UndoAtOnce {

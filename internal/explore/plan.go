@@ -40,7 +40,9 @@ type Wait int
 
 // With any wait but Settled, the next op runs while the effects of this one are still in progress.
 const (
-	NoWait Wait = iota
+	// AtOnce has the next op start together with this one, if both are commands. Otherwise it is NoWait.
+	AtOnce Wait = iota - 1
+	NoWait
 	Moment
 	// Missed is long enough for the servers to miss a silent client.
 	Missed
@@ -65,6 +67,9 @@ type world struct {
 	preempting, collected bool
 	// longShutdownDelay is set once any version of a job has had one.
 	longShutdownDelay bool
+
+	// atOnce is set if the next op is to start together with the last.
+	atOnce bool
 
 	steps []repro.Step
 	files []txtar.File
@@ -113,11 +118,31 @@ func (w *world) take(op Op) bool {
 	if bare.Then = NoWait; !slices.Contains(m.options(w), bare) {
 		return false
 	}
-	m.apply(w, op)
-	if op.Then != NoWait {
+	first := len(w.steps)
+	if m.apply(w, op); w.atOnce {
+		w.startTogether(first)
+	}
+	if w.atOnce = op.Then == AtOnce; op.Then > NoWait {
 		w.do(waitSteps[op.Then])
 	}
 	return true
+}
+
+// startTogether has the step at an index start together with those before it, if they are all commands.
+// Either order can then happen, so any of them may fail.
+func (w *world) startTogether(i int) {
+	command, isCommand := w.steps[i].Action.(repro.Nomad)
+	if !isCommand {
+		return
+	}
+	command.Outcome = repro.Either
+	switch previous := w.steps[i-1].Action.(type) {
+	case repro.End:
+		w.steps[i-1].Action, w.steps[i].Action = command, previous
+	case repro.Nomad:
+		previous.Outcome = repro.Either
+		w.steps = slices.Replace(w.steps, i-1, i+1, []repro.Step{{Action: repro.Together{}}, {Action: previous}, {Action: command}, {Action: repro.End{}}}...)
+	}
 }
 
 func (w *world) do(action repro.Action) { w.steps = append(w.steps, repro.Step{Action: action}) }
@@ -163,7 +188,7 @@ func (p Plan) write(nomad release.Version) written {
 		return out.write(nomad) // the skipped ops may have affected the other steps
 	}
 	// Every file ends with a settle.
-	if n := len(out.Ops); n > 0 && out.Ops[n-1].Then != NoWait {
+	if n := len(out.Ops); n > 0 && out.Ops[n-1].Then > NoWait {
 		w.steps, out.opOf = w.steps[:len(w.steps)-1], out.opOf[:len(w.steps)-1]
 	}
 	out.file = repro.File{Cluster: p.Cluster, Steps: w.steps, Files: w.files}

@@ -83,7 +83,7 @@ func (s failure) featureCuts() (cuts []cut) {
 
 func (s failure) waitCuts() (cuts []cut) {
 	for i, op := range s.Ops[:len(s.Ops)-1] {
-		if op.Then != NoWait && s.length() > maxSteps {
+		if op.Then > NoWait && s.length() > maxSteps {
 			cuts = append(cuts, func(p *Plan) { p.Ops[i].Then = NoWait })
 		}
 	}

@@ -35,7 +35,7 @@ type Verb struct {
 	UndoAtOnce bool
 	// After is a fault that must be in force first.
 	After *Verb
-	// Weight is how often the explorer chooses the fault, with one of the Variants after the host.
+	// Weight is how often the explorer chooses the fault, with one of the Variants after the host, if it has any.
 	Weight   float64
 	Variants []string
 }
@@ -48,6 +48,7 @@ type Options struct {
 	Peers []string
 	// Outbound drops what the host sends in place of what it receives, and BothWays drops both.
 	Outbound, BothWays bool
+	Port               history.PortName
 	Loss               float64
 	// Release is a version or a path, which the caller resolves to the Binary to start. By default that stays the same.
 	Release string

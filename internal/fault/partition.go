@@ -1,11 +1,13 @@
 package fault
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"syscall"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/nomade2e/nomad-e2e/internal/cluster"
@@ -17,10 +19,8 @@ import (
 var Partition = register(Verb{
 	Name: "partition", Story: "a client is cut off from the servers, and comes back", Need: cluster.Partitions, Weight: 9,
 	Effects: history.Effects{DropsInbound: true}, Undo: Heal, do: partition,
-	Syntax: "[from HOST...]",
-	Parse: func(words []string) (Options, bool) {
-		return Options{Peers: words[1:]}, words[0] == "from" && len(words) > 1
-	},
+	Syntax: "[from HOST...] [port rpc|serf|http] [outbound|both-ways] [loss N%]", Parse: parsePartition,
+	Variants: []string{"", "", "", "", "port rpc", "outbound"},
 })
 
 // Heal ends each partition that names a host, and helps the clients to reconnect.
@@ -34,10 +34,43 @@ var ErrFirewall = errors.New("the firewall failed")
 
 const probeTimeout = 50 * time.Millisecond
 
+var ports = map[history.PortName]int{history.RPC: host.RPCPort, history.Serf: host.SerfPort, history.HTTP: host.HTTPPort}
+
+func parsePartition(words []string) (o Options, ok bool) {
+	keywords, seen := []string{"from", "port", "outbound", "both-ways", "loss"}, map[string]bool{}
+	for ok = true; ok && len(words) > 0; {
+		keyword, n := words[0], 1
+		for n < len(words) && !slices.Contains(keywords, words[n]) {
+			n++
+		}
+		args := words[1:n]
+		switch value := strings.Join(args, " "); keyword {
+		case "from":
+			o.Peers, ok = args, len(args) > 0
+		case "port":
+			o.Port = history.PortName(value)
+			ok = ports[o.Port] != 0
+		case "loss":
+			percent, err := strconv.Atoi(strings.TrimSuffix(value, "%"))
+			o.Loss, ok = float64(percent)/100, err == nil && 0 < percent && percent < 100 && strings.HasSuffix(value, "%")
+		default:
+			o.Outbound, o.BothWays = keyword == "outbound", keyword == "both-ways"
+			ok, keyword = (o.Outbound || o.BothWays) && value == "", "direction"
+		}
+		ok, seen[keyword], words = ok && !seen[keyword], true, words[n:]
+	}
+	return o, ok
+}
+
 func partition(ctx context.Context, c call) error {
 	f, o := c.fault(), c.options
 	f.DropsInbound, f.DropsOutbound, f.Loss = !o.Outbound || o.BothWays, o.Outbound || o.BothWays, o.Loss
-	if f.Loss > 0 {
+	if f.Port = o.Port; f.Port != "" && ports[f.Port] == 0 {
+		return fmt.Errorf("unknown port %q: use rpc, serf or http", f.Port)
+	}
+	if f.Loss >= 1 {
+		f.Loss = 0 // which means all
+	} else if f.Loss > 0 {
 		f.Kind = "packet loss"
 	}
 	f.Peers, f.DefaultPeers = c.peers(), len(o.Peers) == 0
@@ -87,92 +120,10 @@ func heal(ctx context.Context, c call, help bool) error {
 			return fmt.Errorf("%w: %w", ErrFirewall, err)
 		}
 		for _, name := range append([]string{f.Host}, f.Peers...) {
-			if a := c.Cluster.Agent(name); help && (name == f.Host || !a.Server) {
+			if a := c.Cluster.Agent(name); help && cmp.Or(f.Port, history.RPC) == history.RPC && (name == f.Host || !a.Server) {
 				a.HelpReconnect(ctx)
 			}
 		}
 	}
 	return nil
-}
-
-// cut turns the record of a partition into firewall rules.
-type cut struct {
-	cluster *cluster.Cluster
-	history.Fault
-}
-
-func (c cut) host() host.Host { return c.cluster.Agent(c.Host).Host }
-
-func (c cut) drops(peers ...string) (drops []host.Drop) {
-	for _, peer := range peers {
-		drop := host.Drop{Tag: fmt.Sprint("cut", c.ID), Peer: c.cluster.Agent(peer).Host.IP(), Share: c.Loss}
-		if c.DropsInbound {
-			drops = append(drops, drop)
-		}
-		if drop.Outbound = true; c.DropsOutbound {
-			drops = append(drops, drop)
-		}
-	}
-	return drops
-}
-
-func (c cut) inject(ctx context.Context) error {
-	drops := c.drops(c.Peers...)
-	for _, drop := range drops {
-		if err := c.host().Firewall().Add(drop); err != nil {
-			return err
-		}
-	}
-	for _, drop := range drops {
-		// Our probe is dropped on its way out, so it cannot test the way in.
-		if c.DropsOutbound && !drop.Outbound {
-			continue
-		}
-		if err := cluster.Poll(ctx, "the cut to take effect", func(context.Context) error { return c.confirm(drop) }); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// confirm goes by the rule's counter too, since a busy machine also makes a probe time out.
-func (c cut) confirm(drop host.Drop) error {
-	if c.reaches(drop) && drop.Share == 0 {
-		return fmt.Errorf("%s still reaches %s", c.Host, drop.Peer)
-	}
-	dropped, err := c.host().Firewall().HasDropped(drop)
-	if err == nil && !dropped {
-		return fmt.Errorf("the rule on %s for %s has dropped nothing", c.Host, drop.Peer)
-	}
-	return err
-}
-
-// reaches knocks on a port that the hosts' own firewalls leave open. It does not matter whether the agent is up.
-func (c cut) reaches(drop host.Drop) bool {
-	err := c.host().Knock(drop.Peer, host.HTTPPort, probeTimeout)
-	return err == nil || errors.Is(err, syscall.ECONNREFUSED)
-}
-
-// awaitGone waits until packets pass to each peer that no other partition still keeps away.
-func (c cut) awaitGone(ctx context.Context) error {
-	for _, peer := range c.Peers {
-		if c.otherCut(peer) {
-			continue
-		}
-		err := cluster.Poll(ctx, "the cut to be gone", func(context.Context) error {
-			if !c.reaches(c.drops(peer)[0]) {
-				return fmt.Errorf("%s does not reach %s", c.Host, peer)
-			}
-			return nil
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// otherCut reports whether another partition drops the packets that we probe a peer with.
-func (c cut) otherCut(peer string) bool {
-	return slices.ContainsFunc(c.cluster.OpenFaults(), func(f *history.FaultSpan) bool { return f.ID != c.ID && f.Disturbs(c.Host, peer) })
 }

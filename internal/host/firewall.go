@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/coreos/go-iptables/iptables"
+
+	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 // The raw table sees a packet before any NAT, so the ports of bridged
@@ -41,21 +43,33 @@ type Drop struct {
 	Tag      string
 	Peer     net.IP
 	Outbound bool
+	// Port limits the rule to one port, at either end of a connection. Zero means all.
+	Port int
 	// Share is the part of the packets to drop, at random. Zero means all.
 	Share float64
 }
 
 func (d Drop) comment() string { return fmt.Sprintf("%s-%s-%t", d.Tag, d.Peer, d.Outbound) }
 
-func (d Drop) rule() []string {
-	rule := []string{"-s", d.Peer.String()}
+// rules returns the rules for iptables. The first is the one that drops a Knock on the peer, and only it has the full comment.
+func (d Drop) rules() (rules [][]string) {
+	ours, theirs := "--dport", "--sport"
 	if d.Outbound {
-		rule[0] = "-d"
+		ours, theirs = theirs, ours
 	}
-	if d.Share > 0 {
-		rule = append(rule, "-m", "statistic", "--mode", "random", "--probability", strconv.FormatFloat(d.Share, 'f', -1, 64))
+	matches := [][]string{nil}
+	if port := strconv.Itoa(d.Port); d.Port != 0 {
+		// Serf gossips over UDP too, from and to the same port.
+		matches = [][]string{{"-p", "tcp", theirs, port}, {"-p", "tcp", ours, port}, {"-p", "udp", "--dport", port}}
 	}
-	return append(rule, "-m", "comment", "--comment", d.comment(), "-j", "DROP")
+	for i, match := range matches {
+		rule := append([]string{wording.Either(d.Outbound, "-d", "-s"), d.Peer.String()}, match...)
+		if d.Share > 0 {
+			rule = append(rule, "-m", "statistic", "--mode", "random", "--probability", strconv.FormatFloat(d.Share, 'f', -1, 64))
+		}
+		rules = append(rules, append(rule, "-m", "comment", "--comment", wording.Either(i == 0, d.comment(), d.Tag), "-j", "DROP"))
+	}
+	return rules
 }
 
 // change makes the chain on first use, since most hosts never need it.
@@ -121,8 +135,13 @@ func writeProgram(path, script string) error {
 
 func (f *Firewall) Add(d Drop) error {
 	return f.change(func(tables *iptables.IPTables) error {
-		// Before the other drops, so that its counter moves even if one of them takes the same packets.
-		return tables.Insert(table, chain, 1+len(f.exemptions()), d.rule()...)
+		for _, rule := range d.rules() {
+			// Before the other drops, so that its counter moves even if one of them takes the same packets.
+			if err := tables.Insert(table, chain, 1+len(f.exemptions()), rule...); err != nil {
+				return err
+			}
+		}
+		return nil
 	})
 }
 
@@ -131,8 +150,10 @@ func (f *Firewall) Remove(drops []Drop) error {
 	return f.change(func(tables *iptables.IPTables) error {
 		f.note("before a heal at " + time.Now().UTC().Format(time.RFC3339Nano))
 		for _, d := range drops {
-			if err := tables.Delete(table, chain, d.rule()...); err != nil {
-				return err
+			for _, rule := range d.rules() {
+				if err := tables.Delete(table, chain, rule...); err != nil {
+					return err
+				}
 			}
 		}
 		return nil
@@ -148,7 +169,7 @@ func (f *Firewall) HasDropped(d Drop) (dropped bool, err error) {
 		}
 		i := slices.IndexFunc(rules, func(rule string) bool { return strings.Contains(rule, d.comment()) })
 		if i < 0 {
-			return fmt.Errorf("the firewall has lost the rule %s", strings.Join(d.rule(), " "))
+			return fmt.Errorf("the firewall has lost the rule %s", strings.Join(d.rules()[0], " "))
 		}
 		dropped = !strings.Contains(rules[i], "-c 0 0")
 		return nil

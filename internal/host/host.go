@@ -48,6 +48,7 @@ type Daemon interface {
 const (
 	HTTPPort = 4646
 	RPCPort  = 4647
+	SerfPort = 4648
 )
 
 func shellJoin(command ...string) string {

@@ -13,6 +13,8 @@ const needsNewCluster = "it needs a new cluster"
 // lacks returns what the cluster's servers and nodes lack for a scenario, if anything.
 func (c *Cluster) lacks(needs cluster.Needs) string {
 	switch {
+	case needs.ACL && !c.hasACLs:
+		return "it needs a cluster with ACLs"
 	case needs.ServerCount() > c.serverCount:
 		return "it needs " + wording.Count(needs.ServerCount(), "server")
 	case needs.HTTP && !c.plain.Busybox:

@@ -96,6 +96,10 @@ func (c *Cluster) reach(ctx context.Context, config api.Config, dial host.Dialer
 		return nil, fmt.Errorf("the server %s: %w", servers[0].Name, err)
 	}
 
+	// Without ACLs, old releases answer with an error, and new ones with a made-up token.
+	token, _, err := c.api.ACLTokens().Self(reading(ctx))
+	c.hasACLs = err == nil && token.Type == "management" && token.SecretID == config.SecretID
+
 	scope := recorder.Scope{JobPrefix: newPrefix(), Namespace: c.namespace}
 	events, err := c.api.Raw().Response(scope.StreamPath(), scope.Query("").WithContext(ctx))
 	if err != nil {

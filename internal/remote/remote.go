@@ -31,6 +31,7 @@ type Cluster struct {
 	api       *api.Client
 	namespace string
 	region    string
+	hasACLs   bool
 
 	// With API access only, servers has one entry that represents them all.
 	servers     []*member

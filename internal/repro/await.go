@@ -128,12 +128,15 @@ func (a AwaitAllocs) run(p *interpreter) error {
 func (a Pick) run(p *interpreter) (err error) {
 	value := ""
 	switch a.Kind {
-	case Leader:
-		leader, err := p.Cluster.AwaitLeader(p.Context())
+	case Leader, Follower:
+		server, err := p.Cluster.AwaitLeader(p.Context())
+		if err == nil && a.Kind == Follower {
+			server, err = p.Cluster.Follower(server)
+		}
 		if err != nil {
 			return err
 		}
-		value = leader.Name
+		value = server.Name
 	case Volume:
 		value, err = p.volume(a.Of)
 	case Alloc, Node, Deployment:

@@ -26,6 +26,9 @@ type checker struct {
 	picked map[string]bool
 	// generated says that an init command has written files of its own.
 	generated bool
+	// together is the line of the together that is open, and previous the step before this one.
+	together int
+	previous Action
 }
 
 func (c Cluster) hosts() []history.Host {
@@ -110,7 +113,9 @@ func (c *checker) step(s Step) error {
 			return err
 		}
 	}
-	return s.Action.check(c)
+	err := cmp.Or(c.checkTogether(s), s.Action.check(c))
+	c.previous = s.Action
+	return err
 }
 
 var hostName = regexp.MustCompile(`^[sc]\d+$`)
@@ -150,10 +155,10 @@ func (c *checker) host(word Word) (server bool, err error) {
 		return h.Server, err
 	}
 	name := variablesIn(text)[0]
-	if kind := c.set[name]; kind != "" && kind != Node && kind != Leader {
+	if kind := c.set[name]; kind != "" && kind != Node && !kind.isServer() {
 		return false, fmt.Errorf("$%s is not a host: it was picked with %q", name, kind)
 	}
-	return c.set[name] == Leader, c.variable(name, false)
+	return c.set[name].isServer(), c.variable(name, false)
 }
 
 func (c *checker) anyHost(word Word) error {
@@ -203,7 +208,7 @@ func (a Nomad) check(c *checker) error { return c.command(a.Args) }
 
 func (a Expect) check(c *checker) error {
 	_, err := regexp.Compile(a.Pattern.text())
-	return cmp.Or(err, c.words(a.Pattern), c.command(a.Args))
+	return cmp.Or(err, c.words(a.Pattern), a.Command.check(c))
 }
 
 func (a On) check(c *checker) error {
@@ -237,6 +242,9 @@ func (a Pick) check(c *checker) error {
 	}
 	if _, err := c.named(a.Name); err == nil {
 		return errors.New(a.Name + " cannot name a variable: it is a host")
+	}
+	if a.Kind == Follower && !c.hosts[1].Server {
+		return errors.New("the cluster has one server, and so no follower: write cluster servers=3")
 	}
 	err := c.words(a.Of)
 	c.set[a.Name] = a.Kind

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"regexp"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/nomade2e/nomad-e2e/internal/cluster"
@@ -31,13 +32,17 @@ type commandResult struct {
 	status int
 	// raw says that the output is a task's or a host's, and not Nomad's words.
 	raw bool
+	// Some request of the CLI has reached the server, or has failed to. On a host that is not known.
+	onHost, answered, unanswered bool
 }
 
 // usageError matches what the CLI prints when it has not understood its arguments.
 var usageError = regexp.MustCompile(`(?m)^(Usage: nomad|For additional help try|flag provided but not defined|invalid (boolean )?value .* for )`)
 
 // badUsage reports whether the CLI gave up before it did anything, as for a typo, or a flag that its release lacks.
-func (r commandResult) badUsage() bool { return r.status != 0 && usageError.MatchString(r.output) }
+func (res commandResult) badUsage() bool {
+	return res.status != 0 && usageError.MatchString(res.output)
+}
 
 // printsRawText matches the commands that pass on what a task has written.
 var printsRawText = regexp.MustCompile(`^(alloc )?(logs|fs|exec) |^(job )?action `)
@@ -97,10 +102,19 @@ func (p *interpreter) execute(raw bool, command func(context.Context) (string, e
 	return res, cmp.Or(context.Cause(p.Context()), err)
 }
 
-// note adds a command to the evidence.
+// transcript is what the commands have printed.
+type transcript struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+// transcribe adds a command to the evidence.
 func (p *interpreter) transcribe(res commandResult) error {
-	fmt.Fprintf(&p.transcript, "# line %d, ended at %s with status %d\n%s\n%s\n", p.step.Line, history.Seconds(p.Journal.Now()), res.status, p.Text.Scrub(p.step.Action.String()), p.redactedOutput(res))
-	return p.save(TranscriptName, p.transcript.String())
+	p.transcript.mu.Lock()
+	defer p.transcript.mu.Unlock()
+	fmt.Fprintf(&p.transcript.text, "# line %d, ended at %s with status %d\n%s\n%s\n",
+		p.step.Line, history.Seconds(p.Journal.Now()), res.status, p.Text.Scrub(p.step.Action.String()), p.redactedOutput(res))
+	return p.save(TranscriptName, p.transcript.text.String())
 }
 
 // checkExit adds a command to the evidence, and returns an error unless it has ended as it should.
@@ -124,9 +138,9 @@ func (p *interpreter) server() (*cluster.Agent, error) {
 	return p.Cluster.SteadyServer(), nil
 }
 
-func (p *interpreter) cli(words []Word) (res commandResult, err error) {
-	args := make([]string, len(words))
-	for i, word := range words {
+func (a Nomad) execute(p *interpreter) (res commandResult, err error) {
+	args := make([]string, len(a.Args))
+	for i, word := range a.Args {
 		if args[i], err = p.expand(word); err != nil {
 			return res, err
 		}
@@ -135,15 +149,17 @@ func (p *interpreter) cli(words []Word) (res commandResult, err error) {
 	if err != nil {
 		return res, err
 	}
-	if err := p.proxy.setTarget(server.API.Address()); err != nil {
+	proxy, err := startProxy(server.API.Address(), p.checkJob, p.beforeWrite)
+	if err != nil {
 		return res, err
 	}
+	defer proxy.server.Close()
 	res, err = p.execute(printsRawText.MatchString(strings.Join(args, " ")), func(ctx context.Context) (string, error) {
 		var output cappedBuffer
 		cmd := exec.CommandContext(ctx, p.Nomad.Path, args...)
 		// Nothing else of the user's environment, which may hold tokens, proxies and values for a job's variables.
 		cmd.Env = []string{
-			"NOMAD_ADDR=" + p.proxy.address, "NOMAD_CLI_NO_COLOR=1", "NOMAD_CLI_SHOW_HINTS=0", "CHECKPOINT_DISABLE=1",
+			"NOMAD_ADDR=" + proxy.address, "NOMAD_TOKEN=" + p.Cluster.Token, "NOMAD_CLI_NO_COLOR=1", "NOMAD_CLI_SHOW_HINTS=0", "CHECKPOINT_DISABLE=1",
 			"PATH=" + os.Getenv("PATH"), "HOME=" + p.folder, "TMPDIR=" + p.Cluster.Dir,
 		}
 		cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = p.folder, &output, &output, time.Second
@@ -152,7 +168,8 @@ func (p *interpreter) cli(words []Word) (res commandResult, err error) {
 	})
 	// The CLI's own error messages are not raw text, so they stay readable.
 	res.raw = res.raw && !res.badUsage() && (res.status == 0 || !strings.HasPrefix(res.output, "Error"))
-	return res, cmp.Or(history.Value(p.proxy.refused.Load()), err)
+	res.answered, res.unanswered = proxy.answered.Load(), proxy.unanswered.Load()
+	return res, cmp.Or(history.Value(proxy.refused.Load()), err)
 }
 
 // cappedBuffer drops what comes after maxOutput.
@@ -164,14 +181,14 @@ func (b *cappedBuffer) Write(text []byte) (int, error) {
 }
 
 func (a Nomad) run(p *interpreter) error {
-	res, err := p.cli(a.Args)
+	res, err := a.execute(p)
 	switch err = p.checkExit(a.Outcome, res, err); {
 	case err != nil:
 		return err
 	case a.Outcome == Fails && res.badUsage():
 		// A usage error is not the refusal that the file expects.
 		return p.notUnderstood(res)
-	case a.Outcome == Either && res.status != 0 && !p.proxy.answered.Load() && !p.proxy.unanswered.Load():
+	case a.Outcome == Either && res.status != 0 && !res.answered && !res.unanswered:
 		// The file allows any failure, but a pass must not look as if the command had been tried.
 		p.Unchecked("steps", fmt.Sprintf("line %d: the command failed before it asked a server anything", p.step.Line))
 	}
@@ -183,10 +200,10 @@ func (p *interpreter) notUnderstood(res commandResult) error {
 	return fmt.Errorf("no server answered, since the CLI of %s does not understand the command: %s", p.Nomad.Version, first)
 }
 
-func (a On) run(p *interpreter) error {
+func (a On) execute(p *interpreter) (commandResult, error) {
 	agent, err := p.agent(a.Host)
 	if err != nil {
-		return err
+		return commandResult{}, err
 	}
 	script := a.Command
 	// Quotes around the whole command only group its words.
@@ -194,10 +211,15 @@ func (a On) run(p *interpreter) error {
 		script = words[0].text()
 	}
 	if script, err = p.fill(script); err != nil {
-		return err
+		return commandResult{}, err
 	}
 	res, err := p.execute(true, func(ctx context.Context) (string, error) { return agent.Shell(ctx, script) })
-	res.output = res.output[:min(len(res.output), maxOutput)]
+	res.output, res.onHost = res.output[:min(len(res.output), maxOutput)], true
+	return res, err
+}
+
+func (a On) run(p *interpreter) error {
+	res, err := a.execute(p)
 	if err = p.checkExit(a.Outcome, res, err); err == nil && a.Outcome == Fails && (res.badUsage() || res.status == commandNotFound) {
 		return fmt.Errorf("the command was not found or not understood, so its failure proves nothing; %s", p.quote(res))
 	}

@@ -35,6 +35,8 @@ type Cluster struct {
 	Servers int
 	// Clients has a datacenter for each.
 	Clients []string
+	// With names what else the cluster has, such as "acl".
+	With []string
 }
 
 // Step is a line after the cluster's.
@@ -69,12 +71,25 @@ type Nomad struct {
 	Args    []Word
 }
 
-// Expect runs the CLI until its output matches or, with Not, until it does not.
+// Expect runs a command until its output matches or, with Not, until it does not.
 type Expect struct {
 	Not     bool
 	Pattern Word
-	Args    []Word
+	// Command is a [Nomad] or an [On], whose Outcome does not count.
+	Command Command
 }
+
+// Command is an action that runs a program.
+type Command interface {
+	Action
+	execute(*interpreter) (commandResult, error)
+}
+
+// Together and End enclose Nomad steps that start at once.
+type (
+	Together struct{}
+	End      struct{}
+)
 
 // On runs a shell command on a host.
 type On struct {
@@ -114,13 +129,16 @@ const (
 	Deployment Kind = "deployment"
 	Volume     Kind = "volume"
 	Leader     Kind = "leader"
+	Follower   Kind = "follower"
 )
+
+func (k Kind) isServer() bool { return k == Leader || k == Follower }
 
 // Pick sets a variable.
 type Pick struct {
 	Name string
 	Kind Kind
-	// Of is a job or a volume, and empty for the leader.
+	// Of is a job or a volume, and empty for a server.
 	Of Word
 }
 
@@ -150,7 +168,7 @@ func (f File) Format() []byte {
 
 func (c Cluster) String() string {
 	servers := wording.Either(c.Servers == 1, "", fmt.Sprint("servers=", c.Servers))
-	return joinWords("cluster", servers, "clients="+strings.Join(c.Clients, ","))
+	return joinWords("cluster", servers, "clients="+strings.Join(c.Clients, ","), wording.Either(c.With == nil, "", "with="+strings.Join(c.With, ",")))
 }
 
 func (s Step) String() string {
@@ -163,8 +181,7 @@ func (s Step) String() string {
 func (a Nomad) String() string { return joinWords(string(a.Outcome), "nomad", joinWords(a.Args...)) }
 
 func (a Expect) String() string {
-	not := wording.Either(a.Not, string(Fails), "")
-	return joinWords(not, "expect", string(a.Pattern), "nomad", joinWords(a.Args...))
+	return joinWords(wording.Either(a.Not, string(Fails), ""), "expect", string(a.Pattern), a.Command.String())
 }
 
 func (a On) String() string { return joinWords(string(a.Outcome), "on", string(a.Host), a.Command) }
@@ -174,9 +191,11 @@ func (a AwaitNode) String() string { return joinWords("await node", string(a.Hos
 func (a AwaitAllocs) String() string {
 	return joinWords("await allocs", string(a.Job), strconv.Itoa(a.Count), a.Status)
 }
-func (a Pick) String() string  { return joinWords("pick", a.Name, string(a.Kind), string(a.Of)) }
-func (Settle) String() string  { return "settle" }
-func (a Sleep) String() string { return joinWords("sleep", a.For.String()) }
+func (a Pick) String() string   { return joinWords("pick", a.Name, string(a.Kind), string(a.Of)) }
+func (Settle) String() string   { return "settle" }
+func (Together) String() string { return "together" }
+func (End) String() string      { return "end" }
+func (a Sleep) String() string  { return joinWords("sleep", a.For.String()) }
 
 // joinWords joins the parts that are not empty.
 func joinWords[S ~string](parts ...S) string {

@@ -25,7 +25,7 @@ func drawAction(t *rapid.T, hosts []Word) Action {
 	args := append(Words("status"), rapid.SliceOfN(rapid.OneOf(word, rapid.SampledFrom(hosts)), 0, 4).Draw(t, "args")...)
 	return choose[Action](t,
 		Nomad{outcome, args},
-		Expect{outcome == Fails, Quote(rapid.StringMatching(`[a '#]{0,5}`).Draw(t, "pattern")), args},
+		Expect{outcome == Fails, Quote(rapid.StringMatching(`[a '#]{0,5}`).Draw(t, "pattern")), choose[Command](t, Nomad{Args: args}, On{Host: host, Command: "cat 'a b' | wc"})},
 		On{outcome, host, strings.TrimSpace("echo " + anyText.Draw(t, "command"))},
 		Do{fault.Partition, host, nil},
 		Do{fault.Partition, "$c1", Words("from", "s1", "$picked")},
@@ -44,7 +44,7 @@ func drawFile(t *rapid.T) File {
 	lines := rapid.SliceOfN(rapid.Map(anyText, func(s string) string { return s + "." }), 0, 3)
 	f := File{
 		Comment: strings.Join(lines.Draw(t, "comment"), "\n"),
-		Cluster: Cluster{rapid.IntRange(1, 5).Draw(t, "servers"), rapid.SliceOfN(rapid.StringMatching(`dc[\w.-]{0,3}`), 1, 5).Draw(t, "clients")},
+		Cluster: Cluster{rapid.IntRange(1, 5).Draw(t, "servers"), rapid.SliceOfN(rapid.StringMatching(`dc[\w.-]{0,3}`), 1, 5).Draw(t, "clients"), choose(t, nil, []string{"acl"})},
 		Steps:   []Step{{Action: Pick{"picked", Node, "web"}}},
 	}
 	hosts := Words("$c1", "$picked")
@@ -86,7 +86,7 @@ func TestQuoteMakesOneWord(t *testing.T) {
 }
 
 func TestABuiltFileIsChecked(t *testing.T) {
-	_, err := File{Cluster: Cluster{1, []string{"dc1"}}, Steps: []Step{{Action: Do{fault.Kill, "$victim", nil}}}}.Script("built")
+	_, err := File{Cluster: Cluster{1, []string{"dc1"}, nil}, Steps: []Step{{Action: Do{fault.Kill, "$victim", nil}}}}.Script("built")
 	must.ErrorContains(t, err, "built: line 2: unknown variable $victim")
 }
 

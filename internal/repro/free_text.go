@@ -24,11 +24,13 @@ func (s *Script) hide(text *redact.Text) {
 		text.HideFile(file.Name, file.Data)
 	}
 	for _, step := range s.Steps {
-		switch action := step.Action.(type) {
+		action := step.Action
+		// The pattern describes what is printed, which a failure has to be able to show.
+		if expect, ok := action.(Expect); ok {
+			action = expect.Command
+		}
+		switch action := action.(type) {
 		case Nomad:
-			hideArgs(text, action.Args)
-		case Expect:
-			// The pattern describes what Nomad prints, which a failure has to be able to show.
 			hideArgs(text, action.Args)
 		case On:
 			text.Hide(action.Command)

@@ -32,7 +32,7 @@ func (c *checker) misplacedStep(file txtar.File) (line int, verb string) {
 		case Nomad:
 			// A script has such lines of its own.
 			isStep = isData || step.When != nil || action.Outcome == Either
-		case Sleep:
+		case Sleep, Together, End:
 			isStep = false
 		case On, Do:
 			// These begin with everyday words, so the rest has to name a host of the cluster.

@@ -61,7 +61,7 @@ func TestParse(t *testing.T) {
 	s := parse(t, everyWord)
 	must.Eq(t, File{
 		Comment: "What goes wrong.\n\nMore.",
-		Cluster: Cluster{3, []string{"dc1", "dc2"}},
+		Cluster: Cluster{3, []string{"dc1", "dc2"}, nil},
 		Steps: []Step{
 			{6, []string{">= 1.8, < 2", "!=1.9.7"}, Nomad{Succeeds, Words("job", "run", "-var", "a=it's # so", "./jobs/a.hcl")}},
 			{7, nil, Nomad{Fails, []Word{"job", "status", "no#such"}}},
@@ -69,7 +69,7 @@ func TestParse(t *testing.T) {
 			{9, nil, Pick{"a", Alloc, "web"}},
 			{10, nil, Pick{"v", Volume, "data[0]"}},
 			{11, nil, Pick{"l", Leader, ""}},
-			{12, nil, Expect{true, Quote("^a b$"), Words("alloc", "status", "$a")}},
+			{12, nil, Expect{true, Quote("^a b$"), Nomad{Args: Words("alloc", "status", "$a")}}},
 			{13, nil, On{Succeeds, "$c1", `for p in 1 "it's"; do kill $p $AGENT_PID; done`}},
 			{14, nil, Do{fault.Partition, "$l", nil}},
 			{15, nil, Do{fault.Partition, "c1", Words("from", "s1", "$c2")}},
@@ -94,7 +94,7 @@ func TestParse(t *testing.T) {
 
 func TestDefaultCluster(t *testing.T) {
 	for _, text := range []string{"cluster", "settle"} {
-		must.Eq(t, Cluster{1, []string{"dc1", "dc1"}}, parse(t, text).Cluster)
+		must.Eq(t, Cluster{1, []string{"dc1", "dc1"}, nil}, parse(t, text).Cluster)
 	}
 }
 
@@ -147,6 +147,20 @@ func TestMistakesNameTheirLine(t *testing.T) {
 		"partition c1 from":                     "line 1: write partition",
 		"partition c1 from s1 c9":               `line 1: unknown host "c9"`,
 		"partition c1 from c1":                  "line 1: c1 cannot be cut off from itself",
+		"partition c1 port 4647":                "line 1: write partition",
+		"partition c1 port rpc port http":       "line 1: write partition",
+		"partition c1 outbound both-ways":       "line 1: write partition",
+		"partition c1 loss 100%":                "line 1: write partition",
+		"cluster with=acls":                     `line 1: a cluster can be with acl, and not with "acls"`,
+		"pick a follower":                       "line 1: the cluster has one server",
+		"expect a on c1":                        "line 1: write on HOST COMMAND",
+		"expect a on c9 true":                   `line 1: unknown host "c9"`,
+		"settle\ntogether\nnomad status":        "line 2: this together has no end",
+		"together\nend":                         "line 2: there is no nomad line",
+		"end":                                   "line 1: this end has no together",
+		"together\nkill c1\nend":                "line 2: only nomad lines",
+		"together\ntogether":                    "line 2: only nomad lines",
+		"[>=1.8] together\nnomad status\nend":   "line 1: together takes no constraint",
 		"start c1 latest":                       `line 1: "latest" is neither`,
 		"await node s1 ready":                   "line 1: s1 is a server",
 		"await node c1 running":                 `line 1: unknown status "running"`,

@@ -20,28 +20,31 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/standin"
 )
 
-// proxy forwards the CLI's requests to a server. It sees each job as parsed, whatever the release, syntax and flags.
+// proxy forwards one command's requests to a server. It sees each job as parsed, whatever the release, syntax and flags.
 type proxy struct {
 	address string
 	server  http.Server
-	target  atomic.Pointer[url.URL]
 	// refused is why a job was kept from the server, if one was.
 	refused atomic.Pointer[error]
-	// Since the last setTarget, some request has reached the server, or has failed to.
+	// Some request has reached the server, or has failed to.
 	answered, unanswered atomic.Bool
 }
 
 // jobHook may change a job on its way to a server, and reports whether it did. An error refuses the job.
 type jobHook func(*api.Job) (changed bool, err error)
 
-func startProxy(checkJob jobHook) (*proxy, error) {
+func startProxy(server string, checkJob jobHook, beforeWrite func()) (*proxy, error) {
+	target, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, err
 	}
 	p := &proxy{address: "http://" + listener.Addr().String()}
 	forward := &httputil.ReverseProxy{
-		Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(p.target.Load()) },
+		Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(target) },
 		// No connection is kept, so none is left over from before a server's restart.
 		Transport:     &http.Transport{DisableKeepAlives: true},
 		FlushInterval: -1,
@@ -63,18 +66,13 @@ func startProxy(checkJob jobHook) (*proxy, error) {
 			http.Error(w, err.Error(), http.StatusBadRequest)
 			return
 		}
+		if beforeWrite != nil && r.Method != http.MethodGet && !strings.HasPrefix(r.URL.Path, "/v1/search") {
+			beforeWrite()
+		}
 		forward.ServeHTTP(w, r)
 	})
 	go func() { _ = p.server.Serve(listener) }() // until the server is closed
 	return p, nil
-}
-
-func (p *proxy) setTarget(address string) error {
-	target, err := url.Parse(address)
-	p.target.Store(target)
-	p.answered.Store(false)
-	p.unanswered.Store(false)
-	return err
 }
 
 // checkRequest calls checkJob on the job of a register or plan request. It leaves a malformed one to the server.

@@ -48,13 +48,19 @@ func Name(path string) string { return cmp.Or(strings.TrimSuffix(filepath.Base(p
 func (s *Script) Case(name string, options Options) runner.Case {
 	// Whether or not it injects faults, a file is promised short heartbeats.
 	needs := runner.Needs{Servers: s.Cluster.Servers, Datacenters: s.Cluster.Clients, Partitions: true, Restarts: true, Fresh: true, Config: map[string]string{}}
+	_ = needs.With(s.Cluster.With) // Parse has checked it
+	for _, s := range s.Steps {
+		if do, ok := s.Action.(Do); ok {
+			*do.Verb.Need.In(&needs) = true
+		}
+	}
 	for _, file := range s.Files {
 		if host, ok := agentOf(file.Name); ok {
 			needs.Config[host] = string(file.Data)
 		}
 	}
 	return runner.Case{Name: Family + "/" + name, Rule: s.rule(), Needs: needs, Run: func(steps *step.Runner) {
-		p := &interpreter{Runner: steps, Options: options, script: s, picked: pickedBy(s.Steps), values: map[string]string{}}
+		p := &interpreter{Runner: steps, Options: options, script: s, picked: pickedBy(s.Steps), values: map[string]string{}, transcript: &transcript{}}
 		s.hide(&steps.Text)
 		err := p.run()
 		if lack, ok := errors.AsType[targetLacks](err); ok {
@@ -92,7 +98,7 @@ func (s Step) appliesTo(v release.Version) bool {
 	})
 }
 
-// interpreter runs a script once.
+// interpreter runs a script once. Steps that run together each get a copy.
 type interpreter struct {
 	*step.Runner
 	Options
@@ -104,8 +110,9 @@ type interpreter struct {
 	values map[string]string
 
 	folder     string
-	proxy      *proxy
-	transcript strings.Builder
+	transcript *transcript
+	// beforeWrite is called before each request of the CLI that is not a read.
+	beforeWrite func()
 }
 
 var errAllSkipped = errors.New("the constraints of the file skip all that it does on this release")
@@ -113,7 +120,7 @@ var errAllSkipped = errors.New("the constraints of the file skip all that it doe
 // onlyWaits reports whether a step neither does anything to the cluster nor checks anything.
 func onlyWaits(action Action) bool {
 	switch action.(type) {
-	case Settle, Sleep, AwaitNode, Pick:
+	case Settle, Sleep, AwaitNode, Pick, Together, End:
 		return true
 	}
 	return false
@@ -123,23 +130,30 @@ func (p *interpreter) run() error {
 	if err := cmp.Or(p.save(CopyName, p.script.redacted(&p.Text)), p.unpack()); err != nil {
 		return err
 	}
-	var err error
-	if p.proxy, err = startProxy(p.checkJob); err != nil {
-		return err
-	}
-	defer p.proxy.server.Close()
-
 	skipped, acted := false, false
-	for _, p.step = range p.script.Steps {
-		if !p.step.appliesTo(p.Cluster.SteadyServer().Binary().Version) {
+	// together has the steps since that line, and is nil outside of one.
+	var together []Step
+	for _, s := range p.script.Steps {
+		if !s.appliesTo(p.Cluster.SteadyServer().Binary().Version) {
 			skipped = true
 			continue
 		}
-		acted = acted || !onlyWaits(p.step.Action)
-		_, isFault := p.step.Action.(Do)
-		text := fmt.Sprintf(StepMark+"%d: %s", p.step.Line, p.step.Action)
-		p.At(p.script.Path + ": " + text + ": ")
-		if err := p.Do(step.Step{Text: text, Act: func() error { return p.step.Action.run(p) }, NoAudit: isFault || onlyWaits(p.step.Action)}); err != nil {
+		acted = acted || !onlyWaits(s.Action)
+		var err error
+		switch {
+		case s.Action == Together{}:
+			together = []Step{}
+		case s.Action == End{}:
+			together, err = nil, p.takeTogether(together)
+		case together != nil:
+			together = append(together, s)
+			continue
+		}
+		if err == nil {
+			p.At(fmt.Sprintf("%s: %s: ", p.script.Path, s.mark()))
+			err = p.take(s)
+		}
+		if err != nil {
 			return fmt.Errorf("%s: %w", p.script.Path, err)
 		}
 	}
@@ -148,6 +162,14 @@ func (p *interpreter) run() error {
 	}
 	p.At(fmt.Sprintf("%s: after line %d: ", p.script.Path, max(1, p.step.Line)))
 	return nil
+}
+
+func (s Step) mark() string { return fmt.Sprintf(StepMark+"%d: %s", s.Line, s.Action) }
+
+func (p *interpreter) take(s Step) error {
+	p.step = s
+	_, isFault := s.Action.(Do)
+	return p.Do(step.Step{Text: s.mark(), Act: func() error { return s.Action.run(p) }, NoAudit: isFault || onlyWaits(s.Action)})
 }
 
 func (p *interpreter) save(name, content string) error {

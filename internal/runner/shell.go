@@ -66,6 +66,7 @@ func setUpShell(steps *step.Runner) error {
 		os.Symlink(steps.Nomad.Path, filepath.Join(bin, "nomad")),
 		os.Setenv("PATH", bin+":"+os.Getenv("PATH")),
 		os.Setenv("NOMAD_ADDR", steps.Cluster.API().Address()),
+		os.Setenv("NOMAD_TOKEN", steps.Cluster.Token),
 		os.Setenv("NO_PROXY", "*"),
 	)
 }

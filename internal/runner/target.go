@@ -62,7 +62,11 @@ func (s *Session) lacks(nomad release.Binary, needs Needs) (verdict.Lack, string
 
 // ReleaseLacks returns why a scenario cannot run on a release on any target, or "".
 func ReleaseLacks(nomad release.Version, needs Needs, upgradeFrom string) string {
-	for _, feature := range needs.Features {
+	features := needs.Features
+	if needs.ACL {
+		features = append(slices.Clip(features), release.ChosenBootstrapToken)
+	}
+	for _, feature := range features {
 		if !nomad.Has(feature) {
 			return "it needs " + feature.String()
 		}

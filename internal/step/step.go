@@ -5,6 +5,7 @@ package step
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"runtime/debug"
 	"sync"
 	"sync/atomic"
@@ -121,12 +122,7 @@ func (r *Runner) Run(scenario func(*Runner)) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		defer func() {
-			if p := recover(); p != nil {
-				r.fail(fmt.Errorf("the scenario panicked: %v\n%s", p, debug.Stack()))
-			}
-		}()
-		scenario(r)
+		r.Together(func() { scenario(r) })
 	}()
 	select {
 	case <-done:
@@ -138,5 +134,28 @@ func (r *Runner) Run(scenario func(*Runner)) {
 	}
 	if err != nil {
 		r.fail(err)
+	}
+}
+
+// Together starts some functions at once, and waits for them all. If one ends the scenario, so does Together.
+func (r *Runner) Together(functions ...func()) {
+	var running sync.WaitGroup
+	var returned atomic.Int64
+	start := make(chan struct{})
+	for _, function := range functions {
+		running.Go(func() {
+			defer func() {
+				if p := recover(); p != nil {
+					r.fail(fmt.Errorf("the scenario panicked: %v\n%s", p, debug.Stack()))
+				}
+			}()
+			<-start
+			function()
+			returned.Add(1)
+		})
+	}
+	close(start)
+	if running.Wait(); int(returned.Load()) < len(functions) {
+		runtime.Goexit()
 	}
 }
