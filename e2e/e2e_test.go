@@ -17,5 +17,6 @@ func TestVolumeMount(t *testing.T) { e2eutil.Run(t, VolumeMount) }
 func TestSystemDC(t *testing.T)    { e2eutil.Run(t, SystemDC) }
 func TestUpdate(t *testing.T)      { e2eutil.Run(t, Update) }
 func TestFailover(t *testing.T)    { e2eutil.Run(t, Failover) }
+func TestRecovery(t *testing.T)    { e2eutil.Run(t, Recovery) }
 func TestUpgrade(t *testing.T)     { e2eutil.Run(t, Upgrade) }
 func TestRepro(t *testing.T)       { e2eutil.Run(t, Repro) }

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -62,6 +64,14 @@ func (a *Agent) Await(statuses ...string) { a.c.Await(a.Is(statuses...)) }
 // IsEligible says that the node is eligible for new work, or that it is not.
 func (a *Agent) IsEligible(eligible bool) Condition {
 	return a.is(fmt.Sprint("to have the eligibility ", eligible), func(n *history.Node) bool { return n.Eligible() == eligible })
+}
+
+// HasVote says that the server is a voter in Raft.
+func (a *Agent) HasVote() Condition {
+	return a.condition("no-vote", a.Name+" to have a vote", func() (bool, string) {
+		err := a.agent.HasVote(a.c.steps.Context())
+		return err == nil, fmt.Sprint(err)
+	})
 }
 
 // IsDraining says that a drain is under way.
@@ -153,3 +163,14 @@ func names(agents []*Agent) []string {
 
 func and(words []string) string { return cmp.Or(strings.Join(words, " and "), "nothing") }
 func or(words []string) string  { return strings.Join(words, " or ") }
+
+// Prints says that the output of a shell command on the host matches a pattern. DATA_DIR, CONFIG_DIR and AGENT_PID are set for it.
+func (a *Agent) Prints(pattern, command string) Condition {
+	a.c.require(a.c.steps.Needs.Processes || a.c.steps.Needs.ControlsHosts(), "Processes", "runs a command on a host")
+	want := regexp.MustCompile(pattern)
+	return a.condition("no-match", fmt.Sprintf("%q on %s to print %q", command, a.Name, pattern), func() (bool, string) {
+		output, err := a.agent.Shell(a.c.steps.Context(), "{ "+command+"\n} || true")
+		a.c.steps.Must(err)
+		return want.MatchString(output), strconv.Quote(a.c.steps.Text.ShortWords(output))
+	})
+}

@@ -7,12 +7,12 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/history"
 )
 
-// Allocs returns the job's allocations, oldest first, leaving out those from before a purge.
+// Allocs returns the job's allocations, oldest first, leaving out those from before a purge, and those that were lost with the servers' state.
 func (j *Job) Allocs() []*Alloc {
 	return ask(j.c, func(l *history.Log) (allocs []*Alloc) {
 		current := l.Jobs.Get(j.key()).Last()
 		for _, s := range l.WorkOf(j.key()).Allocs {
-			if a := s.Last(); a.Version == nil || a.Version.CreateIndex == current.CreateIndex {
+			if a := s.Last(); (a.Version == nil || a.Version.CreateIndex == current.CreateIndex) && !l.Forgot(s) {
 				allocs = append(allocs, &Alloc{ID: a.ID, c: j.c})
 			}
 		}

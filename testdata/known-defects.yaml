@@ -748,3 +748,34 @@ defects:
     reason: >-
       The scheduler lets a second writer on to a single-writer volume, and every later plan for that node is then rejected.
       The docs of volume capabilities promise one writer.
+
+  # Recovery
+
+  - scenario: "*"
+    shows_in: Recovery/reboot_mounts
+    check: secrets-in-memory
+    kind: no-match
+    cause: secrets-not-remounted
+    releases: "< 1.10.15 || >= 1.11, < 1.11.9 || >= 2.0, < 2.0.5"
+    upstream: "#28274, #28345"
+    reason: After a reboot, a task's secrets folder is not mounted in memory again, so its secrets are written to the disk.
+
+  - scenario: "*"
+    shows_in: Recovery/purge_during_plan
+    check: no-panic
+    kind: crash
+    cause: plan-applied-after-purge
+    function: applyPlan
+    releases: ">= 1.11.2, < 2.0"
+    upstream: "#27739"
+    intermittent: true
+    reason: A plan that is applied after its job's purge leaves a deployment with no job, and the leader dies of cancelling that.
+
+  - scenario: "*"
+    shows_in: Recovery/purge_during_plan
+    check: evaluations-finish
+    kind: still-pending
+    cause: plan-applied-after-purge
+    releases: ">= 2.0"
+    intermittent: true
+    reason: A plan that is applied after its job's purge leaves a deployment with no job, and the plan that would cancel that is refused for ever.

@@ -18,7 +18,7 @@ type explainer func(search) bool
 
 var all = func() map[string]explainer {
 	merged := map[string]explainer{}
-	for _, table := range []map[string]explainer{resourceCauses, disconnectCauses, replacementCauses, drainCauses, updateCauses, systemCauses, volumeCauses} {
+	for _, table := range []map[string]explainer{resourceCauses, disconnectCauses, replacementCauses, drainCauses, updateCauses, systemCauses, volumeCauses, recoveryCauses} {
 		maps.Copy(merged, table)
 	}
 	return merged
@@ -30,7 +30,7 @@ func Names() []string { return slices.Sorted(maps.Keys(all)) }
 // Explains reports whether the named cause explains a violation in a history.
 func Explains(name string, log *history.Log, v invariant.Violation) bool {
 	explains := all[name]
-	return explains != nil && explains(search{log, v})
+	return explains != nil && explains(search{log.EpochAt(v.At), v})
 }
 
 type (

@@ -2,6 +2,7 @@ package cause
 
 import (
 	"slices"
+	"time"
 
 	"github.com/hashicorp/nomad/api"
 
@@ -14,9 +15,12 @@ var disconnectCauses = map[string]explainer{
 	// client ignores the response.
 	"purge-missed-by-client": onAlloc(func(s search, a *allocSeries) bool {
 		t, purged := s.purgedAt(a)
-		return purged && len(s.faultsOn(a.First().NodeName, t)) > 0 && slices.ContainsFunc(s.placedOn(a.First().NodeID), func(b *allocSeries) bool {
-			return !s.purged(b) && b.Born() < t
+		onNode := s.placedOn(a.First().NodeID)
+		// The client's query must not have been waiting at the purge: it was cut off, or busy with the last answer.
+		away := len(s.faultsOn(a.First().NodeName, t)) > 0 || slices.ContainsFunc(onNode, func(b *allocSeries) bool {
+			return history.Value(b.Known(t)).AllocModifyIndex != history.Value(b.Known(t-time.Second)).AllocModifyIndex
 		})
+		return purged && away && slices.ContainsFunc(onNode, func(b *allocSeries) bool { return !s.purged(b) && b.Born() < t })
 	}),
 
 	"stop-after-with-several-allocs": onAlloc(func(s search, a *allocSeries) bool {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
@@ -54,6 +55,8 @@ type Agent struct {
 	mu      sync.Mutex
 	binary  release.Binary
 	process *process
+	// hadData is set if the agent left data where we look for it when it last ended, and LostData has not reported its loss.
+	hadData atomic.Bool
 }
 
 // Dial returns a client of an API. No proxy or TLS variable of the user's applies.

@@ -2,6 +2,8 @@ package cluster
 
 import (
 	"bytes"
+	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -12,14 +14,25 @@ import (
 // maxPanicLine bounds what the history keeps of a panic's first line.
 const maxPanicLine = 500
 
-// agentLog keeps an agent's output over all its starts, and watches it for panics.
+// maxCrashHead is how many lines before its stack a crash can begin, with other goroutines logging in between.
+const maxCrashHead = 10
+
+// restoredLine is what a leader's Raft logs once it has replaced its state with a user's snapshot, as text or as JSON.
+// Nothing else tells of that, whoever asked for it. If the log level hides the line, the history gets a gap.
+var restoredLine = regexp.MustCompile(`^\s*\S+ \[INFO\] +nomad\.raft: restored user snapshot|"@message":"restored user snapshot"`)
+
+// agentLog keeps an agent's output over all its starts, and watches it for panics and restored snapshots.
 type agentLog struct {
 	mu      sync.Mutex
 	text    []byte
 	started int // where the latest start's output begins
 	scanned int
 	onPanic func(line, function string)
+	// onRestore must not wait, since the agent cannot log meanwhile.
+	onRestore func()
 
+	// recent has the latest few lines.
+	recent []string
 	// panicLine began the panic whose stack is being read.
 	panicLine string
 	stack     *history.Stack
@@ -31,6 +44,12 @@ func (l *agentLog) begin(onPanic func(line, function string)) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.started, l.scanned, l.onPanic, l.crashed = len(l.text), len(l.text), onPanic, false
+}
+
+func (l *agentLog) watchRestores(onRestore func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.onRestore = onRestore
 }
 
 func (l *agentLog) Write(output []byte) (int, error) {
@@ -46,6 +65,13 @@ func (l *agentLog) Write(output []byte) (int, error) {
 }
 
 func (l *agentLog) scan(line string) {
+	if l.onRestore != nil && restoredLine.MatchString(line) {
+		l.onRestore()
+	}
+	l.recent = append(l.recent[max(0, len(l.recent)-maxCrashHead):], line)
+	if !l.crashed && strings.Contains(line, "goroutine ") {
+		line = cmp.Or(history.BuriedCrash(l.recent), line)
+	}
 	switch {
 	case l.onPanic == nil:
 	case history.IsPanic(line):

@@ -45,6 +45,7 @@ func TestPanicsInALog(t *testing.T) {
 		"recovered":           {log: schedulerPanic + nextEntry, functions: []string{"feasible.(*HostVolumeChecker).hasVolumes"}},
 		"fatal":               {log: crash, functions: []string{"structs.(*Job).LookupTaskGroup"}, crashed: true},
 		"through a collector": {log: "Dec 29 06:30:41 host nomad[12]: " + strings.ReplaceAll(crash, "\n", "\nDec 29 06:30:41 host nomad[12]: "), functions: []string{"structs.(*Job).LookupTaskGroup"}, crashed: true},
+		"within an entry":     {log: strings.TrimSuffix(nextEntry, "\n") + ": index=3" + crash, functions: []string{"structs.(*Job).LookupTaskGroup"}, crashed: true},
 		"with no stack":       {log: firstLine + "\n" + nextEntry + crash, functions: []string{"", "structs.(*Job).LookupTaskGroup"}, crashed: true},
 		"cut off":             {log: "fatal error: concurrent map writes\n", functions: []string{""}, crashed: true},
 		"a user's words":      {log: `    2026-12-29T06:30:42.000Z [INFO]  client: task event: msg="panic: of the task's own"` + "\n"},
@@ -62,5 +63,21 @@ func TestPanicsInALog(t *testing.T) {
 			must.Eq(t, c.functions, functions)
 			must.Eq(t, c.crashed, log.hasCrash())
 		})
+	}
+}
+
+func TestOnlyRaftsOwnLineTellsOfARestore(t *testing.T) {
+	for line, want := range map[string]bool{
+		"    2026-12-29T16:04:12.258Z [INFO]  nomad.raft: restored user snapshot: index=25":                                     true,
+		`{"@level":"info","@message":"restored user snapshot","@module":"nomad.raft","index":25}`:                               true,
+		"    2026-12-29T16:04:12.258Z [INFO]  nomad.raft: restored from snapshot: id=2-25":                                      false,
+		`    2026-12-29T16:04:12.258Z [DEBUG] http: request complete: path="/v1/job/[INFO] nomad.raft: restored user snapshot"`: false,
+	} {
+		var log agentLog
+		restored := false
+		log.watchRestores(func() { restored = true })
+		_, err := log.Write([]byte(line + "\n"))
+		must.NoError(t, err)
+		must.Eq(t, want, restored, must.Sprint(line))
 	}
 }

@@ -42,6 +42,13 @@ func (c *Cluster) Boot(ctx context.Context) error {
 		return err
 	}
 
+	for _, a := range c.Servers {
+		// On a shared cluster it would be somebody else's restore, which must stay a gap.
+		if !c.scope.Shared() {
+			a.log.watchRestores(func() { c.Recorder.Restored(a.API) })
+		}
+	}
+
 	if err := join(ctx, c.Clients[:len(c.Clients)-c.late]); err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -89,4 +90,20 @@ func (c *Cluster) AwaitLeader(ctx context.Context) (leader *Agent, err error) {
 func (a *Agent) hasRPCAddress(address string) bool {
 	ip, _, _ := net.SplitHostPort(address)
 	return ip != "" && (a.Host == nil || a.Host.IP().String() == ip)
+}
+
+// HasVote returns an error unless a server is a voter in the Raft configuration that it has itself.
+func (a *Agent) HasVote(ctx context.Context) error {
+	var self struct {
+		Member struct{ Tags struct{ ID string } }
+	}
+	var raft api.RaftConfiguration
+	if err := cmp.Or(a.query(ctx, "/v1/agent/self", &self), a.query(ctx, "/v1/operator/raft/configuration?stale", &raft)); err != nil {
+		return err
+	}
+	// By its ID, since a wiped server's address is in the configuration under its old one too.
+	if !slices.ContainsFunc(raft.Servers, func(s *api.RaftServer) bool { return s.Voter && s.ID == self.Member.Tags.ID }) {
+		return errors.New(a.Name + " has no vote")
+	}
+	return nil
 }

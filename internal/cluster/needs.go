@@ -21,6 +21,8 @@ type Needs struct {
 	// Partitions says that the scenario cuts hosts off, and Restarts that it
 	// stops, kills or pauses agents. With either, the servers miss a client within seconds.
 	Partitions, Restarts bool
+	// Wipes says that an agent loses its data, and Snapshots that the scenario restores one. Either takes a new cluster.
+	Wipes, Snapshots bool
 	// PatientServers has the servers never miss a client all the same.
 	PatientServers bool
 	// Disturbs says that it drains a node, changes a node's eligibility, creates volumes, keeps the
@@ -65,6 +67,7 @@ type Need struct {
 var (
 	Partitions = Need{"Partitions", func(n *Needs) *bool { return &n.Partitions }}
 	Restarts   = Need{"Restarts", func(n *Needs) *bool { return &n.Restarts }}
+	Wipes      = Need{"Wipes", func(n *Needs) *bool { return &n.Wipes }}
 )
 
 // ServerCount is Servers, with its default.
@@ -109,7 +112,7 @@ func (n Needs) List() []string {
 		{n.Scheduler, "scheduler settings"},
 		{n.Fills, "most of a node"}, {n.Processes, "the hosts' processes"}, {n.HTTP, "tasks that serve HTTP"}, {n.Clocks, "clocks that agree"},
 		{n.Exec, "the exec driver"}, {n.Volumes, "host volumes"}, {n.Cores > 0, wording.Count(n.Cores, "reservable core")},
-		{n.ACL, "ACLs"}, {n.Upgrades(), "an older release"}, {n.Fresh, "a new cluster"}, {len(n.Config) > 0 || n.PatientServers, "agent settings"},
+		{n.Wipes, "wiped agents"}, {n.Snapshots, "a restored snapshot"}, {n.ACL, "ACLs"}, {n.Upgrades(), "an older release"}, {n.Fresh, "a new cluster"}, {len(n.Config) > 0 || n.PatientServers, "agent settings"},
 	} {
 		if need.is {
 			list = append(list, need.text)

@@ -122,7 +122,9 @@ func (a *Agent) End(ctx context.Context, signal syscall.Signal) error {
 	}
 	select {
 	case <-p.exited:
-		return nil
+		has, err := a.hasData(ctx)
+		a.hadData.Store(has)
+		return err
 	case <-time.After(BootTimeout):
 		return fmt.Errorf("the agent %s has not ended %s after the signal %q", a.Name, BootTimeout, signal)
 	case <-ctx.Done():

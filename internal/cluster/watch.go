@@ -39,6 +39,8 @@ func (c *Cluster) watch(ctx context.Context, booted history.Time) {
 					// A client that has reconnected can still be hit by a broken connection between two servers.
 					return o.To > missed-backoff && (o.To > readySince || l.TroublesServers(o)) && l.Affects(o, node.Name)
 				})
+				// A restored snapshot can hold a node as down, or take back its registration.
+				explained = explained || l.ReplacedAt != 0 && l.ReplacedAt > missed-backoff
 				if missed > booted && series.At(l.End) != nil && !explained {
 					err = fmt.Errorf("%s missed its heartbeat with no fault injected: %w", node.Name, ErrUnsteady)
 				}

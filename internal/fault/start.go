@@ -38,12 +38,17 @@ func start(ctx context.Context, c call) error {
 	} else if !c.Under(agentDown) {
 		return fmt.Errorf("the agent %s is already running", c.Name)
 	}
+	if err := c.beforeStart(ctx); err != nil {
+		return err
+	}
 	before := c.Binary()
 	if err := c.Launch(ctx, cmp.Or(c.options.Binary, before)); err != nil {
 		return err
 	}
 	c.end(c.inForce(agentDown)...)
-	c.HelpReconnect(ctx)
+	if c.HelpReconnect(ctx); c.Under(dataGone) {
+		c.afterWipedStart(ctx)
+	}
 	if c.Server || c.Binary().Version == before.Version || !c.reachesLeader() {
 		return nil
 	}

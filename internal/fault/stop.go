@@ -29,23 +29,6 @@ var Kill = register(Verb{
 // Kill ends the agent at once. Its tasks run on.
 func (s Steps) Kill() { s.take(Kill) }
 
-// Reboot kills an agent and its tasks.
-var Reboot = register(Verb{
-	Name: "reboot", Story: "a client's host goes down with its tasks, and comes back", Need: cluster.Restarts, Weight: 1.5,
-	Effects: history.Effects{AgentDown: true, TasksGone: true}, Undo: Start, UndoAtOnce: true,
-	do: func(ctx context.Context, c call) error {
-		if c.Under(agentDown) {
-			c.replaceOutage()
-		} else if err := c.endAgent(ctx, syscall.SIGKILL); err != nil {
-			return err
-		}
-		return c.Host.KillTasks(ctx)
-	},
-})
-
-// Reboot kills the agent and all its tasks, and starts the agent again.
-func (s Steps) Reboot() { s.take(Reboot) }
-
 func agentDown(e history.Effects) bool { return e.AgentDown }
 
 func (c call) endAgent(ctx context.Context, signal syscall.Signal) error {

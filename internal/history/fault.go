@@ -91,6 +91,16 @@ func (l *Log) OpenFaults() (open []*FaultSpan) {
 	return open
 }
 
+// LastWipe returns when a host last lost its data, up to t, or zero.
+func (l *Log) LastWipe(host string, t Time) (last Time) {
+	for _, f := range l.Faults {
+		if f.Host == host && f.DataGone && f.From <= t {
+			last = f.From
+		}
+	}
+	return last
+}
+
 // Servers returns the names of the servers' hosts.
 func (h *Header) Servers() (names []string) {
 	for _, host := range h.Hosts {

@@ -32,8 +32,14 @@ type Log struct {
 	End Time
 	// Records counts them.
 	Records int
+	// ReplacedAt is when the servers' state was last replaced, or zero.
+	ReplacedAt Time
 	// Gap describes the first gap, if there is one.
 	Gap error
+
+	// records are kept for Epochs, and previous is set in each epoch but the first.
+	records  []Record
+	previous *Log
 
 	specs     map[specKey]*api.Job
 	byJob     map[JobKey]*Work
@@ -88,6 +94,7 @@ func NewLog(header Header) *Log {
 // Add appends a record.
 func (l *Log) Add(r Record) {
 	l.End, l.Records = max(l.End, r.At), l.Records+1
+	l.records = append(l.records, r)
 	switch {
 	case r.Job != nil:
 		l.addJob(r.At, *r.Job)
@@ -117,6 +124,8 @@ func (l *Log) Add(r Record) {
 		l.Scheduler.add(r.At, r.Scheduler)
 	case r.Gone != nil:
 		l.remove(r.At, *r.Gone)
+	case r.Replaced != nil:
+		l.replace(r.At)
 	case r.Process != nil:
 		life := &Life{*r.Process, Forever, Forever}
 		l.Processes = append(l.Processes, life)
@@ -190,11 +199,18 @@ func (l *Log) work(job JobKey) *Work {
 func (l *Log) WorkOf(job JobKey) Work { return Value(l.byJob[job]) }
 
 // NodeNamed returns the latest node of a host, which has had several if its data was wiped, or nil.
+// The node has no status if nothing was heard of it since the host's data or the servers' state was lost.
 func (l *Log) NodeNamed(host string) *Node {
 	for _, series := range slices.Backward(l.Nodes.All) {
-		if node := series.Last(); node.Name == host {
-			return node
+		node, changed := series.Last(), series.Changed(Forever)
+		if node.Name != host {
+			continue
 		}
+		if changed < l.LastWipe(host, Forever) || series.At(Forever) == nil && changed <= l.ReplacedAt {
+			node = new(*node)
+			node.Status = ""
+		}
+		return node
 	}
 	return nil
 }

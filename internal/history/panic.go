@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -116,4 +117,21 @@ func (l *Log) Crashed() bool {
 		}
 	}
 	return len(crashed) > 0
+}
+
+var (
+	crashWithin = regexp.MustCompile(`(?:panic|fatal error): .*`)
+	crashStack  = regexp.MustCompile(`^(?:[^\[\]]*\[\d+\]: )?goroutine \d+ .*\[running.*\]:$`)
+)
+
+// BuriedCrash returns the first line of a crash that has landed in the middle of a log entry, given the lines up to
+// the one that begins the crash's stack. An entry's text and its line break are written apart, so that can happen.
+func BuriedCrash(lines []string) (first string) {
+	if !crashStack.MatchString(strings.TrimRight(lines[len(lines)-1], "\r\n")) {
+		return ""
+	}
+	for _, line := range lines {
+		first = cmp.Or(crashWithin.FindString(line), first)
+	}
+	return first
 }

@@ -57,6 +57,8 @@ type Record struct {
 	Scheduler  *Scheduler  `json:"Scheduler,omitempty"`
 	Gone       *Gone       `json:"Gone,omitempty"`
 
+	Replaced *Replaced `json:"Replaced,omitempty"`
+
 	Process *Process    `json:"Process,omitempty"`
 	Exit    *Exit       `json:"Exit,omitempty"`
 	Agent   *AgentEvent `json:"Agent,omitempty"`

@@ -16,7 +16,7 @@ var deploymentCounts = Invariant{
 	Kinds: []string{"wants-too-few", "wants-too-many", "placed-miscounted", "healthy-too-few", "healthy-too-many"},
 	// Check the desired count at once: it is fixed from the start, and the deployment may end before the cluster settles.
 	always: func(j *judge) {
-		for _, s := range j.Deployments.All {
+		for _, s := range bornInEpoch(j, j.Deployments.All) {
 			for _, group := range slices.Sorted(maps.Keys(s.Last().TaskGroups)) {
 				if t, ok := s.When(func(d *history.Deployment) bool { return d.TaskGroups[group] != nil }); ok {
 					j.judgeDesired(s.At(t), group, t)
@@ -27,7 +27,7 @@ var deploymentCounts = Invariant{
 	settled: func(j *judge, t history.Time) {
 		for _, d := range j.activeDeployments(t) {
 			for _, group := range slices.Sorted(maps.Keys(d.TaskGroups)) {
-				if d.TaskGroups[group] != nil {
+				if d.TaskGroups[group] != nil && !inherited(j, j.Deployments.Get(d.ID)) {
 					j.judgeCounters(d, group, t)
 				}
 			}

@@ -12,7 +12,7 @@ var disconnectPaced = Invariant{
 	Rule:  "An allocation on a client that is out of touch is replaced only if, and no sooner than, its disconnect and reschedule blocks allow.",
 	Kinds: []string{"before-stop-after", "replace-false-ignored", "reschedule-off-ignored", "before-reschedule-delay"},
 	always: func(j *judge) {
-		for _, s := range j.Allocs.All {
+		for _, s := range bornInEpoch(j, j.Allocs.All) {
 			a, t := s.First(), s.Born()
 			v, ok := j.specOf(a)
 			if !ok || v.perNode() || a.DeploymentStatus.Canary {
@@ -50,6 +50,9 @@ func (j *judge) judgeReplacement(s, absent *allocSeries, v version) {
 	b := absent.At(t)
 	window, reschedule := history.DisconnectOf(v.group), policyOf(v.group)
 	away := t - j.Nodes.Get(b.NodeID).Since(t, func(n *history.Node) bool { return !n.Ready() })
+	if away == t-j.ReplacedAt && inherited(j, absent) {
+		return
+	}
 	tooSoon := func(kind, what string, wait time.Duration) {
 		j.violate(kind, t, ofAllocs(a, b), "%s replaced %s %s after its node was missed, though %s is %s",
 			a.Label(), b.Label(), history.Seconds(away), what, wait)

@@ -27,6 +27,7 @@ var drainWaits = Invariant{
 				began := node.Since(state.At-1, isDraining)
 				switch {
 				case history.Value(after.LastDrain).Status != api.DrainStatusComplete || !j.drainingBeforeDeadline(after.ID, state.At-1):
+				case began == j.ReplacedAt && inherited(j, node):
 				case !j.connected(after.ID, began, state.At):
 					j.unchecked("%s may have been out of touch with the servers during its drain", after.Name)
 				default:

@@ -77,7 +77,7 @@ func (ix deadlines) dueNodes(t history.Time) []Pending {
 			continue
 		}
 		isolated := slices.ContainsFunc(ix.faults.during(t, t), func(f *history.FaultSpan) bool { return ix.Isolates(f, node.Name) })
-		if !isolated && !node.Ready() {
+		if !isolated && !node.Ready() && !ix.abandoned(s, t) {
 			// The client's back-off grows with the heartbeat's length.
 			by := max(ix.lastFault(node.Name, t), s.Changed(t)) + startGrace + min(ix.Heartbeat, horizon)
 			owed := true
@@ -95,7 +95,11 @@ func (ix deadlines) dueNodes(t history.Time) []Pending {
 			// heartbeat then marks the allocation lost.
 			due = append(due, Pending{What: "the servers to give up on " + node.Name, By: expiry + ix.Heartbeat})
 		}
-		if since, silent := ix.silentSince(node.Name, t); silent && node.Ready() && ix.Heartbeat < history.LongHeartbeat {
+		since, silent := ix.silentSince(node.Name, t)
+		if ix.abandoned(s, t) {
+			since, silent = max(ix.LastWipe(node.Name, t), ix.lastFault("", t)), true
+		}
+		if silent && node.Ready() && ix.Heartbeat < history.LongHeartbeat {
 			// A client that only drops inbound packets still gets one more heartbeat through.
 			due = append(due, Pending{What: "the servers to miss " + node.Name, By: since + 2*ix.Heartbeat + grace})
 		}
@@ -201,7 +205,7 @@ func (ix deadlines) dueDrains(t history.Time) []Pending {
 			if v, ok := ix.versionOf(a); ok && v.kind() == api.JobTypeSystem {
 				continue
 			}
-			empty = false
+			empty, owed = false, owed && !ix.Rewound(a.ID)
 			if spec := ix.movable(a, t); spec != nil {
 				by := max(changed, ix.lastAllocChange(a.Job(), spec, t)) + grace
 				due = append(due, Pending{What: "the drain to move " + a.Label(), By: by, owed: owed, kind: "drain-not-moving", subject: ofAllocs(a)})
@@ -231,5 +235,5 @@ func (ix deadlines) movable(a *history.Alloc, t history.Time) *api.Job {
 }
 
 func (ix deadlines) dueWork(t history.Time) []Pending {
-	return slices.Concat(ix.dueNodes(t), ix.dueAllocs(t), ix.dueDeployments(t), ix.dueDrains(t))
+	return slices.Concat(ix.dueNodes(t), ix.dueRegistrations(t), ix.dueAllocs(t), ix.dueDeployments(t), ix.dueDrains(t))
 }

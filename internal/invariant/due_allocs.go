@@ -28,7 +28,7 @@ func (ix deadlines) dueAllocs(t history.Time) []Pending {
 	}
 	for _, s := range ix.allocs.during(t, t) {
 		a := s.At(t)
-		if a == nil || a.Ended() || !ix.connected(a.NodeID, t, t) {
+		if a == nil || a.Ended() || ix.Rewound(a.ID) || !ix.connected(a.NodeID, t, t) {
 			continue
 		}
 		v, known := ix.versionOf(a)
@@ -48,7 +48,7 @@ func (ix deadlines) dueAllocs(t history.Time) []Pending {
 		s := ix.Allocs.Get(p.AllocID)
 		if a := s.Known(t); a != nil && (s.At(t) == nil || a.Lost()) && ix.connected(a.NodeID, t, t) {
 			stop := ix.dueStop(s, t)
-			stop.owed, stop.By = false, stop.By-grace // processesMatch reports it if it keeps running
+			stop.owed, stop.kind, stop.By = false, "", stop.By-grace // processesMatch reports it if it keeps running
 			add(a, stop)
 		} else if a != nil {
 			add(a, ix.dueStopAfterDisconnect(s, p, t))

@@ -22,7 +22,7 @@ var evaluationsFinish = Invariant{
 		settled := j.MarksOf(history.Settled)
 		for _, s := range j.Evals.All {
 			failedAt, failed := s.When(func(e *history.Eval) bool { return e.Status == api.EvalStatusFailed })
-			if !failed {
+			if !failed || failedAt == j.ReplacedAt {
 				continue
 			}
 			// A follow-up counts only if it comes before the cluster next settles.

@@ -27,7 +27,7 @@ func (ix *queries) cannotSchedule(t history.Time) string {
 // connected reports whether a node was ready, with no fault in its way, from from to to.
 func (ix *queries) connected(nodeID string, from, to history.Time) bool {
 	node := ix.Nodes.Get(nodeID)
-	return node.Always(from, to, (*history.Node).Ready) && ix.hasQuorum(from, to) &&
+	return node.Always(from, to, (*history.Node).Ready) && ix.hasQuorum(from, to) && !ix.abandoned(node, to) &&
 		!slices.ContainsFunc(ix.faults.during(from, to), func(f *history.FaultSpan) bool {
 			return ix.Isolates(f, node.First().Name) || ix.hangsClients(f)
 		})
@@ -36,7 +36,7 @@ func (ix *queries) connected(nodeID string, from, to history.Time) bool {
 // hangsClients reports whether a fault leaves a server that cannot answer its clients, and yet keeps
 // their connections open. One that is down closes them, and its clients move on at once.
 func (ix *queries) hangsClients(f *history.FaultSpan) bool {
-	return ix.TroublesServers(f) && !f.AgentDown && !f.DataGone
+	return ix.TroublesServers(f) && !f.AgentDown
 }
 
 // lastFault returns when a fault that affects a client (or, for "", the servers) last began or ended, up to t.
@@ -86,9 +86,13 @@ func (j *judge) canSchedule(t history.Time) bool {
 // connectedOrSkip reports whether an allocation's client and the servers can agree on it at a settled moment,
 // and lists the check as skipped if not.
 func (j *judge) connectedOrSkip(a *history.Alloc, t history.Time) bool {
-	connected := j.connected(a.NodeID, t, t)
-	if !connected {
+	switch {
+	case j.Rewound(a.ID):
+		j.skip("a restored snapshot had taken back what the servers knew of the job " + a.JobID)
+	case !j.connected(a.NodeID, t, t):
 		j.skip(a.NodeName + " was out of touch with the servers, or a fault may have kept it so")
+	default:
+		return true
 	}
-	return connected
+	return false
 }

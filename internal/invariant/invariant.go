@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/nomade2e/nomad-e2e/internal/history"
+	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 // Unchecked is a check that could not be decided.
@@ -40,16 +41,29 @@ func All() []Invariant {
 	}
 }
 
-// Judge applies every invariant to a history.
-func Judge(log *history.Log) Findings {
-	j := newJudge(log)
-	settled := log.MarksOf(history.Settled)
+// Judge applies every invariant to each epoch of a history.
+func Judge(log *history.Log) (all Findings) {
+	for _, epoch := range log.Epochs() {
+		j := newJudge(epoch)
+		j.judgeEpoch(epoch.ReplacedAt != log.ReplacedAt)
+		all.Violations = append(all.Violations, j.Violations...)
+		for _, u := range j.Unchecked {
+			if !slices.Contains(all.Unchecked, u) {
+				all.Unchecked = append(all.Unchecked, u)
+			}
+		}
+	}
+	return all
+}
+
+func (j *judge) judgeEpoch(replacedLater bool) {
+	settled := j.MarksOf(history.Settled)
 	for _, j.invariant = range All() {
 		if j.invariant.always != nil {
 			j.invariant.always(j)
 		}
 		if j.invariant.settled != nil && len(settled) == 0 {
-			j.unchecked("the cluster never settled")
+			j.unchecked("the cluster never settled%s", wording.Either(replacedLater, " before the servers' state was replaced", ""))
 		}
 	}
 	for _, mark := range settled {
@@ -63,7 +77,6 @@ func Judge(log *history.Log) Findings {
 		j.describe(&j.Violations[i])
 	}
 	slices.SortStableFunc(j.Violations, func(a, b Violation) int { return cmp.Compare(a.At, b.At) })
-	return j.Findings
 }
 
 // judge collects the findings of one pass over a history.

@@ -12,7 +12,7 @@ var placementFits = Invariant{
 	Rule:  "An allocation is placed only on an eligible node that has the datacenter, pool, attributes and volumes that its own job version asks for.",
 	Kinds: []string{"wrong-datacenter", "wrong-pool", "constraint-unmet", "volume-missing", "volume-read-only", "driver-missing", "node-ineligible", "node-unknown", "distinct-hosts"},
 	always: func(j *judge) {
-		for _, s := range j.Allocs.All {
+		for _, s := range bornInEpoch(j, j.Allocs.All) {
 			if v, ok := j.specOf(s.First()); ok {
 				j.judgePlacementFit(s, v)
 			}
@@ -22,7 +22,7 @@ var placementFits = Invariant{
 
 func (j *judge) judgePlacementFit(s *allocSeries, v version) {
 	a, t := s.First(), s.Born()
-	from := j.decidedFrom(a.Job(), t)
+	from := j.placedFrom(s)
 	best := fit{no, "the servers do not know it", "node-unknown"}
 	for _, state := range j.Nodes.Get(a.NodeID).Between(from, t) {
 		if node := state.Value; node != nil {
@@ -64,7 +64,7 @@ var placementHasCause = Invariant{
 	Rule:  "An allocation is created only for an instance that its job wants and nothing else fills; work that has succeeded is not run again.",
 	Kinds: []string{"job-stopped", "too-many", "ran-again"},
 	always: func(j *judge) {
-		for _, s := range j.Allocs.All {
+		for _, s := range bornInEpoch(j, j.Allocs.All) {
 			if v, ok := j.specOf(s.First()); ok {
 				j.judgePlacementCause(s, v)
 			}
@@ -74,7 +74,7 @@ var placementHasCause = Invariant{
 
 func (j *judge) judgePlacementCause(s *allocSeries, v version) {
 	a, t := s.First(), s.Born()
-	from := j.decidedFrom(a.Job(), t)
+	from := j.placedFrom(s)
 	wanted, exists := v.count(), false
 	for _, current := range j.jobVersions(groupOf(a), from, t) {
 		if current.group != nil {

@@ -22,7 +22,9 @@ var processesMatch = Invariant{
 		for _, p := range j.processes.during(t, t) {
 			alive[[2]string{p.AllocID, p.Task}]++
 			s := j.Allocs.Get(p.AllocID)
-			if a := s.Known(t); a != nil && j.connectedOrSkip(a, t) {
+			if a := s.Known(t); a == nil {
+				j.skip("a task ran on " + p.Host + " that the servers had lost with their state")
+			} else if j.connectedOrSkip(a, t) {
 				j.judgeProcess(p, s, t)
 			}
 		}

@@ -64,6 +64,16 @@ func (ix *queries) decidedFrom(job history.JobKey, t history.Time) history.Time 
 	return from
 }
 
+// placedFrom is decidedFrom for a placement. A purge marks its job's evaluations complete, also one that is
+// still running, so this also goes by the evaluation that the allocation names.
+func (ix *queries) placedFrom(s *allocSeries) history.Time {
+	from := ix.decidedFrom(s.First().Job(), s.Born())
+	if eval := ix.Evals.Get(s.First().EvalID); eval != nil {
+		return min(from, max(s.Born()-staleness, eval.Born()))
+	}
+	return from
+}
+
 // jobVersions returns the group in each state that its job was in from from to
 // to. Where the job was stopped or gone, or lacked the group, the group is nil.
 func (ix *queries) jobVersions(key groupKey, from, to history.Time) []version {

@@ -22,7 +22,7 @@ var reschedulePaced = Invariant{
 	always: func(j *judge) {
 		// chains has, by allocation ID, the unbroken run of reschedules that led to it, latest first.
 		chains := map[string][]attempt{}
-		for _, s := range j.Allocs.All {
+		for _, s := range bornInEpoch(j, j.Allocs.All) {
 			if failed := j.rescheduled(s); failed != nil {
 				earlier := chains[failed.ID]
 				j.judgeReschedule(s, failed, earlier)

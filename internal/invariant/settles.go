@@ -42,7 +42,7 @@ type Outlook struct {
 
 // Look returns the outlook at a moment at or after the end of a log.
 func Look(log *history.Log, now history.Time) Outlook {
-	j := newJudge(log)
+	j := newJudge(log.EpochAt(now))
 	due := slices.Concat(deadlines{j.queries}.dueEvals(now), deadlines{j.queries}.dueWork(now))
 	if due = slices.DeleteFunc(due, func(p Pending) bool { return p.By <= now }); len(due) > 0 {
 		return Outlook{Due: due}
@@ -55,6 +55,8 @@ func (j *judge) reportOverdue(pending []Pending, t history.Time) {
 	for _, p := range pending {
 		if p.owed && p.By <= t {
 			j.violate(p.kind, t, p.subject, "the cluster fell silent while waiting for %s", p.What)
+		} else if p.kind != "" && p.By <= t {
+			j.skip("it had waited in vain for " + p.What + ", which Nomad may not owe")
 		}
 	}
 }

@@ -50,7 +50,7 @@ func TestSettles(t *testing.T) {
 		broken("churn", churning, churn(10, nothing)),
 		broken("churn, with a failure only afterwards", churning, func(s *story) { churn(10, nothing)(s); s.end("a", failed) }),
 
-		undecided("a node whose watch a cut-off server holds", "out of touch", silent(func(s *story) {
+		undecided("a node whose watch a cut-off server holds", "when the cluster settled", silent(func(s *story) {
 			s.threeServers()
 			s.fault("partition", "s3", "s1", "s2")
 			s.node("c2", initializing)
@@ -63,14 +63,14 @@ func TestSettles(t *testing.T) {
 		undecided("one that is dead cannot", "out of touch", silent(func(s *story) { cut(s); s.fault("kill", "c1") }, stopsAlone)),
 		undecided("one that never heard of the setting need not", "out of touch", silent(func(s *story) { cut(s); s.register(stopsAlone); s.set("a", s.current) })),
 		holds("a long shutdown_delay", silent(stop, shutdownDelay(time.Hour))),
-		holds("a poststop task", silent(stop, hook("poststop"))),
-		holds("a kill_timeout that the client may cut", silent(stop, func(_ *api.Job, g *api.TaskGroup) { g.Tasks[0].KillTimeout = new(time.Hour) })),
-		holds("a task that its client is preparing", silent(func(s *story) { s.place("b", "c2", task("main", history.TaskState{State: history.TaskPending})) })),
+		undecided("a poststop task", "waited in vain", silent(stop, hook("poststop"))),
+		undecided("a kill_timeout that the client may cut", "waited in vain", silent(stop, func(_ *api.Job, g *api.TaskGroup) { g.Tasks[0].KillTimeout = new(time.Hour) })),
+		undecided("a task that its client is preparing", "waited in vain", silent(func(s *story) { s.place("b", "c2", task("main", history.TaskState{State: history.TaskPending})) })),
 		holds("a promotion by hand", silent(deployed(canaryDone, "running"))),
 		holds("a paused deployment", silent(deployed(done, "paused"))),
 		holds("a drain waits for batch work", silent(drain, batch)),
 		holds("a drain waits for the migrate block", silent(drain, counting(2))),
-		undecided("a drain waits for a node that is cut off", "out of touch", silent(func(s *story) { s.cutOff("c1"); drain(s) })),
+		undecided("a drain waits for a node that is cut off", "when the cluster settled", silent(func(s *story) { s.cutOff("c1"); drain(s) })),
 		holds("a drain waits for a purged job's task", silent(func(s *story) { drain(s); s.purge(); s.gone(history.KindAlloc, "a") }, shutdownDelay(time.Hour))),
 		holds("a few evaluations", churn(9, nothing)),
 		undecided("churn with a fault", "kept the cluster from settling", churn(10, func(s *story) { s.cutOff("c3") })),

@@ -13,17 +13,15 @@ var Signs = []string{
 	api.JobTypeService, api.JobTypeBatch, api.JobTypeSystem, api.JobTypeSysbatch,
 	"updated", "regrouped", "stopped", "purged", "unpromoted", "deployment-failed", "no-room",
 	"unknown", "reconnected", "lost", "failed", "failed-healthy", "succeeded", "drained", "evicted", "collected", "in-catalogue",
-	"agent-restarted", "server-fault",
+	"agent-restarted", "server-fault", "state-replaced",
 }
 
 // Describe returns a scenario's own violations with their signs. One with no job gets that of its first allocation.
 func Describe(log *history.Log, own []Violation) []Violation {
-	if len(own) == 0 {
-		return nil
-	}
-	ix, described := newQueries(log), slices.Clone(own)
+	described := slices.Clone(own)
 	for i := range described {
 		v := &described[i]
+		ix := newQueries(log.EpochAt(v.At))
 		if len(v.Allocs) > 0 && v.Job == "" {
 			if a := ix.Allocs.Get(v.Allocs[0]).Last(); a != nil {
 				v.Namespace, v.Job = a.Namespace, a.JobID
@@ -59,6 +57,7 @@ func (ix *queries) describe(v *Violation) {
 	for _, fault := range ix.faults.during(0, v.At) {
 		note("server-fault", ix.TroublesServers(fault))
 	}
+	note("state-replaced", ix.ReplacedAt != 0)
 	v.Signs = nil
 	for _, sign := range Signs {
 		if has[sign] {

@@ -11,7 +11,7 @@ var updatePaced = Invariant{
 	Rule:  "An update replaces no more allocations at once than the update block's max_parallel.",
 	Kinds: []string{"too-many-at-once"},
 	always: func(j *judge) {
-		for _, s := range j.Allocs.All {
+		for _, s := range bornInEpoch(j, j.Allocs.All) {
 			a, t := s.First(), s.Born()
 			v, ok := j.specOf(a)
 			if !ok || !j.isUpdate(s) {

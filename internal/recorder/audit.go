@@ -14,11 +14,32 @@ import (
 
 var catchUpTimeout = 15 * time.Second
 
+var errWentBack = errors.New("the servers have lost changes that they had told of")
+
 // Audit compares the history with what a server lists now. It records deletions, which send no event, and marks a gap if
 // a change never arrives.
 func (r *Recorder) Audit(ctx context.Context, server *api.Client) error {
 	defer r.Look()
-	a := audit{&r.events, server, r.journal.Now()}
+	for deadline := time.Now().Add(catchUpTimeout); ; time.Sleep(redialInterval) {
+		m := r.merger()
+		select {
+		case <-m.begun:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+		switch err := (audit{m, server, r.journal.Now()}).run(ctx); {
+		case r.merger() != m: // the state was replaced meanwhile
+		case !errors.Is(err, errWentBack):
+			return err
+		// Until then, the leader may only be applying its log later than a follower, or a restore may be about to be logged.
+		case time.Now().After(deadline):
+			r.journal.Mark(history.Gap, "%v", err)
+			return err
+		}
+	}
+}
+
+func (a audit) run(ctx context.Context) error {
 	for _, check := range []func() error{
 		func() error {
 			return compare(ctx, a, history.KindAlloc, "/v1/allocations?task_states=false",
@@ -82,14 +103,19 @@ func compare[T any](ctx context.Context, a audit, kind history.Kind, path string
 	deadline := time.After(catchUpTimeout)
 	for _, want := range entries {
 		listed[want.ID] = true
-		for behind := true; behind; {
+		for behind, wentBack := true, false; behind; {
 			changed := a.journal.View(func(l *history.Log) {
-				last := table(l).Get(want.ID).Last()
+				series := table(l).Get(want.ID)
+				last := series.Last()
 				// Not every change to a node is recorded, so for those the stream need only have got that far.
 				passed := kind == history.KindNode && a.index.Load() >= want.ModifyIndex
 				behind = last == nil || entryOf(last).ModifyIndex < want.ModifyIndex && !passed
+				before := series.At(a.began)
+				wentBack = before != nil && entryOf(before).ModifyIndex > want.ModifyIndex
 			})
-			if !behind {
+			if wentBack {
+				return fmt.Errorf("%w: %s %s is back at index %d", errWentBack, kind, want.ID, want.ModifyIndex)
+			} else if !behind {
 				break
 			}
 			select {
@@ -97,6 +123,8 @@ func compare[T any](ctx context.Context, a audit, kind history.Kind, path string
 			case <-time.After(redialInterval):
 			case <-ctx.Done():
 				return context.Cause(ctx)
+			case <-a.ctx.Done():
+				return a.ctx.Err()
 			case <-deadline:
 				a.journal.Mark(history.Gap, "no event told of the change to %s %s at index %d", kind, want.ID, want.ModifyIndex)
 				return errors.New("the history has a gap")
@@ -107,12 +135,12 @@ func compare[T any](ctx context.Context, a audit, kind history.Kind, path string
 	var deleted []history.Record
 	a.journal.View(func(l *history.Log) {
 		for _, series := range table(l).All {
-			if v := series.At(history.Forever); v != nil && series.Born() < a.began && !listed[entryOf(v).ID] {
+			if v := series.At(history.Forever); v != nil && series.At(a.began) != nil && !listed[entryOf(v).ID] {
 				deleted = append(deleted, history.Record{Gone: &history.Gone{Kind: kind, ID: entryOf(v).ID}})
 			}
 		}
 	})
-	a.journal.Add(deleted...)
+	a.addUnlessReplaced(deleted)
 	return nil
 }
 
@@ -137,7 +165,7 @@ func (a audit) jobs(ctx context.Context) error {
 			}
 		}
 	})
-	a.journal.Add(deleted...)
+	a.addUnlessReplaced(deleted)
 	return nil
 }
 
@@ -177,4 +205,10 @@ func (a audit) scheduler(ctx context.Context) error {
 		a.journal.Add(history.Record{Scheduler: &now})
 	}
 	return nil
+}
+
+func (a audit) addUnlessReplaced(records []history.Record) {
+	if a.ctx.Err() == nil {
+		a.journal.Add(records...)
+	}
 }

@@ -77,3 +77,31 @@ func TestAuditDeletesNothingWhenAListFails(t *testing.T) {
 	must.ErrorContains(t, r.Audit(t.Context(), s.client), "listing evaluations")
 	must.NotNil(t, r.log().Evals.Get("x").At(history.Forever))
 }
+
+func TestStateThatWentBackIsAGap(t *testing.T) {
+	shorten(t, &catchUpTimeout)
+	s := newServer(t)
+	s.publish(9, eventOf("Evaluation", "e", `"JobID": "web", "ModifyIndex": 9`))
+	s.reply("/v1/evaluations", `[{"ID": "e", "JobID": "web", "ModifyIndex": 5}]`)
+	r := record(t, s)
+	r.reach(9)
+	must.ErrorIs(t, r.Audit(t.Context(), s.client), errWentBack)
+	must.ErrorIs(t, r.log().Incomplete(), r.log().Gap)
+	must.ErrorContains(t, r.log().Gap, "back at index 5")
+}
+
+func TestIndexesBeginAgainAfterAWipe(t *testing.T) {
+	s := newServer(t)
+	s.publish(9, evalEvent("old", "complete"))
+	r := record(t, s)
+	r.reach(9)
+	s.locked(func() { s.buffer = nil })
+	r.Wiped()
+	s.publish(3, evalEvent("new", "pending"))
+	r.reach(3)
+	must.Eq(t, "9:old/complete 3:new/pending", r.evals())
+	epochs := r.log().Epochs()
+	must.Len(t, 2, epochs)
+	must.Nil(t, epochs[1].Evals.Get("old"))
+	must.Nil(t, r.log().Evals.Get("old").At(history.Forever))
+}

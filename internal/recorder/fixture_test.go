@@ -132,7 +132,7 @@ func eventually(t *testing.T, ok func() bool) {
 
 func (r *recording) reach(index uint64) {
 	r.t.Helper()
-	eventually(r.t, func() bool { return r.events.index.Load() >= index })
+	eventually(r.t, func() bool { return r.merger().index.Load() >= index })
 }
 
 // log ends the recording.

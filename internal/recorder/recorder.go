@@ -16,37 +16,86 @@ import (
 // Recorder writes to a journal until it is stopped.
 type Recorder struct {
 	journal *history.Journal
+	// ctx lasts until Stop.
+	ctx     context.Context
 	cancel  context.CancelFunc
 	running sync.WaitGroup
 
-	events   merger
+	scope    Scope
+	servers  []*api.Client
 	watchers []*watcher
+
+	mu sync.Mutex
+	// events is replaced when the servers' state is.
+	events *merger
 }
 
 // Start follows every server at once, because the stream of one that is cut
 // off goes silent with no error, and watches the processes on every client.
 func Start(ctx context.Context, journal *history.Journal, scope Scope, servers []*api.Client, clients map[string]ProcessLister) (*Recorder, error) {
-	r := &Recorder{journal: journal, events: merger{journal: journal, scope: scope}}
-	if scope.Shared() {
-		if err := r.events.snapshot(ctx, servers[0]); err != nil {
-			return nil, err
+	r := &Recorder{journal: journal, scope: scope, servers: servers}
+	r.ctx, r.cancel = context.WithCancel(context.Background())
+	started := make(chan error, 1)
+	r.follow(func(m *merger) (err error) {
+		if scope.Shared() {
+			err = m.snapshot(ctx, servers[0])
 		}
-	}
-	recording, cancel := context.WithCancel(context.Background())
-	r.cancel = cancel
-	for _, server := range servers {
-		r.running.Go(func() { r.events.follow(recording, server) })
+		started <- err
+		return err
+	})
+	if err := <-started; err != nil {
+		r.cancel()
+		return nil, err
 	}
 	for name, lister := range clients {
 		r.watchers = append(r.watchers, &watcher{journal: journal, host: name, lister: lister, alive: map[int]*seenProcess{}})
 	}
-	r.running.Go(func() { r.watch(recording) })
+	r.running.Go(func() { r.watch(r.ctx) })
 	return r, nil
+}
+
+// follow ends the streams that are being recorded, if any, and records new ones once begin has said where they start.
+// It does not wait for that, but any later audit does.
+func (r *Recorder) follow(begin func(*merger) error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.ctx.Err() != nil {
+		return
+	}
+	old, m := r.events, &merger{journal: r.journal, scope: r.scope, begun: make(chan struct{}), ended: make(chan struct{})}
+	m.ctx, m.cancel = context.WithCancel(r.ctx)
+	if r.events = m; old != nil {
+		old.cancel()
+	}
+	r.running.Go(func() {
+		defer close(m.ended)
+		if old != nil {
+			<-old.ended
+		}
+		err := begin(m)
+		if err != nil && m.ctx.Err() == nil {
+			r.journal.Mark(history.Gap, "the servers' state cannot be read: %v", err)
+		}
+		close(m.begun)
+		var streams sync.WaitGroup
+		for _, server := range r.servers {
+			streams.Go(func() { m.follow(m.ctx, server) })
+		}
+		streams.Wait()
+	})
+}
+
+func (r *Recorder) merger() *merger {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.events
 }
 
 // Stop takes a last look at the hosts, and ends the recording.
 func (r *Recorder) Stop() {
+	r.mu.Lock()
 	r.cancel()
+	r.mu.Unlock()
 	r.running.Wait()
 	r.Look()
 }

@@ -65,9 +65,13 @@ func (t *eventCounts) moveTo(index uint64) {
 type merger struct {
 	journal *history.Journal
 	scope   Scope
-	// first is the index to ask for until index has been set.
-	first uint64
-	index atomic.Uint64
+	// ctx ends when the servers' state is replaced. begun is closed when the streams start, and ended after them.
+	ctx          context.Context
+	cancel       context.CancelFunc
+	begun, ended chan struct{}
+	// first is the index to ask for until index has been set. Events up to listed are in the history as a listing of the state.
+	first, listed uint64
+	index         atomic.Uint64
 
 	mu sync.Mutex
 	// namespacesIndex is of the latest change to the namespaces that any server has shown.
@@ -119,8 +123,8 @@ func (m *merger) read(ctx context.Context, server *api.Client, from uint64, forc
 		} else if err != nil {
 			return false
 		}
-		if next.Index == 0 {
-			continue // a heartbeat
+		if next.Index <= m.listed {
+			continue // also for a heartbeat, which has no index
 		}
 		if last := m.index.Load(); !joined && last > 0 && next.Index > last {
 			if !forced {

@@ -20,11 +20,7 @@ func (m *merger) translate(ctx context.Context, server *api.Client, e event) []h
 	case p.Job != nil && p.Deleted:
 		return gone(history.KindJob)
 	case p.Job != nil:
-		return []history.Record{{Job: &history.Job{
-			JobKey:     history.JobKey{Namespace: *p.Job.Namespace, ID: *p.Job.ID},
-			JobVersion: history.JobVersion{CreateIndex: *p.Job.CreateIndex, Version: *p.Job.Version},
-			Stop:       *p.Job.Stop, Status: *p.Job.Status, Spec: p.Job,
-		}}}
+		return []history.Record{jobRecord(p.Job)}
 	case p.Allocation != nil:
 		p.Allocation.Version = m.versionOf(ctx, server, p.Allocation)
 		return []history.Record{{Alloc: p.Allocation}}
@@ -42,6 +38,14 @@ func (m *merger) translate(ctx context.Context, server *api.Client, e event) []h
 		return gone(history.KindService)
 	}
 	return nil
+}
+
+func jobRecord(job *api.Job) history.Record {
+	return history.Record{Job: &history.Job{
+		JobKey:     history.JobKey{Namespace: *job.Namespace, ID: *job.ID},
+		JobVersion: history.JobVersion{CreateIndex: *job.CreateIndex, Version: *job.Version},
+		Stop:       *job.Stop, Status: *job.Status, Spec: job,
+	}}
 }
 
 // nodeChanged reports whether anything that we keep of a node has changed. The servers

@@ -78,9 +78,9 @@ func (c existing) candidates(ctx context.Context) ([]*member, error) {
 }
 
 func (c existing) Lacks(_ release.Binary, needs cluster.Needs) string {
-	switch {
-	case needs.Fresh || needs.Upgrades():
-		return needsNewCluster
+	switch reason := needsNewCluster(needs); {
+	case reason != "":
+		return reason
 	case needs.ControlsHosts() || needs.Processes:
 		return "it needs the hosts, and only the API is in reach"
 	case needs.Scheduler:

@@ -8,7 +8,18 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
-const needsNewCluster = "it needs a new cluster"
+// needsNewCluster returns why a scenario cannot run on any cluster that outlasts it, if it cannot.
+func needsNewCluster(needs cluster.Needs) string {
+	switch {
+	case needs.Fresh || needs.Upgrades():
+		return "it needs a new cluster"
+	case needs.Wipes:
+		return "it would destroy an agent's data, which nothing could put back"
+	case needs.Snapshots:
+		return "it would take the servers' state back, and leave the clients at odds with it"
+	}
+	return ""
+}
 
 // lacks returns what the cluster's servers and nodes lack for a scenario, if anything.
 func (c *Cluster) lacks(needs cluster.Needs) string {

@@ -65,9 +65,9 @@ func (c *provisioned) Open(ctx context.Context) ([]release.Binary, string, error
 }
 
 func (c *provisioned) Lacks(_ release.Binary, needs cluster.Needs) string {
-	switch {
-	case needs.Fresh || needs.Upgrades():
-		return needsNewCluster
+	switch reason := needsNewCluster(needs); {
+	case reason != "":
+		return reason
 	case needs.Clocks && c.skew > maxSkew:
 		return fmt.Sprintf("the hosts' clocks differ by %s", c.skew.Round(time.Second))
 	}

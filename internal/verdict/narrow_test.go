@@ -104,6 +104,9 @@ var otherBugs = map[string]edit{
 	"failure-wakes-own-blocked-evaluation":   triggeredBy("alloc-failure"),
 	"reconnect-update-finds-node-full":       nodes(func(n *history.Node) { n.NodeResources.Memory.MemoryMB *= 10 }),
 
+	"secrets-not-remounted":    without(func(r history.Record) bool { return r.Fault != nil }),
+	"plan-applied-after-purge": without(func(r history.Record) bool { return r.Gone != nil && r.Gone.Kind == history.KindJob }),
+
 	"sticky-claim-ignored":                volumes(func(v *api.VolumeRequest) { v.Sticky = false }),
 	"sticky-on-static-volume":             volumes(func(v *api.VolumeRequest) { v.Sticky = false }),
 	"per-alloc-use-not-counted":           volumes(func(v *api.VolumeRequest) { v.PerAlloc = false }),

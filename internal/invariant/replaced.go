@@ -1,0 +1,56 @@
+package invariant
+
+import (
+	"slices"
+
+	"github.com/nomade2e/nomad-e2e/internal/history"
+)
+
+// This file has what the invariants leave out after the servers' state was replaced, or a client's data was lost.
+
+// bornInEpoch returns the objects whose beginning is in the history, and lists the check as skipped for any other.
+func bornInEpoch[T any](j *judge, all []*history.Series[T]) []*history.Series[T] {
+	return slices.DeleteFunc(slices.Clone(all), func(s *history.Series[T]) bool { return inherited(j, s) })
+}
+
+// inherited reports whether an object came with a restored snapshot, and if so lists the check as skipped.
+func inherited[T any](j *judge, s *history.Series[T]) bool {
+	is := history.Inherited(j.Log, s)
+	if is {
+		j.unchecked("what a restored snapshot holds has no known past")
+	}
+	return is
+}
+
+// abandoned reports whether a node's host had lost its data by t. Its agent then comes back as another node.
+func (ix *queries) abandoned(node *nodeSeries, t history.Time) bool {
+	return ix.LastWipe(node.First().Name, t) > node.Born()
+}
+
+// dueRegistrations expects a client to register when the servers have no node for it.
+func (ix deadlines) dueRegistrations(t history.Time) (due []Pending) {
+	for _, h := range ix.Hosts {
+		lost, started := max(ix.ReplacedAt, ix.LastWipe(h.Name, t)), ix.lastStart(h.Name, t)
+		if h.Server || lost == 0 || started == 0 || !ix.hasQuorum(t, t) ||
+			slices.ContainsFunc(ix.faults.during(t, t), func(f *history.FaultSpan) bool { return ix.Isolates(f, h.Name) || ix.hangsClients(f) }) {
+			continue
+		}
+		if !slices.ContainsFunc(ix.Nodes.All, func(s *nodeSeries) bool {
+			return s.First().Name == h.Name && s.Born() <= t && (!ix.abandoned(s, t) || s.Changed(t) > lost && s.Known(t).Ready())
+		}) {
+			// Nomad does not promise that a running client notices that the servers have forgotten it.
+			by := max(lost, started, ix.lastFault(h.Name, t)) + startGrace + min(ix.Heartbeat, horizon)
+			due = append(due, Pending{What: h.Name + " to register", By: by, owed: started > lost, kind: "node-not-ready", subject: ofAgent(h.Name)})
+		}
+	}
+	return due
+}
+
+func (ix *queries) lastStart(host string, t history.Time) (last history.Time) {
+	for _, event := range ix.Agents {
+		if event.Value.Host == host && event.Value.Kind == history.AgentStarted && event.At <= t {
+			last = event.At
+		}
+	}
+	return last
+}
