@@ -28,6 +28,8 @@ type Spec struct {
 	// HelpHeals has a healed client reconnect at once, rather than sit out its back-off.
 	HelpHeals bool
 	ACL       bool
+	// OwnDisks gives each data folder a disk of its own.
+	OwnDisks bool
 }
 
 // Hosts names the cluster's hosts: s1.., then c1...
@@ -73,6 +75,11 @@ func New(box *sandbox.Sandbox, spec Spec, journal *history.Journal, abort func(e
 		}
 		a := c.add(m, binary)
 		a.release = h.Close
+		if spec.OwnDisks {
+			if err := h.AddDisk(a.DataDir); err != nil {
+				return c, err
+			}
+		}
 		if a.API, err = Dial(api.Config{Address: fmt.Sprintf("http://%s:%d", h.IP(), host.HTTPPort), SecretID: c.Token}, new(net.Dialer).DialContext); err != nil {
 			return c, err
 		}

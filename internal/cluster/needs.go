@@ -23,6 +23,8 @@ type Needs struct {
 	Partitions, Restarts bool
 	// Wipes says that an agent loses its data, and Snapshots that the scenario restores one. Either takes a new cluster.
 	Wipes, Snapshots bool
+	// FullDisks says that it fills an agent's disk. Each data folder is then a disk of its own, in memory.
+	FullDisks bool
 	// PatientServers has the servers never miss a client all the same.
 	PatientServers bool
 	// Disturbs says that it drains a node, changes a node's eligibility, creates volumes, keeps the
@@ -68,6 +70,7 @@ var (
 	Partitions = Need{"Partitions", func(n *Needs) *bool { return &n.Partitions }}
 	Restarts   = Need{"Restarts", func(n *Needs) *bool { return &n.Restarts }}
 	Wipes      = Need{"Wipes", func(n *Needs) *bool { return &n.Wipes }}
+	FullDisks  = Need{"FullDisks", func(n *Needs) *bool { return &n.FullDisks }}
 )
 
 // ServerCount is Servers, with its default.
@@ -92,7 +95,7 @@ func (n Needs) Faults() bool { return n.Partitions || n.Restarts }
 
 // ControlsHosts reports whether the scenario changes how agents run.
 func (n Needs) ControlsHosts() bool {
-	return n.Faults() || n.LateClients > 0 || n.PatientServers || len(n.Config) > 0
+	return n.Faults() || n.FullDisks || n.LateClients > 0 || n.PatientServers || len(n.Config) > 0
 }
 
 // Disruptive reports whether the scenario could affect other work anywhere on the cluster.
@@ -112,7 +115,7 @@ func (n Needs) List() []string {
 		{n.Scheduler, "scheduler settings"},
 		{n.Fills, "most of a node"}, {n.Processes, "the hosts' processes"}, {n.HTTP, "tasks that serve HTTP"}, {n.Clocks, "clocks that agree"},
 		{n.Exec, "the exec driver"}, {n.Volumes, "host volumes"}, {n.Cores > 0, wording.Count(n.Cores, "reservable core")},
-		{n.Wipes, "wiped agents"}, {n.Snapshots, "a restored snapshot"}, {n.ACL, "ACLs"}, {n.Upgrades(), "an older release"}, {n.Fresh, "a new cluster"}, {len(n.Config) > 0 || n.PatientServers, "agent settings"},
+		{n.FullDisks, "full disks"}, {n.Wipes, "wiped agents"}, {n.Snapshots, "a restored snapshot"}, {n.ACL, "ACLs"}, {n.Upgrades(), "an older release"}, {n.Fresh, "a new cluster"}, {len(n.Config) > 0 || n.PatientServers, "agent settings"},
 	} {
 		if need.is {
 			list = append(list, need.text)

@@ -17,6 +17,8 @@ type Panic struct {
 	Function string
 	// Value is what was panicked with, such as "runtime error: index out of range".
 	Value string
+	// OutOfDisk is set if that is a write's error for a full disk.
+	OutOfDisk bool
 	// A scheduler names the job that it was working on.
 	Namespace, JobID string
 }
@@ -53,7 +55,7 @@ func IsCrash(line string) bool {
 
 // Panic reads an event of the kind AgentPanicked.
 func (e *AgentEvent) Panic() Panic {
-	p := Panic{Fatal: IsCrash(e.Detail), Function: e.Function}
+	p := Panic{Fatal: IsCrash(e.Detail), Function: e.Function, OutOfDisk: strings.Contains(e.Detail, "no space left on device")}
 	if p.Value = e.Detail; !p.Fatal {
 		p.Value = aroundValue.ReplaceAllString(e.Detail, "")
 	}

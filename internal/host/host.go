@@ -29,6 +29,8 @@ type Host interface {
 	Processes() ([]Process, error)
 	// KillTasks kills all that an agent has left running, as a power cut would.
 	KillTasks(ctx context.Context) error
+	// SetDiskFull takes all the room from the disk that is mounted at a folder, or gives it back.
+	SetDiskFull(dir string, full bool) error
 	Firewall() *Firewall
 	// StartAgent runs the agent. A provisioned host has a binary and a log of its own, and may be running it already.
 	StartAgent(ctx context.Context, binary string, log io.Writer) (Daemon, error)

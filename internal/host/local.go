@@ -12,7 +12,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
-	"strings"
 	"syscall"
 	"time"
 
@@ -131,7 +130,7 @@ func (h *Local) WriteFile(name string, content []byte) error {
 
 // ReadFiles can only read folders in Dir.
 func (h *Local) ReadFiles(dir string, patterns ...string) (map[string][]byte, error) {
-	root := os.DirFS(filepath.Join(h.dir, strings.TrimPrefix(dir, Dir)))
+	root := os.DirFS(fmt.Sprintf("/proc/%d/root%s", h.cell.PID(), dir)) // through the host's own mounts
 	files := map[string][]byte{}
 	for _, pattern := range patterns {
 		names, err := fs.Glob(root, pattern)
@@ -165,6 +164,11 @@ func (h *Local) KillTasks(ctx context.Context) error {
 	_, err := h.Run(ctx, "kill -9 -1 2>/dev/null; true")
 	return err
 }
+
+// AddDisk gives a folder a disk of its own, since all the hosts of a run otherwise share one.
+func (h *Local) AddDisk(dir string) error { return h.cell.AddDisk(dir) }
+
+func (h *Local) SetDiskFull(dir string, full bool) error { return h.cell.SetDiskFull(dir, full) }
 
 func (h *Local) Firewall() *Firewall { return &h.firewall }
 

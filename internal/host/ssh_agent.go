@@ -107,6 +107,11 @@ func (replacedError) Is(target error) bool { return target == release.ErrChanged
 
 func (h *SSH) KillTasks(context.Context) error { return h.do("kill_tasks", h.Program) }
 
+// ErrSharedDisk is why a provisioned host's disk is never filled.
+var ErrSharedDisk = errors.New("a provisioned host's data folder shares its disk with the system, which needs room for sshd and the logs")
+
+func (h *SSH) SetDiskFull(string, bool) error { return ErrSharedDisk }
+
 // Configure starts the agent anew with more files of HCL, until Restore. @DIR@ in them is an empty folder.
 func (h *SSH) Configure(files []string) error {
 	command := []string{"configure_agent"}

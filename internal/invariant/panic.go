@@ -2,6 +2,7 @@ package invariant
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/nomade2e/nomad-e2e/internal/history"
 	"github.com/nomade2e/nomad-e2e/internal/wording"
@@ -23,6 +24,11 @@ var noPanic = Invariant{
 				continue
 			}
 			p := event.Value.Panic()
+			if p.OutOfDisk && slices.ContainsFunc(j.faults.during(event.At, event.At), func(f *history.FaultSpan) bool { return f.DiskFull && f.Host == event.Value.Host }) &&
+				j.IsServer(event.Value.Host) {
+				j.unchecked("%s panicked on its full disk, as Raft does on purpose when it cannot save its state", event.Value.Host)
+				continue
+			}
 			this := panicKey{wording.Either(p.Fatal, "crash", "recovered"), event.Value.Host, cmp.Or(p.Function, p.Value), p.JobID}
 			if reported[this] {
 				continue

@@ -68,6 +68,8 @@ func (c *provisioned) Lacks(_ release.Binary, needs cluster.Needs) string {
 	switch reason := needsNewCluster(needs); {
 	case reason != "":
 		return reason
+	case needs.FullDisks:
+		return host.ErrSharedDisk.Error()
 	case needs.Clocks && c.skew > maxSkew:
 		return fmt.Sprintf("the hosts' clocks differ by %s", c.skew.Round(time.Second))
 	}

@@ -63,7 +63,7 @@ func setUpNamespaces(prepared *layout) error {
 	}
 	if !prepared.OnDisk {
 		// The size only sets the disk space that clients report. tmpfs takes memory as it is used.
-		if err := mount("tmpfs", prepared.Dir, "tmpfs", 0, "size=256g,mode=755"); err != nil {
+		if err := mount("tmpfs", prepared.Dir, "tmpfs", 0, ampleDisk+",mode=755"); err != nil {
 			return err
 		}
 	}

@@ -31,6 +31,10 @@ func (*Sandbox) NewCell(CellSpec) (*Cell, error) { return nil, errNotLinux }
 func (*Cell) PID() int { return os.Getpid() }
 
 // Do fails on this system.
+func (*Cell) AddDisk(string) error { return errNotLinux }
+
+func (*Cell) SetDiskFull(string, bool) error { return errNotLinux }
+
 func (*Cell) Do(func() error) error { return errNotLinux }
 
 // Close fails on this system.

@@ -134,7 +134,7 @@ func (s *localSlot) Release(func()) error {
 func (l *local) clusterSpec(nomad release.Binary, needs cluster.Needs) (cluster.Spec, error) {
 	spec := cluster.Spec{
 		Servers: needs.ServerCount(), Datacenters: needs.ClientDatacenters(), LateClients: needs.LateClients, Config: needs.Config,
-		ServerBinary: nomad, ClientBinary: nomad, HelpHeals: l.FastTimers, ACL: needs.ACL,
+		ServerBinary: nomad, ClientBinary: nomad, HelpHeals: l.FastTimers, ACL: needs.ACL, OwnDisks: needs.FullDisks,
 	}
 	switch {
 	case needs.PatientServers:
