@@ -38,7 +38,7 @@ type Host interface {
 
 // Daemon is an agent's process.
 type Daemon interface {
-	// Signal takes SIGINT, SIGKILL, SIGSTOP and SIGCONT. The first two also end a stopped process.
+	// Signal takes SIGINT, SIGKILL, SIGSTOP, SIGCONT and SIGHUP. The first two also end a stopped process.
 	Signal(signal syscall.Signal) error
 	// Verify returns what the process really runs, if that can be told, and an error unless it is the binary.
 	Verify(ctx context.Context, want release.Binary) (release.Program, error)

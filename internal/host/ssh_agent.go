@@ -36,6 +36,8 @@ func (s service) Signal(signal syscall.Signal) error {
 		return s.host.do("signal_agent", "STOP", s.pid)
 	case syscall.SIGCONT:
 		return s.host.do("resume_agent", s.pid)
+	case syscall.SIGHUP:
+		return s.host.do("kill", "-HUP", s.pid)
 	case syscall.SIGKILL:
 		return errors.Join(s.host.do("signal_agent", "KILL", s.pid), s.host.StopAgent())
 	default:
