@@ -9,9 +9,10 @@ import (
 	. "github.com/nomade2e/nomad-e2e/e2eutil"
 )
 
-// Recovery is about agents that lose a port, their mounts, their data or their disk, and about snapshots.
+// Recovery is about agents that lose a port, their mounts, their data or their disk, and about reloads and snapshots.
 var Recovery = Family{Name: "Recovery", Scenarios: []Scenario{
-	rpcPortCut, serfPortCut, rebootMounts, clientWiped, followerWiped, serversWiped, snapshotRestore, snapshotAfterWipe, aclAfterFailover, purgeDuringPlan,
+	rpcPortCut, serfPortCut, rebootMounts, reload, fullDisk, clientWiped, followerWiped, serversWiped,
+	snapshotRestore, snapshotAfterWipe, aclAfterFailover, purgeDuringPlan,
 }}
 
 var rpcPortCut = Scenario{
@@ -56,7 +57,35 @@ var rebootMounts = Scenario{
 	},
 }
 
-var wiping = Needs{Restarts: true, Wipes: true}
+var reload = Scenario{
+	Name:  "reload",
+	Rule:  "When every agent reloads its configuration, every task keeps its process.",
+	Needs: restarting,
+	Run: func(t *T, c *Cluster) {
+		survives(t, c, func() {
+			for _, agent := range c.Agents() {
+				agent.Reload()
+			}
+		})
+	},
+}
+
+var fullDisk = Scenario{
+	Name:  "full_disk",
+	Rule:  "A client's tasks outlive a full disk, and it runs new work once there is room again.",
+	Needs: Needs{FullDisks: true},
+	Run: func(t *T, c *Cluster) {
+		survives(t, c, func() {
+			c.Client(1).FillDisk()
+			// It may fail here, or not even be stored. Either way the client has to try a write.
+			job := c.Run("service", Named("new"))
+			c.Await(Not(job.HasPlaced(0)), job.Has(0, "pending"))
+			c.Client(1).FreeDisk()
+			job.Update(Revision(1))
+			t.Check("runs-new-work").Eventually(job.RunsVersion(1, 1))
+		})
+	},
+}
 
 // wipe has some agents all lose their data before any starts again.
 func wipe(agents ...*Agent) {
@@ -70,7 +99,7 @@ func wipe(agents ...*Agent) {
 var clientWiped = Scenario{
 	Name:  "client_wiped",
 	Rule:  "A client that has lost its data joins as a new node, and the old node's service is replaced there.",
-	Needs: wiping,
+	Needs: Needs{Restarts: true, Wipes: true},
 	Run: func(t *T, c *Cluster) {
 		job := c.Run("service")
 		original, client := job.AwaitDeployed()[0], c.Client(1)
