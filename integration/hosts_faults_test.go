@@ -122,3 +122,18 @@ func (p *provisioned) testKnownCrash(t *testing.T) {
 	must.Eq(t, verdict.Known, r.results().Results[0].Verdict)
 	p.mustBeAsNew(t)
 }
+
+func (p *provisioned) testFaults(t *testing.T) {
+	r := newRun(t, command, "run", "--inventory", p.file, "--run", "Recovery/(rpc_port_cut|serf_port_cut|reload|reboot_mounts|full_disk|client_wiped)")
+	must.Zero(t, r.status())
+	verdicts := map[string]verdict.Verdict{}
+	for _, result := range r.results().Results {
+		verdicts[strings.TrimPrefix(result.Name, "Recovery/")] = result.Verdict
+	}
+	// The known defect shows only if the mounts have really gone.
+	must.Eq(t, map[string]verdict.Verdict{
+		"rpc_port_cut": verdict.Pass, "serf_port_cut": verdict.Pass, "reload": verdict.Pass, "reboot_mounts": verdict.Known,
+		"full_disk": verdict.Unsupported, "client_wiped": verdict.Unsupported,
+	}, verdicts)
+	p.mustBeAsNew(t)
+}

@@ -43,6 +43,7 @@ func TestOnSSHHosts(t *testing.T) {
 	t.Run("a stranger is untouched", p.testStrangerIsUntouched)
 	t.Run("plain tests get the cluster", p.testPlainTests)
 	t.Run("a partition spares our SSH", p.testBastionIsSpared)
+	t.Run("faults work or are unsupported", p.testFaults)
 	t.Run("faults end with a killed harness", p.testKilledHarness)
 	t.Run("faults end with a frozen harness", p.testFrozenHarness)
 	t.Run("a known crash is known", p.testKnownCrash)

@@ -53,7 +53,11 @@ func TestRehearse(t *testing.T) {
 		got[phase.Fault] = outcome{impact.Fewest, len(impact.Doubled)}
 	}
 	delete(got, "drain") // its stop and its start race
-	must.Eq(t, map[string]outcome{"partition": {2, 1}, "reboot": {1, 0}, "leader": {2, 0}, "upgrade": {2, 0}, "resubmit": {2, 0}}, got)
+	must.Eq(t, map[string]outcome{
+		"partition": {2, 1}, "reboot": {1, 0}, "leader": {2, 0}, "upgrade": {2, 0}, "resubmit": {2, 0},
+		// An agent's tasks run on without it, as they do in a partition.
+		"stop": {2, 1}, "kill": {2, 1}, "pause": {2, 1}, "wipe": {2, 1}, "reload": {2, 0}, "fill-disk": {2, 0},
+	}, got)
 
 	r.mustNotHold(secret)
 }

@@ -191,7 +191,7 @@ func TestReproGetsReleasesFirst(t *testing.T) {
 }
 
 func TestReproWithoutRoot(t *testing.T) {
-	r := reproRun(t, map[string]string{"exec": "nomad run -var driver=exec web.hcl", "plain": "nomad run web.hcl\non c1 kill -0 $AGENT_PID"})
+	r := reproRun(t, map[string]string{"exec": "nomad run -var driver=exec web.hcl", "plain": "nomad run web.hcl\non c1 kill -0 $AGENT_PID\nfill-disk c1\nfree-disk c1\nreboot c1\nkill c2\nwipe c2"})
 	if os.Geteuid() == 0 {
 		const nobody = 65534
 		r.SysProcAttr.Credential = &syscall.Credential{Uid: nobody, Gid: nobody}

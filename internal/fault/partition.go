@@ -20,7 +20,7 @@ var Partition = register(Verb{
 	Name: "partition", Story: "a client is cut off from the servers, and comes back", Need: cluster.Partitions, Weight: 9,
 	Effects: history.Effects{DropsInbound: true}, Undo: Heal, do: partition,
 	Syntax: "[from HOST...] [port rpc|serf|http] [outbound|both-ways] [loss N%]", Parse: parsePartition,
-	Variants: []string{"", "", "", "", "port rpc", "outbound"},
+	Variants: []string{"", "", "", "", "port rpc", "outbound", "loss 20%"},
 })
 
 // Heal ends each partition that names a host, and helps the clients to reconnect.
