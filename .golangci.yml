@@ -3,6 +3,7 @@ version: "2"
 linters:
   enable:
     - bodyclose
+    - depguard
     - errorlint
     - misspell
     - nolintlint
@@ -10,6 +11,26 @@ linters:
     - unparam
     - usestdlibvars
   settings:
+    # docs/architecture.md has the layers.
+    depguard:
+      rules:
+        judging:
+          files: ["**/internal/history/*.go", "**/internal/invariant/*.go", "**/internal/cause/*.go", "**/internal/verdict/*.go", "**/internal/report/*.go"]
+          deny:
+            - {pkg: github.com/nomade2e/nomad-e2e/internal/cluster$, desc: these go by the history alone}
+            - {pkg: github.com/nomade2e/nomad-e2e/internal/fault$, desc: these go by the history alone}
+            - {pkg: github.com/nomade2e/nomad-e2e/internal/jobfeature$, desc: these go by the history alone}
+            - {pkg: github.com/nomade2e/nomad-e2e/internal/recorder$, desc: these go by the history alone}
+            - {pkg: github.com/nomade2e/nomad-e2e/internal/step$, desc: these go by the history alone}
+        steps:
+          files: ["**/internal/cluster/*.go", "**/internal/fault/*.go", "**/internal/step/*.go", "**/internal/target/*.go", "**/internal/remote/*.go"]
+          deny:
+            - {pkg: github.com/nomade2e/nomad-e2e/internal/runner$, desc: the runner drives these and not the other way}
+            - {pkg: github.com/nomade2e/nomad-e2e/internal/report$, desc: the runner drives these and not the other way}
+        faults:
+          files: ["**/internal/cluster/*.go", "**/internal/fault/*.go", "**/internal/recorder/*.go"]
+          deny:
+            - {pkg: github.com/nomade2e/nomad-e2e/internal/invariant$, desc: only step asks the invariants}
     misspell:
       ignore-rules:
         - cancelled # as Nomad's API spells it

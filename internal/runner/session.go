@@ -58,7 +58,7 @@ func Open(config Config, scenarios []string, console io.Writer) (*Session, error
 	}
 	binaries, note, err := s.target.Open(s.ctx)
 	if err == nil {
-		err = s.addRuns(binaries, verdict.Run{Strict: s.Strict, Timers: s.Timers, Target: s.target.Kind()})
+		err = s.addRuns(binaries, verdict.Run{Strict: s.Strict, Timers: s.Timers, Target: s.target.Kind(), Catalogue: scenarios})
 	}
 	if err != nil {
 		s.abandon()

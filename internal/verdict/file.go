@@ -2,6 +2,7 @@ package verdict
 
 import (
 	"cmp"
+	_ "embed"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/nomade2e/nomad-e2e/internal/history"
 	"github.com/nomade2e/nomad-e2e/internal/release"
@@ -41,9 +43,24 @@ type Run struct {
 	Timers      string   `json:"timers,omitempty"`
 	Target      Target   `json:"target,omitempty"`
 	Results     []Result `json:"results"`
+	// Catalogue names every scenario that the harness had, whether or not it ran.
+	Catalogue []string `json:"catalogue,omitempty"`
 
 	// Dir is the folder of results.json. Its name labels the binary.
 	Dir string `json:"-"`
+}
+
+// firstCatalogue has the scenarios of the harness that stored results without naming them.
+//
+//go:embed first_catalogue.txt
+var firstCatalogue string
+
+// predates reports whether a scenario was added to the harness after the run.
+func (r *Run) predates(scenario string) bool {
+	if r.Catalogue == nil {
+		return !slices.Contains(strings.Fields(firstCatalogue), scenario)
+	}
+	return !slices.Contains(r.Catalogue, scenario)
 }
 
 // Label is the version, with a suffix if another build of it ran too.

@@ -46,7 +46,12 @@ func (s *scenarioGate) compare(baseline *Run) {
 		lacked := slices.ContainsFunc(before, func(r Result) bool { return s.gate.releaseLacks(baseline, r) })
 		if !lacked && slices.Contains(s.gate.Required, s.name) {
 			for _, v := range is {
-				s.addUnlessAccepted(v, TopicNoVerdict, "it is broken, and the baseline has no verdict to say whether that is new")
+				// Otherwise each new scenario that shows an old defect would put every stored baseline out of date.
+				if len(before) == 0 && baseline.predates(s.name) && listedOn(baseline, s.gate.Defects, v) != nil {
+					s.add(TopicNotes, "it is newer than the baseline, whose release is listed as having the same defect")
+				} else {
+					s.addUnlessAccepted(v, TopicNoVerdict, "it is broken, and the baseline has no verdict to say whether that is new")
+				}
 			}
 		}
 		return
@@ -61,7 +66,8 @@ func (s *scenarioGate) compare(baseline *Run) {
 	for _, v := range is {
 		switch {
 		case slices.ContainsFunc(was, func(old Violation) bool { return sameBug(old, v) }) || !reached(before, v.Check):
-		case intermittentOn(baseline, s.gate.Defects, v):
+		// The baseline may have passed by chance.
+		case slices.ContainsFunc(listedOn(baseline, s.gate.Defects, v), func(d Defect) bool { return d.Intermittent }):
 			s.add(TopicNotes, "%s held on %s, where it is listed as intermittent, and is now broken", v.Check, baseline.Label())
 		case slices.ContainsFunc(was, func(old Violation) bool { return old.Check == v.Check }):
 			regressed = true
@@ -78,10 +84,12 @@ func (s *scenarioGate) compare(baseline *Run) {
 	}
 }
 
-// intermittentOn reports whether our list has the violation's defect as intermittent on the baseline too. The baseline
-// may then have passed by chance.
-func intermittentOn(baseline *Run, defects Defects, v Violation) bool {
-	return slices.ContainsFunc(defects.On(baseline.Nomad.Version), func(d Defect) bool {
-		return !d.FromUser && d.Intermittent && d.Cause != "" && d.Cause == v.cause()
-	})
+// listedOn returns our entries for the baseline's release that have the violation's cause.
+func listedOn(baseline *Run, defects Defects, v Violation) (entries Defects) {
+	for _, d := range defects.On(baseline.Nomad.Version) {
+		if !d.FromUser && d.Cause != "" && d.Cause == v.cause() {
+			entries = append(entries, d)
+		}
+	}
+	return entries
 }

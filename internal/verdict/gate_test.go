@@ -186,3 +186,25 @@ func TestGateOnSeveralRuns(t *testing.T) {
 		})
 	}
 }
+
+func TestABaselineMayPredateAScenario(t *testing.T) {
+	const cause = "freed-when-purged"
+	for name, c := range map[string]struct {
+		catalogue []string
+		releases  string
+		status    int
+	}{
+		"it names no catalogue":          {nil, "> 1.0", 0},
+		"its catalogue lacks it":         {[]string{"Drain/other"}, "> 1.0", 0},
+		"it had the scenario":            {[]string{"Drain/other", scenario}, "> 1.0", 2},
+		"its release lacked that defect": {nil, ">= 1.11", 2},
+	} {
+		t.Run(name, func(t *testing.T) {
+			baseline := runOf("1.9.7")
+			baseline.Catalogue = c.catalogue
+			gate := Gate{Required: []string{scenario}, Baseline: []*Run{baseline}, Defects: entry(t, fmt.Sprintf("check: x, cause: %s, releases: %q", cause, c.releases))}
+			mustDecide(t, gate.decide([]*Run{runOf("1.11.3", causedBy(cause, "x"))}, nil), c.status, "baseline")
+		})
+	}
+	must.False(t, new(Run).predates("Overlap/static_port"))
+}
