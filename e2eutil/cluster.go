@@ -49,6 +49,7 @@ func (c *Cluster) agent(nameOrID string) *Agent {
 	a := c.steps.Cluster.Agent(nameOrID)
 	if a == nil {
 		c.t.Fatalf("the scenario's needs do not include %s", nameOrID)
+		return nil // Fatalf has ended the scenario
 	}
 	agent := &Agent{Name: a.Name, NodeID: history.Value(a.Node()).ID, c: c, agent: a}
 	agent.faultSteps = fault.NewSteps(func(verb *fault.Verb) { agent.inject(verb, fault.Options{}) })

@@ -86,22 +86,22 @@ func standIn(cloud string, args []string) int {
 	return status
 }
 
-// trial is one run of the program, with real Terraform on testdata/root.
-type trial struct {
+// fixture is one run of the program, with real Terraform on testdata/root.
+type fixture struct {
 	*testing.T
 	cloud, out, state, nomad, harness, console string
 	env                                        []string
 	cmd                                        *exec.Cmd
 }
 
-func newTrial(t *testing.T) *trial {
+func newFixture(t *testing.T) *fixture {
 	t.Parallel()
 	if !onLinux {
 		t.Skip("the local leg needs Linux")
 	}
 	dir := t.TempDir()
 	in := func(name string) string { return filepath.Join(dir, name) }
-	tr := &trial{T: t, cloud: in("cloud"), out: in("out"), state: in("the state"), nomad: in("nomad"), harness: in("nomad-e2e"), console: in("console")}
+	tr := &fixture{T: t, cloud: in("cloud"), out: in("out"), state: in("the state"), nomad: in("nomad"), harness: in("nomad-e2e"), console: in("console")}
 	must.NoError(t, os.Mkdir(tr.cloud, 0o755))
 	must.NoError(t, os.Symlink(self(t), tr.harness))
 	syscall.ForkLock.RLock() // a fork that inherited the open file would make it "text file busy"
@@ -122,20 +122,20 @@ func bareEnv() []string {
 	return []string{"BE_NIGHTLY=1", "GORACE=atexit_sleep_ms=0", "PATH=" + os.Getenv("PATH"), "HOME=" + os.Getenv("HOME")}
 }
 
-func (t *trial) set(name, text string) {
+func (t *fixture) set(name, text string) {
 	must.NoError(t, os.WriteFile(filepath.Join(t.cloud, name), []byte(text), 0o644))
 }
 
-func (t *trial) unset(name string) { must.NoError(t, os.Remove(filepath.Join(t.cloud, name))) }
+func (t *fixture) unset(name string) { must.NoError(t, os.Remove(filepath.Join(t.cloud, name))) }
 
-func (t *trial) command(args ...string) *exec.Cmd {
+func (t *fixture) command(args ...string) *exec.Cmd {
 	cmd := exec.Command(self(t.T), append([]string{"-root", "testdata/root", "-harness", t.harness, "-state", t.state}, args...)...)
 	cmd.Env = append(bareEnv(), t.env...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // as a shell would
 	return cmd
 }
 
-func (t *trial) start(args ...string) {
+func (t *fixture) start(args ...string) {
 	console, err := os.Create(t.console)
 	must.NoError(t, err)
 	defer console.Close()
@@ -150,21 +150,21 @@ func (t *trial) start(args ...string) {
 	})
 }
 
-func (t *trial) wait() int {
+func (t *fixture) wait() int {
 	_ = t.cmd.Wait() // the status says it all
 	return t.cmd.ProcessState.ExitCode()
 }
 
-func (t *trial) run(args ...string) int {
+func (t *fixture) run(args ...string) int {
 	t.start(args...)
 	return t.wait()
 }
 
-func (t *trial) signalGroup(signal syscall.Signal) {
+func (t *fixture) signalGroup(signal syscall.Signal) {
 	must.NoError(t, syscall.Kill(-t.cmd.Process.Pid, signal))
 }
 
-func (t *trial) until(done func() bool) {
+func (t *fixture) until(done func() bool) {
 	t.Helper()
 	must.Wait(t, wait.InitialSuccess(wait.BoolFunc(done), wait.Timeout(2*time.Minute), wait.Gap(20*time.Millisecond)))
 }
@@ -174,25 +174,25 @@ func exists(path string) bool {
 	return err == nil
 }
 
-func (t *trial) await(name string) {
+func (t *fixture) await(name string) {
 	t.Helper()
 	t.until(func() bool { return exists(filepath.Join(t.cloud, name)) })
 }
 
-func (t *trial) read(path ...string) string {
+func (t *fixture) read(path ...string) string {
 	t.Helper()
 	text, err := os.ReadFile(filepath.Join(path...))
 	must.NoError(t, err)
 	return string(text)
 }
 
-func (t *trial) call(name string) (c call) {
+func (t *fixture) call(name string) (c call) {
 	t.Helper()
 	must.NoError(t, json.Unmarshal([]byte(t.read(t.cloud, name)), &c))
 	return c
 }
 
-func (t *trial) mustHaveDestroyed() {
+func (t *fixture) mustHaveDestroyed() {
 	t.Helper()
 	must.FileExists(t, filepath.Join(t.cloud, "destroying"))
 	must.SliceEmpty(t, machines(t.cloud))
@@ -200,7 +200,7 @@ func (t *trial) mustHaveDestroyed() {
 }
 
 // finish runs the command that the program printed, in a shell that has none of the run's variables.
-func (t *trial) finish() error {
+func (t *fixture) finish() error {
 	_, rest, found := strings.Cut(t.read(t.console), "To finish the job, run:\n")
 	must.True(t, found)
 	line, _, _ := strings.Cut(rest, "\n")

@@ -23,7 +23,7 @@ const someUnsupported = `[
 	{"name": "Update/new", "verdict": "unsupported", "lacks": "release"}]`
 
 func TestBothLegsAndTheGate(test *testing.T) {
-	t := newTrial(test)
+	t := newFixture(test)
 	t.set("hosts.results", someUnsupported)
 	baseline := t.TempDir()
 	must.NoError(t, os.WriteFile(filepath.Join(baseline, "results.json"), []byte(`{"format": 1, "nomad": {"version": "1.9.7", "sha256": "a"}}`), 0o644))
@@ -69,7 +69,7 @@ func TestBothLegsAndTheGate(test *testing.T) {
 }
 
 func TestNoLocalLegWhereTheHostsRanEverything(test *testing.T) {
-	t := newTrial(test)
+	t := newFixture(test)
 	t.set("hosts.results", `[{"name": "Drain/force", "verdict": "pass"}]`)
 	t.env = append(t.env, "NOMAD_E2E_TIMERS=fast")
 	must.Eq(t, ship, t.run())
@@ -90,7 +90,7 @@ func TestDestroysAfterAFailure(t *testing.T) {
 		"a crashed gate": {map[string]string{"gate.status": "137"}, noVerdict, "the gate gave no answer"},
 	} {
 		t.Run(name, func(test *testing.T) {
-			t := newTrial(test)
+			t := newFixture(test)
 			for name, text := range c.files {
 				t.set(name, text)
 			}
@@ -102,7 +102,7 @@ func TestDestroysAfterAFailure(t *testing.T) {
 }
 
 func TestDestroysAtTheTimeLimit(test *testing.T) {
-	t := newTrial(test)
+	t := newFixture(test)
 	t.set("hold-hosts", "")
 	must.Eq(t, noVerdict, t.run("-limit", "8s"))
 	must.StrContains(t, t.read(t.console), "the time limit of 8s was reached")
@@ -116,7 +116,7 @@ func TestDestroysAfterASignal(t *testing.T) {
 	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
 		for hold, reached := range map[string]string{"hold-apply": "applying", "hold-hosts": "hosts"} {
 			t.Run(signal.String()+"/"+reached, func(test *testing.T) {
-				t := newTrial(test)
+				t := newFixture(test)
 				t.set(hold, "")
 				t.set("hold-destroy", "")
 				t.set("hosts.results", someUnsupported)
@@ -139,7 +139,7 @@ func TestDestroysAfterASignal(t *testing.T) {
 }
 
 func TestAnInterruptionHidesNoFailure(test *testing.T) {
-	t := newTrial(test)
+	t := newFixture(test)
 	t.set("hold-hosts", "")
 	t.set("gate.status", "1")
 	t.start()
@@ -150,7 +150,7 @@ func TestAnInterruptionHidesNoFailure(test *testing.T) {
 }
 
 func TestDestroysWhenItsGroupIsKilledAndNobodyReadsItsOutput(test *testing.T) {
-	t := newTrial(test)
+	t := newFixture(test)
 	t.set("hold-hosts", "")
 	t.cmd = t.command()
 	output, err := t.cmd.StdoutPipe()
@@ -168,7 +168,7 @@ func TestAFailedDestroyKeepsTheStateAndSaysHowToFinish(t *testing.T) {
 	t.Parallel()
 	for gate, want := range map[int]int{ship: noVerdict, doNotShip: doNotShip} {
 		t.Run("gate "+strconv.Itoa(gate), func(test *testing.T) {
-			t := newTrial(test)
+			t := newFixture(test)
 			t.set("fail-destroy", "")
 			t.set("gate.status", strconv.Itoa(gate))
 			must.Eq(t, want, t.run())
@@ -186,7 +186,7 @@ func TestAFailedDestroyKeepsTheStateAndSaysHowToFinish(t *testing.T) {
 func TestDestroyFlag(t *testing.T) {
 	t.Parallel()
 	t.Run("stops a run that goes on", func(test *testing.T) {
-		t := newTrial(test)
+		t := newFixture(test)
 		t.set("hold-hosts", "")
 		t.start()
 		t.await("hosts")
@@ -195,7 +195,7 @@ func TestDestroyFlag(t *testing.T) {
 		must.Eq(t, noVerdict, t.wait())
 	})
 	t.Run("follows a killed run", func(test *testing.T) {
-		t := newTrial(test)
+		t := newFixture(test)
 		t.set("hold-hosts", "")
 		t.start()
 		t.await("hosts")
@@ -208,7 +208,7 @@ func TestDestroyFlag(t *testing.T) {
 		t.mustHaveDestroyed()
 	})
 	t.Run("leaves other folders alone", func(test *testing.T) {
-		t := newTrial(test)
+		t := newFixture(test)
 		must.Eq(t, noVerdict, t.run("-destroy", t.cloud))
 		must.DirExists(t, t.cloud)
 	})
@@ -216,26 +216,26 @@ func TestDestroyFlag(t *testing.T) {
 
 func TestMistakesProvisionNothing(t *testing.T) {
 	t.Parallel()
-	for says, mistake := range map[string]func(*trial) []string{
-		"unknown profile":         func(*trial) []string { return []string{"-profile", "all"} },
-		"within two hours":        func(*trial) []string { return []string{"-limit", "3h"} },
-		"not a Terraform root":    func(*trial) []string { return []string{"-root", "testdata"} },
-		"the baseline":            func(t *trial) []string { return []string{"-baseline", t.cloud} },
-		"names no folder":         func(*trial) []string { return []string{"-destroy", ""} },
-		"must be a new one":       func(t *trial) []string { return []string{"-state", t.cloud} },
-		"among the results":       func(t *trial) []string { return []string{"-state", filepath.Join(t.out, "state")} },
-		"would be removed":        withEnv(func(t *trial) string { return "NOMAD_E2E_OUT=" + filepath.Join(t.state, "out") }),
-		"takes one release":       withEnv(func(*trial) string { return "NOMAD_E2E_RELEASE=1.9.7,1.11.3" }),
-		"unknown timers":          withEnv(func(*trial) string { return "NOMAD_E2E_TIMERS=slow" }),
-		"missing.yaml":            withEnv(func(*trial) string { return "NOMAD_E2E_KNOWN=missing.yaml" }),
-		"release to upgrade from": withEnv(func(*trial) string { return "NOMAD_E2E_UPGRADE_FROM=missing" }),
-		"No value for required variable": withEnv(func(t *trial) string {
+	for says, mistake := range map[string]func(*fixture) []string{
+		"unknown profile":         func(*fixture) []string { return []string{"-profile", "all"} },
+		"within two hours":        func(*fixture) []string { return []string{"-limit", "3h"} },
+		"not a Terraform root":    func(*fixture) []string { return []string{"-root", "testdata"} },
+		"the baseline":            func(t *fixture) []string { return []string{"-baseline", t.cloud} },
+		"names no folder":         func(*fixture) []string { return []string{"-destroy", ""} },
+		"must be a new one":       func(t *fixture) []string { return []string{"-state", t.cloud} },
+		"among the results":       func(t *fixture) []string { return []string{"-state", filepath.Join(t.out, "state")} },
+		"would be removed":        withEnv(func(t *fixture) string { return "NOMAD_E2E_OUT=" + filepath.Join(t.state, "out") }),
+		"takes one release":       withEnv(func(*fixture) string { return "NOMAD_E2E_RELEASE=1.9.7,1.11.3" }),
+		"unknown timers":          withEnv(func(*fixture) string { return "NOMAD_E2E_TIMERS=slow" }),
+		"missing.yaml":            withEnv(func(*fixture) string { return "NOMAD_E2E_KNOWN=missing.yaml" }),
+		"release to upgrade from": withEnv(func(*fixture) string { return "NOMAD_E2E_UPGRADE_FROM=missing" }),
+		"No value for required variable": withEnv(func(t *fixture) string {
 			t.env = t.env[1:] // without TF_VAR_cloud
 			return "TF_VAR_clod=" + t.cloud
 		}),
 	} {
 		t.Run(says, func(test *testing.T) {
-			t := newTrial(test)
+			t := newFixture(test)
 			must.Eq(t, noVerdict, t.run(mistake(t)...))
 			must.StrContains(t, t.read(t.console), says)
 			must.StrNotContains(t, t.read(t.console), "nightly: destroying")
@@ -245,8 +245,8 @@ func TestMistakesProvisionNothing(t *testing.T) {
 	}
 }
 
-func withEnv(pair func(*trial) string) func(*trial) []string {
-	return func(t *trial) []string {
+func withEnv(pair func(*fixture) string) func(*fixture) []string {
+	return func(t *fixture) []string {
 		t.env = append(t.env, pair(t))
 		return nil
 	}
