@@ -74,6 +74,21 @@ start s1
 stop c1
 start c1
 nomad job run web.hcl`,
+		"restart_from_snapshot": `cluster clients=dc1
+nomad job run web.hcl
+settle
+nomad operator snapshot save now.snap
+kill s1
+start s1
+nomad job stop web`,
+		"new_cluster_with_acls": `cluster clients=dc1 with=acl
+stop c1
+kill s1
+wipe s1
+start s1
+start c1
+await node c1 ready
+on s1 nomad job status`,
 		"together": `cluster servers=3 clients=dc1
 pick f follower
 pick l leader

@@ -23,7 +23,7 @@ func (c *Cluster) Boot(ctx context.Context) error {
 	if c.helpHeals && len(c.Servers) == 1 && !c.scope.Shared() {
 		c.Servers[0].triggerElection(ctx)
 	}
-	if err := Poll(ctx, "a leader", c.serversReady); err != nil {
+	if err := c.AwaitServers(ctx); err != nil {
 		return err
 	}
 
@@ -71,6 +71,11 @@ func join(ctx context.Context, clients []*Agent) error {
 	return Poll(ctx, "the clients to be ready", func(ctx context.Context) error {
 		return Each(clients, func(a *Agent) error { return a.nodeReady(ctx) })
 	})
+}
+
+// AwaitServers waits until new servers have a leader, with its token and its keyring.
+func (c *Cluster) AwaitServers(ctx context.Context) error {
+	return Poll(ctx, "a leader", c.serversReady)
 }
 
 func (c *Cluster) serversReady(ctx context.Context) error {

@@ -24,6 +24,15 @@ func (a *Agent) LostData(ctx context.Context) (bool, error) {
 	return !has && err == nil, err
 }
 
+// MayHoldState reports whether a server that was wiped may have got the cluster's state from the others since.
+func (a *Agent) MayHoldState(ctx context.Context) bool {
+	if a.Under(func(e history.Effects) bool { return e.AgentDown }) {
+		return a.hadData.Load()
+	}
+	var peers []string
+	return a.query(ctx, "/v1/status/peers?stale", &peers) != nil || len(peers) > 0
+}
+
 // UnmountTasks removes the mounts that Nomad has made on the host for any allocation in the history.
 // It goes by their IDs, so that no mount of the host's own can be hit.
 func (a *Agent) UnmountTasks(ctx context.Context) error {

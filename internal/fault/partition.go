@@ -19,7 +19,7 @@ import (
 var Partition = register(Verb{
 	Name: "partition", Story: "a client is cut off from the servers, and comes back", Need: cluster.Partitions, Weight: 9,
 	Effects: history.Effects{DropsInbound: true}, Undo: Heal, do: partition,
-	Syntax: "[from HOST...] [port rpc|serf|http] [outbound|both-ways] [loss N%]", Parse: parsePartition,
+	Syntax: "[from HOST...] [port rpc|serf|http] [outbound|both-ways] [loss 1%..99%]", Parse: parsePartition,
 	Variants: []string{"", "", "", "", "port rpc", "outbound", "loss 20%"},
 })
 

@@ -27,7 +27,7 @@ func (s Steps) Resume() { s.take(Resume) }
 
 func pause(ctx context.Context, c call) error {
 	if !c.Running() {
-		return fmt.Errorf("the agent %s is not running", c.Name)
+		return fmt.Errorf("the agent %s is stopped or paused", c.Name)
 	}
 	c.record(c.fault())
 	if err := c.Signal(syscall.SIGSTOP); err != nil {

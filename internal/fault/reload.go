@@ -21,7 +21,7 @@ const startingLine, startedLine, reloadingLine = "Starting Nomad agent", "Nomad 
 
 func reload(ctx context.Context, c call) error {
 	if !c.Running() {
-		return fmt.Errorf("the agent %s is not running", c.Name)
+		return fmt.Errorf("the agent %s is stopped or paused", c.Name)
 	}
 	// An agent answers requests a moment before it handles signals, and until then SIGHUP would kill it.
 	err := c.awaitLog(ctx, "start", func(log string) bool {

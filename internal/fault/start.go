@@ -38,7 +38,8 @@ func start(ctx context.Context, c call) error {
 	} else if !c.Under(agentDown) {
 		return fmt.Errorf("the agent %s is already running", c.Name)
 	}
-	if err := c.beforeStart(ctx); err != nil {
+	newCluster, err := c.beforeStart(ctx)
+	if err != nil {
 		return err
 	}
 	before := c.Binary()
@@ -46,7 +47,9 @@ func start(ctx context.Context, c call) error {
 		return err
 	}
 	c.end(c.inForce(agentDown)...)
-	if c.HelpReconnect(ctx); c.Under(dataGone) {
+	if c.HelpReconnect(ctx); newCluster {
+		return c.formCluster(ctx)
+	} else if c.Under(dataGone) {
 		c.afterWipedStart(ctx)
 	}
 	if c.Server || c.Binary().Version == before.Version || !c.reachesLeader() {
@@ -62,7 +65,7 @@ func start(ctx context.Context, c call) error {
 	})
 }
 
-// reachesLeader reports whether no fault in force can keep a client from the leader.
+// reachesLeader reports whether no fault in force can keep the agent from the leader.
 func (c call) reachesLeader() bool {
 	return history.Ask(c.Cluster.Journal, func(l *history.Log) bool {
 		return !slices.ContainsFunc(l.OpenFaults(), func(f *history.FaultSpan) bool { return l.Affects(f, c.Name) })

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/nomade2e/nomad-e2e/internal/cluster"
@@ -55,27 +56,42 @@ func (c call) noteLostData(ctx context.Context) error {
 	return err
 }
 
-// beforeStart has the history know of lost data. If no server has any, they are about to make a new cluster.
-func (c call) beforeStart(ctx context.Context) error {
+// beforeStart has the history know of lost data. It reports whether no server holds any state, so that they will make a new cluster.
+func (c call) beforeStart(ctx context.Context) (newCluster bool, err error) {
 	if !c.Server {
-		return c.noteLostData(ctx)
+		return false, c.noteLostData(ctx)
 	}
-	var wipes []history.Fault
-	all := true
+	newCluster = true
 	for _, server := range c.Cluster.Servers {
-		on := call{Agent: server}
 		if server.Under(agentDown) {
-			if err := on.noteLostData(ctx); err != nil {
-				return err
+			if err := (call{Agent: server}).noteLostData(ctx); err != nil {
+				return false, err
 			}
 		}
-		wipes, all = append(wipes, on.inForce(dataGone)...), all && server.Under(dataGone)
+		newCluster = newCluster && server.Under(dataGone) && !server.MayHoldState(ctx)
 	}
-	if all {
+	// Only for the first of them to start.
+	if newCluster && history.Ask(c.Cluster.Journal, func(l *history.Log) bool {
+		return slices.ContainsFunc(l.Servers(), func(server string) bool { return l.LastWipe(server, history.Forever) > l.ReplacedAt })
+	}) {
 		c.Cluster.Recorder.Wiped()
-		c.end(wipes...)
 	}
-	return nil
+	return newCluster, nil
+}
+
+// formCluster waits for wiped servers to make a new cluster, which they do only once all of them run.
+func (c call) formCluster(ctx context.Context) error {
+	servers := c.Cluster.Servers
+	if slices.ContainsFunc(servers, func(a *cluster.Agent) bool { return a.Under(agentDown) }) {
+		return nil
+	}
+	for _, server := range servers {
+		c.end(call{Agent: server}.inForce(dataGone)...)
+	}
+	if !c.reachesLeader() {
+		return nil
+	}
+	return c.Cluster.AwaitServers(ctx)
 }
 
 // registerTimeout is how long a step waits for a wiped client. Whether Nomad took too long is for the invariants to say.

@@ -73,8 +73,23 @@ func (l *Log) Rewound(allocID string) bool {
 	if s == nil || l.previous == nil || !Inherited(l, s) {
 		return false
 	}
-	before := l.previous.Allocs.Get(allocID).At(Forever)
-	return before == nil || before.ModifyIndex != s.First().ModifyIndex || l.previous.Rewound(allocID)
+	// Wiped servers with which the client never registered have told it nothing.
+	previous := l.previous
+	for previous.Nodes.Get(s.First().NodeID) == nil && previous.previous != nil {
+		previous = previous.previous
+	}
+	before := previous.Allocs.Get(allocID).At(Forever)
+	return before == nil || before.ModifyIndex != s.First().ModifyIndex || previous.Rewound(allocID)
+}
+
+// FirstSeen returns when a node first registered, in this epoch or an earlier one.
+func (l *Log) FirstSeen(nodeID string) (first Time) {
+	for epoch := l; epoch != nil; epoch = epoch.previous {
+		if s := epoch.Nodes.Get(nodeID); s != nil {
+			first = s.Born()
+		}
+	}
+	return first
 }
 
 // Forgot reports whether the servers have not had an allocation since their state was replaced.

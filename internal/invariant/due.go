@@ -235,5 +235,5 @@ func (ix deadlines) movable(a *history.Alloc, t history.Time) *api.Job {
 }
 
 func (ix deadlines) dueWork(t history.Time) []Pending {
-	return slices.Concat(ix.dueNodes(t), ix.dueRegistrations(t), ix.dueAllocs(t), ix.dueDeployments(t), ix.dueDrains(t))
+	return slices.Concat(ix.dueNodes(t), ix.dueRegistrations(t), ix.dueVotes(t), ix.dueAllocs(t), ix.dueDeployments(t), ix.dueDrains(t))
 }

@@ -2,6 +2,7 @@ package invariant
 
 import (
 	"slices"
+	"time"
 
 	"github.com/nomade2e/nomad-e2e/internal/history"
 )
@@ -24,7 +25,7 @@ func inherited[T any](j *judge, s *history.Series[T]) bool {
 
 // abandoned reports whether a node's host had lost its data by t. Its agent then comes back as another node.
 func (ix *queries) abandoned(node *nodeSeries, t history.Time) bool {
-	return ix.LastWipe(node.First().Name, t) > node.Born()
+	return ix.LastWipe(node.First().Name, t) > ix.FirstSeen(node.First().ID)
 }
 
 // dueRegistrations expects a client to register when the servers have no node for it.
@@ -41,6 +42,21 @@ func (ix deadlines) dueRegistrations(t history.Time) (due []Pending) {
 			// Nomad does not promise that a running client notices that the servers have forgotten it.
 			by := max(lost, started, ix.lastFault(h.Name, t)) + startGrace + min(ix.Heartbeat, horizon)
 			due = append(due, Pending{What: h.Name + " to register", By: by, owed: started > lost, kind: "node-not-ready", subject: ofAgent(h.Name)})
+		}
+	}
+	return due
+}
+
+// voteDelay covers the leader's look for new server IDs, once a minute, and autopilot's wait for a server to be stable.
+const voteDelay = 90 * time.Second
+
+// dueVotes waits for a wiped server that runs again to get its vote back, which ends its fault.
+func (ix deadlines) dueVotes(t history.Time) (due []Pending) {
+	faults := ix.faults.during(t, t)
+	for _, wipe := range faults {
+		stopped := slices.ContainsFunc(faults, func(f *history.FaultSpan) bool { return f.Host == wipe.Host && f.StopsAgent() })
+		if wipe.DataGone && ix.IsServer(wipe.Host) && !stopped {
+			due = append(due, Pending{What: wipe.Host + " to get its vote back", By: ix.lastStart(wipe.Host, t) + voteDelay, kind: "no-vote"})
 		}
 	}
 	return due

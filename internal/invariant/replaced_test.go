@@ -61,6 +61,17 @@ func TestAfterARestore(t *testing.T) {
 	check(t, processesMatch,
 		holds("nothing had changed", afterRestore(nothing, nothing)),
 		broken("an allocation that was not taken back is still judged", "process is gone", afterRestore(nothing, func(s *story) { s.exit("a") })),
+		broken("also if the servers were wiped in between", "process is gone", func(s *story) {
+			s.register()
+			s.run("a", "c1")
+			restore := s.snapshot()
+			s.settle()
+			s.add(history.Record{Replaced: &history.Replaced{}})
+			s.after(time.Millisecond).add(history.Record{Mark: &history.Mark{Kind: history.Step}})
+			restore()
+			s.exit("a")
+			s.settle()
+		}).skipping("never settled before"),
 		undecided("one that was is not", "taken back", afterRestore(ends, nothing)),
 		undecided("nor is a task that the servers have forgotten", "lost with their state", afterRestore(func(s *story) {
 			s.about("later").register()
@@ -90,6 +101,16 @@ func TestAfterAClientIsWiped(t *testing.T) {
 	}
 	check(t, settles,
 		holds("it is back as another node", wiped(func(s *story) { s.node("new", func(n *history.Node) { n.Name = "c1" }) })),
+		holds("a restore does not bring the old node back", wiped(func(s *story) {
+			s.node("new", func(n *history.Node) { n.Name = "c1" })
+			s.settle()
+			s.snapshot()()
+		})),
 		broken("it never registers", "c1 to register", wiped(func(*story) {})),
 	)
+}
+
+func (r row) skipping(reason string) row {
+	r.unchecked = reason
+	return r
 }

@@ -27,7 +27,7 @@ type Pending struct {
 
 	// owed is set if missing By is a violation. Otherwise By is only when to stop waiting.
 	owed bool
-	// kind and subject describe that violation.
+	// kind and subject describe that violation. With a kind, what is overdue and not owed is listed as unchecked.
 	kind    string
 	subject history.Subject
 }

@@ -16,9 +16,11 @@ import (
 
 // listing reads all that a server has. After an error it reads nothing more.
 type listing struct {
-	ctx     context.Context
-	server  *api.Client
-	scope   Scope
+	ctx    context.Context
+	server *api.Client
+	scope  Scope
+	// stale has the server answer by itself, also with no leader.
+	stale   bool
 	records []history.Record
 	err     error
 }
@@ -29,7 +31,7 @@ func (l *listing) get(namespace, path string, into any) uint64 {
 		return 0
 	}
 	var meta *api.QueryMeta
-	meta, l.err = l.server.Raw().Query(path, into, (&api.QueryOptions{Namespace: namespace}).WithContext(l.ctx))
+	meta, l.err = l.server.Raw().Query(path, into, (&api.QueryOptions{Namespace: namespace, AllowStale: l.stale}).WithContext(l.ctx))
 	return history.Value(meta).LastIndex
 }
 
@@ -56,7 +58,10 @@ func (l *listing) index() uint64 {
 		}
 	}
 	l.get("", "/v1/agent/self", &self)
-	index := self.Stats.Raft.Restored
+	return max(self.Stats.Raft.Restored, l.tablesIndex())
+}
+
+func (l *listing) tablesIndex() (index uint64) {
 	for _, table := range []string{"nodes", "jobs", "allocations", "evaluations", "deployments", "services"} {
 		if table != "services" || l.hasServices() {
 			index = max(index, l.get(l.scope.Namespace, "/v1/"+table, new([]struct{})))
@@ -67,7 +72,7 @@ func (l *listing) index() uint64 {
 
 // hasServices is false for a release that has no service catalogue.
 func (l *listing) hasServices() bool {
-	_, _, err := l.server.Services().List(l.scope.Query("").WithContext(l.ctx))
+	_, _, err := l.server.Services().List((&api.QueryOptions{AllowStale: true}).WithContext(l.ctx))
 	return !HasStatus(err, http.StatusNotFound)
 }
 

@@ -113,7 +113,7 @@ func (m *merger) read(ctx context.Context, server *api.Client, from uint64, forc
 	}
 	defer body.Close()
 
-	var joined bool
+	joined := from > 0 && m.isUpToDate(subscription, server, from)
 	var offered eventCounts
 	for decoder := json.NewDecoder(body); ; {
 		var next batch
@@ -135,6 +135,16 @@ func (m *merger) read(ctx context.Context, server *api.Client, from uint64, forc
 		joined = true
 		m.take(ctx, server, next, &offered)
 	}
+}
+
+// isUpToDate reports whether the latest change that a server has is the one at an index. A server that has started from
+// its own snapshot has no events to show that by, and its next would otherwise be taken for the end of a gap.
+func (m *merger) isUpToDate(ctx context.Context, server *api.Client, index uint64) bool {
+	if m.scope.Shared() {
+		return false // the tables change with other people's work too
+	}
+	l := listing{ctx: ctx, server: server, scope: m.scope, stale: true}
+	return l.tablesIndex() == index && l.err == nil
 }
 
 // take records what no other stream has supplied. offered is what this one has sent before.

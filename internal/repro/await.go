@@ -117,7 +117,7 @@ func (a AwaitNode) run(p *interpreter) error {
 	}
 	return p.await(func() (bool, string) {
 		status := history.Value(agent.Node()).Status
-		return status == a.Status, agent.Name + " is " + status
+		return status == a.Status, agent.Name + " is " + cmp.Or(status, "not registered")
 	})
 }
 
