@@ -179,8 +179,10 @@ func (t *Text) Scrub(text string) string {
 			text = strings.ReplaceAll(text, phrase, digest(phrase))
 		}
 	}
+	// The patterns come before the n-grams, which could hide the name that a token is found by.
+	text = String(text)
 	if len(t.private) == 0 {
-		return String(text)
+		return text
 	}
 	var out strings.Builder
 	from, to := 0, 0 // the span that is to be hidden next
@@ -209,7 +211,7 @@ func (t *Text) Scrub(text string) string {
 	})
 	flush()
 	out.WriteString(text[to:])
-	return String(out.String())
+	return out.String()
 }
 
 // inWord reports whether b is part of a word. All non-ASCII bytes are, so that no character is split.

@@ -27,6 +27,12 @@ func TestASecretGoesHoweverItIsQuoted(t *testing.T) {
 	}
 }
 
+func TestATokenGoesWhenItsNameIsTheUsersText(t *testing.T) {
+	var text Text
+	text.Hide("{{ .SecretID }}")
+	must.StrNotContains(t, text.Scrub(`"SecretID": "5d1c7f0e-93ab-4c21-8e55-0a6b2f9d3c47"`), "5d1c7f0e")
+}
+
 func TestNamesAndNomadsOwnWordsStay(t *testing.T) {
 	var text Text
 	text.HideFile("web.hcl", []byte(`# An unsupported remark.
