@@ -256,6 +256,22 @@ defects:
     reason: After a failed deployment, lost allocations that find no room at once are never replaced.
 
   - scenario: "*"
+    shows_in: Repro/lost_replaced_by_sibling
+    check: service-converges
+    kind: too-few
+    cause: lost-placement-taken-by-failed
+    upstream: "#2961"
+    reason: While a deployment holds placements back, the one that is due to a lost allocation goes to a failed one.
+
+  - scenario: "*"
+    shows_in: Repro/unknown_gets_new_version
+    check: task-sees-job
+    kind: [stale-env, mount-missing, mount-writable, stale-mount]
+    cause: unknown-given-new-version
+    releases: ">= 1.11.2"
+    reason: An unknown allocation whose replacement finds no room is given the job's new version, and goes on running the old one.
+
+  - scenario: "*"
     shows_in: Repro/stop_after_during_canary
     check: service-converges
     kind: too-few

@@ -86,6 +86,30 @@ var replacementCauses = map[string]explainer{
 		return s.lostWithNoRoom(a) && s.deployment(a).Status == api.DeploymentStatusFailed
 	}),
 
+	// While a deployment holds placements back, the scheduler allows one for each lost allocation. It takes those from
+	// the front of a list in which the failed allocations come first.
+	"lost-placement-taken-by-failed": onEnoughAllocs(func(s search, a *allocSeries) bool {
+		lost, was := s.when(a, (*history.Alloc).Lost)
+		status := s.deployment(a).Status
+		heldBack := status == api.DeploymentStatusFailed || status == api.DeploymentStatusPaused || s.awaitsPromotion(a)
+		return was && heldBack && s.unreplaced(a) && slices.ContainsFunc(s.siblings(a), func(b *allocSeries) bool {
+			return b.Born() == lost && matchesAt(s.previous(b), lost, (*history.Alloc).Failed)
+		})
+	}),
+
+	// The note of a reschedule that found no room is written with the job's current version. Other updates in place name
+	// their evaluation, and this one does not.
+	"unknown-given-new-version": onAlloc(func(s search, a *allocSeries) bool {
+		states := a.Between(a.Born(), s.v.At)
+		for i := 1; i < len(states); i++ {
+			was, is := states[i-1].Value, states[i].Value
+			if was != nil && is != nil && is.Unknown() && s.SpecOf(is) != s.SpecOf(was) && is.EvalID == was.EvalID {
+				return s.placementFailed(a, states[i].At-evalLag)
+			}
+		}
+		return false
+	}),
+
 	"stop-after-during-canary": onEnoughAllocs(func(s search, a *allocSeries) bool { return s.lostWithStopAfter(a) && s.awaitsPromotion(a) }),
 
 	"stop-after-on-disconnected-node": onEnoughAllocs(func(s search, a *allocSeries) bool {

@@ -51,6 +51,8 @@ var otherBugs = map[string]edit{
 	"replaced-unknown-counted-in-scaling":        groups(func(g *api.TaskGroup) { *g.Count *= *g.Count }),
 	"lost-found-no-room-during-canary":           alwaysRoom,
 	"lost-found-no-room-after-failed-deployment": alwaysRoom,
+	"lost-placement-taken-by-failed":             allocs(func(a *history.Alloc) { a.PreviousAllocation = "" }),
+	"unknown-given-new-version":                  alwaysRoom,
 	"stop-after-during-canary":                   noDisconnectBlock,
 	"stop-after-on-disconnected-node":            nodeStatus("disconnected", "down"),
 	"first-reschedule-found-no-room":             alwaysRoom,
