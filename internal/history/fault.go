@@ -93,8 +93,8 @@ func (l *Log) OpenFaults() (open []*FaultSpan) {
 
 // LastWipe returns when a host last lost its data, up to t, or zero.
 func (l *Log) LastWipe(host string, t Time) (last Time) {
-	for _, f := range l.Faults {
-		if f.Host == host && f.DataGone && f.From <= t {
+	for _, f := range l.wipes {
+		if f.Host == host && f.From <= t {
 			last = f.From
 		}
 	}

@@ -48,6 +48,7 @@ type Log struct {
 	services  map[string][]*Series[Service]
 	alive     map[pid]*Life
 	faults    map[int]*FaultSpan
+	wipes     []*FaultSpan // those of Faults that lost data, which every look at a node asks for
 }
 
 // Work is the allocations, evaluations and deployments of one job, oldest first.
@@ -166,6 +167,9 @@ func (l *Log) addFault(at Time, fault Fault) {
 		fault.Effects = cmp.Or(fault.Effects, storedEffects[fault.Kind])
 		l.faults[fault.ID] = &FaultSpan{fault, at, Forever}
 		l.Faults = append(l.Faults, l.faults[fault.ID])
+		if fault.DataGone {
+			l.wipes = append(l.wipes, l.faults[fault.ID])
+		}
 	} else if span := l.faults[fault.ID]; span != nil {
 		span.To = at
 	}

@@ -31,8 +31,12 @@ func (ix *queries) abandoned(node *nodeSeries, t history.Time) bool {
 // dueRegistrations expects a client to register when the servers have no node for it.
 func (ix deadlines) dueRegistrations(t history.Time) (due []Pending) {
 	for _, h := range ix.Hosts {
-		lost, started := max(ix.ReplacedAt, ix.LastWipe(h.Name, t)), ix.lastStart(h.Name, t)
-		if h.Server || lost == 0 || started == 0 || !ix.hasQuorum(t, t) ||
+		lost := max(ix.ReplacedAt, ix.LastWipe(h.Name, t))
+		if h.Server || lost == 0 {
+			continue
+		}
+		started := ix.lastStart(h.Name, t)
+		if started == 0 || !ix.hasQuorum(t, t) ||
 			slices.ContainsFunc(ix.faults.during(t, t), func(f *history.FaultSpan) bool { return ix.Isolates(f, h.Name) || ix.hangsClients(f) }) {
 			continue
 		}
