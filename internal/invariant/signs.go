@@ -19,9 +19,12 @@ var Signs = []string{
 // Describe returns a scenario's own violations with their signs. One with no job gets that of its first allocation.
 func Describe(log *history.Log, own []Violation) []Violation {
 	described := slices.Clone(own)
+	var ix *queries
 	for i := range described {
 		v := &described[i]
-		ix := newQueries(log.EpochAt(v.At))
+		if epoch := log.EpochAt(v.At); ix == nil || ix.ReplacedAt != epoch.ReplacedAt {
+			ix = newQueries(epoch)
+		}
 		if len(v.Allocs) > 0 && v.Job == "" {
 			if a := ix.Allocs.Get(v.Allocs[0]).Last(); a != nil {
 				v.Namespace, v.Job = a.Namespace, a.JobID
