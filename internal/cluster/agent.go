@@ -61,10 +61,26 @@ type Agent struct {
 
 // Dial returns a client of an API. No proxy or TLS variable of the user's applies.
 func Dial(config api.Config, dial host.Dialer) (*api.Client, error) {
-	config.HttpClient = &http.Client{Transport: &http.Transport{
+	return dialThrough(config, newTransport(dial))
+}
+
+// dialRecorded is Dial for plain HTTP, with each command that goes through it recorded in a history.
+func dialRecorded(config api.Config, dial host.Dialer, journal *history.Journal) (*api.Client, error) {
+	// The api package needs an *http.Transport, so this is the only way to wrap its requests.
+	transport := newTransport(dial)
+	transport.RegisterProtocol("http", recorder.Commands(journal, newTransport(dial)))
+	return dialThrough(config, transport)
+}
+
+func newTransport(dial host.Dialer) *http.Transport {
+	return &http.Transport{
 		DialContext: dial, TLSClientConfig: &tls.Config{}, TLSHandshakeTimeout: queryTimeout,
 		ResponseHeaderTimeout: responseTimeout, MaxIdleConnsPerHost: 8,
-	}}
+	}
+}
+
+func dialThrough(config api.Config, transport *http.Transport) (*api.Client, error) {
+	config.HttpClient = &http.Client{Transport: transport}
 	config.TLSConfig = cmp.Or(config.TLSConfig, &api.TLSConfig{})
 	if err := api.ConfigureTLS(config.HttpClient, config.TLSConfig); err != nil {
 		return nil, err
@@ -86,6 +102,22 @@ func (a *Agent) Node() *history.Node {
 
 // Log is all that the agent has printed.
 func (a *Agent) Log() []byte { return a.log.bytes() }
+
+// RecordSettings records the configuration of each agent that has started or reloaded since the last call.
+// An agent that does not answer, as a cut-off client with ACLs cannot, is asked again at the next call.
+func (c *Cluster) RecordSettings(ctx context.Context) {
+	_ = Each(c.Agents(), func(a *Agent) error {
+		p := a.current()
+		if p == nil || p.settingsRecorded.Load() || !a.Running() || a.Under(history.Effects.DropsPackets) {
+			return nil
+		}
+		var self recorder.AgentSelf
+		if a.query(ctx, "/v1/agent/self", &self) == nil && !p.settingsRecorded.Swap(true) {
+			c.Journal.Add(history.Record{Settings: self.Settings(a.Name)})
+		}
+		return nil
+	})
+}
 
 // Ping sends a request that the agent can answer without any other agent.
 func (a *Agent) Ping(ctx context.Context) error {

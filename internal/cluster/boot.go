@@ -31,10 +31,10 @@ func (c *Cluster) Boot(ctx context.Context) error {
 	for _, a := range c.Servers {
 		servers = append(servers, a.API)
 	}
-	hosts := map[string]recorder.ProcessLister{}
+	hosts := map[string]recorder.Client{}
 	for _, a := range c.Clients {
 		if a.Host != nil {
-			hosts[a.Name] = a.Host
+			hosts[a.Name] = recorder.Client{Host: a.Host, API: a.API}
 		}
 	}
 	var err error
@@ -52,6 +52,7 @@ func (c *Cluster) Boot(ctx context.Context) error {
 	if err := join(ctx, c.Clients[:len(c.Clients)-c.late]); err != nil {
 		return err
 	}
+	c.RecordSettings(ctx)
 	go c.watch(ctx, c.Journal.Now())
 	return nil
 }

@@ -80,7 +80,7 @@ func New(box *sandbox.Sandbox, spec Spec, journal *history.Journal, abort func(e
 				return c, err
 			}
 		}
-		if a.API, err = Dial(api.Config{Address: fmt.Sprintf("http://%s:%d", h.IP(), host.HTTPPort), SecretID: c.Token}, new(net.Dialer).DialContext); err != nil {
+		if a.API, err = dialRecorded(api.Config{Address: fmt.Sprintf("http://%s:%d", h.IP(), host.HTTPPort), SecretID: c.Token}, new(net.Dialer).DialContext, journal); err != nil {
 			return c, err
 		}
 	}

@@ -18,6 +18,8 @@ type process struct {
 	host.Daemon
 	exited       chan struct{}
 	exitExpected atomic.Bool
+	// settingsRecorded is set once the history has the configuration that it runs with.
+	settingsRecorded atomic.Bool
 }
 
 // Launch starts the agent's process on a binary, and returns once it answers.
@@ -111,7 +113,12 @@ func (a *Agent) Joined() bool { return a.current() != nil }
 func (a *Agent) Running() bool { return a.Joined() && !a.Under(history.Effects.StopsAgent) }
 
 // Signal sends a signal to the agent's process.
-func (a *Agent) Signal(signal syscall.Signal) error { return a.current().Signal(signal) }
+func (a *Agent) Signal(signal syscall.Signal) error {
+	if signal == syscall.SIGHUP {
+		a.current().settingsRecorded.Store(false)
+	}
+	return a.current().Signal(signal)
+}
 
 // End sends a signal that ends the agent, and waits for its exit.
 func (a *Agent) End(ctx context.Context, signal syscall.Signal) error {

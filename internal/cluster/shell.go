@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/nomade2e/nomad-e2e/internal/history"
 	"github.com/nomade2e/nomad-e2e/internal/host"
 )
 
@@ -15,6 +16,9 @@ import (
 const findAgent = `grep -lsxz "$CONFIG_DIR[/]*" /proc/[0-9]*/cmdline; true`
 
 var digits = regexp.MustCompile(`\d+`)
+
+// mayCallNomad matches a script that may use the API, or change the agent's own state, without the history's knowledge.
+var mayCallNomad = regexp.MustCompile(`(^|[^\w/])nomad\s|\$\{?NOMAD\b|4646|/v1/|\.db\b`)
 
 // Shell runs a user's script on the agent's host. There, nomad is the agent's own binary, @DIR@ is
 // what it is in the agent's configuration, and DATA_DIR, CONFIG_DIR and, while it has one, AGENT_PID are set.
@@ -37,6 +41,10 @@ func (a *Agent) Shell(ctx context.Context, script string) (string, error) {
 	if len(pids) > 0 {
 		// Any other is a child that has yet to exec.
 		env = append(env, "AGENT_PID="+strconv.Itoa(slices.Min(pids)))
+	}
+	if mayCallNomad.MatchString(script) {
+		command := &history.Command{Kind: history.UnknownCommand, Sent: a.Cluster.Journal.Now()}
+		defer a.Cluster.Journal.Add(history.Record{Command: command})
 	}
 	return a.Host.Run(ctx, `nomad() { "$NOMAD" "$@"; }; `+strings.ReplaceAll(script, "@DIR@", host.Dir+"/extra"), env...)
 }

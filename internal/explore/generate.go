@@ -1,6 +1,7 @@
 package explore
 
 import (
+	"maps"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -94,6 +95,9 @@ func (g *generator) initialPlan() Plan {
 	// Several jobs share the cost of the cluster and its faults, and compete.
 	for _, name := range []string{"one", "two", "three"}[:pick(g, 2, 2, 3)] {
 		plan.Jobs = append(plan.Jobs, g.job(name))
+	}
+	if g.chance(.2) {
+		plan.Ops = append(plan.Ops, Op{Move: configureMove, Host: "c1", Choice: pick(g, slices.Sorted(maps.Keys(clientSettings))...)})
 	}
 	if g.chance(.35) {
 		plan.Ops = append(plan.Ops, Op{Move: pick(g, ineligibleMove, ineligibleMove, fillMove), Host: "c2"})

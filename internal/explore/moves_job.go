@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/nomade2e/nomad-e2e/internal/jobfeature"
 	"github.com/nomade2e/nomad-e2e/internal/repro"
@@ -23,6 +24,15 @@ var jobMoves = []move{
 		job.Job = job.With(op.Feature, op.Choice)
 		w.submit(job)
 	}},
+	{name: "plan and update", weight: 1.5, offers: updates, apply: func(w *world, op Op) {
+		job := w.job(op.Job)
+		job.Job = job.With(op.Feature, op.Choice)
+		w.submit(job)
+		// A plan exits with 1 when it has changes.
+		run := w.steps[len(w.steps)-1].Action.(repro.Nomad)
+		plan := repro.Nomad{Outcome: repro.Either, Args: append(repro.Words("job", "plan"), run.Args[len(run.Args)-1])}
+		w.steps = slices.Insert(w.steps, len(w.steps)-1, repro.Step{Action: plan})
+	}},
 	{name: "revert", weight: 1.5, offers: onJobs(func(j *jobState) bool { return j.running() && len(j.versions) > 1 }), apply: func(w *world, op Op) {
 		job := w.job(op.Job)
 		job.Job = job.versions[0]
@@ -38,7 +48,7 @@ var jobMoves = []move{
 	}},
 	{name: "purge", weight: 1.5, offers: onJobs(func(j *jobState) bool { return j.registered }), apply: func(w *world, op Op) {
 		job := w.job(op.Job)
-		job.registered, job.purged, job.versions = false, true, nil
+		job.registered, job.purged, job.paused, job.versions = false, true, false, nil
 		w.cli(repro.Either, "job", "stop", "-purge", "-detach", op.Job)
 	}},
 	{name: "promote", weight: 2.5, offers: onJobs(func(j *jobState) bool {
@@ -47,6 +57,30 @@ var jobMoves = []move{
 	{name: "fail the deployment", weight: 2, offers: onJobs(mayBeDeploying), apply: func(w *world, op Op) {
 		w.do(repro.Pick{Name: "deployment", Kind: repro.Deployment, Of: repro.Word(op.Job)})
 		w.cli(repro.Either, "deployment", "fail", "-detach", "$deployment")
+	}},
+	{name: "pause the deployment", weight: 1.5, offers: onJobs(func(j *jobState) bool { return mayBeDeploying(j) && !j.paused }), apply: func(w *world, op Op) {
+		w.job(op.Job).paused = true
+		w.do(repro.Pick{Name: "deployment", Kind: repro.Deployment, Of: repro.Word(op.Job)})
+		w.cli(repro.Either, "deployment", "pause", "$deployment")
+	}},
+	{name: "resume the deployment", weight: 1.5, undoes: true, offers: onJobs(func(j *jobState) bool { return j.paused && j.running() }), apply: func(w *world, op Op) {
+		w.job(op.Job).paused = false
+		w.cli(repro.Either, "deployment", "resume", "-detach", "$deployment")
+	}},
+	{name: "dispatch", weight: 6, offers: onJobs(having("parameterized"), "", "-idempotency-token=once"), apply: func(w *world, op Op) {
+		w.cli(repro.Either, strings.Fields("job dispatch -detach -meta colour=red "+op.Choice+" "+op.Job+" "+w.attach("payload.txt", []byte("red\n")))...)
+	}},
+	{name: "force a launch", weight: 4, offers: onJobs(having("periodic")), apply: func(w *world, op Op) {
+		w.cli(repro.Either, "job", "periodic", "force", "-detach", op.Job)
+	}},
+	{name: "change a variable", weight: 4, offers: onJobs(having("template")), apply: func(w *world, op Op) { w.putVariable(w.job(op.Job)) }},
+	{name: "restart an allocation", weight: 1, offers: likelyRunning, apply: func(w *world, op Op) {
+		w.do(repro.Pick{Name: "alloc", Kind: repro.Alloc, Of: repro.Word(op.Job)})
+		w.cli(repro.Either, "alloc", "restart", "$alloc")
+	}},
+	{name: "signal a task", weight: .5, offers: likelyRunning, apply: func(w *world, op Op) {
+		w.do(repro.Pick{Name: "alloc", Kind: repro.Alloc, Of: repro.Word(op.Job)})
+		w.cli(repro.Either, "alloc", "signal", "-s", jobfeature.HarmlessSignal, "$alloc", "main")
 	}},
 	{name: "evaluate", weight: 1, offers: onJobs((*jobState).running, "", "-force-reschedule"), apply: func(w *world, op Op) {
 		w.cli(repro.Either, slices.DeleteFunc([]string{"job", "eval", "-detach", op.Choice, op.Job}, func(arg string) bool { return arg == "" })...)
@@ -64,6 +98,15 @@ var jobMoves = []move{
 	}},
 }
 
+func having(feature string) func(*jobState) bool {
+	return func(j *jobState) bool { return j.running() && j.Features[feature] != "" }
+}
+
+func (w *world) putVariable(job *jobState) {
+	job.colours++
+	w.cli(repro.Either, "var", "put", "-force", job.Variable(), fmt.Sprint("colour=", job.colours))
+}
+
 func anyJob(w *world) bool {
 	return slices.ContainsFunc(w.jobs, func(j *jobState) bool { return j.registered || j.purged })
 }
@@ -72,7 +115,7 @@ func anyJob(w *world) bool {
 func likelyRunning(w *world) []Op {
 	first := w.clients[0]
 	return onJobs(func(j *jobState) bool {
-		mayNotRun := j.Features["task"] == "fails" || j.Features["finishes"] != "" || j.Features["datacenters"] == "dc2" || j.Features["constraint"] == "c2"
+		mayNotRun := j.Features["task"] == "fails" || j.Features["finishes"] != "" || j.Features["datacenters"] == "dc2" || j.Features["constraint"] == "c2" || j.Launches()
 		return j.running() && !mayNotRun && first.faultFree() && !first.ineligible && !first.full
 	})(w)
 }
@@ -83,6 +126,9 @@ func mayBeDeploying(j *jobState) bool {
 
 func (w *world) submit(job *jobState) {
 	writePID := slices.ContainsFunc(w.plan.Ops, func(op Op) bool { return op.Move == crashMove && op.Job == job.Name })
+	if job.Features["template"] != "" && job.colours == 0 {
+		w.putVariable(job)
+	}
 	name := job.Name + ".hcl"
 	if job.files > 0 {
 		name = fmt.Sprintf("%s-%d.hcl", job.Name, job.files+1)
@@ -110,7 +156,7 @@ func rollOut(w *world, op Op) {
 func updates(w *world) (ops []Op) {
 	for _, job := range w.jobs {
 		for _, s := range jobfeature.All {
-			if !job.running() || !s.Suits(job.Type, w.nomad) {
+			if !job.running() || s.Fixed() || !s.Suits(job.Type, w.nomad) {
 				continue
 			}
 			// Taking a feature away is as likely as each way to add it.

@@ -1,6 +1,7 @@
 package explore
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -14,6 +15,7 @@ const (
 	ineligibleMove = "make ineligible"
 	fillMove       = "fill"
 	volumeMove     = "create a volume"
+	configureMove  = "configure"
 )
 
 var nodeMoves = []move{
@@ -52,10 +54,36 @@ var nodeMoves = []move{
 		w.client(op.Host).hasVolume = true
 		w.cli(repro.Either, "volume", "create", "-detach", w.attach("volume-"+op.Host+".hcl", jobfeature.Volume(op.Host)))
 	}},
+	// A client's configuration is a file that it starts with, so only a plan's first op can give it one.
+	{name: configureMove, offers: func(w *world) []Op {
+		settings := maps.Clone(clientSettings)
+		if !w.nomad.Has(release.DrainOnShutdown) {
+			delete(settings, "drains")
+		}
+		return onClients(func(c *clientState) bool { return len(w.steps) == 0 && !c.configured }, slices.Sorted(maps.Keys(settings))...)(w)
+	}, apply: func(w *world, op Op) {
+		w.client(op.Host).configured = true
+		w.attach("agent/"+op.Host+".hcl", []byte(clientSettings[op.Choice]))
+	}},
+	{name: "apply meta", weight: 1.5, offers: func(w *world) []Op {
+		return onClients(func(c *clientState) bool { return w.nomad.Has(release.NodeMeta) && c.faultFree() }, "rack=a", "rack=b", "-unset=rack")(w)
+	}, apply: func(w *world, op Op) {
+		w.cli(repro.Either, "node", "meta", "apply", "-node-id", "$"+op.Host, op.Choice)
+	}},
+	{name: "spread the load", weight: .5, offers: when(func(w *world) bool { return !w.spreading && w.nomad.Has(release.SchedulerCommand) }), apply: func(w *world, _ Op) {
+		w.spreading = true
+		w.cli(repro.Succeeds, "operator", "scheduler", "set-config", "-scheduler-algorithm=spread")
+	}},
 	{name: "allow preemption", weight: 2, offers: when(mayPreempt), apply: func(w *world, _ Op) {
 		w.preempting = true
 		w.cli(repro.Succeeds, "operator", "scheduler", "set-config", "-preempt-service-scheduler=true", "-preempt-batch-scheduler=true")
 	}},
+}
+
+var clientSettings = map[string]string{
+	"reserved":    "client {\n  reserved {\n    memory = 40\n    reserved_ports = \"20000-31990\"\n  }\n}\n",
+	"quick kills": "client {\n  max_kill_timeout = \"1s\"\n}\n",
+	"drains":      "leave_on_interrupt = true\nclient {\n  drain_on_shutdown {\n    deadline = \"5s\"\n  }\n}\n",
 }
 
 // onNode is how a command on a node must end. One that was down may have been collected.

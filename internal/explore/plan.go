@@ -63,8 +63,8 @@ type world struct {
 	jobs    []*jobState
 	clients []*clientState
 	// leaderLost is the move that has taken a server away, while it is.
-	leaderLost            string
-	preempting, collected bool
+	leaderLost                       string
+	preempting, spreading, collected bool
 	// longShutdownDelay is set once any version of a job has had one.
 	longShutdownDelay bool
 
@@ -77,7 +77,9 @@ type world struct {
 
 type jobState struct {
 	Job
-	registered, stopped, purged bool
+	registered, stopped, purged, paused bool
+	// colours counts the writes to its variable.
+	colours int
 	// versions has the features of each that our own steps made.
 	versions []Job
 	files    int
@@ -88,8 +90,8 @@ func (j *jobState) running() bool { return j.registered && !j.stopped }
 type clientState struct {
 	name string
 	// faults names those that are in force.
-	faults                                []string
-	draining, ineligible, full, hasVolume bool
+	faults                                            []string
+	draining, ineligible, full, hasVolume, configured bool
 }
 
 func newWorld(plan Plan, nomad release.Version) *world {

@@ -27,6 +27,8 @@ type Alloc struct {
 	ClientStatus       string
 	TaskStates         map[string]TaskState `json:",omitempty"`
 	AllocatedResources Resources            `json:",omitzero"`
+	// Metrics is kept only with the state in which the allocation was placed.
+	Metrics Scores `json:",omitzero"`
 
 	DeploymentID          string `json:",omitempty"`
 	DeploymentStatus      Health `json:",omitzero"`
@@ -38,6 +40,18 @@ type Alloc struct {
 	CreateTime       int64
 	ModifyIndex      uint64
 	AllocModifyIndex uint64
+}
+
+// Scores has the best few of the nodes that the scheduler scored for a placement.
+type Scores struct {
+	ScoreMetaData []NodeScore `json:",omitempty"`
+}
+
+// NodeScore is a node's final score, and its parts by their names.
+type NodeScore struct {
+	NodeID    string
+	Scores    map[string]float64
+	NormScore float64
 }
 
 // Transition is what the servers have marked an allocation for.
@@ -52,6 +66,8 @@ type Transition struct {
 type Health struct {
 	Healthy *bool `json:",omitempty"` // nil until it is decided
 	Canary  bool  `json:",omitempty"`
+	// Timestamp is when the health was decided, by the clock of the client, or of a server if a user decided it.
+	Timestamp time.Time `json:",omitzero"`
 }
 
 // TaskState is the client's report on a task. Its times are by the client's clock.
@@ -77,6 +93,10 @@ type TaskEvent struct {
 	Time           int64
 	DisplayMessage string        `json:",omitempty"`
 	StartDelay     time.Duration `json:",omitempty"`
+	// ExitCode and Signal say how the task's process ended.
+	ExitCode  int  `json:",omitempty"`
+	Signal    int  `json:",omitempty"`
+	FailsTask bool `json:",omitempty"`
 }
 
 // Resources is what an allocation was given.
@@ -98,6 +118,7 @@ type TaskResources struct {
 type Port struct {
 	Label           string
 	Value           int
+	To              int `json:",omitempty"`
 	HostIP          string
 	IgnoreCollision bool `json:",omitempty"`
 }

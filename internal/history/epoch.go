@@ -17,6 +17,10 @@ func (l *Log) replace(at Time) {
 	l.Deployments.removeAll(at)
 	l.Nodes.removeAll(at)
 	l.Services.removeAll(at)
+	l.Volumes.removeAll(at)
+	l.Variables.removeAll(at)
+	l.Summaries.removeAll(at)
+	l.Inspections.removeAll(at)
 	// The numbers of job versions are given out again.
 	clear(l.specs)
 }
@@ -48,7 +52,7 @@ func (l *Log) Epochs() []*Log {
 			epoch.previous, epochs = previous, append(epochs, epoch)
 		}
 		epoch.Add(r)
-		if r.Fault != nil || r.Process != nil || r.Exit != nil || r.Scheduler != nil || r.Agent != nil && r.Agent.Kind != AgentPanicked {
+		if r.Fault != nil || r.Process != nil || r.Exit != nil || r.Scheduler != nil || r.Settings != nil || r.Agent != nil && r.Agent.Kind != AgentPanicked {
 			lasting = append(lasting, r)
 		}
 	}
@@ -60,6 +64,9 @@ func (l *Log) EpochAt(t Time) *Log {
 	epochs := l.Epochs()
 	return epochs[sort.Search(len(epochs)-1, func(i int) bool { return epochs[i+1].ReplacedAt > t })]
 }
+
+// Previous returns the epoch before this one, or nil.
+func (l *Log) Previous() *Log { return l.previous }
 
 // Inherited reports whether an object of an epoch came with the new state, so that its past is not known.
 func Inherited[T any](epoch *Log, s *Series[T]) bool {

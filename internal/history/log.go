@@ -18,6 +18,12 @@ type Log struct {
 	Deployments Table[string, Deployment]
 	Nodes       Table[string, Node]
 	Services    Table[string, Service]
+	Volumes     Table[string, Volume]
+	Variables   Table[VariableKey, Variable]
+	Summaries   Table[JobKey, Summary]
+	Inspections Table[TaskKey, Inspection]
+	// Settings is by host.
+	Settings Table[string, Settings]
 
 	Scheduler Series[Scheduler]
 
@@ -25,6 +31,7 @@ type Log struct {
 	Faults    []*FaultSpan
 	Agents    []State[AgentEvent]
 	Marks     []State[Mark]
+	Commands  []State[Command]
 	// Checks is nil until the scenario has ended, and in a history that was stored without them.
 	Checks *Checks
 
@@ -32,6 +39,9 @@ type Log struct {
 	End Time
 	// Records counts them.
 	Records int
+	// LastActivity and Activities are the same for the records that show the cluster doing something.
+	LastActivity Time
+	Activities   int
 	// ReplacedAt is when the servers' state was last replaced, or zero.
 	ReplacedAt Time
 	// Gap describes the first gap, if there is one.
@@ -47,6 +57,7 @@ type Log struct {
 	processes map[string][]*Life
 	services  map[string][]*Series[Service]
 	alive     map[pid]*Life
+	starts    map[string]*Series[AgentEvent]
 	faults    map[int]*FaultSpan
 	wipes     []*FaultSpan // those of Faults that lost data, which every look at a node asks for
 }
@@ -87,6 +98,7 @@ func NewLog(header Header) *Log {
 		byNode:    map[string][]*Series[Alloc]{},
 		processes: map[string][]*Life{},
 		services:  map[string][]*Series[Service]{},
+		starts:    map[string]*Series[AgentEvent]{},
 		alive:     map[pid]*Life{},
 		faults:    map[int]*FaultSpan{},
 	}
@@ -95,6 +107,9 @@ func NewLog(header Header) *Log {
 // Add appends a record.
 func (l *Log) Add(r Record) {
 	l.End, l.Records = max(l.End, r.At), l.Records+1
+	if r.isActivity() {
+		l.LastActivity, l.Activities = max(l.LastActivity, r.At), l.Activities+1
+	}
 	l.records = append(l.records, r)
 	switch {
 	case r.Job != nil:
@@ -121,6 +136,18 @@ func (l *Log) Add(r Record) {
 		if series, isNew := l.Services.add(r.Service.ID, r.At, r.Service); isNew {
 			l.services[r.Service.AllocID] = append(l.services[r.Service.AllocID], series)
 		}
+	case r.Volume != nil:
+		l.Volumes.add(r.Volume.ID, r.At, r.Volume)
+	case r.Variable != nil:
+		l.Variables.add(r.Variable.VariableKey, r.At, r.Variable)
+	case r.Summary != nil:
+		l.Summaries.add(r.Summary.JobKey, r.At, r.Summary)
+	case r.Inspection != nil:
+		l.Inspections.add(r.Inspection.TaskKey, r.At, r.Inspection)
+	case r.Settings != nil:
+		l.Settings.add(r.Settings.Host, r.At, r.Settings)
+	case r.Command != nil:
+		l.Commands = append(l.Commands, State[Command]{r.At, r.Command})
 	case r.Scheduler != nil:
 		l.Scheduler.add(r.At, r.Scheduler)
 	case r.Gone != nil:
@@ -138,6 +165,10 @@ func (l *Log) Add(r Record) {
 		}
 	case r.Agent != nil:
 		l.Agents = append(l.Agents, State[AgentEvent]{r.At, r.Agent})
+		if r.Agent.Kind == AgentStarted {
+			l.starts[r.Agent.Host] = cmp.Or(l.starts[r.Agent.Host], &Series[AgentEvent]{})
+			l.starts[r.Agent.Host].add(r.At, r.Agent)
+		}
 	case r.Fault != nil:
 		l.addFault(r.At, *r.Fault)
 	case r.Checks != nil:
@@ -189,6 +220,8 @@ func (l *Log) remove(at Time, gone Gone) {
 		l.Nodes.add(gone.ID, at, nil)
 	case KindService:
 		l.Services.add(gone.ID, at, nil)
+	case KindVolume:
+		l.Volumes.add(gone.ID, at, nil)
 	}
 }
 
@@ -250,6 +283,19 @@ func (l *Log) GroupOf(a *Alloc) *api.TaskGroup {
 // MarksOf returns the marks of one kind.
 func (l *Log) MarksOf(kind MarkKind) []State[Mark] {
 	return slices.DeleteFunc(slices.Clone(l.Marks), func(m State[Mark]) bool { return m.Value.Kind != kind })
+}
+
+// LastStart returns when a host's agent last started, up to t, or zero.
+func (l *Log) LastStart(host string, t Time) Time {
+	if before := l.starts[host].Between(t, t); len(before) > 0 {
+		return before[0].At
+	}
+	return 0
+}
+
+// VersionOn returns the release that a host's agent ran at t.
+func (l *Log) VersionOn(host string, t Time) string {
+	return cmp.Or(Value(l.starts[host].At(t)).Detail, l.Nomad)
 }
 
 // IsServer reports whether a host runs a server.

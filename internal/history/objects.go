@@ -25,6 +25,9 @@ type Job struct {
 	JobVersion
 	Stop   bool `json:",omitempty"`
 	Status string
+	Stable bool `json:",omitempty"`
+	// JobModifyIndex is that of the write that made the version.
+	JobModifyIndex uint64 `json:",omitempty"`
 	// Spec is written once for each version; a Log fills it in everywhere.
 	Spec *api.Job `json:",omitempty"`
 }
@@ -47,6 +50,7 @@ type Eval struct {
 	PreviousEval      string              `json:",omitempty"`
 	BlockedEval       string              `json:",omitempty"`
 	FailedTGAllocs    map[string]*Metrics `json:",omitempty"`
+	QueuedAllocations map[string]int      `json:",omitempty"`
 	CreateTime        int64
 	ModifyIndex       uint64
 }
@@ -198,10 +202,25 @@ type CPU struct {
 }
 
 // Memory is an amount of memory.
-type Memory struct{ MemoryMB int64 }
+type Memory struct {
+	MemoryMB    int64
+	MemoryMaxMB int64 `json:",omitempty"`
+}
 
-// Scheduler is the part of the scheduler configuration that can delay evaluations.
-type Scheduler struct{ PauseEvalBroker bool }
+// Scheduler is the scheduler's configuration. A history that was stored with only PauseEvalBroker has no algorithm.
+type Scheduler struct {
+	PauseEvalBroker               bool
+	SchedulerAlgorithm            api.SchedulerAlgorithm `json:",omitempty"`
+	MemoryOversubscriptionEnabled bool                   `json:",omitempty"`
+	PreemptionConfig              api.PreemptionConfig   `json:",omitzero"`
+}
+
+// Volume is one state of a dynamic host volume.
+type Volume struct {
+	ID, Namespace, Name, NodeID string
+	State                       api.HostVolumeState
+	RequestedCapabilities       []api.HostVolumeCapability `json:",omitempty"`
+}
 
 // Service is a registration in Nomad's own service catalogue.
 type Service struct {

@@ -24,6 +24,10 @@ type Header struct {
 	Hosts   []Host    `json:"Hosts"`
 	// Witnessed is set if task processes were watched on the hosts.
 	Witnessed bool `json:"Witnessed"`
+	// Inspected is set if summaries, variables and tasks were read before each settled moment.
+	Inspected bool `json:"Inspected,omitempty"`
+	// HasCommands is set if the history has every command that the cluster was given.
+	HasCommands bool `json:"HasCommands,omitempty"`
 	// Heartbeat is the longest that the servers take to miss a silent client.
 	Heartbeat time.Duration `json:"Heartbeat"`
 	// StartLag is how long a probe task took to start, on a cluster that we did not create.
@@ -54,19 +58,31 @@ type Record struct {
 	Deployment *Deployment `json:"Deployment,omitempty"`
 	Node       *Node       `json:"Node,omitempty"`
 	Service    *Service    `json:"Service,omitempty"`
+	Volume     *Volume     `json:"Volume,omitempty"`
 	Scheduler  *Scheduler  `json:"Scheduler,omitempty"`
+	Variable   *Variable   `json:"Variable,omitempty"`
+	Summary    *Summary    `json:"Summary,omitempty"`
 	Gone       *Gone       `json:"Gone,omitempty"`
 
 	Replaced *Replaced `json:"Replaced,omitempty"`
 
-	Process *Process    `json:"Process,omitempty"`
-	Exit    *Exit       `json:"Exit,omitempty"`
-	Agent   *AgentEvent `json:"Agent,omitempty"`
+	Process    *Process    `json:"Process,omitempty"`
+	Exit       *Exit       `json:"Exit,omitempty"`
+	Inspection *Inspection `json:"Inspection,omitempty"`
+	Agent      *AgentEvent `json:"Agent,omitempty"`
+	Settings   *Settings   `json:"Settings,omitempty"`
 
-	Fault *Fault `json:"Fault,omitempty"`
-	Mark  *Mark  `json:"Mark,omitempty"`
+	Command *Command `json:"Command,omitempty"`
+	Fault   *Fault   `json:"Fault,omitempty"`
+	Mark    *Mark    `json:"Mark,omitempty"`
 
 	Checks *Checks `json:"Checks,omitempty"`
+}
+
+// isActivity reports whether a record shows that the cluster is doing something, and not only that we have looked at it
+// or spoken to it.
+func (r Record) isActivity() bool {
+	return r.Summary == nil && r.Inspection == nil && r.Settings == nil && r.Command == nil && r.Scheduler == nil
 }
 
 // Kind names a kind of Nomad object.
@@ -80,6 +96,7 @@ const (
 	KindDeployment Kind = "deployment"
 	KindNode       Kind = "node"
 	KindService    Kind = "service"
+	KindVolume     Kind = "volume"
 )
 
 // Gone says that the servers no longer have an object. Nomad announces few
@@ -101,6 +118,8 @@ type Process struct {
 	Since Time `json:"Since"`
 	// Env holds only variables that a jobspec declares: the rest may be secret.
 	Env map[string]string `json:"Env,omitempty"`
+	// RuntimeEnv has the variables in which Nomad tells a task of its job, its limits and its ports.
+	RuntimeEnv map[string]string `json:"RuntimeEnv,omitempty"`
 	// Isolated is set if it has its own root file system, with these Mounts.
 	Isolated bool    `json:"Isolated,omitempty"`
 	Mounts   []Mount `json:"Mounts,omitempty"`

@@ -23,6 +23,7 @@ type Host interface {
 	Run(ctx context.Context, script string, env ...string) (string, error)
 	// ReadFiles reads the files in a folder that match some patterns of ours, by their names relative to it.
 	ReadFiles(dir string, patterns ...string) (map[string][]byte, error)
+	Files
 	// Knock opens and closes a TCP connection from the host.
 	Knock(ip net.IP, port int, timeout time.Duration) error
 	// Processes lists the main processes of the tasks that are alive now.

@@ -67,6 +67,18 @@ inspect() {
   done
 }
 
+# Prints a line for each file: its mode, owner, group, time and content, or nothing if it is no regular file.
+peek() {
+  local limit=$1 file
+  for file in "${@:2}"; do
+    [[ -f $file && ! -L $file ]] && stat --printf '%a %u %g %.9Y ' "$file" && head -c "$limit" "$file" | base64 -w0
+    echo
+  done 2>/dev/null
+}
+
+# Prints the name of each entry of a folder, and where it links to.
+entries() { find "$1" -mindepth 1 -maxdepth 1 -printf '%f/%l\0' 2>/dev/null | base64 -w0; }
+
 # Kills the tasks, and the executors and log monitors, which are copies of the agent's program.
 kill_tasks() {
   local file victims=()

@@ -130,7 +130,7 @@ func (h *Local) WriteFile(name string, content []byte) error {
 
 // ReadFiles can only read folders in Dir.
 func (h *Local) ReadFiles(dir string, patterns ...string) (map[string][]byte, error) {
-	root := os.DirFS(fmt.Sprintf("/proc/%d/root%s", h.cell.PID(), dir)) // through the host's own mounts
+	root := os.DirFS(h.outside(dir))
 	files := map[string][]byte{}
 	for _, pattern := range patterns {
 		names, err := fs.Glob(root, pattern)

@@ -35,7 +35,7 @@ func (ix deadlines) dueRegistrations(t history.Time) (due []Pending) {
 		if h.Server || lost == 0 {
 			continue
 		}
-		started := ix.lastStart(h.Name, t)
+		started := ix.LastStart(h.Name, t)
 		if started == 0 || !ix.hasQuorum(t, t) ||
 			slices.ContainsFunc(ix.faults.during(t, t), func(f *history.FaultSpan) bool { return ix.Isolates(f, h.Name) || ix.hangsClients(f) }) {
 			continue
@@ -60,17 +60,8 @@ func (ix deadlines) dueVotes(t history.Time) (due []Pending) {
 	for _, wipe := range faults {
 		stopped := slices.ContainsFunc(faults, func(f *history.FaultSpan) bool { return f.Host == wipe.Host && f.StopsAgent() })
 		if wipe.DataGone && ix.IsServer(wipe.Host) && !stopped {
-			due = append(due, Pending{What: wipe.Host + " to get its vote back", By: ix.lastStart(wipe.Host, t) + voteDelay, kind: "no-vote"})
+			due = append(due, Pending{What: wipe.Host + " to get its vote back", By: ix.LastStart(wipe.Host, t) + voteDelay, kind: "no-vote"})
 		}
 	}
 	return due
-}
-
-func (ix *queries) lastStart(host string, t history.Time) (last history.Time) {
-	for _, event := range ix.Agents {
-		if event.Value.Host == host && event.Value.Kind == history.AgentStarted && event.At <= t {
-			last = event.At
-		}
-	}
-	return last
 }

@@ -30,7 +30,12 @@ type Pending struct {
 	// kind and subject describe that violation. With a kind, what is overdue and not owed is listed as unchecked.
 	kind    string
 	subject history.Subject
+	// silent is set if only an inspection can show that it has happened.
+	silent bool
 }
+
+// SendsEvent reports whether the history will show it without an inspection.
+func (p Pending) SendsEvent() bool { return !p.silent }
 
 // Outlook says how far a cluster is from having settled.
 type Outlook struct {

@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomade2e/nomad-e2e/internal/release"
+	"github.com/nomade2e/nomad-e2e/internal/sandbox"
 	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
@@ -31,22 +32,35 @@ func (f Feature) Suits(jobType string, nomad release.Version) bool {
 }
 
 var (
-	counted  = []string{api.JobTypeService, api.JobTypeBatch}
-	lasting  = []string{api.JobTypeService, api.JobTypeSystem}
-	services = []string{api.JobTypeService}
+	counted   = []string{api.JobTypeService, api.JobTypeBatch}
+	lasting   = []string{api.JobTypeService, api.JobTypeSystem}
+	services  = []string{api.JobTypeService}
+	finishing = []string{api.JobTypeBatch, api.JobTypeSysbatch}
 )
+
+// HarmlessSignal is one that a task ignores.
+const HarmlessSignal = "SIGWINCH"
+
+// Fixed reports whether Nomad refuses to add the feature to a registered job, or to take it away.
+func (f Feature) Fixed() bool { return f.Name == "periodic" || f.Name == "parameterized" }
 
 const nodeName = "${node.unique.name}"
 
 // All lists the features in the order in which they are added, so a later one can override an earlier.
 var All = []Feature{
 	{"count", of("2 2 3"), counted, nil, .5, func(s *spec, n string) { s.group.set("count", number(n)) }},
-	{"placement", of("distinct spread pinned"), counted, nil, .3, func(s *spec, choice string) {
+	{"placement", of("distinct spread pinned datacenter targets rack"), counted, nil, .4, func(s *spec, choice string) {
 		switch choice {
 		case "distinct":
 			s.group.add("constraint").set("distinct_hosts", true)
 		case "spread":
 			s.group.remove("affinity").add("spread").set("attribute", nodeName).set("weight", 100)
+		case "datacenter":
+			s.group.add("constraint").set("distinct_property", "${node.datacenter}").set("value", "2")
+		case "targets":
+			s.group.remove("affinity").add("spread").set("attribute", nodeName).set("weight", 100).add("target", "c1").set("percent", 60)
+		case "rack":
+			s.group.add("constraint").set("attribute", "${meta.rack}").set("operator", "!=").set("value", "b")
 		default:
 			s.group.remove("affinity").add("constraint").onNode("c1")
 		}
@@ -84,7 +98,7 @@ var All = []Feature{
 	}},
 	{"disk", of("sticky migrate"), counted, nil, .08, func(s *spec, choice string) { s.group.add("ephemeral_disk").set(choice, true) }},
 
-	{"finishes", of("true"), []string{api.JobTypeBatch, api.JobTypeSysbatch}, nil, .45, func(s *spec, _ string) { s.command = []string{"sleep", "1"} }},
+	{"finishes", of("true"), finishing, nil, .45, func(s *spec, _ string) { s.command = []string{"sleep", "1"} }},
 	{"task", of("fails fails-elsewhere stubborn"), nil, nil, .12, func(s *spec, choice string) {
 		if choice == "stubborn" {
 			s.script += "trap '' INT TERM; "
@@ -99,8 +113,39 @@ var All = []Feature{
 	{"sidecar", of("true"), nil, nil, .03, func(s *spec, _ string) {
 		s.addTask("sidecar").add("lifecycle").set("hook", "prestart").set("sidecar", true)
 	}},
+	{"hook", of("prestart poststart poststop"), nil, nil, .12, func(s *spec, hook string) {
+		task := s.addTask(hook)
+		task.block("config").set("args", []string{"sleep", "1"})
+		task.add("lifecycle").set("hook", hook)
+	}},
+	{"leader", of("true"), nil, nil, .06, func(s *spec, _ string) {
+		s.task.set("leader", true)
+		s.addTask("follower")
+	}},
+	{"template", of("restart signal script noop"), nil, &release.Variables, .2, func(s *spec, mode string) {
+		template := s.task.add("template").set("data", `{{with nomadVar "`+s.Variable()+`"}}{{.colour}}{{end}}`)
+		template.set("destination", "local/colour").set("change_mode", mode).set("splay", "0s").add("wait").set("min", "100ms").set("max", "200ms")
+		switch mode {
+		case "signal":
+			template.set("change_signal", HarmlessSignal)
+		case "script":
+			template.add("change_script").set("command", sandbox.Busybox).set("args", []string{"true"}).set("fail_on_error", true)
+		}
+	}},
+	{"secret", of("600 640"), nil, nil, .05, func(s *spec, perms string) {
+		s.task.add("template").set("data", `{{env "NOMAD_ALLOC_NAME"}}`).set("destination", "secrets/name").set("perms", perms)
+	}},
+	{"meta", of("1 2"), nil, nil, .05, func(s *spec, n string) { s.group.add("meta").set("revision", n) }},
+	{"periodic", of("often yearly"), finishing, nil, .12, func(s *spec, choice string) {
+		s.job.add("periodic").set("cron", wording.Either(choice == "often", "*/10 * * * * * *", "@yearly")).set("prohibit_overlap", true)
+	}},
+	{"parameterized", of("true"), finishing, nil, .12, func(s *spec, _ string) {
+		s.job.add("parameterized").set("payload", "optional").set("meta_optional", []string{"colour"})
+		s.task.add("dispatch_payload").set("file", "payload")
+	}},
 	{"env", of("1 2 3"), nil, nil, 0, func(s *spec, n string) { s.task.add("env").set("REVISION", n) }},
 	{"shutdown_delay", of("3s 5m"), nil, nil, .25, func(s *spec, d string) { s.task.set("shutdown_delay", d) }},
+	{"group_shutdown_delay", of("2s"), nil, nil, .06, func(s *spec, d string) { s.group.set("shutdown_delay", d) }},
 	{"kill_timeout", of("2s 3s"), nil, nil, 0, func(s *spec, d string) { s.task.set("kill_timeout", d) }},
 
 	{"lost_after", of("10m 10m 10m 8s"), nil, &release.Disconnects, .55, func(s *spec, d string) { s.disconnect("lost_after", "max_client_disconnect", d) }},
@@ -113,7 +158,12 @@ var All = []Feature{
 	{"reconcile", of("keep_original keep_replacement longest_running"), counted, &release.DisconnectBlock, .25, func(s *spec, choice string) {
 		s.group.block("disconnect").set("reconcile", choice)
 	}},
-	{"restart", of("1"), nil, nil, .12, func(s *spec, n string) { s.group.block("restart").set("attempts", number(n)).set("delay", "1s") }},
+	{"restart", of("1 2"), nil, nil, .2, func(s *spec, n string) { s.group.block("restart").set("attempts", number(n)).set("delay", "1s") }},
+	{"restart_mode", of("delay"), nil, nil, .04, func(s *spec, mode string) {
+		if s.Features["restart"] != "" { // Nomad refuses it with no attempts
+			s.group.block("restart").set("mode", mode)
+		}
+	}},
 	{"reschedule", of("never once late"), counted, nil, .25, func(s *spec, choice string) {
 		switch choice {
 		case "never":
@@ -129,6 +179,7 @@ var All = []Feature{
 	// A system job's canary is a percentage of the nodes.
 	{"system_canary", of("manual auto"), []string{api.JobTypeSystem}, &release.SystemDeployments, .25, func(s *spec, choice string) { s.canary(50, choice) }},
 	{"max_parallel", of("2"), lasting, nil, .2, func(s *spec, n string) { s.update.set("max_parallel", number(n)) }},
+	{"stagger", of("3s"), []string{api.JobTypeSystem}, nil, .2, func(s *spec, d string) { s.job.add("update").set("max_parallel", 1).set("stagger", d) }},
 	{"auto_revert", of("true"), services, nil, .15, func(s *spec, _ string) { s.update.set("auto_revert", true) }},
 	{"min_healthy_time", of("3s 2m"), lasting, nil, .1, func(s *spec, d string) { s.update.set("min_healthy_time", d) }},
 	{"deadline", of("short"), services, nil, .12, func(s *spec, _ string) {

@@ -32,6 +32,14 @@ func (j Job) With(name, choice string) Job {
 	return j
 }
 
+// Variable is the path of the Nomad variable that the feature template reads. It must have the item colour.
+func (j Job) Variable() string { return "nomad/jobs/" + j.Name }
+
+// Launches reports whether the job runs nothing itself, and only launches others.
+func (j Job) Launches() bool {
+	return j.Features["periodic"] != "" || j.Features["parameterized"] != ""
+}
+
 // Setting is what a job is written for.
 type Setting struct {
 	Nomad release.Version

@@ -64,6 +64,7 @@ func (a audit) run(ctx context.Context) error {
 		func() error { return a.jobs(ctx) },
 		func() error { return a.services(ctx) },
 		func() error { return a.scheduler(ctx) },
+		func() error { return a.variables(ctx) },
 	} {
 		if err := check(); err != nil {
 			return err
@@ -191,7 +192,7 @@ func (a audit) services(ctx context.Context) error {
 	return nil
 }
 
-// scheduler notes whether somebody has paused the broker, which sends no event either.
+// scheduler notes a change to the scheduler's configuration, which sends no event either.
 func (a audit) scheduler(ctx context.Context) error {
 	var reply struct{ SchedulerConfig history.Scheduler }
 	// A token that may run jobs need not be allowed to read this.

@@ -3,23 +3,34 @@ package recorder
 import (
 	"context"
 	"maps"
+	"regexp"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomade2e/nomad-e2e/internal/history"
 	"github.com/nomade2e/nomad-e2e/internal/host"
 )
 
-// ProcessLister is a host that can list its tasks.
-type ProcessLister interface {
+// Client is a client's agent, and its host.
+type Client struct {
+	Host TaskHost
+	API  *api.Client
+}
+
+// TaskHost is a host whose tasks can be looked at.
+type TaskHost interface {
 	Processes() ([]host.Process, error)
+	host.Files
 }
 
 type watcher struct {
 	journal *history.Journal
 	host    string
-	lister  ProcessLister
+	Client
 
 	mu     sync.Mutex
 	alive  map[int]*seenProcess
@@ -30,6 +41,8 @@ type seenProcess struct {
 	host.Process
 	since, lastSeen history.Time
 	recorded        bool
+	// logsReadAt is when its logs were last found readable.
+	logsReadAt atomic.Int64
 }
 
 func (r *Recorder) watch(ctx context.Context) {
@@ -57,7 +70,7 @@ func (w *watcher) look() {
 	defer w.mu.Unlock()
 	// Take the later time as the start and the earlier as the end, so that a recorded overlap of two tasks is real.
 	before := w.journal.Now()
-	processes, err := w.lister.Processes()
+	processes, err := w.Host.Processes()
 	after := w.journal.Now()
 	if err != nil {
 		if !w.failed {
@@ -91,6 +104,9 @@ func (w *watcher) look() {
 	w.journal.Add(records...)
 }
 
+// runtimeVariable matches the variables that Nomad sets for every task, and that hold only names and numbers.
+var runtimeVariable = regexp.MustCompile(`^NOMAD_(ALLOC_NAME|ALLOC_INDEX|GROUP_NAME|JOB_ID|JOB_PARENT_ID|NAMESPACE|DC|CPU_LIMIT|CPU_CORES|MEMORY_LIMIT|MEMORY_MAX_LIMIT|(HOST_)?PORT_.+)$`)
+
 // describe returns nil until the allocation is in the log, whose job says which variables are safe to keep.
 func (w *watcher) describe(l *history.Log, s *seenProcess) *history.Process {
 	alloc := l.Allocs.Get(s.AllocID).Last()
@@ -111,6 +127,8 @@ func (w *watcher) describe(l *history.Log, s *seenProcess) *history.Process {
 			}
 		}
 	}
+	p.RuntimeEnv = maps.Clone(s.Env)
+	maps.DeleteFunc(p.RuntimeEnv, func(name, _ string) bool { return !runtimeVariable.MatchString(name) })
 	for _, path := range slices.Sorted(maps.Keys(s.ReadOnly)) {
 		p.Mounts = append(p.Mounts, history.Mount{Path: path, ReadOnly: s.ReadOnly[path]})
 	}

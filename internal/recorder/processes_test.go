@@ -13,6 +13,7 @@ import (
 )
 
 type fakeHost struct {
+	host.Files
 	processes []host.Process
 	err       error
 }
@@ -20,7 +21,7 @@ type fakeHost struct {
 func (h *fakeHost) Processes() ([]host.Process, error) { return h.processes, h.err }
 
 func watch(h *fakeHost) (*watcher, *history.Log) {
-	w := &watcher{journal: history.NewJournal(io.Discard, history.Header{}, nil), host: "c1", lister: h, alive: map[int]*seenProcess{}}
+	w := &watcher{journal: history.NewJournal(io.Discard, history.Header{}, nil), host: "c1", Client: Client{Host: h}, alive: map[int]*seenProcess{}}
 	return w, history.Ask(w.journal, func(l *history.Log) *history.Log { return l })
 }
 

@@ -1,4 +1,4 @@
-// Package recorder fills a history from two sources: the servers' event streams and the hosts' process tables.
+// Package recorder fills a history from the servers' event streams and lists, from the hosts, and from the steps' requests.
 package recorder
 
 import (
@@ -32,7 +32,7 @@ type Recorder struct {
 
 // Start follows every server at once, because the stream of one that is cut
 // off goes silent with no error, and watches the processes on every client.
-func Start(ctx context.Context, journal *history.Journal, scope Scope, servers []*api.Client, clients map[string]ProcessLister) (*Recorder, error) {
+func Start(ctx context.Context, journal *history.Journal, scope Scope, servers []*api.Client, clients map[string]Client) (*Recorder, error) {
 	r := &Recorder{journal: journal, scope: scope, servers: servers}
 	r.ctx, r.cancel = context.WithCancel(context.Background())
 	started := make(chan error, 1)
@@ -47,8 +47,8 @@ func Start(ctx context.Context, journal *history.Journal, scope Scope, servers [
 		r.cancel()
 		return nil, err
 	}
-	for name, lister := range clients {
-		r.watchers = append(r.watchers, &watcher{journal: journal, host: name, lister: lister, alive: map[int]*seenProcess{}})
+	for name, client := range clients {
+		r.watchers = append(r.watchers, &watcher{journal: journal, host: name, Client: client, alive: map[int]*seenProcess{}})
 	}
 	r.running.Go(func() { r.watch(r.ctx) })
 	return r, nil
@@ -102,8 +102,13 @@ func (r *Recorder) Stop() {
 
 // HasStatus reports whether an error is an API response with the given HTTP status.
 func HasStatus(err error, status int) bool {
-	answer, ok := errors.AsType[api.UnexpectedResponseError](err)
+	answer, ok := errorAnswer(err)
 	return ok && answer.StatusCode() == status
+}
+
+// errorAnswer returns the agent's answer, if an error is one.
+func errorAnswer(err error) (api.UnexpectedResponseError, bool) {
+	return errors.AsType[api.UnexpectedResponseError](err)
 }
 
 // IsDenial reports whether the token was refused. It also checks the text, since older servers answer with status 500.

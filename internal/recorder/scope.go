@@ -26,6 +26,9 @@ func (s Scope) Shared() bool { return s.JobPrefix != "" }
 func (s Scope) hasJob(id string) bool  { return strings.HasPrefix(id, s.JobPrefix) }
 func (s Scope) hasNode(id string) bool { return !s.Shared() || slices.Contains(s.NodeIDs, id) }
 
+// hostVolumeTopic tells a host volume's events from a CSI volume's, whose payload has the same name.
+const hostVolumeTopic = "HostVolume"
+
 func (s Scope) holds(e event) bool {
 	switch p := e.Payload; {
 	case p.Job != nil:
@@ -36,6 +39,8 @@ func (s Scope) holds(e event) bool {
 		return s.hasJob(p.Evaluation.JobID)
 	case p.Deployment != nil:
 		return s.hasJob(p.Deployment.JobID)
+	case p.Volume != nil:
+		return e.Topic == hostVolumeTopic && s.hasNode(p.Volume.NodeID)
 	case p.Service != nil:
 		return s.hasJob(p.Service.JobID)
 	}

@@ -40,6 +40,7 @@ type event struct {
 		Deployment *history.Deployment
 		Node       *history.Node
 		Service    *history.Service
+		Volume     *history.Volume
 	}
 }
 
@@ -72,6 +73,8 @@ type merger struct {
 	// first is the index to ask for until index has been set. Events up to listed are in the history as a listing of the state.
 	first, listed uint64
 	index         atomic.Uint64
+	// items has the items of each variable, which the history must not hold, for rendering templates.
+	items sync.Map
 
 	mu sync.Mutex
 	// namespacesIndex is of the latest change to the namespaces that any server has shown.

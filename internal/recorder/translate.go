@@ -23,6 +23,9 @@ func (m *merger) translate(ctx context.Context, server *api.Client, e event) []h
 		return []history.Record{jobRecord(p.Job)}
 	case p.Allocation != nil:
 		p.Allocation.Version = m.versionOf(ctx, server, p.Allocation)
+		if history.Ask(m.journal, func(l *history.Log) bool { return l.Allocs.Get(p.Allocation.ID) != nil }) {
+			p.Allocation.Metrics = history.Scores{}
+		}
 		return []history.Record{{Alloc: p.Allocation}}
 	case p.Evaluation != nil:
 		return []history.Record{{Eval: p.Evaluation}}
@@ -36,6 +39,10 @@ func (m *merger) translate(ctx context.Context, server *api.Client, e event) []h
 		return []history.Record{{Service: p.Service}}
 	case p.Service != nil:
 		return gone(history.KindService)
+	case p.Volume != nil && e.Type == "HostVolumeDeleted":
+		return gone(history.KindVolume)
+	case p.Volume != nil:
+		return []history.Record{{Volume: p.Volume}}
 	}
 	return nil
 }
@@ -44,7 +51,7 @@ func jobRecord(job *api.Job) history.Record {
 	return history.Record{Job: &history.Job{
 		JobKey:     history.JobKey{Namespace: *job.Namespace, ID: *job.ID},
 		JobVersion: history.JobVersion{CreateIndex: *job.CreateIndex, Version: *job.Version},
-		Stop:       *job.Stop, Status: *job.Status, Spec: job,
+		Stop:       *job.Stop, Status: *job.Status, Stable: history.Value(job.Stable), JobModifyIndex: history.Value(job.JobModifyIndex), Spec: job,
 	}}
 }
 

@@ -41,6 +41,10 @@ func (f *historyFilter) filter(log *history.Log, r history.Record) (stored []his
 		r.Process = edited(r.Process, func(p *history.Process) {
 			p.Command, p.Env = redactValue(p.Command), redactValues(p.Env, func(string, string) bool { return false })
 		})
+	case r.Inspection != nil:
+		r.Inspection = edited(r.Inspection, func(i *history.Inspection) { i.User = redactValue(i.User) })
+	case r.Command != nil:
+		r.Command = edited(r.Command, f.command)
 	case r.Agent != nil && r.Agent.Kind == history.AgentPanicked:
 		r.Agent = edited(r.Agent, func(e *history.AgentEvent) { e.Detail = f.Scrub(e.Detail) })
 	case r.Mark != nil:
@@ -64,6 +68,18 @@ func redactValues(table map[string]string, keep func(name, value string) bool) m
 		}
 	}
 	return table
+}
+
+func (f *historyFilter) command(c *history.Command) {
+	if c.Spec != nil {
+		c.Spec = f.Job(c.Spec)
+	}
+	c.Meta = maps.Clone(c.Meta)
+	for key, value := range c.Meta {
+		if value != nil {
+			c.Meta[key] = new(redactValue(*value))
+		}
+	}
 }
 
 func (f *historyFilter) scrubEvents(a *history.Alloc) {
@@ -111,11 +127,11 @@ func (f *historyFilter) isNeeded(target, value string) bool {
 // addConstraints remembers a job's constraints, and returns new records of the nodes whose values they need.
 func (f *historyFilter) addConstraints(log *history.Log, r history.Record) (again []history.Record) {
 	before := *f
-	constraints := slices.Clone(r.Job.Spec.Constraints)
+	constraints := slices.Concat(r.Job.Spec.Constraints, preferences(r.Job.Spec.Affinities, r.Job.Spec.Spreads))
 	for _, group := range r.Job.Spec.TaskGroups {
-		constraints = append(constraints, group.Constraints...)
+		constraints = slices.Concat(constraints, group.Constraints, preferences(group.Affinities, group.Spreads))
 		for _, task := range group.Tasks {
-			constraints = append(constraints, task.Constraints...)
+			constraints = slices.Concat(constraints, task.Constraints, preferences(task.Affinities, nil))
 		}
 	}
 	for _, c := range constraints {
@@ -134,4 +150,17 @@ func (f *historyFilter) addConstraints(log *history.Log, r history.Record) (agai
 		}
 	}
 	return again
+}
+
+// preferences returns the comparisons with a node's values that affinities and spread targets make.
+func preferences(affinities []*api.Affinity, spreads []*api.Spread) (comparisons []*api.Constraint) {
+	for _, a := range affinities {
+		comparisons = append(comparisons, api.NewConstraint(a.LTarget, a.Operand, a.RTarget))
+	}
+	for _, spread := range spreads {
+		for _, target := range spread.SpreadTarget {
+			comparisons = append(comparisons, api.NewConstraint(spread.Attribute, "=", target.Value))
+		}
+	}
+	return comparisons
 }

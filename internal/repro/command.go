@@ -149,7 +149,7 @@ func (a Nomad) execute(p *interpreter) (res commandResult, err error) {
 	if err != nil {
 		return res, err
 	}
-	proxy, err := startProxy(server.API.Address(), p.checkJob, p.beforeWrite)
+	proxy, err := startProxy(server.API.Address(), p.Journal, p.checkJob, p.beforeWrite)
 	if err != nil {
 		return res, err
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomade2e/nomad-e2e/internal/history"
+	"github.com/nomade2e/nomad-e2e/internal/recorder"
 	"github.com/nomade2e/nomad-e2e/internal/standin"
 )
 
@@ -33,7 +34,7 @@ type proxy struct {
 // jobHook may change a job on its way to a server, and reports whether it did. An error refuses the job.
 type jobHook func(*api.Job) (changed bool, err error)
 
-func startProxy(server string, checkJob jobHook, beforeWrite func()) (*proxy, error) {
+func startProxy(server string, journal *history.Journal, checkJob jobHook, beforeWrite func()) (*proxy, error) {
 	target, err := url.Parse(server)
 	if err != nil {
 		return nil, err
@@ -46,7 +47,7 @@ func startProxy(server string, checkJob jobHook, beforeWrite func()) (*proxy, er
 	forward := &httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(target) },
 		// No connection is kept, so none is left over from before a server's restart.
-		Transport:     &http.Transport{DisableKeepAlives: true},
+		Transport:     recorder.Commands(journal, &http.Transport{DisableKeepAlives: true}),
 		FlushInterval: -1,
 		ErrorLog:      log.New(io.Discard, "", 0),
 		ModifyResponse: func(*http.Response) error {

@@ -51,7 +51,7 @@ func (a *attempt) start(c Case) (err error) {
 			a.FailSetUp(err)
 		}
 	}()
-	header := history.Header{Scenario: c.Name, Rule: c.Rule, Nomad: string(a.Nomad.Version), SHA256: a.Nomad.SHA256}
+	header := history.Header{Scenario: c.Name, Rule: c.Rule, Nomad: string(a.Nomad.Version), SHA256: a.Nomad.SHA256, Inspected: true}
 	if err := a.slot.Prepare(a.Context(), &header); err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -45,7 +46,7 @@ type activity struct {
 func (r *Runner) activity(atLeast time.Duration) (s activity) {
 	r.Journal.View(func(l *history.Log) {
 		now := r.Journal.Now()
-		s.silent, s.records, s.sinceFault = now-l.End, l.Records, history.Forever
+		s.silent, s.records, s.sinceFault = now-l.LastActivity, l.Activities, history.Forever
 		if n := len(l.Marks); n > 0 {
 			s.settled = l.Marks[n-1].Value.Kind == history.Settled && l.Marks[n-1].At == l.End
 		}
@@ -86,16 +87,14 @@ func (r *Runner) clientsHeartbeating(since time.Duration) bool {
 // gets more time.
 func (r *Runner) Settle() error {
 	began, longest := time.Now(), r.longestWait()
+	var inspected time.Time
 	for {
 		s := r.activity(Timeouts.Calm)
-		if s.settled || min(s.silent, r.stalls.sinceLast()) >= Timeouts.Calm && len(s.Due) == 0 && (len(s.Wrong) == 0 || r.canBlameNomad(s, Timeouts.Patience)) {
-			// The audit also brings in whatever the stream has yet to deliver.
-			if err := r.Audit(); err != nil {
+		calm := min(s.silent, r.stalls.sinceLast()) >= Timeouts.Calm && !slices.ContainsFunc(s.Due, invariant.Pending.SendsEvent)
+		if s.settled || calm && (time.Since(inspected) >= inspectionInterval || r.isOver(s)) {
+			inspected = time.Now()
+			if done, err := r.markSettled(s); done || err != nil {
 				return err
-			}
-			unchanged := func(l *history.Log) bool { return l.Records == s.records }
-			if s.settled && history.Ask(r.Journal, unchanged) || r.Journal.MarkIf(history.Settled, unchanged) {
-				return nil
 			}
 		}
 		if time.Since(began) > longest || history.Ask(r.Journal, invariant.Loops) {
@@ -105,6 +104,45 @@ func (r *Runner) Settle() error {
 			return err
 		}
 	}
+}
+
+// inspectionInterval is how often Settle looks again at what sends no event, while that is due or wrong.
+const inspectionInterval = 500 * time.Millisecond
+
+// isOver reports whether there is no more reason to wait on a calm cluster.
+func (r *Runner) isOver(s activity) bool {
+	return len(s.Due) == 0 && (len(s.Wrong) == 0 || r.canBlameNomad(s, Timeouts.Patience))
+}
+
+// markSettled reads all that sends no event, and marks the cluster as settled if it still is.
+func (r *Runner) markSettled(before activity) (done bool, err error) {
+	if !before.settled {
+		if err := r.inspect(); err != nil {
+			return false, err
+		}
+	}
+	// The audit also brings in whatever the stream has yet to deliver.
+	if err := r.Audit(); err != nil {
+		return false, err
+	}
+	unchanged := func(l *history.Log) bool { return l.Activities == before.records }
+	if before.settled {
+		return history.Ask(r.Journal, unchanged), nil
+	}
+	return r.isOver(r.activity(0)) && r.Journal.MarkIf(history.Settled, unchanged), nil
+}
+
+func (r *Runner) inspect() error {
+	if r.Cluster.HasQuorum() {
+		leader, err := r.Cluster.AwaitLeader(r.ctx)
+		if err == nil {
+			err = r.Cluster.Recorder.ReadSummaries(r.ctx, leader.API)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return r.Cluster.Recorder.InspectTasks(r.ctx)
 }
 
 // Audit brings the history up to date with the servers and the hosts.
@@ -125,6 +163,7 @@ func (r *Runner) Audit() error {
 			}
 		}
 	}
+	r.Cluster.RecordSettings(r.ctx)
 	return r.Cluster.Recorder.Audit(r.ctx, leader.API)
 }
 

@@ -113,7 +113,8 @@ func (*localSlot) Interference(context.Context, *history.Log) error { return nil
 
 func (s *localSlot) Prepare(_ context.Context, header *history.Header) (err error) {
 	s.spec, err = s.target.clusterSpec(s.nomad, s.needs)
-	header.Hosts, header.Witnessed, header.Heartbeat = s.spec.Hosts(), true, s.spec.Heartbeats.Longest()
+	header.Hosts, header.Heartbeat = s.spec.Hosts(), s.spec.Heartbeats.Longest()
+	header.Witnessed, header.HasCommands = true, true
 	return err
 }
 

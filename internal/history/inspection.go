@@ -1,0 +1,102 @@
+package history
+
+import "time"
+
+// No event tells of the things in this file. The harness reads them, and records each again when it has changed.
+// A Summary and an Inspection are read only when the cluster is about to settle, and are stale at any other moment.
+
+// Summary is what the servers list of a job.
+type Summary struct {
+	JobKey
+	JobVersion
+	Status   string                 `json:"Status"`
+	Stop     bool                   `json:"Stop,omitempty"`
+	Groups   map[string]GroupCounts `json:"Groups,omitempty"`
+	Children ChildCounts            `json:"Children,omitzero"`
+}
+
+// GroupCounts is a group's allocations by client status, and the number that wait to be placed.
+type GroupCounts struct {
+	Queued, Starting, Running, Unknown, Complete, Failed, Lost int `json:",omitempty"`
+}
+
+// ChildCounts is the jobs that a periodic or parameterized job has launched, by status.
+type ChildCounts struct {
+	Pending, Running, Dead int `json:",omitempty"`
+}
+
+// VariableKey names a Nomad variable.
+type VariableKey struct{ Namespace, Path string }
+
+// Variable is one state of a Nomad variable. Digest is that of its items, or empty once it has been deleted.
+type Variable struct {
+	VariableKey
+	Digest      string `json:"Digest,omitempty"`
+	ModifyIndex uint64 `json:"ModifyIndex,omitempty"`
+}
+
+// Unreadable stands for the digest of a variable whose items are not known.
+const Unreadable = "unreadable"
+
+// Settings is the part of an agent's configuration that some rule depends on, as the running agent reports it.
+type Settings struct {
+	Host string `json:"Host"`
+
+	// DrainOnShutdown is set only if the agent also leaves the cluster when it is interrupted, which is when it drains.
+	DrainOnShutdown *Drain        `json:"DrainOnShutdown,omitempty"`
+	MaxKillTimeout  time.Duration `json:"MaxKillTimeout,omitempty"`
+	TemplateWait    time.Duration `json:"TemplateWait,omitempty"`
+	Reserved        Reserved      `json:"Reserved,omitzero"`
+
+	// GCThresholds has how old a server lets each kind of object get. One that is absent has Nomad's default.
+	GCThresholds map[Kind]time.Duration `json:"GCThresholds,omitempty"`
+}
+
+// TaskKey names a task of an allocation.
+type TaskKey struct{ AllocID, Task string }
+
+// Inspection is what the host shows of a running task. A value that could not be read is left empty.
+type Inspection struct {
+	TaskKey
+	PID int `json:"PID"`
+	// Version is the job version whose files were looked for.
+	Version JobVersion `json:"Version"`
+
+	UID  int    `json:"UID"`
+	User string `json:"User,omitempty"`
+	// MemoryLimitMB and CPUShares are those of the task's own cgroup. The limit is -1 if that sets none.
+	MemoryLimitMB int64 `json:"MemoryLimitMB,omitempty"`
+	CPUShares     int64 `json:"CPUShares,omitempty"`
+	// Cores are those that it may run on.
+	Cores []uint16 `json:"Cores,omitempty"`
+	// Listens has the TCP ports that its main process listens on.
+	Listens []int `json:"Listens,omitempty"`
+
+	Secrets *SecretsFolder `json:"Secrets,omitempty"`
+	// Templates is in the order of the task's template blocks.
+	Templates []File `json:"Templates,omitempty"`
+	Payload   *File  `json:"Payload,omitempty"`
+	// Data has a digest of the name of each entry in alloc/data.
+	Data []string `json:"Data,omitempty"`
+	// LogsReadable says whether the client serves the task's standard output.
+	LogsReadable *bool `json:"LogsReadable,omitempty"`
+}
+
+// SecretsFolder is how a task's secrets folder is mounted.
+type SecretsFolder struct {
+	InMemory bool `json:"InMemory,omitempty"`
+	SizeMB   int  `json:"SizeMB,omitempty"`
+}
+
+// File is a file that Nomad writes for a task. It is empty if we cannot tell where the file should be.
+type File struct {
+	Missing bool   `json:"Missing,omitempty"`
+	Digest  string `json:"Digest,omitempty"`
+	// Rendered is the digest of what the template gives now, if it is simple enough for the harness to render.
+	Rendered string `json:"Rendered,omitempty"`
+	Perms    uint32 `json:"Perms,omitempty"`
+	UID      int    `json:"UID,omitempty"`
+	GID      int    `json:"GID,omitempty"`
+	// Modified is in Unix nanoseconds by the host's clock.
+	Modified int64 `json:"Modified,omitempty"`
+}
