@@ -104,20 +104,39 @@ func (j *Job) TryUpdate(options ...Option) (refusal error) {
 			return err
 		}
 		j.evalID.Store(&reply.EvalID)
-		kept, _, err := j.c.API().Jobs().Info(j.ID, nil)
-		if recorder.HasStatus(err, http.StatusNotFound) {
-			return nil // a step that runs together with this one has purged it
-		} else if err != nil {
-			return err
-		}
-		j.registered.Store(true)
-		j.versions[*kept.Version] = j.spec
-		if lost := jobspec.Lost(sent, kept); len(lost) > 0 {
-			return fmt.Errorf("the server silently dropped %s", lost)
-		}
-		return nil
+		return j.readBack(sent, reply.JobModifyIndex)
 	}, "%s %s", wording.Either(j.registered.Load(), "update", "run"), j.ID)
 	return refusal
+}
+
+// readBack checks that the servers have what was registered at an index.
+func (j *Job) readBack(sent *api.Job, index uint64) error {
+	kept, _, err := j.c.API().Jobs().Info(j.ID, nil)
+	written := kept
+	if err == nil && *kept.JobModifyIndex != index {
+		// Either the job was registered unchanged, which makes no version, or something else has written it since.
+		var versions []*api.Job
+		versions, _, _, err = j.c.API().Jobs().Versions(j.ID, false, nil)
+		if i := slices.IndexFunc(versions, func(v *api.Job) bool { return *v.JobModifyIndex == index }); i >= 0 {
+			written = versions[i]
+		}
+	}
+	if recorder.HasStatus(err, http.StatusNotFound) {
+		return nil // a step that runs together with this one has purged it
+	} else if err != nil {
+		return err
+	}
+	j.registered.Store(true)
+	j.versions[*written.Version] = j.spec
+	if *kept.Version < *written.Version {
+		// The scenario cannot go on. Settling has the invariants report the loss, which makes it Nomad's failure.
+		return cmp.Or(j.c.steps.Settle(), fmt.Errorf("the servers took version %d, and are back at version %d", *written.Version, *kept.Version))
+	}
+	if lost := jobspec.Lost(sent, written); len(lost) > 0 && *written.JobModifyIndex <= index {
+		// A field that the release lacks is the scenario's mistake. One that it has, the invariants report.
+		return cmp.Or(j.c.steps.Settle(), fmt.Errorf("the server silently dropped %s", lost))
+	}
+	return nil
 }
 
 // isRefusal tells a server's own answer from a failure to get one. Nomad gives both as status 500.

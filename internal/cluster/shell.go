@@ -17,8 +17,11 @@ const findAgent = `grep -lsxz "$CONFIG_DIR[/]*" /proc/[0-9]*/cmdline; true`
 
 var digits = regexp.MustCompile(`\d+`)
 
-// mayCallNomad matches a script that may use the API, or change the agent's own state, without the history's knowledge.
-var mayCallNomad = regexp.MustCompile(`(^|[^\w/])nomad\s|\$\{?NOMAD\b|4646|/v1/|\.db\b`)
+// shellCommands matches the scripts that the invariants must know of, since they do what only Nomad otherwise does.
+var shellCommands = map[history.CommandKind]*regexp.Regexp{
+	history.UnknownCommand: regexp.MustCompile(`(^|[^\w/])nomad\s|\$\{?NOMAD\b|4646|/v1/|\.db\b|client-id`),
+	history.KillProcess:    regexp.MustCompile(`\b(p?kill|killall)\b`),
+}
 
 // Shell runs a user's script on the agent's host. There, nomad is the agent's own binary, @DIR@ is
 // what it is in the agent's configuration, and DATA_DIR, CONFIG_DIR and, while it has one, AGENT_PID are set.
@@ -42,9 +45,12 @@ func (a *Agent) Shell(ctx context.Context, script string) (string, error) {
 		// Any other is a child that has yet to exec.
 		env = append(env, "AGENT_PID="+strconv.Itoa(slices.Min(pids)))
 	}
-	if mayCallNomad.MatchString(script) {
-		command := &history.Command{Kind: history.UnknownCommand, Sent: a.Cluster.Journal.Now()}
-		defer a.Cluster.Journal.Add(history.Record{Command: command})
+	for kind, pattern := range shellCommands {
+		if pattern.MatchString(script) {
+			// Whatever it does is over when it returns.
+			command := &history.Command{Kind: kind, ID: a.Name, Sent: a.Cluster.Journal.Now(), Acknowledged: true}
+			defer a.Cluster.Journal.Add(history.Record{Command: command})
+		}
 	}
 	return a.Host.Run(ctx, `nomad() { "$NOMAD" "$@"; }; `+strings.ReplaceAll(script, "@DIR@", host.Dir+"/extra"), env...)
 }

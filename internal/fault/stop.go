@@ -12,7 +12,7 @@ import (
 // Stop ends an agent gracefully.
 var Stop = register(Verb{
 	Name: "stop", Story: "a client's agent is stopped, and started again", Need: cluster.Restarts, Weight: 1,
-	Effects: history.Effects{AgentDown: true}, Undo: Start,
+	Effects: history.Effects{AgentDown: true, ShutsDown: true}, Undo: Start,
 	do: func(ctx context.Context, c call) error { return c.endAgent(ctx, syscall.SIGINT) },
 })
 

@@ -14,6 +14,8 @@ const (
 	StopJob     CommandKind = "job stop"
 	DispatchJob CommandKind = "job dispatch"
 	ForceLaunch CommandKind = "job periodic force"
+	// MarkVersion tags a job version, or says whether it is stable.
+	MarkVersion CommandKind = "job tag"
 
 	StopAlloc    CommandKind = "alloc stop"
 	RestartAlloc CommandKind = "alloc restart"
@@ -37,6 +39,8 @@ const (
 	CollectGarbage     CommandKind = "system gc"
 	SaveSnapshot       CommandKind = "snapshot save"
 
+	// KillProcess is a shell command that may signal a process on the host that ID names.
+	KillProcess CommandKind = "kill"
 	// UnknownCommand is one that may have changed anything, such as a shell command on a host that calls nomad.
 	UnknownCommand CommandKind = "unknown"
 )

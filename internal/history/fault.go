@@ -25,7 +25,9 @@ type Effects struct {
 	Port PortName `json:"Port,omitempty"`
 	Loss float64  `json:"Loss,omitempty"`
 
-	AgentDown   bool `json:"AgentDown,omitempty"`
+	AgentDown bool `json:"AgentDown,omitempty"`
+	// ShutsDown is set if the agent goes down in good order, and so has time for what it is told to do first.
+	ShutsDown   bool `json:"ShutsDown,omitempty"`
 	AgentFrozen bool `json:"AgentFrozen,omitempty"`
 	TasksGone   bool `json:"TasksGone,omitempty"`
 	DataGone    bool `json:"DataGone,omitempty"`
@@ -46,7 +48,7 @@ const (
 var storedEffects = map[string]Effects{
 	"partition":   {DropsInbound: true, DropsOutbound: true},
 	"packet loss": {DropsInbound: true, DropsOutbound: true, Loss: 0.5}, // all that matters is that some get through
-	"stop":        {AgentDown: true},
+	"stop":        {AgentDown: true, ShutsDown: true},
 	"kill":        {AgentDown: true},
 	"pause":       {AgentFrozen: true},
 	"reboot":      {AgentDown: true, TasksGone: true},

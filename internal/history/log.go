@@ -59,6 +59,7 @@ type Log struct {
 	alive     map[pid]*Life
 	starts    map[string]*Series[AgentEvent]
 	faults    map[int]*FaultSpan
+	touched   Series[JobKey]
 	wipes     []*FaultSpan // those of Faults that lost data, which every look at a node asks for
 }
 
@@ -111,6 +112,9 @@ func (l *Log) Add(r Record) {
 		l.LastActivity, l.Activities = max(l.LastActivity, r.At), l.Activities+1
 	}
 	l.records = append(l.records, r)
+	if key := r.job(); key.ID != "" {
+		l.touched.add(r.At, &key)
+	}
 	switch {
 	case r.Job != nil:
 		l.addJob(r.At, *r.Job)
@@ -230,6 +234,14 @@ func (l *Log) work(job JobKey) *Work {
 		l.byJob[job] = &Work{}
 	}
 	return l.byJob[job]
+}
+
+// JobsTouched returns the job of each record after from and up to to that is about one, or about its work.
+func (l *Log) JobsTouched(from, to Time) (keys []JobKey) {
+	for _, state := range l.touched.States[l.touched.after(from):l.touched.after(to)] {
+		keys = append(keys, *state.Value)
+	}
+	return keys
 }
 
 // WorkOf returns what was done for a job, under any of its versions.

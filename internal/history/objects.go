@@ -196,8 +196,10 @@ type Reserved struct {
 // CPU is an amount of processor: MHz, and the cores that a task has reserved
 // or that a node offers.
 type CPU struct {
-	Shares          int64    `json:"CpuShares"`
-	ReservedCores   []uint16 `json:",omitempty"`
+	Shares        int64    `json:"CpuShares"`
+	ReservedCores []uint16 `json:",omitempty"`
+	// ReservedByNode are those that a node keeps for itself.
+	ReservedByNode  []uint16 `json:"ReservedCpuCores,omitempty"`
 	ReservableCores []uint16 `json:"ReservableCpuCores,omitempty"`
 }
 

@@ -79,6 +79,23 @@ type Record struct {
 	Checks *Checks `json:"Checks,omitempty"`
 }
 
+// job names the job that a record is about, if any.
+func (r Record) job() JobKey {
+	switch {
+	case r.Job != nil:
+		return r.Job.JobKey
+	case r.Summary != nil:
+		return r.Summary.JobKey
+	case r.Alloc != nil:
+		return r.Alloc.Job()
+	case r.Eval != nil:
+		return r.Eval.Job()
+	case r.Deployment != nil:
+		return r.Deployment.Job()
+	}
+	return JobKey{}
+}
+
 // isActivity reports whether a record shows that the cluster is doing something, and not only that we have looked at it
 // or spoken to it.
 func (r Record) isActivity() bool {

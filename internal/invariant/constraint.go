@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomade2e/nomad-e2e/internal/history"
+	"github.com/nomade2e/nomad-e2e/internal/release"
 )
 
 // answer is yes, no, or maybe if the history cannot decide.
@@ -31,7 +32,7 @@ func answerOf(truth bool) answer {
 }
 
 // satisfies evaluates a constraint on a node's attributes.
-func satisfies(node *history.Node, c *api.Constraint) answer {
+func (ix *queries) satisfies(node *history.Node, c *api.Constraint) answer {
 	left, leftSet, leftKnown := resolve(node, c.LTarget)
 	right, rightSet, rightKnown := resolve(node, c.RTarget)
 	if !leftKnown || !rightKnown {
@@ -46,7 +47,7 @@ func satisfies(node *history.Node, c *api.Constraint) answer {
 		// Only here does an attribute that is not set count as an empty one.
 		return answerOf(left != right)
 	}
-	truth := compare(c.Operand, left, right)
+	truth := ix.compare(c.Operand, left, right)
 	if truth != maybe && (!leftSet || !rightSet) {
 		return no
 	}
@@ -66,13 +67,13 @@ func compiled(text string) *regexp.Regexp {
 	return pattern.(*regexp.Regexp)
 }
 
-func compare(operator, left, right string) answer {
+func (ix *queries) compare(operator, left, right string) answer {
 	inLeft := func(item string) bool { return slices.Contains(items(left), item) }
 	switch operator {
 	case "=", "==", "is":
 		return answerOf(left == right)
 	case "<", "<=", ">", ">=":
-		return ordered(operator, left, right)
+		return ix.ordered(operator, left, right)
 	case api.ConstraintRegex:
 		pattern := compiled(right)
 		return answerOf(pattern != nil && pattern.MatchString(left))
@@ -83,28 +84,57 @@ func compare(operator, left, right string) answer {
 	case api.ConstraintVersion, api.ConstraintSemver:
 		have, err := goversion.NewVersion(left)
 		want, wantErr := goversion.NewConstraint(right)
-		// The two operators differ on pre-releases and on "~>".
-		if err != nil || wantErr != nil || have.Prerelease() != "" ||
-			operator == api.ConstraintSemver && strings.Contains(right, "~>") {
-			return maybe
+		if err != nil || wantErr != nil {
+			return no
+		} else if operator == api.ConstraintVersion {
+			return answerOf(want.Check(have))
 		}
-		return answerOf(want.Check(have))
+		return satisfiesSemver(left, right)
 	}
 	return maybe
 }
 
-// ordered evaluates <, <=, > and >=. Old releases compare numbers as text, so it returns maybe where that matters.
-func ordered(operator, left, right string) answer {
+var semverTerm = regexp.MustCompile(`^(!=|<=|>=|<|>|=|)\s*(\S+)$`)
+
+// satisfiesSemver orders a pre-release like any other version, and has no "~>".
+func satisfiesSemver(version, constraints string) answer {
+	have, err := goversion.NewSemver(version)
+	if err != nil {
+		return no
+	}
+	for _, term := range items(constraints) {
+		parts := semverTerm.FindStringSubmatch(term)
+		if parts == nil {
+			return no
+		}
+		want, err := goversion.NewSemver(parts[2])
+		if err != nil || !inOrder(cmp.Or(parts[1], "="), have.Compare(want)) {
+			return no
+		}
+	}
+	return yes
+}
+
+// inOrder reports whether the result of a comparison is one that an operator asks for.
+func inOrder(operator string, order int) bool {
+	if operator == "!=" {
+		return order != 0
+	}
+	return strings.Contains(operator, [...]string{"<", "=", ">"}[order+1])
+}
+
+// ordered evaluates <, <=, > and >=, on two numbers or else on text. Old releases compare numbers as text too.
+func (ix *queries) ordered(operator, left, right string) answer {
 	order := cmp.Compare(left, right)
 	l, leftErr := strconv.ParseFloat(left, 64)
 	r, rightErr := strconv.ParseFloat(right, 64)
 	if leftErr == nil && rightErr == nil && cmp.Compare(l, r) != order {
-		return maybe
+		if !ix.promises(release.NumericConstraints, 0) || !ix.promises(release.NumericConstraints, ix.End) {
+			return maybe
+		}
+		order = cmp.Compare(l, r)
 	}
-	if order == 0 {
-		return answerOf(strings.HasSuffix(operator, "="))
-	}
-	return answerOf(order < 0 == strings.HasPrefix(operator, "<"))
+	return answerOf(inOrder(operator, order))
 }
 
 func items(list string) []string {

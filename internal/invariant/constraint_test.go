@@ -61,9 +61,8 @@ func TestSatisfies(t *testing.T) {
 
 		{"${node.pool}", "=", "default", maybe}, // releases before pools do not know the name
 		{"${node.unheard_of}", "=", "x", maybe},
-		{"${attr.os}", "distinct_property", "1", maybe},
 		{"${meta.unset}", "rhymes_with", "x", maybe},
 	} {
-		must.Eq(t, c.want, satisfies(node, api.NewConstraint(c.left, c.operator, c.right)), must.Sprint(c))
+		must.Eq(t, c.want, newQueries(emptyStory().Log).satisfies(node, api.NewConstraint(c.left, c.operator, c.right)), must.Sprint(c))
 	}
 }

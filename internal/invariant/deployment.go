@@ -13,6 +13,7 @@ import (
 var deploymentCounts = Invariant{
 	Check: "deployment-counts",
 	Rule:  "A deployment wants the job's count, and its counters agree with the allocations ever attached to it.",
+	Docs:  "commands/deployment/status",
 	Kinds: []string{"wants-too-few", "wants-too-many", "placed-miscounted", "healthy-too-few", "healthy-too-many"},
 	// Check the desired count at once: it is fixed from the start, and the deployment may end before the cluster settles.
 	always: func(j *judge) {

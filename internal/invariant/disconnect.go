@@ -10,6 +10,7 @@ import (
 var disconnectPaced = Invariant{
 	Check: "disconnect-paced",
 	Rule:  "An allocation on a client that is out of touch is replaced only if, and no sooner than, its disconnect and reschedule blocks allow.",
+	Docs:  "docs/job-specification/disconnect",
 	Kinds: []string{"before-stop-after", "replace-false-ignored", "reschedule-off-ignored", "before-reschedule-delay"},
 	always: func(j *judge) {
 		for _, s := range bornInEpoch(j, j.Allocs.All) {

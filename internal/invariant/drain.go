@@ -16,6 +16,7 @@ const deadlineLeeway = 2 * time.Second
 var drainWaits = Invariant{
 	Check: "drain-waits",
 	Rule:  "A drain that is not forced, expired or cancelled completes only after its service and batch tasks have exited, and stops system tasks only then.",
+	Docs:  "commands/node/drain",
 	Kinds: []string{"completed-early", "system-stopped-early"},
 	always: func(j *judge) {
 		for _, node := range j.Nodes.All {
@@ -105,6 +106,7 @@ func (ix *queries) stillAlive(allocs []*allocSeries, t history.Time) []*history.
 var migrationPaced = Invariant{
 	Check: "migration-paced",
 	Rule:  "Before its deadline, a drain leaves a service group count - max_parallel healthy allocations, however many nodes drain.",
+	Docs:  "docs/job-specification/migrate",
 	Kinds: []string{"too-many-at-once"},
 	always: func(j *judge) {
 		for _, s := range j.Allocs.All {

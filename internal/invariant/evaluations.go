@@ -2,7 +2,6 @@ package invariant
 
 import (
 	"slices"
-	"sort"
 
 	"github.com/hashicorp/nomad/api"
 
@@ -12,6 +11,7 @@ import (
 var evaluationsFinish = Invariant{
 	Check: "evaluations-finish",
 	Rule:  "No evaluation stays pending past its time while the broker runs, or fails with no follow-up.",
+	Docs:  "docs/concepts/scheduling/how-scheduling-works",
 	Kinds: []string{"still-pending", "no-follow-up"},
 	settled: func(j *judge, t history.Time) {
 		if j.canSchedule(t) {
@@ -19,15 +19,14 @@ var evaluationsFinish = Invariant{
 		}
 	},
 	always: func(j *judge) {
-		settled := j.MarksOf(history.Settled)
 		for _, s := range j.Evals.All {
 			failedAt, failed := s.When(func(e *history.Eval) bool { return e.Status == api.EvalStatusFailed })
 			if !failed || failedAt == j.ReplacedAt {
 				continue
 			}
 			// A follow-up counts only if it comes before the cluster next settles.
-			next := sort.Search(len(settled), func(i int) bool { return settled[i].At >= failedAt })
-			if next == len(settled) {
+			next, settles := j.nextSettled(failedAt - 1)
+			if !settles {
 				continue
 			}
 			e := s.Last()
@@ -37,7 +36,7 @@ var evaluationsFinish = Invariant{
 			if e.TriggeredBy == "reconnect" && slices.ContainsFunc(j.nodes.during(failedAt, failedAt), returning) {
 				continue
 			}
-			followed := slices.ContainsFunc(j.openEvals[e.Job()].during(failedAt, settled[next].At), func(other *evalSeries) bool { return other != s })
+			followed := slices.ContainsFunc(j.openEvals[e.Job()].during(failedAt, next), func(other *evalSeries) bool { return other != s })
 			if job := j.Jobs.Get(e.Job()).At(failedAt); !followed && job != nil && !job.Stop {
 				j.violate("no-follow-up", failedAt, ofEval(e), "no evaluation followed %s", e)
 			}

@@ -46,6 +46,16 @@ type index struct {
 	migrated  map[*allocSeries]history.Time // when each was first marked
 	attached  map[string][]*allocSeries     // to each deployment
 	userStops map[userStop]bool
+	namesake  map[*allocSeries]*allocSeries // the one before each with the same name
+	children  map[history.JobKey][]*jobSeries
+	settled   []history.Time
+	// changesToRoom counts placements and changes to nodes, either of which can make the leader reject a part of a plan.
+	changesToRoom tally
+
+	commands spansBy[history.CommandKind, command]
+	// dispatches has those with an idempotency token, and dispatchOf the one that launched each job.
+	dispatches map[dispatchToken][]command
+	dispatchOf map[history.JobKey]command
 }
 
 type groupKey struct {
@@ -71,13 +81,23 @@ func newIndex(log *history.Log) *index {
 		migrated:  map[*allocSeries]history.Time{},
 		attached:  map[string][]*allocSeries{},
 		userStops: map[userStop]bool{},
+		children:  map[history.JobKey][]*jobSeries{},
 	}
+	for _, mark := range log.MarksOf(history.Settled) {
+		ix.settled = append(ix.settled, mark.At)
+	}
+	ix.addCommands()
 	for _, s := range log.Allocs.All {
 		ix.addAlloc(s)
 	}
 	ix.addLatestAllocs()
 	for _, s := range log.Nodes.All {
 		ix.nodes.add(s.Born(), until(s, func(*history.Node) bool { return true }), s)
+		for _, state := range s.States[1:] {
+			if before := s.At(state.At - 1); before == nil || state.Value == nil || before.Eligible() && !state.Value.Eligible() {
+				ix.changesToRoom.add(state.At, state.At, 1)
+			}
+		}
 		for from, to := range intervals(s, isDraining) {
 			ix.drains.add(from, to, s)
 		}
@@ -97,6 +117,10 @@ func newIndex(log *history.Log) *index {
 		ix.jobs.add(s.Born(), until(s, func(job *history.Job) bool {
 			return !job.Stop && (job.Type() == api.JobTypeService || job.Type() == api.JobTypeSystem)
 		}), s)
+		if parent := history.Value(s.First().Spec.ParentID); parent != "" {
+			key := history.JobKey{Namespace: s.First().Namespace, ID: parent}
+			ix.children[key] = append(ix.children[key], s)
+		}
 		end := history.Forever
 		for _, d := range slices.Backward(log.WorkOf(s.First().JobKey).Deployments) {
 			ix.deployments.add(s.First().JobKey, d.Born(), end, d)
@@ -126,6 +150,23 @@ func newIndex(log *history.Log) *index {
 	return ix
 }
 
+func (ix *index) addCommands() {
+	ix.dispatches, ix.dispatchOf = map[dispatchToken][]command{}, map[history.JobKey]command{}
+	for _, state := range ix.Commands {
+		c := command{state.Value, state.At}
+		ix.commands.add(c.Kind, c.Sent, c.over(), c)
+		if c.Kind != history.DispatchJob || !c.Acknowledged {
+			continue
+		}
+		if child := (history.JobKey{Namespace: c.Job.Namespace, ID: c.ID}); ix.dispatchOf[child].Command == nil {
+			ix.dispatchOf[child] = c
+		}
+		if token := (dispatchToken{c.Job, c.Token}); c.Token != "" {
+			ix.dispatches[token] = append(ix.dispatches[token], c)
+		}
+	}
+}
+
 func (ix *index) addAlloc(s *allocSeries) {
 	first := s.First()
 	end := until(s, func(a *history.Alloc) bool { return a.Wanted() || !a.Ended() })
@@ -133,6 +174,7 @@ func (ix *index) addAlloc(s *allocSeries) {
 	ix.groupAllocs.add(groupOf(first), s.Born(), end, s)
 	ix.nodeAllocs.add(first.NodeID, s.Born(), active, s)
 	ix.allocs.add(s.Born(), active, s)
+	ix.changesToRoom.add(s.Born(), s.Born(), 1)
 	if t, marked := s.When(isMigrating); marked {
 		ix.migrated[s] = t
 	}
@@ -149,6 +191,12 @@ func (ix *index) addLatestAllocs() {
 	type groupAndName struct {
 		groupKey
 		name string
+	}
+	ix.namesake = make(map[*allocSeries]*allocSeries, len(ix.Allocs.All))
+	latest := map[groupAndName]*allocSeries{}
+	for _, s := range ix.Allocs.All {
+		named := groupAndName{groupOf(s.First()), s.First().Name}
+		ix.namesake[s], latest[named] = latest[named], s
 	}
 	nextNamed, nextOn := map[groupAndName]history.Time{}, map[groupOnNode]history.Time{}
 	for _, s := range slices.Backward(ix.Allocs.All) {

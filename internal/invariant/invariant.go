@@ -24,12 +24,42 @@ type Findings struct {
 type Invariant struct {
 	Check string
 	Rule  string
+	// Docs is the path of the page of Nomad's documentation that promises it.
+	Docs string
 	// Kinds are the ways in which it can break. Users' files name them, so none is ever renamed.
 	Kinds []string
 
 	// always looks at the whole history, and settled at one moment at which the cluster had settled.
 	always  func(*judge)
 	settled func(*judge, history.Time)
+	// due lists the work that it waits for. What is owed and overdue at a settled moment breaks it.
+	due func(deadlines, history.Time) []Pending
+	// needs returns why a history cannot be judged by it at all, or nothing.
+	needs func(*history.Header) string
+}
+
+// URL is the address of the page that promises it.
+func (i Invariant) URL() string { return "https://developer.hashicorp.com/nomad/" + i.Docs }
+
+func (i Invariant) lacks(h *history.Header) string {
+	if i.needs == nil {
+		return ""
+	}
+	return i.needs(h)
+}
+
+func (i Invariant) needsSettling() bool { return i.settled != nil || i.due != nil }
+
+func inspections(h *history.Header) string {
+	return wording.Either(h.Inspected, "", "the history was stored without what it needs")
+}
+
+func hostInspections(h *history.Header) string {
+	return cmp.Or(inspections(h), wording.Either(h.Witnessed, "", noHosts))
+}
+
+func commands(h *history.Header) string {
+	return cmp.Or(inspections(h), wording.Either(h.HasCommands, "", "commands are recorded only on local clusters"))
 }
 
 // All lists the invariants.
@@ -38,6 +68,10 @@ func All() []Invariant {
 		resourcesExclusive, resourcesStable, placementFits, placementHasCause, stopHasCause,
 		reschedulePaced, disconnectPaced, migrationPaced, updatePaced, drainWaits, noPanic, evaluationsFinish,
 		serviceConverges, systemConverges, deploymentCounts, processesMatch, taskSeesJob, servicesMatch, settles,
+		batchConverges, resourcesGranted, choiceRight, scoresRight,
+		jobStatusDerived, allocStatusDerived, indexesDistinct, versionsAdvance,
+		restartPaced, tasksOrdered, killPaced, healthPaced, deploymentFollowsPolicy, periodicPaced, settingsKept, collectionSafe,
+		taskHasItsShare, templatesFollowed, restartHarmless, commandsObeyed, writesKept, planForetells,
 	}
 }
 
@@ -57,17 +91,20 @@ func Judge(log *history.Log) (all Findings) {
 }
 
 func (j *judge) judgeEpoch(replacedLater bool) {
-	settled := j.MarksOf(history.Settled)
 	for _, j.invariant = range All() {
+		if lack := j.invariant.lacks(&j.Header); lack != "" {
+			j.unchecked("%s", lack)
+			continue
+		}
 		if j.invariant.always != nil {
 			j.invariant.always(j)
 		}
-		if j.invariant.settled != nil && len(settled) == 0 {
+		if j.invariant.needsSettling() && len(j.settled) == 0 {
 			j.unchecked("the cluster never settled%s", wording.Either(replacedLater, " before the servers' state was replaced", ""))
 		}
 	}
-	for _, mark := range settled {
-		j.judgeSettled(mark.At)
+	for _, t := range j.settled {
+		j.judgeSettled(t)
 	}
 	for _, u := range j.skipped {
 		u.DecidedLater = j.reported[[2]string{u.Check, u.Reason}] < j.moment
@@ -97,8 +134,14 @@ func newJudge(log *history.Log) *judge {
 func (j *judge) judgeSettled(t history.Time) {
 	j.moment++
 	for _, j.invariant = range All() {
+		if j.invariant.lacks(&j.Header) != "" {
+			continue
+		}
 		if j.invariant.settled != nil {
 			j.invariant.settled(j, t)
+		}
+		if j.invariant.due != nil {
+			j.reportOverdue(j.invariant.due(deadlines{j.queries}, t), t)
 		}
 	}
 }

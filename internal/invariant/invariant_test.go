@@ -70,7 +70,8 @@ func TestAllAreNamedAndStated(t *testing.T) {
 	for _, invariant := range All() {
 		must.False(t, invariant.Check == "" || seen[invariant.Check], must.Sprint(invariant.Check))
 		must.StrHasSuffix(t, ".", invariant.Rule)
-		must.True(t, invariant.always != nil || invariant.settled != nil)
+		must.True(t, invariant.always != nil || invariant.needsSettling())
+		must.NotEq(t, "", invariant.Docs)
 		seen[invariant.Check] = true
 	}
 }
@@ -111,7 +112,7 @@ func TestJudgeLeavesSettledRulesUncheckedIfNeverSettled(t *testing.T) {
 	findings := Judge(told(func(s *story) { s.register(); s.neverSettles = true }))
 	must.SliceEmpty(t, findings.Violations)
 	for _, invariant := range All() {
-		must.Eq(t, invariant.settled != nil, slices.Contains(findings.Unchecked, Unchecked{Check: invariant.Check, Reason: "the cluster never settled"}))
+		must.Eq(t, invariant.needsSettling(), slices.Contains(findings.Unchecked, Unchecked{Check: invariant.Check, Reason: "the cluster never settled"}))
 	}
 }
 

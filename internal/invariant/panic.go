@@ -11,6 +11,7 @@ import (
 var noPanic = Invariant{
 	Check: "no-panic",
 	Rule:  "No agent panics, even where it recovers.",
+	Docs:  "docs/architecture",
 	Kinds: []string{"crash", "recovered"},
 	always: func(j *judge) {
 		// A scheduler panics again at each retry, so each function counts once for each agent and job.

@@ -10,7 +10,8 @@ import (
 var placementFits = Invariant{
 	Check: "placement-fits",
 	Rule:  "An allocation is placed only on an eligible node that has the datacenter, pool, attributes and volumes that its own job version asks for.",
-	Kinds: []string{"wrong-datacenter", "wrong-pool", "constraint-unmet", "volume-missing", "volume-read-only", "driver-missing", "node-ineligible", "node-unknown", "distinct-hosts"},
+	Docs:  "docs/job-specification/constraint",
+	Kinds: []string{"wrong-datacenter", "wrong-pool", "constraint-unmet", "volume-missing", "volume-read-only", "driver-missing", "node-ineligible", "node-unknown", "distinct-hosts", "distinct-property"},
 	always: func(j *judge) {
 		for _, s := range bornInEpoch(j, j.Allocs.All) {
 			if v, ok := j.specOf(s.First()); ok {
@@ -26,7 +27,7 @@ func (j *judge) judgePlacementFit(s *allocSeries, v version) {
 	best := fit{no, "the servers do not know it", "node-unknown"}
 	for _, state := range j.Nodes.Get(a.NodeID).Between(from, t) {
 		if node := state.Value; node != nil {
-			f := fits(node, v, a.Name)
+			f := j.fits(node, v, a.Name)
 			if !node.Eligible() {
 				f.ruleOut("node-ineligible", "it is %s and %s", node.Status, node.SchedulingEligibility)
 			}
@@ -43,6 +44,7 @@ func (j *judge) judgePlacementFit(s *allocSeries, v version) {
 	case yes:
 	}
 
+	j.judgeDistinctProperty(s, v, from)
 	if distinctHostsConflicts(v, []*history.Alloc{a}) == nil {
 		return
 	}
@@ -57,11 +59,30 @@ func (j *judge) judgePlacementFit(s *allocSeries, v version) {
 	}
 }
 
+func (j *judge) judgeDistinctProperty(s *allocSeries, v version, from history.Time) {
+	a, t := s.First(), s.Born()
+	for _, limit := range propertyLimits(v) {
+		// We cannot tell which value the scheduler saw on a node that has just changed.
+		steady := func(nodeID string) bool { return j.Nodes.Get(nodeID) != nil && j.Nodes.Get(nodeID).Changed(t) < from }
+		if !steady(a.NodeID) {
+			continue
+		}
+		sharing := j.sharingProperty(limit, v, j.Nodes.Get(a.NodeID).Known(t), t, func(other *allocSeries) bool {
+			return other != s && steady(other.First().NodeID) && throughout(other, from, t, (*history.Alloc).Live) && !j.purged(other.At(t), t)
+		})
+		if len(sharing) >= limit.most {
+			j.violate("distinct-property", t, ofAllocs(append([]*history.Alloc{a}, sharing...)...), "%s was placed in spite of a distinct_property of %d on %s, whose value it shares with %s",
+				a.Label(), limit.most, limit.attribute, list(sharing))
+		}
+	}
+}
+
 // Whatever triggers a placement (a registration, a failure, a loss or a stop), the job must want an instance that nothing
 // fills. This checks that, and ignores the trigger that the evaluation names.
 var placementHasCause = Invariant{
 	Check: "placement-has-cause",
 	Rule:  "An allocation is created only for an instance that its job wants and nothing else fills; work that has succeeded is not run again.",
+	Docs:  "docs/job-specification/group#count",
 	Kinds: []string{"job-stopped", "too-many", "ran-again"},
 	always: func(j *judge) {
 		for _, s := range bornInEpoch(j, j.Allocs.All) {

@@ -12,6 +12,7 @@ const noHosts = "the hosts are out of reach"
 var processesMatch = Invariant{
 	Check: "processes-match",
 	Rule:  "Once settled, the running allocations on a connected node and its task processes match one to one.",
+	Docs:  "commands/alloc/status",
 	Kinds: []string{"alloc-forgotten", "reported-ended", "still-unknown", "runs-twice", "process-gone"},
 	settled: func(j *judge, t history.Time) {
 		if !j.Witnessed {

@@ -1,6 +1,7 @@
 package invariant
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -15,10 +16,16 @@ type queries struct {
 	*index
 	// inPlace caches needsNoRestart.
 	inPlace map[[2]*api.TaskGroup]bool
+	// These cache tasksOf, clockOffset, counts, settings and touchedJobs.
+	tasks   map[*allocSeries][]*taskLife
+	offsets map[string]history.Time
+	counted *counts
+	written []*setting
+	touched *span[[]*history.Job]
 }
 
 func newQueries(log *history.Log) *queries {
-	return &queries{newIndex(log), map[[2]*api.TaskGroup]bool{}}
+	return &queries{index: newIndex(log), inPlace: map[[2]*api.TaskGroup]bool{}, tasks: map[*allocSeries][]*taskLife{}, offsets: map[string]history.Time{}}
 }
 
 // staleness is the oldest that a scheduler's view of the cluster is taken to be.
@@ -86,6 +93,36 @@ func (ix *queries) jobVersions(key groupKey, from, to history.Time) []version {
 		versions = append(versions, v)
 	}
 	return versions
+}
+
+// previousSettled returns the last settled moment before t at which the servers could be read, or zero.
+func (ix *queries) previousSettled(t history.Time) history.Time {
+	before, _ := slices.BinarySearch(ix.settled, t)
+	for _, moment := range slices.Backward(ix.settled[:before]) {
+		if ix.cannotSchedule(moment) == "" {
+			return moment
+		}
+	}
+	return 0
+}
+
+// touchedJobs returns the jobs of which anything has changed since the previous settled moment. A rule that goes by one
+// job alone need not look at the others again, which keeps a history of many short jobs linear.
+func (ix *queries) touchedJobs(t history.Time) []*history.Job {
+	if ix.touched == nil || ix.touched.to != t {
+		var jobs []*history.Job
+		seen := map[history.JobKey]bool{}
+		for _, key := range ix.JobsTouched(ix.previousSettled(t), t) {
+			for !seen[key] {
+				seen[key] = true
+				if job := ix.Jobs.Get(key).At(t); job != nil {
+					jobs, key.ID = append(jobs, job), cmp.Or(history.Value(job.Spec.ParentID), key.ID)
+				}
+			}
+		}
+		ix.touched = &span[[]*history.Job]{t, t, jobs}
+	}
+	return slices.Clip(ix.touched.value)
 }
 
 // purged reports whether an allocation's job had been purged by t. The servers

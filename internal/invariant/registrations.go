@@ -10,6 +10,7 @@ import (
 var servicesMatch = Invariant{
 	Check: "services-match",
 	Rule:  "Once settled, Nomad's service catalogue lists the services of the allocations that run on connected nodes, and of none that have ended.",
+	Docs:  "docs/job-specification/service",
 	Kinds: []string{"still-registered", "not-registered"},
 	settled: func(j *judge, t history.Time) {
 		for _, s := range j.services.during(t, t) {

@@ -17,12 +17,14 @@ const (
 
 var reschedulePaced = Invariant{
 	Check: "reschedule-paced",
-	Rule:  "A failed allocation is replaced no sooner and no oftener than its reschedule block allows.",
-	Kinds: []string{"too-often", "too-soon"},
+	Rule:  "A failed allocation is replaced as soon as its reschedule block says, and no oftener than it allows.",
+	Docs:  "docs/job-specification/reschedule",
+	Kinds: []string{"too-often", "too-soon", "too-late"},
 	always: func(j *judge) {
 		// chains has, by allocation ID, the unbroken run of reschedules that led to it, latest first.
 		chains := map[string][]attempt{}
 		for _, s := range bornInEpoch(j, j.Allocs.All) {
+			j.judgeFirstDelay(s)
 			if failed := j.rescheduled(s); failed != nil {
 				earlier := chains[failed.ID]
 				j.judgeReschedule(s, failed, earlier)
@@ -32,10 +34,24 @@ var reschedulePaced = Invariant{
 	},
 }
 
+// predecessor returns the allocation that this one replaced, or nil. Where Nomad has not linked them, that is the last
+// of its name if it had failed and was still wanted, since a lost link would otherwise start the count again.
+func (ix *queries) predecessor(s *allocSeries) *allocSeries {
+	if a := s.First(); a.PreviousAllocation != "" || a.DeploymentStatus.Canary {
+		return ix.Allocs.Get(a.PreviousAllocation)
+	}
+	if last := ix.namesake[s]; last.Always(ix.placedFrom(s), s.Born()-1, func(p *history.Alloc) bool {
+		return p.Wanted() && p.Failed() && p.NextAllocation == "" && !p.DeploymentStatus.Canary
+	}) {
+		return last
+	}
+	return nil
+}
+
 // rescheduled returns the failed allocation that this one replaced under the reschedule block, or nil.
 func (ix *queries) rescheduled(s *allocSeries) *history.Alloc {
 	a := s.First()
-	previous := ix.Allocs.Get(a.PreviousAllocation)
+	previous := ix.predecessor(s)
 	p := previous.Known(s.Born())
 	if p == nil || !p.Failed() || !sameVersion(a, p) || p.DesiredTransition.ForceReschedule || isMigrating(p) {
 		return nil
@@ -62,7 +78,7 @@ func (j *judge) judgeReschedule(s *allocSeries, failed *history.Alloc, earlier [
 	}
 	// A chain that began with a loss or an update may carry a back-off that we cannot see.
 	delay := policy.delay
-	if n := len(earlier); n > 0 && j.Allocs.Get(earlier[n-1].placed.PreviousAllocation).First().PreviousAllocation == "" {
+	if n := len(earlier); n > 0 && j.predecessor(j.predecessor(j.Allocs.Get(earlier[n-1].placed.ID))) == nil {
 		delay = policy.delayAfter(n)
 	}
 	// A back-off grows from the last delay, which an update in place leaves as it was.
@@ -75,6 +91,19 @@ func (j *judge) judgeReschedule(s *allocSeries, failed *history.Alloc, earlier [
 	if waited := time.Unix(0, a.CreateTime).Sub(failedAt); waited < delay-j.leeway(failed, s.Born()) {
 		j.violate("too-soon", s.Born(), ofAllocs(a, failed), "%s replaced %s %s after it failed, though the reschedule delay is %s",
 			a.Label(), failed.Label(), history.Seconds(waited), delay)
+	}
+}
+
+// judgeFirstDelay checks the evaluation that an instance's first failure is left waiting for.
+func (j *judge) judgeFirstDelay(s *allocSeries) {
+	a := s.Last()
+	eval, group := j.Evals.Get(a.FollowupEvalID), j.GroupOf(a)
+	if eval == nil || group == nil || group != j.GroupOf(s.First()) || eval.First().TriggeredBy != "alloc-failure" || a.PreviousAllocation != "" || finishedAt(a).IsZero() ||
+		!s.Ever(eval.Born(), eval.Born(), (*history.Alloc).Failed) || s.Ever(0, history.Forever, func(a *history.Alloc) bool { return a.Unknown() || a.Lost() }) {
+		return
+	}
+	if wait, delay := eval.First().WaitUntil.Sub(finishedAt(a)), policyOf(group).delay; wait > delay+batchedEarlyBy {
+		j.violate("too-late", eval.Born(), ofAllocs(a), "%s is to be replaced %s after its first failure, though the reschedule delay is %s", a.Label(), history.Seconds(wait), delay)
 	}
 }
 

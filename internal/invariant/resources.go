@@ -15,6 +15,7 @@ import (
 var resourcesExclusive = Invariant{
 	Check: "resources-exclusive",
 	Rule:  "Allocations that are alive together on a node share no port or core, and their tasks reserve no more than it has.",
+	Docs:  "docs/job-specification/resources",
 	Kinds: []string{"port-shared", "core-shared", "overcommitted"},
 	always: func(j *judge) {
 		for _, node := range j.Nodes.All {
@@ -87,6 +88,7 @@ func sharedResource(a, b history.Resources) (kind, what string) {
 var resourcesStable = Invariant{
 	Check: "resources-stable",
 	Rule:  "An allocation's ports and cores do not change.",
+	Docs:  "docs/job-specification/network",
 	Kinds: []string{"cores-changed", "ports-changed"},
 	always: func(j *judge) {
 		for _, s := range j.Allocs.All {
@@ -127,7 +129,7 @@ type lifetime struct {
 // host is next looked at. The host gives ends that the client does not report,
 // as after a purge or a reboot.
 func (ix *queries) lifetimes(nodeID string) []lifetime {
-	offset := ix.ClockOffset(nodeID)
+	offset := ix.clockOffset(nodeID)
 	onOurClock := func(t time.Time) history.Time { return history.Time(t.UnixNano()) + offset }
 	var lives []lifetime
 	for _, s := range ix.AllocsOn(nodeID) {

@@ -12,7 +12,8 @@ var serviceConverges = Invariant{
 	Check: "service-converges",
 	Rule: "Once settled, a service group has live what its job and deployment want, at the latest version that may be rolled out, " +
 		"unless its own policy withholds a replacement, or there is no room and an evaluation is waiting.",
-	Kinds: []string{"job-stopped", "too-many", "too-few", "room-unused", "stale-version"},
+	Docs:  "docs/concepts/scheduling/schedulers#service",
+	Kinds: []string{"job-stopped", "too-many", "too-few", "room-unused", "stale-version", "canaries-missing"},
 	settled: func(j *judge, t history.Time) {
 		if !j.canSchedule(t) {
 			return
@@ -74,11 +75,13 @@ func (g serviceGroup) rollout() *history.Rollout {
 	return history.Value(g.deployment).TaskGroups[*g.group.Name]
 }
 
+// present counts the live allocations on nodes that are ready.
+func (g serviceGroup) present() int {
+	return count(g.live, func(a *history.Alloc) bool { return g.j.Nodes.Get(a.NodeID).Ever(g.t, g.t, (*history.Node).Ready) })
+}
+
 func (g serviceGroup) judge() {
-	present := count(g.live, func(a *history.Alloc) bool {
-		return history.Value(g.j.Nodes.Get(a.NodeID).At(g.t)).Status == api.NodeStatusReady
-	})
-	if present > g.count() {
+	if present := g.present(); present > g.count() {
 		g.j.violate("too-many", g.t, offBy(present-g.count(), g.subject(g.live)), "%s wants %d, and has %d live: %s", g.name(), g.count(), present, list(g.live))
 	}
 	if g.deployment != nil && g.deployment.Active() && g.status() != api.DeploymentStatusRunning {
@@ -88,6 +91,30 @@ func (g serviceGroup) judge() {
 		g.judgeShortfall(missing, v)
 	} else if !g.j.hasEval(g.job.JobKey, g.t, isBlocked) {
 		g.judgeVersions()
+	}
+	g.judgeCanaries()
+}
+
+// judgeCanaries asks only for canaries that were never placed. The deployment decides what becomes of one that has failed.
+func (g serviceGroup) judgeCanaries() {
+	if g.status() != api.DeploymentStatusRunning || !g.rollout().AwaitsPromotion() || inherited(g.j, g.j.Deployments.Get(g.deployment.ID)) {
+		return
+	}
+	want := history.Value(history.Value(g.group.Update).Canary)
+	placed := count(g.j.attached[g.deployment.ID], func(s *allocSeries) bool {
+		return s.Born() <= g.t && s.First().TaskGroup == *g.group.Name && s.First().DeploymentStatus.Canary
+	})
+	// With nothing left of the old version, there is nothing for a canary to try out.
+	if placed >= want || !slices.ContainsFunc(g.live, func(a *history.Alloc) bool {
+		return a.Version != nil && *a.Version != g.job.JobVersion && a.DeploymentID != g.deployment.ID
+	}) {
+		return
+	}
+	const shortfall = "%s wants %d canaries and has had %d, "
+	if !g.j.hasEval(g.job.JobKey, g.t, isBlocked) {
+		g.j.violate("canaries-missing", g.t, offBy(want-placed, g.subject(g.open)), shortfall+"and no evaluation is waiting", g.name(), want, placed)
+	} else if node := g.nodeWithRoom(g.version); node != nil {
+		g.j.violate("canaries-missing", g.t, offBy(want-placed, g.subject(g.open)), shortfall+"though %s has room", g.name(), want, placed, node.Name)
 	}
 }
 
@@ -200,24 +227,29 @@ func (g serviceGroup) judgeShortfall(missing int, v version) {
 	const shortfall = "%s wants %d and has %d live (%s), "
 	if !g.j.hasEval(g.job.JobKey, g.t, isBlocked) {
 		g.j.violate("too-few", g.t, offBy(missing, g.subject(g.open)), shortfall+"and no evaluation is waiting", g.name(), g.count(), len(g.live), list(g.open))
-		return
+	} else if node := g.nodeWithRoom(v); node != nil {
+		g.j.violate("room-unused", g.t, offBy(missing, g.subject(g.open)), shortfall+"though %s has room", g.name(), g.count(), len(g.live), list(g.open), node.Name)
 	}
+}
+
+// nodeWithRoom returns a node that certainly has room for a version of the group, or nil.
+func (g serviceGroup) nodeWithRoom(v version) *history.Node {
 	for _, s := range g.j.nodes.during(g.t, g.t) {
 		node := s.At(g.t)
 		if node == nil || !node.Eligible() {
 			continue
 		}
 		neighbours := g.j.neighbours(node.ID, g.t)
-		room := g.j.hasRoom(node, v, neighbours)
+		room := g.j.hasRoom(node, v, neighbours, g.t)
 		// The scheduler tries the current version before it falls back on the old one.
-		if room.answer == yes && g.j.hasRoom(node, g.version, neighbours).answer == yes {
-			g.j.violate("room-unused", g.t, offBy(missing, g.subject(g.open)), shortfall+"though %s has room", g.name(), g.count(), len(g.live), list(g.open), node.Name)
-			return
+		if room.answer == yes && g.j.hasRoom(node, g.version, neighbours, g.t).answer == yes {
+			return node
 		}
 		if room.answer == maybe {
 			g.j.unchecked("whether there is room for %s: %s", g.name(), room.reason)
 		}
 	}
+	return nil
 }
 
 func (g serviceGroup) judgeVersions() {

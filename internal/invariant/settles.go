@@ -49,6 +49,11 @@ type Outlook struct {
 func Look(log *history.Log, now history.Time) Outlook {
 	j := newJudge(log.EpochAt(now))
 	due := slices.Concat(deadlines{j.queries}.dueEvals(now), deadlines{j.queries}.dueWork(now))
+	for _, invariant := range All() {
+		if invariant.due != nil && invariant.lacks(&log.Header) == "" {
+			due = append(due, invariant.due(deadlines{j.queries}, now)...)
+		}
+	}
 	if due = slices.DeleteFunc(due, func(p Pending) bool { return p.By <= now }); len(due) > 0 {
 		return Outlook{Due: due}
 	}
@@ -74,6 +79,7 @@ const (
 var settles = Invariant{
 	Check: "settles",
 	Rule:  "Left alone, a cluster finishes the work that it owes, and comes to rest.",
+	Docs:  "docs/concepts/scheduling/how-scheduling-works",
 	Kinds: []string{
 		"node-not-ready", "alloc-still-unknown", "alloc-not-started", "alloc-not-stopped", "stop-after-ignored",
 		"deployment-not-promoted", "deployment-not-ended", "drain-past-deadline", "drain-not-moving", "drain-not-ended", "failure-loop", "churn",

@@ -16,6 +16,7 @@ const preemptionMargin = 10
 var stopHasCause = Invariant{
 	Check: "stop-has-cause",
 	Rule:  "A healthy allocation is stopped only for a cause: an old version runs until promotion, and a change that needs no restart causes none.",
+	Docs:  "docs/job-specification/update",
 	Kinds: []string{"no-cause", "needless-restart", "before-promotion", "evicted-for-nothing", "evicted-without-priority"},
 	always: func(j *judge) {
 		for _, s := range j.Allocs.All {
@@ -66,7 +67,7 @@ func (j *judge) wrongStopOf(s *allocSeries, own version, from, t history.Time) (
 			return nil // Nomad does not update a reconnected allocation in place
 		case current.job != own.job:
 			wrong = j.wrongUpdate(a, own, current, from, t)
-		case own.perNode() && !j.Nodes.Get(a.NodeID).Always(from, t, func(n *history.Node) bool { return fits(n, own, a.Name).answer == yes }):
+		case own.perNode() && !j.Nodes.Get(a.NodeID).Always(from, t, func(n *history.Node) bool { return j.fits(n, own, a.Name).answer == yes }), own.perNode() && len(propertyLimits(own)) > 0:
 			return nil
 		default:
 			wrong = &wrongStop{"no-cause", "with no cause"}
@@ -136,10 +137,10 @@ func (j *judge) wrongUpdate(a *history.Alloc, own, current version, from, t hist
 	node := j.Nodes.Get(a.NodeID)
 	staysPut := node.Always(from, t, func(n *history.Node) bool {
 		// A system job's new version leaves an ineligible node.
-		return fits(n, current, a.Name).answer == yes && (n.Eligible() || !current.perNode())
+		return j.fits(n, current, a.Name).answer == yes && (n.Eligible() || !current.perNode())
 	})
 	neighbours := slices.DeleteFunc(j.neighbours(a.NodeID, from), func(b *history.Alloc) bool { return b.ID == a.ID })
-	if staysPut && len(distinctHostsConflicts(current, neighbours)) == 0 && j.needsNoRestart(own, current) && !a.DeploymentStatus.Canary {
+	if staysPut && len(propertyLimits(current)) == 0 && len(distinctHostsConflicts(current, neighbours)) == 0 && j.needsNoRestart(own, current) && !a.DeploymentStatus.Canary {
 		return &wrongStop{"needless-restart", fmt.Sprintf("for job version %d, which needs no restart", *current.job.Version)}
 	}
 

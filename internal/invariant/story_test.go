@@ -37,7 +37,7 @@ type draft struct {
 
 func emptyStory() *story {
 	log := history.NewLog(history.Header{
-		Format: history.Format, Nomad: "1.11.3", Witnessed: true, Heartbeat: 2 * time.Second,
+		Format: history.Format, Nomad: "1.11.3", Witnessed: true, Inspected: true, HasCommands: true, Heartbeat: 2 * time.Second,
 		Hosts: []history.Host{{Name: "s1", Server: true}},
 	})
 	return &story{Log: log, emit: log.Add, pace: 10 * time.Second, jobID: "web", drafts: map[string]*draft{}, pids: map[string]int{}}

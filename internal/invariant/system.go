@@ -12,6 +12,7 @@ var systemConverges = Invariant{
 	Check: "system-converges",
 	Rule: "Once settled, a system job runs at its latest version on every ready, eligible, fitting node where it has not failed, " +
 		"and on none outside its datacenters or pool.",
+	Docs:  "docs/concepts/scheduling/schedulers#system",
 	Kinds: []string{"wrong-datacenter", "wrong-pool", "too-many", "too-few", "stale-version"},
 	settled: func(j *judge, t history.Time) {
 		if !j.canSchedule(t) {
@@ -48,7 +49,7 @@ func (j *judge) judgeSystemNode(job *history.Job, v version, node *history.Node,
 	deployment := j.deploymentOf(job, t)
 	heldBack := deployment != nil && (deployment.Active() || deployment.Status == api.DeploymentStatusFailed)
 	others := slices.DeleteFunc(j.neighbours(node.ID, t), func(a *history.Alloc) bool { return slices.Contains(live, a) })
-	room := j.hasRoom(node, v, others)
+	room := j.hasRoom(node, v, others, t)
 	if !node.Eligible() || v.count() == 0 || room.answer == no {
 		return
 	}

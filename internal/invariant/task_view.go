@@ -1,10 +1,15 @@
 package invariant
 
 import (
+	"cmp"
 	"maps"
 	"path"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
+
+	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomade2e/nomad-e2e/internal/history"
 )
@@ -12,7 +17,8 @@ import (
 var taskSeesJob = Invariant{
 	Check: "task-sees-job",
 	Rule:  "Once settled, a task has the environment and the mounts that its allocation's job version gives it.",
-	Kinds: []string{"stale-env", "mount-missing", "mount-writable", "stale-mount"},
+	Docs:  "docs/reference/runtime-environment-settings",
+	Kinds: []string{"stale-env", "env-missing", "wrong-env", "mount-missing", "mount-writable", "stale-mount"},
 	settled: func(j *judge, t history.Time) {
 		if !j.Witnessed {
 			j.unchecked(noHosts)
@@ -35,6 +41,7 @@ var taskSeesJob = Invariant{
 			}
 			if task := history.TaskOf(v.job, a.TaskGroup, p.Task); task != nil {
 				j.judgeEnv(p, a, began, v, t)
+				j.judgeGivenEnv(p, a, v, t)
 				j.judgeMounts(p, a, began, v, t)
 			}
 		}
@@ -52,6 +59,53 @@ func (j *judge) judgeEnv(p *history.Life, a *history.Alloc, began, v version, t 
 			j.violate("stale-env", t, ofAllocs(a), "the task %s of %s sees %s=%q, where job version %d says %q", p.Task, a.Label(), name, seen, a.Version.Version, want[name])
 		}
 	}
+}
+
+// shellName matches the variables that a shell passes on.
+var shellName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+
+// judgeGivenEnv checks that a task has each declared variable, and the values that only Nomad has reason to set.
+func (j *judge) judgeGivenEnv(p *history.Life, a *history.Alloc, v version, t history.Time) {
+	task := history.TaskOf(v.job, a.TaskGroup, p.Task)
+	if len(p.RuntimeEnv) == 0 || slices.ContainsFunc(task.Templates, func(t *api.Template) bool { return history.Value(t.Envvars) }) {
+		return // it was stored without them, or a template can set any
+	}
+	declared := history.DeclaredEnv(v.job, a.TaskGroup, p.Task)
+	want := runtimeEnv(a, v, task)
+	for name, value := range declared {
+		if _, has := p.Env[name]; !has && shellName.MatchString(name) && value != "" {
+			j.violate("env-missing", t, ofAllocs(a), "the task %s of %s lacks the variable %s, which job version %d gives it", p.Task, a.Label(), name, a.Version.Version)
+		}
+		// Each meta key is also set in upper case, where another key can override it.
+		if _, has := p.Env[name]; has && strings.HasPrefix(name, "NOMAD_META_") && name != strings.ToUpper(name) && !strings.Contains(value, "${") {
+			want[name] = value
+		} else {
+			delete(want, name)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(want)) {
+		if seen := cmp.Or(p.RuntimeEnv[name], p.Env[name]); seen != want[name] && shellName.MatchString(name) {
+			j.violate("wrong-env", t, ofAllocs(a), "the task %s of %s sees %s=%q, and should see %q", p.Task, a.Label(), name, seen, want[name])
+		}
+	}
+}
+
+// runtimeEnv returns the variables that tell a task what it is and has.
+func runtimeEnv(a *history.Alloc, v version, task *api.Task) map[string]string {
+	env := map[string]string{
+		"NOMAD_ALLOC_NAME": a.Name, "NOMAD_ALLOC_INDEX": strconv.Itoa(indexOf(a)), "NOMAD_GROUP_NAME": a.TaskGroup, "NOMAD_JOB_ID": a.JobID,
+		"NOMAD_NAMESPACE": a.Namespace, "NOMAD_JOB_PARENT_ID": history.Value(v.job.ParentID),
+	}
+	if r := history.Value(task.Resources); history.Value(r.SecretsMB) == 0 {
+		env["NOMAD_MEMORY_LIMIT"] = strconv.Itoa(history.Value(r.MemoryMB))
+	}
+	if given := a.AllocatedResources.Tasks[task.Name].CPU; len(given.ReservedCores) == 0 {
+		env["NOMAD_CPU_LIMIT"] = strconv.FormatInt(given.Shares, 10)
+	}
+	for _, port := range a.AllocatedResources.Shared.Ports {
+		env["NOMAD_HOST_PORT_"+port.Label], env["NOMAD_PORT_"+port.Label] = strconv.Itoa(port.Value), strconv.Itoa(cmp.Or(max(0, port.To), port.Value))
+	}
+	return env
 }
 
 func (j *judge) judgeMounts(p *history.Life, a *history.Alloc, began, v version, t history.Time) {

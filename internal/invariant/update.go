@@ -8,8 +8,9 @@ import (
 
 var updatePaced = Invariant{
 	Check: "update-paced",
-	Rule:  "An update replaces no more allocations at once than the update block's max_parallel.",
-	Kinds: []string{"too-many-at-once"},
+	Rule:  "An update replaces no more allocations at once than the update block's max_parallel, begins with its canaries, and waits for stagger between a system job's nodes.",
+	Docs:  "docs/job-specification/update#max_parallel",
+	Kinds: []string{"too-many-at-once", "no-canaries", "before-stagger"},
 	always: func(j *judge) {
 		for _, s := range bornInEpoch(j, j.Allocs.All) {
 			a, t := s.First(), s.Born()
@@ -17,6 +18,8 @@ var updatePaced = Invariant{
 			if !ok || !j.isUpdate(s) {
 				continue
 			}
+			j.judgeFirstStep(s, v)
+			j.judgeStagger(s, v)
 			limit := history.Value(history.Value(v.group.Update).MaxParallel)
 			if v.kind() == api.JobTypeSystem {
 				// Before 1.11 only the job's own block paces a system job.
@@ -47,6 +50,37 @@ var updatePaced = Invariant{
 			}
 		}
 	},
+}
+
+// judgeFirstStep goes by the job, where stop-has-cause goes by the canaries that the deployment says it wants.
+func (j *judge) judgeFirstStep(s *allocSeries, v version) {
+	a, update := s.First(), history.Value(v.group.Update)
+	if v.kind() != api.JobTypeService || history.Value(update.Canary) == 0 || history.Value(update.MaxParallel) == 0 {
+		return
+	}
+	// A failed allocation's replacement can be of an old version.
+	if d := j.Deployments.Get(a.DeploymentID).At(s.Born()); d != nil && d.Version() == *a.Version && history.Value(d.TaskGroups[a.TaskGroup]).DesiredCanaries == 0 {
+		j.violate("no-canaries", s.Born(), ofAllocs(a), "%s replaced a running allocation with no canary first, though the update block has %d", a.Label(), *update.Canary)
+	}
+}
+
+// judgeStagger is for a system job that has no deployment to pace it.
+func (j *judge) judgeStagger(s *allocSeries, v version) {
+	a, t, update := s.First(), s.Born(), history.Value(v.job.Update)
+	stagger, limit := history.Value(update.Stagger), history.Value(update.MaxParallel)
+	if v.kind() != api.JobTypeSystem || a.DeploymentID != "" || stagger == 0 || limit == 0 {
+		return
+	}
+	var recent []*history.Alloc
+	for _, other := range j.groupAllocs[groupOf(a)].during(t, t) {
+		if other.Born() < t && other.Born() > t-stagger+lateBy && sameVersion(a, other.First()) && j.isUpdate(other) {
+			recent = append(recent, other.First())
+		}
+	}
+	if len(recent) >= limit {
+		j.violate("before-stagger", t, ofAllocs(append([]*history.Alloc{a}, recent...)...), "%s was updated %s after %s, though stagger is %s",
+			a.Label(), history.Seconds(t-j.Allocs.Get(recent[len(recent)-1].ID).Born()), list(recent), stagger)
+	}
 }
 
 // isUpdate reports whether an allocation took the place of a running one for no reason but a new job version.

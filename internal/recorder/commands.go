@@ -43,7 +43,8 @@ var routes = []route{
 	write(history.DispatchJob, `job/(.+)/dispatch`),
 	write(history.ForceLaunch, `job/(.+)/periodic/force`),
 	write(history.UnknownCommand, `job/(.+)/dispatch/payload`),
-	{"", regexp.MustCompile(`^\w+ /v1/job/(.+)/(?:evaluate|stable|action|versions/.+/tag)$`)},
+	{history.MarkVersion, regexp.MustCompile(`^\w+ /v1/job/(.+)/(?:stable|versions/.+/tag)$`)},
+	write("", `job/(.+)/(?:evaluate|action)`),
 	write(history.RegisterJob, `(?:jobs|job/(.+))`),
 	{history.StopJob, regexp.MustCompile(`^DELETE /v1/job/(.+)$`)},
 	write(history.StopAlloc, `allocation/(.+)/stop`),
@@ -159,7 +160,7 @@ func commandOf(kind history.CommandKind, subject string, r *http.Request, body [
 		if c.Job = job; asked.Count != nil {
 			c.Groups, c.Count = []string{asked.Target.Group}, *asked.Count
 		}
-	case history.RevertJob, history.ForceLaunch:
+	case history.RevertJob, history.ForceLaunch, history.MarkVersion:
 		c.Job, c.Version = job, asked.JobVersion
 	case history.StopJob:
 		c.Job, c.Purge = job, query.Get("purge") == "true"

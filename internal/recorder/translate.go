@@ -40,6 +40,7 @@ func (m *merger) translate(ctx context.Context, server *api.Client, e event) []h
 	case p.Service != nil:
 		return gone(history.KindService)
 	case p.Volume != nil && e.Type == "HostVolumeDeleted":
+		e.Key = p.Volume.ID // the event has no key of its own
 		return gone(history.KindVolume)
 	case p.Volume != nil:
 		return []history.Record{{Volume: p.Volume}}

@@ -37,6 +37,9 @@ var (
 var (
 	// On other releases an unknown allocation is replaced at once.
 	DisconnectReschedules = feature("the reschedule block applied to unknown allocations", ">= 1.4.14, < 1.5 || >= 1.5.10, < 1.6 || >= 1.6.3, < 1.8 || >= 1.11.2")
+	// Before, they are compared as text.
+	NumericConstraints = feature("constraints that compare numbers", ">= 1.4")
+	SidecarsStopLast   = feature("sidecars that are stopped after the main tasks", ">= 1.1.15, < 1.2 || >= 1.2.9, < 1.3 || >= 1.3.2")
 	// From 1.11.2 on, replace = false does nothing without lost_after.
 	NoReplaceAlone = feature("replace = false without lost_after", ">= 1.7.2, < 1.11.2")
 	// The drain docs promise it from 1.8.1. The scheduler does it from 1.11, and in Enterprise backports.

@@ -1,0 +1,243 @@
+package invariant
+
+import (
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomade2e/nomad-e2e/internal/history"
+)
+
+// This file has the part of commands-obeyed that is about the commands that write a job.
+
+// versionWrittenBy returns the job version that the answer to a command names.
+func (ix *queries) versionWrittenBy(c command, t history.Time) *history.Job {
+	for _, state := range ix.Jobs.Get(c.Job).Between(c.Sent, t) {
+		if job := state.Value; job != nil && job.JobModifyIndex == c.JobModifyIndex {
+			return job
+		}
+	}
+	return nil
+}
+
+func (j *judge) judgeRegistration(c command, t history.Time) {
+	subject := ofGroup(groupKey{job: c.Job}, nil)
+	written := j.versionWrittenBy(c, t)
+	if written == nil {
+		// A job that is registered unchanged keeps its version, and some releases answer with another index.
+		written = j.Jobs.Get(c.Job).At(c.answered + lateBy)
+		if len(j.Jobs.Get(c.Job).Between(c.Sent, c.answered+lateBy)) > 1 {
+			return
+		}
+	}
+	if written == nil {
+		j.violate("not-done", t, subject, "the job %s was registered, and the servers never had it", c.Job.ID)
+	} else if field := c.difference(written.Spec, true); field != "" {
+		j.violate("job-differs", t, subject, "version %d of the job %s differs from what was registered in %s", written.Version, c.Job.ID, field)
+	}
+}
+
+// difference names a field in which a stored job is not what a registration asked for, or is empty. It compares the
+// fields that every release has, and that the servers fill in at most when they are not set.
+func (c command) difference(kept *api.Job, withCounts bool) (field string) {
+	sent := c.Spec
+	differ := func(name string, sent, kept any) {
+		if field == "" && !holdsAll(reflect.ValueOf(sent), reflect.ValueOf(kept)) {
+			field = name
+		}
+	}
+	equal := func(name string, same bool) { differ(name, true, same) }
+	differ("type", sent.Type, kept.Type)
+	differ("priority", max(0, history.Value(sent.Priority)), history.Value(kept.Priority))
+	differ("constraint", sent.Constraints, kept.Constraints)
+	equal("datacenters", len(sent.Datacenters) == 0 || slices.Equal(sent.Datacenters, kept.Datacenters))
+	equal("meta", maps.Equal(sent.Meta, kept.Meta))
+	equal("stop", history.Value(sent.Stop) == history.Value(kept.Stop))
+	equal("the number of groups", len(sent.TaskGroups) == len(kept.TaskGroups))
+	for _, group := range sent.TaskGroups {
+		name := fmt.Sprintf("group[%s]", history.Value(group.Name))
+		stored := kept.LookupTaskGroup(history.Value(group.Name))
+		if equal(name, stored != nil); stored == nil {
+			break
+		}
+		if withCounts && !c.KeepsCounts {
+			differ(name+".count", group.Count, stored.Count)
+		}
+		differ(name+".constraint", group.Constraints, stored.Constraints)
+		differ(name+".affinity", group.Affinities, stored.Affinities)
+		differ(name+".spread", group.Spreads, stored.Spreads)
+		differ(name+".shutdown_delay", group.ShutdownDelay, stored.ShutdownDelay)
+		differ(name+".ephemeral_disk.size", history.Value(group.EphemeralDisk).SizeMB, history.Value(stored.EphemeralDisk).SizeMB)
+		differ(name+".restart.attempts", history.Value(group.RestartPolicy).Attempts, history.Value(stored.RestartPolicy).Attempts)
+		if history.Value(kept.Type) == api.JobTypeService {
+			differ(name+".update", group.Update, stored.Update)
+			differ(name+".migrate", group.Migrate, stored.Migrate)
+			differ(name+".reschedule", group.ReschedulePolicy, stored.ReschedulePolicy)
+		}
+		equal(name+".meta", maps.Equal(group.Meta, stored.Meta))
+		for _, task := range group.Tasks {
+			name, storedTask := name+".task["+task.Name+"]", history.TaskOf(kept, *stored.Name, task.Name)
+			if equal(name, storedTask != nil); storedTask == nil {
+				break
+			}
+			equal(name+".env", maps.Equal(task.Env, storedTask.Env))
+			equal(name+".meta", maps.Equal(task.Meta, storedTask.Meta))
+			equal(name+".template", slices.EqualFunc(task.Templates, storedTask.Templates, func(a, b *api.Template) bool {
+				return history.Value(a.EmbeddedTmpl) == history.Value(b.EmbeddedTmpl) && holdsAll(reflect.ValueOf(a.ChangeMode), reflect.ValueOf(b.ChangeMode))
+			}))
+			equal(name, task.Driver == storedTask.Driver && task.User == storedTask.User && task.Leader == storedTask.Leader && task.ShutdownDelay == storedTask.ShutdownDelay)
+			differ(name+".lifecycle", task.Lifecycle, storedTask.Lifecycle)
+			differ(name+".kill_timeout", task.KillTimeout, storedTask.KillTimeout)
+			differ(name+".restart.attempts", history.Value(task.RestartPolicy).Attempts, history.Value(storedTask.RestartPolicy).Attempts)
+			if r := task.Resources; r != nil && !c.KeepsResources {
+				differ(name+".resources.memory", r.MemoryMB, history.Value(storedTask.Resources).MemoryMB)
+				differ(name+".resources.cores", r.Cores, history.Value(storedTask.Resources).Cores)
+			}
+		}
+	}
+	return field
+}
+
+// holdsAll reports whether kept has each value that is set in sent. A list may have more at its end.
+func holdsAll(sent, kept reflect.Value) bool {
+	switch {
+	case sent.IsZero():
+		return true
+	case sent.Kind() == reflect.Pointer && sent.Elem().Kind() != reflect.Struct:
+		return kept.IsNil() && sent.Elem().IsZero() || !kept.IsNil() && sent.Elem().Equal(kept.Elem())
+	case sent.Kind() == reflect.Pointer:
+		return kept.IsNil() && sent.Elem().IsZero() || !kept.IsNil() && holdsAll(sent.Elem(), kept.Elem())
+	case sent.Kind() == reflect.Slice:
+		for i := range sent.Len() {
+			if i >= kept.Len() || !holdsAll(sent.Index(i), kept.Index(i)) {
+				return false
+			}
+		}
+		return true
+	case sent.Kind() == reflect.Struct:
+		for i := range sent.NumField() {
+			if !holdsAll(sent.Field(i), kept.Field(i)) {
+				return false
+			}
+		}
+		return true
+	}
+	return sent.Equal(kept)
+}
+
+func (j *judge) judgeManualRevert(c command, t history.Time) {
+	written := j.versionWrittenBy(c, t)
+	if written == nil {
+		return
+	}
+	if target := j.Spec(c.Job, history.JobVersion{CreateIndex: written.CreateIndex, Version: c.Version}); target != nil && !sameGroups(target, written.Spec) {
+		j.violate("job-differs", t, ofGroup(groupKey{job: c.Job}, nil), "the job %s was reverted to version %d, and its version %d differs from that", c.Job.ID, c.Version, written.Version)
+	}
+}
+
+func (j *judge) judgeDispatch(c command, t history.Time) {
+	subject := ofGroup(groupKey{job: c.Job}, nil)
+	wrong := func(format string, args ...any) {
+		j.violate("dispatched-wrongly", t, subject, "a dispatch of %s %s", c.Job.ID, fmt.Sprintf(format, args...))
+	}
+	child := j.Jobs.Get(history.JobKey{Namespace: c.Job.Namespace, ID: c.ID})
+	if child == nil {
+		j.violate("not-done", t, subject, "the job %s was dispatched as %s, which the servers never had", c.Job.ID, c.ID)
+		return
+	}
+	for _, other := range j.dispatches[dispatchToken{c.Job, c.Token}] {
+		if other.Command == c.Command || other.Sent > c.Sent {
+			continue
+		} else if other.ID == c.ID {
+			return // it has launched nothing, whatever it asked for
+		} else if j.Jobs.Get(history.JobKey{Namespace: c.Job.Namespace, ID: other.ID}).At(c.answered+lateBy) != nil {
+			wrong("launched %s, though %s has the same idempotency token", c.ID, other.ID)
+			return
+		}
+	}
+	parents := j.Jobs.Get(c.Job).Between(c.Sent-lateBy, c.answered+lateBy)
+	parent := history.Value(parents[len(parents)-1].Value).Spec
+	if parent == nil || parent.ParameterizedJob == nil || slices.ContainsFunc(parents, func(s history.State[history.Job]) bool { return history.Value(s.Value).Spec != parent }) {
+		return
+	}
+	config, meta := parent.ParameterizedJob, maps.Collect(maps.All(parent.Meta))
+	for key, value := range c.Meta {
+		if meta[key] = history.Value(value); !slices.Contains(config.MetaRequired, key) && !slices.Contains(config.MetaOptional, key) {
+			wrong("was taken with the meta key %s, which the job does not allow", key)
+		}
+	}
+	switch spec := child.First().Spec; {
+	case slices.ContainsFunc(config.MetaRequired, func(key string) bool { return c.Meta[key] == nil }):
+		wrong("was taken without all of %s", strings.Join(config.MetaRequired, ", "))
+	case config.Payload == "required" && c.Digest == "" || config.Payload == "forbidden" && c.Digest != "":
+		wrong("was taken, though a payload is %s", config.Payload)
+	case !maps.Equal(meta, spec.Meta) || !sameGroups(parent, spec):
+		wrong("launched %s, whose meta or groups are not those that were asked for", c.ID)
+	}
+}
+
+// dispatchToken names the dispatches that are to launch one job between them.
+type dispatchToken struct {
+	job   history.JobKey
+	token string
+}
+
+var planForetells = Invariant{
+	Check: "plan-foretells",
+	Rule:  "On a quiet cluster, a plan says how many allocations the job's first evaluation places, updates in place and stops.",
+	Docs:  "commands/job/plan",
+	Kinds: []string{"counts-differ"},
+	needs: commands,
+	always: func(j *judge) {
+		for i, state := range j.Commands[:max(0, len(j.Commands)-1)] {
+			plan, run := command{state.Value, state.At}, command{j.Commands[i+1].Value, j.Commands[i+1].At}
+			if plan.Kind == history.PlanJob && plan.Plan != nil && run.Kind == history.RegisterJob && run.Acknowledged &&
+				!run.KeepsCounts && !run.KeepsResources && reflect.DeepEqual(plan.Spec, run.Spec) {
+				j.judgePlan(plan, run)
+			}
+		}
+	},
+}
+
+func (j *judge) judgePlan(plan, run command) {
+	eval := j.Evals.Get(run.EvalID)
+	if eval == nil || eval.Last().Status != api.EvalStatusComplete || len(eval.Last().FailedTGAllocs) > 0 {
+		return
+	}
+	done, _ := eval.When(func(e *history.Eval) bool { return e.Status == api.EvalStatusComplete })
+	job := j.Jobs.Get(run.Job).At(done)
+	// A system job's plan counts all that its update will come to, and not its first step.
+	if job == nil || job.Type() != api.JobTypeService && job.Type() != api.JobTypeBatch {
+		return
+	}
+	from := plan.Sent - lateBy/2
+	if len(j.faults.during(from, done)) > 0 || len(j.openEvals[run.Job].during(from, done)) > 1 || j.changesToRoom.during(from, eval.Born()) > 0 {
+		j.unchecked("the cluster was not quiet when the job %s was planned", job.ID)
+		return
+	}
+	for _, group := range slices.Sorted(maps.Keys(plan.Plan)) {
+		var placed, inPlace, stopped int
+		for _, s := range j.groupAllocs[groupKey{run.Job, group}].during(from, done) {
+			switch before, after := s.At(from), s.Known(done); {
+			case before == nil:
+				placed++
+			case !before.Live() || s.Known(eval.Born()) != before:
+				return // releases differ in how they count what has failed or is moving
+			case !after.Wanted():
+				stopped++
+			case after.EvalID == run.EvalID:
+				inPlace++
+			}
+		}
+		p := plan.Plan[group]
+		want := [3]int{p.Place + p.Canary + p.Migrate + p.DestructiveUpdate, p.InPlaceUpdate, p.Stop + p.Migrate + p.DestructiveUpdate}
+		if got := [3]int{placed, inPlace, stopped}; got != want {
+			j.violate("counts-differ", done, ofGroup(groupKey{run.Job, group}, nil), "the plan of %s foretold %d placed, %d updated in place and %d stopped in the group %s, and there were %d, %d and %d",
+				job.ID, want[0], want[1], want[2], group, placed, inPlace, stopped)
+		}
+	}
+}

@@ -1,0 +1,181 @@
+package invariant
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomade2e/nomad-e2e/internal/history"
+)
+
+var taskHasItsShare = Invariant{
+	Check: "task-has-its-share",
+	Rule:  "Once settled, a task runs as the user, and with the limits, cores, ports, secrets folder, payload, disk and logs, that its allocation's job version gives it.",
+	Docs:  "docs/job-specification/task",
+	Kinds: []string{
+		"wrong-user", "wrong-memory-limit", "wrong-cpu-shares", "wrong-cores", "listens-on-others-port",
+		"secrets-on-disk", "wrong-secrets-size", "wrong-payload", "data-left-behind", "logs-unreadable",
+	},
+	needs: hostInspections,
+	settled: func(j *judge, t history.Time) {
+		for _, task := range j.inspectedTasks(t) {
+			if j.connectedOrSkip(task.alloc, t) {
+				task.judgeUser(j)
+				task.judgeLimits(j)
+				task.judgeSharing(j)
+				task.judgeFolders(j)
+				task.judgeData(j)
+			}
+		}
+	},
+}
+
+// inspectedTask is a running task at a settled moment, as its host shows it and as its job version has it.
+type inspectedTask struct {
+	*history.Inspection
+	t       history.Time
+	process *history.Life
+	alloc   *history.Alloc
+	version
+	spec *api.Task
+}
+
+func (ix *queries) inspectedTasks(t history.Time) (tasks []inspectedTask) {
+	if len(ix.Inspections.All) == 0 {
+		return nil
+	}
+	for _, p := range ix.processes.during(t, t) {
+		found, a := ix.Inspections.Get(history.TaskKey{AllocID: p.AllocID, Task: p.Task}).At(t), ix.Allocs.Get(p.AllocID).At(t)
+		if found == nil || found.PID != p.PID || a == nil || !a.Live() || a.Version == nil || *a.Version != found.Version || a.TaskStates[p.Task].State != history.TaskRunning {
+			continue
+		}
+		if v, known := ix.versionOf(a); known {
+			tasks = append(tasks, inspectedTask{found, t, p, a, v, history.TaskOf(v.job, a.TaskGroup, p.Task)})
+		}
+	}
+	return tasks
+}
+
+func (task inspectedTask) label() string {
+	return "the task " + task.Task + " of " + task.alloc.Label()
+}
+
+func (task inspectedTask) violate(j *judge, kind, format string, args ...any) {
+	j.violate(kind, task.t, ofAllocs(task.alloc), "%s "+format, append([]any{task.label()}, args...)...)
+}
+
+// agentIsRoot goes by the exec driver, which only root has. No other agent can mount, change user or make cgroups.
+func (task inspectedTask) agentIsRoot(j *judge) bool {
+	return history.Value(j.Nodes.Get(task.alloc.NodeID).At(task.t)).Drivers["exec"].Healthy
+}
+
+// ownDriver reports whether Nomad itself confines the task, and not a container engine, which has users of its own.
+func (task inspectedTask) ownDriver() bool {
+	return task.spec.Driver == "exec" || task.spec.Driver == "raw_exec"
+}
+
+// judgeUser lets a task that starts as root become another user.
+func (task inspectedTask) judgeUser(j *judge) {
+	want := task.spec.User
+	switch {
+	case !task.ownDriver() || !task.agentIsRoot(j) || want == task.User || want == strconv.Itoa(task.UID):
+	case want == "" && task.spec.Driver == "exec" && task.UID == 0:
+		task.violate(j, "wrong-user", "runs as root, though its job names no user")
+	case want != "" && (task.UID == 0 || want != "root" && task.User != ""):
+		task.violate(j, "wrong-user", "runs as %s, where job version %d says %s", task.User, task.Version.Version, want)
+	}
+}
+
+// judgeLimits asks for a limit only of the exec driver. Whether raw_exec sets one depends on the release and the cgroups.
+func (task inspectedTask) judgeLimits(j *judge) {
+	asked, given := history.Value(task.spec.Resources), task.alloc.AllocatedResources.Tasks[task.Task]
+	want := int64(history.Value(asked.MemoryMB))
+	if given.Memory.MemoryMaxMB != 0 {
+		want = int64(history.Value(asked.MemoryMaxMB))
+	}
+	// The secrets folder is charged on top of the task's memory, and releases differ on whether the limit includes it.
+	switch limit := task.MemoryLimitMB; {
+	case !task.ownDriver() || limit == 0 || limit < 0 && task.spec.Driver != "exec" || want < 0:
+	case limit < want-int64(history.Value(asked.SecretsMB)) || limit > want+int64(history.Value(asked.SecretsMB)):
+		task.violate(j, "wrong-memory-limit", "has a memory limit of %d MB, where job version %d gives it %d", limit, task.Version.Version, want)
+	}
+	if task.spec.Driver == "exec" && task.CPUShares != 0 && task.CPUShares != given.CPU.Shares && given.CPU.Shares > 1 {
+		task.violate(j, "wrong-cpu-shares", "has %d CPU shares, and was given %d MHz", task.CPUShares, given.CPU.Shares)
+	}
+	// Up to 1.6, a task with cores of its own may use the shared ones too.
+	if own := given.CPU.ReservedCores; task.spec.Driver == "exec" && len(task.Cores) > 0 && slices.ContainsFunc(own, func(core uint16) bool { return !slices.Contains(task.Cores, core) }) {
+		task.violate(j, "wrong-cores", "may run on the cores %v, and has reserved %v", task.Cores, own)
+	}
+}
+
+// judgeSharing looks for what the task uses of its neighbours'.
+func (task inspectedTask) judgeSharing(j *judge) {
+	first := j.Allocs.Get(task.AllocID).First().AllocatedResources
+	told := func(port int) bool {
+		return slices.ContainsFunc(first.Shared.Ports, func(p history.Port) bool { return p.Value == port })
+	}
+	confined := task.spec.Driver == "exec"
+	if !confined && !slices.ContainsFunc(task.Listens, told) {
+		return
+	}
+	for _, other := range j.neighbours(task.alloc.NodeID, task.t) {
+		if other.ID == task.AllocID || !other.Running() || !other.Wanted() {
+			continue
+		}
+		for _, port := range other.AllocatedResources.Shared.Ports {
+			// Any other port is the task's own choice.
+			if slices.Contains(task.Listens, port.Value) && told(port.Value) && !slices.ContainsFunc(task.alloc.AllocatedResources.Shared.Ports, func(p history.Port) bool { return p.Value == port.Value }) {
+				task.violate(j, "listens-on-others-port", "still listens on port %d, which %s has been given", port.Value, other.Label())
+			}
+		}
+		// With every core reserved, the kernel gives the others all of them.
+		reserved := other.AllocatedResources.Cores()
+		if confined && len(reserved) > 0 && slices.Contains(task.Cores, reserved[0]) && j.freeCores(j.Nodes.Get(other.NodeID).At(task.t), j.neighbours(other.NodeID, task.t)) > 0 {
+			task.violate(j, "wrong-cores", "may run on core %d, which %s has reserved", reserved[0], other.Label())
+		}
+	}
+}
+
+func (task inspectedTask) judgeFolders(j *judge) {
+	want := max(1, history.Value(history.Value(task.spec.Resources).SecretsMB))
+	switch {
+	case task.Secrets == nil || !task.agentIsRoot(j):
+	case !task.Secrets.InMemory:
+		task.violate(j, "secrets-on-disk", "has no tmpfs mounted on its secrets folder")
+	case task.Secrets.SizeMB != want:
+		task.violate(j, "wrong-secrets-size", "has a secrets folder of %d MB, where job version %d gives it %d", task.Secrets.SizeMB, task.Version.Version, want)
+	}
+	if task.LogsReadable != nil && !*task.LogsReadable && !j.ranOutOfDisk(task.alloc.NodeName, 0, task.t) {
+		task.violate(j, "logs-unreadable", "runs, and its client does not serve its output")
+	}
+	if c, dispatched := j.dispatchOf[task.alloc.Job()]; dispatched && task.Payload != nil && c.Digest != "" && (task.Payload.Missing || task.Payload.Digest != c.Digest && task.untouched(*task.Payload)) {
+		task.violate(j, "wrong-payload", "does not have the payload that its job was dispatched with")
+	}
+}
+
+// untouched reports whether a file was last written before the task first started, and so not by the task.
+func (task inspectedTask) untouched(file history.File) bool {
+	state := task.alloc.TaskStates[task.Task]
+	return state.Restarts == 0 && file.Modified < state.StartedAt.Add(-timerSlack/4).UnixNano()
+}
+
+// judgeData follows alloc/data from one allocation to the next. The docs call that best-effort, so any fault excuses it.
+func (task inspectedTask) judgeData(j *judge) {
+	s, disk := j.Allocs.Get(task.AllocID), history.Value(task.group.EphemeralDisk)
+	previous := j.Allocs.Get(task.alloc.PreviousAllocation)
+	if previous == nil || task.Secrets == nil || previous.At(task.t) == nil {
+		return
+	}
+	p := previous.Last()
+	follows := history.Value(disk.Migrate) && history.Value(disk.Sticky) || history.Value(disk.Sticky) && p.NodeID == task.alloc.NodeID
+	before := j.Inspections.Get(history.TaskKey{AllocID: p.ID, Task: task.Task}).At(s.Born())
+	// Only the first look counts, since the task may delete what it has found.
+	if !follows || before == nil || j.Inspections.Get(task.TaskKey).First() != task.Inspection || p.ClientStatus != api.AllocClientStatusComplete ||
+		isMigrating(p) && !j.drained(previous, task.t) || len(j.faults.during(previous.Born(), task.t)) > 0 || j.mayHave(history.CollectGarbage, s.Born(), task.t) {
+		return
+	}
+	if missing := count(before.Data, func(name string) bool { return !slices.Contains(task.Data, name) }); missing > 0 {
+		task.violate(j, "data-left-behind", "lacks %d of the %d entries that %s had in alloc/data, though its disk is sticky", missing, len(before.Data), p.Label())
+	}
+}
