@@ -616,15 +616,71 @@ defects:
     reason: A new lifecycle block is taken in place, and not applied.
 
   - scenario: "*"
-    shows_in: Repro/failed_surplus_counts
-    check: deployment-counts
-    kind: wants-too-many
+    shows_in: [Repro/failed_surplus_counts, Repro/scale_down_keeps_failed]
+    check: [deployment-counts, choice-right]
+    kind: [wants-too-many, stopped-low-index]
     cause: failed-surplus-counted-as-updates
     releases: "< 2.0.4"
     upstream: "#27971"
     reason: >-
-      Failed allocations that await their reschedule are never dropped as too many, yet count as updates, so the deployment cannot succeed.
-      The docs of the update block promise success once the group's allocations are healthy.
+      Failed allocations that await their reschedule are never dropped as too many. Healthy ones are stopped in their place, and they count as updates,
+      so the deployment cannot succeed. The docs of the update block promise success once the group's allocations are healthy.
+
+  - scenario: "*"
+    shows_in: Repro/canary_growth_repeats_index
+    check: indexes-distinct
+    kind: repeated
+    cause: canary-index-given-again
+    releases: "< 1.4.14 || >= 1.5, < 1.5.10 || >= 1.6, < 1.6.3"
+    upstream: "#10727, #18873"
+    reason: An update with canaries that also changes the count gives one index to two allocations.
+
+  - scenario: "*"
+    shows_in: Repro/paused_deployment_times_out
+    check: deployment-follows-policy
+    kind: [failed-while-paused, failed-early]
+    cause: progress-deadline-runs-while-paused
+    releases: "< 2.0.1"
+    upstream: "#27804"
+    reason: The progress deadline of a paused deployment runs on, and fails it.
+
+  # Jobs
+
+  - scenario: "*"
+    shows_in: Repro/finished_job_pending_by_prefix
+    check: job-status-derived
+    kind: wrong-status
+    cause: status-from-evaluations-of-longer-id
+    releases: ">= 1.11, < 1.11.3"
+    upstream: "#27516"
+    reason: A job that has ended is pending while another, whose ID starts with its ID, has an evaluation waiting.
+
+  - scenario: "*"
+    shows_in: Repro/job_version_goes_back
+    check: versions-advance
+    kind: job-went-back
+    cause: stable-version-made-current
+    reason: >-
+      Marking an old version as stable makes it the current job again, and so does a deployment that succeeds just as the next version is registered.
+      The docs of job versions promise a higher number for each change.
+
+  - scenario: "*"
+    shows_in: Repro/periodic_overlaps_after_server_restart
+    check: periodic-paced
+    kind: overlap
+    cause: new-leader-forces-launch
+    releases: "< 1.3.14 || >= 1.4, < 1.4.9 || >= 1.5, < 1.5.4"
+    upstream: "#14505, #16583"
+    reason: A new leader makes up for a launch that prohibit_overlap had skipped, though the earlier one still runs.
+
+  - scenario: "*"
+    shows_in: Repro/spread_remainder_given_to_each
+    check: scores-right
+    kind: wrong-spread
+    cause: spread-remainder-given-to-each
+    releases: "< 1.3.15 || >= 1.4, < 1.4.10 || >= 1.5, < 1.5.6"
+    upstream: "#11823, #17195"
+    reason: Each value that a spread block does not name is given the whole share that its targets leave over.
 
   # System jobs
 
@@ -672,6 +728,24 @@ defects:
     intermittent: true
     upstream: "#27382, #27497"
     reason: A plan can overwrite a system deployment's count of healthy allocations.
+
+  - scenario: "*"
+    shows_in: Repro/failed_system_job_loops
+    check: versions-advance
+    kind: deployment-reopened
+    cause: plan-overwrites-deployment-status
+    releases: ">= 1.11"
+    intermittent: true
+    reason: A plan that is made just before a system deployment fails sets it running again. The docs of the update block have a failed deployment stay so.
+
+  - scenario: "*"
+    shows_in: Repro/node_update_hurries_system_update
+    check: update-paced
+    kind: before-stagger
+    cause: any-evaluation-ends-stagger
+    releases: "< 1.11"
+    upstream: "#12109"
+    reason: News of any node makes a system job's update take its next step, without waiting for stagger.
 
   - scenario: "*"
     shows_in: SystemDC/sysbatch_after_gc
@@ -757,8 +831,8 @@ defects:
 
   - scenario: "*"
     shows_in: Repro/second_writer_blocks_node
-    check: evaluations-finish
-    kind: no-follow-up
+    check: [evaluations-finish, batch-converges]
+    kind: [no-follow-up, too-few]
     cause: two-writers-on-single-writer-volume
     releases: ">= 1.10"
     reason: >-
@@ -768,13 +842,31 @@ defects:
   # Recovery
 
   - scenario: "*"
-    shows_in: Recovery/reboot_mounts
-    check: secrets-in-memory
-    kind: no-match
+    shows_in: [Recovery/reboot_mounts, Repro/secrets_on_disk_after_reboot]
+    check: [task-has-its-share, secrets-in-memory]
+    kind: [secrets-on-disk, no-match]
     cause: secrets-not-remounted
     releases: "< 1.10.15 || >= 1.11, < 1.11.9 || >= 2.0, < 2.0.5"
     upstream: "#28274, #28345"
     reason: After a reboot, a task's secrets folder is not mounted in memory again, so its secrets are written to the disk.
+
+  - scenario: "*"
+    shows_in: Repro/change_script_lost_at_agent_restart
+    check: restart-harmless
+    kind: task-failed
+    cause: change-script-after-agent-restart
+    releases: "< 1.8.3"
+    upstream: "#15851, #23663"
+    reason: An agent that has restarted cannot run a template's change script in a task that ran on, and with fail_on_error kills the task.
+
+  - scenario: "*"
+    shows_in: Repro/drained_at_shutdown_is_lost
+    check: settings-kept
+    kind: left-too-soon
+    cause: shutdown-cuts-drain-short
+    releases: ">= 1.5.4, < 1.10.1"
+    upstream: "#25199"
+    reason: An agent with drain_on_shutdown exits after five seconds, whatever the drain's deadline, and its allocations are lost.
 
   - scenario: "*"
     shows_in: Recovery/purge_during_plan

@@ -18,7 +18,7 @@ type explainer func(search) bool
 
 var all = func() map[string]explainer {
 	merged := map[string]explainer{}
-	for _, table := range []map[string]explainer{resourceCauses, disconnectCauses, replacementCauses, drainCauses, updateCauses, systemCauses, volumeCauses, recoveryCauses} {
+	for _, table := range []map[string]explainer{resourceCauses, disconnectCauses, replacementCauses, drainCauses, updateCauses, systemCauses, volumeCauses, recoveryCauses, jobCauses} {
 		maps.Copy(merged, table)
 	}
 	return merged

@@ -170,6 +170,9 @@ func (s search) hasEvent(a *allocSeries, kind string) bool {
 	return false
 }
 
+// electionLag is how long after a fault on a server another may take the lead.
+const electionLag = 15 * time.Second
+
 // logLag is how long after the response to a request we may read its panic in the log.
 const logLag = 3 * time.Second
 

@@ -2,6 +2,9 @@ package cause
 
 import (
 	"slices"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomade2e/nomad-e2e/internal/history"
 )
@@ -13,6 +16,20 @@ var recoveryCauses = map[string]explainer{
 			return f.TasksGone && f.Host == a.First().NodeName && a.Born() < f.From && f.From < s.v.At
 		})
 	}),
+
+	// The client gets the means to run a script in a task only when it starts the task, and not when it finds it running.
+	"change-script-after-agent-restart": onAlloc(func(s search, a *allocSeries) bool {
+		return s.LastStart(a.First().NodeName, s.v.At) > a.Born() && slices.ContainsFunc(s.group(a).Tasks, func(task *api.Task) bool {
+			return slices.ContainsFunc(task.Templates, func(t *api.Template) bool { return history.Value(t.ChangeMode) == "script" })
+		})
+	}),
+
+	// An agent gives itself five seconds to leave, whatever the deadline of its drain.
+	"shutdown-cuts-drain-short": func(s search) bool {
+		return slices.ContainsFunc(s.Faults, func(f *history.FaultSpan) bool {
+			return f.ShutsDown && f.Host == s.v.Agent && f.From+5*time.Second <= s.v.At && s.v.At <= f.To
+		})
+	},
 
 	// A plan that is applied after its job's purge makes a deployment with no job, which no later plan can cancel.
 	"plan-applied-after-purge": func(s search) bool {

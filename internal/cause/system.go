@@ -37,6 +37,22 @@ var systemCauses = map[string]explainer{
 		})
 	},
 
+	// A plan has a copy of the deployment from before it ended. Only a system job's plans write a deployment that exists already.
+	"plan-overwrites-deployment-status": func(s search) bool {
+		return isSystem(s.Jobs.Get(s.v.JobKey()).Known(s.v.At)) && slices.ContainsFunc(s.WorkOf(s.v.JobKey()).Evals, func(e *evalSeries) bool {
+			return matchesAt(e, s.v.At-1, func(e *history.Eval) bool { return e.Status == api.EvalStatusPending })
+		})
+	},
+
+	// Only the evaluation that the update leaves waits for stagger. Any other takes the next step at once.
+	"any-evaluation-ends-stagger": onAlloc(func(s search, a *allocSeries) bool {
+		// Each evaluation that takes a step leaves one of its own, so after the first that is early, those are too.
+		return slices.ContainsFunc(append(s.siblings(a), a), func(b *allocSeries) bool {
+			previous := s.previous(b)
+			return previous != nil && s.SpecOf(b.First()) == s.SpecOf(a.First()) && !slices.Contains([]string{"rolling-update", "job-register"}, s.trigger(b))
+		})
+	}),
+
 	// A plan has a copy of the deployment from before a client reported health, so applying it lowers the count.
 	"plan-overwrites-healthy-count": func(s search) bool {
 		if !isSystem(s.Jobs.Get(s.v.JobKey()).Known(s.v.At)) {

@@ -48,6 +48,21 @@ var updateCauses = map[string]explainer{
 		return job != nil && node != nil && own != nil && slices.Contains(job.Spec.Datacenters, node.Datacenter) && !slices.Contains(own.Datacenters, node.Datacenter)
 	}),
 
+	// Each canary takes the index of an old allocation, and a higher count hands that index out again.
+	"canary-index-given-again": func(s search) bool {
+		return slices.ContainsFunc(s.inScope(), func(a *allocSeries) bool {
+			return a.First().DeploymentStatus.Canary && slices.ContainsFunc(s.siblings(a), func(b *allocSeries) bool {
+				return b.Born() < a.Born() && history.Value(history.Value(s.GroupOf(b.First())).Count) != history.Value(s.group(a).Count)
+			})
+		})
+	},
+
+	"progress-deadline-runs-while-paused": func(s search) bool {
+		d := s.Deployments.Get(s.v.Deployment)
+		return d.Ever(0, s.v.At, func(d *history.Deployment) bool { return d.Status == api.DeploymentStatusPaused }) &&
+			matchesAt(d, s.v.At, (*history.Deployment).MissedDeadline)
+	},
+
 	"failed-surplus-counted-as-updates": onEnoughAllocs(func(s search, a *allocSeries) bool {
 		job := s.job(a).At(s.v.At)
 		return job != nil && matchesAt(a, s.v.At-1, func(a *history.Alloc) bool { return a.Wanted() && a.Failed() }) &&

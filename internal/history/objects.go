@@ -3,6 +3,7 @@ package history
 import (
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
@@ -120,6 +121,11 @@ func (d *Deployment) Version() JobVersion { return JobVersion{d.JobCreateIndex, 
 func (d *Deployment) Active() bool {
 	return d.Status != api.DeploymentStatusSuccessful && d.Status != api.DeploymentStatusFailed &&
 		d.Status != api.DeploymentStatusCancelled
+}
+
+// MissedDeadline reports whether the deployment has failed at its progress deadline, which only its description tells.
+func (d *Deployment) MissedDeadline() bool {
+	return strings.Contains(d.StatusDescription, "progress deadline")
 }
 
 // Node is one state of a client node.

@@ -42,7 +42,7 @@ func TestSatisfies(t *testing.T) {
 		{"${attr.cores}", ">=", "10", yes},
 		{"${attr.cores}", "<", "10", no},
 		{"${attr.cores}", "<=", "20", yes},
-		{"${attr.cores}", ">", "9", maybe}, // old releases compare as text
+		{"${attr.cores}", ">", "9", yes},
 
 		{"${attr.os}", "regexp", "^lin", yes},
 		{"${attr.os}", "regexp", "^nux", no},

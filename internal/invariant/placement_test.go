@@ -103,15 +103,15 @@ func TestHasRoom(t *testing.T) {
 		"port taken":      {network(api.NetworkResource{ReservedPorts: []api.Port{{Value: 80}}}), same, no},
 		"port free":       {network(api.NetworkResource{ReservedPorts: []api.Port{{Value: 81}}}), same, yes},
 		"dynamic port":    {dynamic, same, yes},
-		"few ports":       {dynamic, func(n *history.Node) { n.NodeResources.MinDynamicPort, n.NodeResources.MaxDynamicPort = 80, 81 }, maybe},
+		"few ports":       {dynamic, func(n *history.Node) { n.NodeResources.MinDynamicPort, n.NodeResources.MaxDynamicPort = 80, 81 }, no},
 		"bridge":          {network(api.NetworkResource{Mode: "bridge"}), same, maybe},
-		"cores":           {needing(api.Resources{Cores: new(1)}), same, maybe},
+		"cores":           {needing(api.Resources{Cores: new(1)}), same, no},
 		"dynamic volume":  {volume(api.VolumeRequest{Type: "host", Source: "data"}), hostVolume("data", history.HostVolume{ID: "v"}), maybe},
 	} {
 		t.Run(name, func(t *testing.T) {
 			ix := newQueries(told(func(s *story) { s.node("c1", c.node); s.register(c.job); s.run("a", "c1", port(80)) }))
 			v, _ := ix.versionOf(ix.Allocs.Get("a").Last())
-			must.Eq(t, c.want, ix.hasRoom(ix.Nodes.Get("c1").Last(), v, ix.neighbours("c1", ix.End)).answer)
+			must.Eq(t, c.want, ix.hasRoom(ix.Nodes.Get("c1").Last(), v, ix.neighbours("c1", ix.End), ix.End).answer)
 		})
 	}
 }

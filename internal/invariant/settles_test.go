@@ -2,6 +2,7 @@ package invariant
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -176,11 +177,16 @@ func TestLookSaysWhatIsDue(t *testing.T) {
 				must.SliceEmpty(t, outlook.Due)
 				return
 			}
-			must.Len(t, 1, outlook.Due)
-			must.StrContains(t, outlook.Due[0].What, c.what)
-			must.Eq(t, c.within, outlook.Due[0].By-s.now)
+			// health-paced waits on for a decision that is owed.
+			ofSettles := func(due []Pending) []Pending {
+				return slices.DeleteFunc(due, func(p Pending) bool { return p.kind == "never-decided" })
+			}
+			due := ofSettles(outlook.Due)
+			must.Len(t, 1, due)
+			must.StrContains(t, due[0].What, c.what)
+			must.Eq(t, c.within, due[0].By-s.now)
 			must.SliceEmpty(t, outlook.Wrong)
-			must.SliceEmpty(t, Look(s.Log, s.now+c.within).Due)
+			must.SliceEmpty(t, ofSettles(Look(s.Log, s.now+c.within).Due))
 		})
 	}
 }

@@ -189,11 +189,11 @@ func (b *busy) retry() {
 		b.register(batch)
 		b.place(id, b.anyNode())
 	} else {
+		b.end(b.attempt, failed)
 		b.after(30 * time.Second)
 		b.evaluate("alloc-failure", func() { b.replace(b.attempt, id, b.anyNode()) })
 	}
 	b.start(id)
-	b.end(id, failed)
 	b.attempt = id
 }
 

@@ -94,6 +94,7 @@ func nodeStatus(was, is string) edit {
 func triggeredBy(what string) edit { return evals(func(e *history.Eval) { e.TriggeredBy = what }) }
 
 var (
+	noFaults       = without(func(r history.Record) bool { return r.Fault != nil })
 	alwaysRoom     = evals(func(e *history.Eval) { e.FailedTGAllocs = nil })
 	nothingDeleted = without(func(r history.Record) bool { return r.Gone != nil })
 	noServices     = without(func(r history.Record) bool { return r.Service != nil })

@@ -60,7 +60,7 @@ var otherBugs = map[string]edit{
 	"finished-alloc-marked-lost":                 nodeStatus("disconnected", "down"),
 	"killed-lost-alloc-counts-as-done":           clientStatus("lost", "running"),
 
-	"purge-missed-by-client":                    without(func(r history.Record) bool { return r.Fault != nil }),
+	"purge-missed-by-client":                    noFaults,
 	"stop-after-with-several-allocs":            without(func(r history.Record) bool { return r.Alloc != nil && strings.HasSuffix(r.Alloc.Name, "[1]") }),
 	"stop-after-waits-for-deregistration":       noServices,
 	"service-fails-at-restart-while-cut-off":    noServices,
@@ -94,19 +94,34 @@ var otherBugs = map[string]edit{
 	"check-not-interpolated-after-update":   plainCheck,
 	"restart-policy-changed-in-place":       groups(func(g *api.TaskGroup) { g.Tasks[0].RestartPolicy = nil }),
 	"lifecycle-changed-in-place":            groups(func(g *api.TaskGroup) { g.Tasks[1].Lifecycle = nil }),
-	"failed-surplus-counted-as-updates":     rollouts(func(r *history.Rollout) { r.DesiredTotal += 2 }),
+	"failed-surplus-counted-as-updates":     clientStatus("failed", "running"),
+	"canary-index-given-again":              allocs(func(a *history.Alloc) { a.DeploymentStatus.Canary = false }),
+	"progress-deadline-runs-while-paused":   inEach(func(r history.Record) *history.Deployment { return r.Deployment }, func(d *history.Deployment) { d.StatusDescription = "" }),
+
+	"status-from-evaluations-of-longer-id": evals(func(e *history.Eval) { e.JobID = strings.Replace(e.JobID, "tally-", "other-", 1) }),
+	"stable-version-made-current":          without(func(r history.Record) bool { return r.Command != nil }),
+	"new-leader-forces-launch":             noFaults,
+	"spread-remainder-given-to-each":       groups(func(g *api.TaskGroup) { g.Spreads[0].SpreadTarget[0].Percent = 100 }),
 
 	"system-stays-in-dropped-datacenter":     jobs(func(j *api.Job) { j.Datacenters = []string{"dc1"} }),
 	"no-system-evaluation-when-eligible":     evaluatedForNothing,
 	"no-system-evaluation-when-disconnected": evaluatedForNothing,
 	"filtered-nodes-counted-as-failures":     outOfMemory,
 	"plan-overwrites-healthy-count":          rollouts(func(r *history.Rollout) { r.HealthyAllocs = 0 }),
+	"plan-overwrites-deployment-status":      without(func(r history.Record) bool { return r.Eval != nil }),
+	"any-evaluation-ends-stagger":            triggeredBy("rolling-update"),
 	"sysbatch-success-collected":             nothingDeleted,
 	"old-clients-report-no-system-health":    allocs(func(a *history.Alloc) { a.DeploymentStatus.Healthy = new(true) }),
 	"failure-wakes-own-blocked-evaluation":   triggeredBy("alloc-failure"),
 	"reconnect-update-finds-node-full":       nodes(func(n *history.Node) { n.NodeResources.Memory.MemoryMB *= 10 }),
 
-	"secrets-not-remounted":    without(func(r history.Record) bool { return r.Fault != nil }),
+	"secrets-not-remounted":             noFaults,
+	"change-script-after-agent-restart": groups(func(g *api.TaskGroup) { g.Tasks[0].Templates[0].ChangeMode = new("noop") }),
+	"shutdown-cuts-drain-short": each(func(r *history.Record) {
+		if history.Value(r.Agent).Kind == history.AgentExited {
+			r.At -= 3 * time.Second
+		}
+	}),
 	"plan-applied-after-purge": without(func(r history.Record) bool { return r.Gone != nil && r.Gone.Kind == history.KindJob }),
 
 	"sticky-claim-ignored":                volumes(func(v *api.VolumeRequest) { v.Sticky = false }),

@@ -1,0 +1,53 @@
+package cause
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomade2e/nomad-e2e/internal/history"
+)
+
+var jobCauses = map[string]explainer{
+	// The evaluations of a job are looked up by the prefix of its ID.
+	"status-from-evaluations-of-longer-id": func(s search) bool {
+		return slices.ContainsFunc(s.Evals.All, func(e *evalSeries) bool {
+			return matchesAt(e, s.v.At, func(e *history.Eval) bool {
+				return e.JobID != s.v.Job && strings.HasPrefix(e.JobID, s.v.Job) && (e.Status == api.EvalStatusBlocked || e.Status == api.EvalStatusPending)
+			})
+		})
+	},
+
+	// To mark a version as stable, the servers store a copy of it as the current job.
+	"stable-version-made-current": func(s search) bool {
+		marked := slices.ContainsFunc(s.Commands, func(c history.State[history.Command]) bool {
+			return c.Value.Sent <= s.v.At && (c.Value.Kind == history.MarkVersion || c.Value.Kind == history.UnknownCommand)
+		})
+		return marked || slices.ContainsFunc(s.WorkOf(s.v.JobKey()).Deployments, func(d *history.Series[history.Deployment]) bool {
+			t, succeeded := d.When(func(d *history.Deployment) bool { return d.Status == api.DeploymentStatusSuccessful })
+			return succeeded && t <= s.v.At && s.Jobs.Get(s.v.JobKey()).Ever(0, t, func(job *history.Job) bool {
+				return job.CreateIndex == d.First().JobCreateIndex && job.Version > d.First().JobVersion
+			})
+		})
+	},
+
+	// A new leader forces the launch that it finds to have been skipped.
+	"new-leader-forces-launch": func(s search) bool {
+		return slices.ContainsFunc(s.Faults, func(f *history.FaultSpan) bool {
+			return s.IsServer(f.Host) && f.From < s.v.At && f.To > s.v.At-electionLag
+		})
+	},
+
+	"spread-remainder-given-to-each": onAlloc(func(s search, a *allocSeries) bool {
+		return slices.ContainsFunc(slices.Concat(history.Value(s.SpecOf(a.First())).Spreads, s.group(a).Spreads), func(spread *api.Spread) bool {
+			left := 100
+			for _, target := range spread.SpreadTarget {
+				if target.Value != "*" {
+					left -= int(target.Percent)
+				}
+			}
+			return 0 < left && left < 100
+		})
+	}),
+}
