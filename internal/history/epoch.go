@@ -76,8 +76,11 @@ func Inherited[T any](epoch *Log, s *Series[T]) bool {
 // Rewound reports whether an epoch began with another state of an allocation than the last one ended with.
 // The allocation's client has moved on, and Nomad does not promise that the two come to agree.
 func (l *Log) Rewound(allocID string) bool {
+	if l.previous == nil {
+		return false
+	}
 	s := l.Allocs.Get(allocID)
-	if s == nil || l.previous == nil || !Inherited(l, s) {
+	if s == nil || !Inherited(l, s) {
 		return false
 	}
 	// Wiped servers with which the client never registered have told it nothing.

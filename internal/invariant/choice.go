@@ -14,12 +14,13 @@ var choiceRight = Invariant{
 	Docs:  "docs/concepts/scheduling/preemption",
 	Kinds: []string{"stopped-low-index", "preemption-off", "evicted-higher-priority", "sticky-ignored"},
 	always: func(j *judge) {
+		plans := map[planKey]*surplus{}
 		for _, s := range j.Allocs.All {
 			if t, stopped := s.When(func(a *history.Alloc) bool { return !a.Wanted() }); stopped && t > s.Born() {
 				if s.At(t).DesiredStatus == api.AllocDesiredStatusEvict {
 					j.judgeEviction(s, t)
 				} else {
-					j.judgeSurplus(s, t)
+					j.judgeSurplus(s, t, plans)
 				}
 			}
 			if !inherited(j, s) {
@@ -29,34 +30,49 @@ var choiceRight = Invariant{
 	},
 }
 
-func (j *judge) judgeSurplus(s *allocSeries, t history.Time) {
+func (j *judge) judgeSurplus(s *allocSeries, t history.Time, plans map[planKey]*surplus) {
 	a := s.At(t)
 	from := j.decidedFrom(a.Job(), t)
-	plain := func(a *history.Alloc) bool {
-		return a.Wanted() && !isMigrating(a) && !a.DeploymentStatus.Canary && !a.Unknown() && a.NextAllocation == ""
-	}
 	versions := j.jobVersions(groupOf(a), from, t)
-	if len(versions) == 0 || a.NextAllocation != "" || a.Lost() || !s.Always(from, t-1, func(a *history.Alloc) bool { return plain(a) && a.Live() }) || s.Ever(0, t, (*history.Alloc).Unknown) {
+	if len(versions) == 0 || a.NextAllocation != "" || a.Lost() || !s.Always(from, t-1, func(a *history.Alloc) bool { return isPlain(a) && a.Live() }) || s.Ever(0, t, (*history.Alloc).Unknown) {
 		return
 	}
 	v := versions[len(versions)-1]
 	if slices.ContainsFunc(versions, func(other version) bool { return other != v }) || v.group == nil || v.perNode() || indexOf(a) >= v.count() {
 		return
 	}
-	var kept *history.Alloc
-	for _, other := range j.groupAllocs[groupOf(a)].during(from, t) {
-		b := other.Known(t)
-		if other != s && b.Name == a.Name {
-			return // a canary, a replacement or a twin has its index
-		}
-		stays := other.Always(from, t, plain) && j.Nodes.Get(b.NodeID).Always(from, t, (*history.Node).Ready) && !j.purged(b, t)
-		if stays && indexOf(b) >= v.count() && !b.Succeeded() {
-			kept = b
-		}
+	plan := plans[planKey{v.key(), t}]
+	if plan == nil {
+		plan = j.surplusAt(v, from, t)
+		plans[planKey{v.key(), t}] = plan
 	}
-	if kept != nil {
+	// Otherwise a canary, a replacement or a twin has its index.
+	if kept := plan.kept; kept != nil && plan.named[a.Name] == 1 {
 		j.violate("stopped-low-index", t, ofAllocs(a, kept), "for a count of %d, %s was stopped and %s %s was kept", v.count(), a.Label(), kept.Label(), kept.Status())
 	}
+}
+
+// surplus is a group as a plan leaves it: how many have each name, and one that stays with an index beyond the count.
+type surplus struct {
+	named map[string]int
+	kept  *history.Alloc
+}
+
+func (j *judge) surplusAt(v version, from, t history.Time) *surplus {
+	found := &surplus{named: map[string]int{}}
+	for _, s := range j.groupAllocs[v.key()].during(from, t) {
+		a := s.Known(t)
+		found.named[a.Name]++
+		if indexOf(a) >= v.count() && !a.Succeeded() && s.Always(from, t, isPlain) && j.Nodes.Get(a.NodeID).Always(from, t, (*history.Node).Ready) && !j.purged(a, t) {
+			found.kept = a
+		}
+	}
+	return found
+}
+
+// isPlain reports whether nothing but its index decides whether an allocation is one too many.
+func isPlain(a *history.Alloc) bool {
+	return a.Wanted() && !isMigrating(a) && !a.DeploymentStatus.Canary && !a.Unknown() && a.NextAllocation == ""
 }
 
 func (j *judge) judgeEviction(s *allocSeries, t history.Time) {
@@ -108,7 +124,7 @@ func (j *judge) judgeSticky(s *allocSeries) {
 	p, from := previous.Known(t), j.placedFrom(s)
 	old, known := j.versionOf(p)
 	// The scheduler avoids a node on which an allocation has failed, and looks afresh when the job's datacenters change.
-	if !known || p.Failed() || !slices.Equal(old.job.Datacenters, v.job.Datacenters) || history.Value(old.job.NodePool) != history.Value(v.job.NodePool) {
+	if !known || p.Failed() || !j.Nodes.Get(p.NodeID).Always(from, t, (*history.Node).Eligible) || !slices.Equal(old.job.Datacenters, v.job.Datacenters) || history.Value(old.job.NodePool) != history.Value(v.job.NodePool) {
 		return
 	}
 	var neighbours []*history.Alloc
@@ -117,7 +133,7 @@ func (j *judge) judgeSticky(s *allocSeries) {
 			neighbours = append(neighbours, other.Known(t))
 		}
 	}
-	if j.Nodes.Get(p.NodeID).Always(from, t, func(n *history.Node) bool { return n.Eligible() && j.hasRoom(n, v, neighbours, t).answer == yes }) {
+	if j.Nodes.Get(p.NodeID).Always(from, t, func(n *history.Node) bool { return j.hasRoom(n, v, neighbours, t).answer == yes }) {
 		j.violate("sticky-ignored", t, ofAllocs(a, p), "%s replaced %s on another node, though its disk is sticky and %s has room", a.Label(), p.Label(), p.NodeName)
 	}
 }

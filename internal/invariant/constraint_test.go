@@ -55,9 +55,9 @@ func TestSatisfies(t *testing.T) {
 		{"${attr.version}", "version", ">= 1.2, < 2", yes},
 		{"${attr.version}", "version", "~> 1.1.0", no},
 		{"${attr.version}", "semver", ">= 1.10.0", no},
-		{"${attr.version}", "semver", "~> 1.2", maybe},
-		{"${attr.beta}", "version", ">= 1.2", maybe},
-		{"${attr.os}", "version", ">= 1", maybe},
+		{"${attr.version}", "semver", "~> 1.2", no},
+		{"${attr.beta}", "version", ">= 1.2", no},
+		{"${attr.os}", "version", ">= 1", no},
 
 		{"${node.pool}", "=", "default", maybe}, // releases before pools do not know the name
 		{"${node.unheard_of}", "=", "x", maybe},

@@ -26,16 +26,19 @@ var disconnectPaced = Invariant{
 	},
 }
 
+// namesakesOpen bounds the look for an earlier allocation of the same name that Nomad is not done with.
+const namesakesOpen = 8
+
 // replacedWhileAway returns the unknown or lost allocation, on a node that is not ready, that s replaces, or nil.
 func (j *judge) replacedWhileAway(s *allocSeries) *allocSeries {
 	a, t := s.First(), s.Born()
 	candidates := []*allocSeries{j.Allocs.Get(a.PreviousAllocation)}
-	if a.PreviousAllocation == "" {
-		candidates = j.groupAllocs[groupOf(a)].during(t, t)
+	for other := j.namesake[s]; a.PreviousAllocation == "" && other != nil && len(candidates) < namesakesOpen; other = j.namesake[other] {
+		candidates = append(candidates, other)
 	}
 	for _, other := range candidates {
 		b := other.At(t)
-		if b == nil || b.Name != a.Name || !b.Unknown() && !b.Lost() || b.DesiredTransition != (history.Transition{}) ||
+		if b == nil || !b.Wanted() && b.Ended() && other.Changed(t) < t && a.PreviousAllocation == "" || b.Name != a.Name || !b.Unknown() && !b.Lost() || b.DesiredTransition != (history.Transition{}) ||
 			b.NextAllocation != "" && b.NextAllocation != a.ID {
 			continue
 		}
@@ -58,11 +61,10 @@ func (j *judge) judgeReplacement(s, absent *allocSeries, v version) {
 		j.violate(kind, t, ofAllocs(a, b), "%s replaced %s %s after its node was missed, though %s is %s",
 			a.Label(), b.Label(), history.Seconds(away), what, wait)
 	}
-	// Allow a second more, since the recorder can learn of an event late.
-	leeway := j.leeway(b, t) + time.Second
+	sooner := func(wait time.Duration) bool { return away < wait-earlyBy-lateBy && away < wait-j.leeway(b, t)-lateBy }
 
 	switch {
-	case b.Lost() && away < window.StopAfter-leeway:
+	case b.Lost() && sooner(window.StopAfter):
 		tooSoon("before-stop-after", "stop_on_client_after", window.StopAfter)
 	case b.Lost() || !b.Wanted():
 	case !window.Replace && (window.LostAfter > 0 || j.promises(release.NoReplaceAlone, t)):
@@ -70,7 +72,7 @@ func (j *judge) judgeReplacement(s, absent *allocSeries, v version) {
 	case !j.promises(release.DisconnectReschedules, t):
 	case !reschedule.unlimited && reschedule.attempts == 0:
 		j.violate("reschedule-off-ignored", t, ofAllocs(a, b), "%s replaced the unknown %s, though rescheduling is off", a.Label(), b.Label())
-	case away < reschedule.delay-leeway:
+	case sooner(reschedule.delay):
 		tooSoon("before-reschedule-delay", "the reschedule delay", reschedule.delay)
 	}
 }

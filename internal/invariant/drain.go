@@ -129,6 +129,9 @@ func (j *judge) judgeMigration(a *history.Alloc, t history.Time) {
 		}
 		minHealthy = min(minHealthy, v.minHealthy())
 	}
+	if int(j.countOf(groupOf(a), drainerCounts).at(t)) >= minHealthy {
+		return
+	}
 	var leaving []*history.Alloc
 	staying := 0
 	for _, s := range j.groupAllocs[groupOf(a)].during(from, t) {

@@ -228,7 +228,7 @@ func (ix deadlines) movable(a *history.Alloc, t history.Time) *api.Job {
 		return nil
 	}
 	v := versions[0]
-	if v.group == nil || v.kind() != api.JobTypeService || len(allocsAt(ix.groupAllocs[groupOf(a)], t, healthyForDrainer)) <= v.minHealthy() {
+	if v.group == nil || v.kind() != api.JobTypeService || int(ix.countOf(groupOf(a), drainerCounts).at(t)) <= v.minHealthy() {
 		return nil
 	}
 	return v.job

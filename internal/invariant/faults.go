@@ -26,6 +26,20 @@ func (ix *queries) cannotSchedule(t history.Time) string {
 
 // connected reports whether a node was ready, with no fault in its way, from from to to.
 func (ix *queries) connected(nodeID string, from, to history.Time) bool {
+	now := &ix.connectedNow
+	if now.from != from || now.to != to {
+		now.from, now.to = from, to
+		clear(now.value)
+	}
+	connected, cached := now.value[nodeID]
+	if !cached {
+		connected = ix.findConnected(nodeID, from, to)
+		now.value[nodeID] = connected
+	}
+	return connected
+}
+
+func (ix *queries) findConnected(nodeID string, from, to history.Time) bool {
 	node := ix.Nodes.Get(nodeID)
 	return node.Always(from, to, (*history.Node).Ready) && ix.hasQuorum(from, to) && !ix.abandoned(node, to) &&
 		!slices.ContainsFunc(ix.faults.during(from, to), func(f *history.FaultSpan) bool {

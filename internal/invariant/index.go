@@ -24,31 +24,36 @@ type index struct {
 
 	// An allocation is open while it is wanted or has not ended; an evaluation
 	// while it is pending or blocked; a deployment until the next begins.
-	groupAllocs spansBy[groupKey, *allocSeries]
-	nodeAllocs  spansBy[string, *allocSeries]
-	openEvals   spansBy[history.JobKey, *evalSeries]
-	deployments spansBy[history.JobKey, *deploymentSeries]
-	allocs      spans[*allocSeries]
-	evals       spans[*evalSeries]
-	jobs        spans[*jobSeries] // of the types that run until they are stopped
-	nodes       spans[*nodeSeries]
-	drains      spans[*nodeSeries]
-	ready       spansBy[string, history.Time] // when each node became ready
-	processes   spans[*history.Life]
-	services    spans[*history.Series[history.Service]]
-	faults      spans[*history.FaultSpan]
-	versions    spans[release.Version] // that servers ran
+	groupAllocs   spansBy[groupKey, *allocSeries]
+	groupAllocsOn spansBy[groupOnNode, *allocSeries]
+	nodeAllocs    spansBy[string, *allocSeries]
+	openEvals     spansBy[history.JobKey, *evalSeries]
+	deployments   spansBy[history.JobKey, *deploymentSeries]
+	allocs        spans[*allocSeries]
+	evals         spans[*evalSeries]
+	jobs          spans[*jobSeries] // of the types that run until they are stopped
+	nodes         spans[*nodeSeries]
+	drains        spans[*nodeSeries]
+	ready         spansBy[string, history.Time] // when each node became ready
+	processes     spans[*history.Life]
+	services      spans[*history.Series[history.Service]]
+	faults        spans[*history.FaultSpan]
+	versions      spans[release.Version] // that servers ran
 
 	// The latest allocation with each name, and on each node. Those of service jobs are left out.
 	latestNamed spansBy[groupKey, *allocSeries]
 	latestOn    spansBy[groupOnNode, *allocSeries]
+	// over counts those of latestNamed that are no longer live. One that is not rescheduled or lost still counts at the
+	// moment at which the next is placed.
+	over tallyBy[*api.TaskGroup]
 
-	migrated  map[*allocSeries]history.Time // when each was first marked
-	attached  map[string][]*allocSeries     // to each deployment
-	userStops map[userStop]bool
-	namesake  map[*allocSeries]*allocSeries // the one before each with the same name
-	children  map[history.JobKey][]*jobSeries
-	settled   []history.Time
+	migrated       map[*allocSeries]history.Time // when each was first marked
+	attached       map[string][]*allocSeries     // to each deployment
+	userStops      map[userStop]bool
+	updatesInPlace map[string]bool               // by evaluation
+	namesake       map[*allocSeries]*allocSeries // the one before each with the same name
+	children       map[history.JobKey][]*jobSeries
+	settled        []history.Time
 	// changesToRoom counts placements and changes to nodes, either of which can make the leader reject a part of a plan.
 	changesToRoom tally
 
@@ -77,11 +82,12 @@ type userStop struct {
 
 func newIndex(log *history.Log) *index {
 	ix := &index{
-		Log:       log,
-		migrated:  map[*allocSeries]history.Time{},
-		attached:  map[string][]*allocSeries{},
-		userStops: map[userStop]bool{},
-		children:  map[history.JobKey][]*jobSeries{},
+		Log:            log,
+		migrated:       map[*allocSeries]history.Time{},
+		attached:       map[string][]*allocSeries{},
+		userStops:      map[userStop]bool{},
+		updatesInPlace: map[string]bool{},
+		children:       map[history.JobKey][]*jobSeries{},
 	}
 	for _, mark := range log.MarksOf(history.Settled) {
 		ix.settled = append(ix.settled, mark.At)
@@ -172,6 +178,7 @@ func (ix *index) addAlloc(s *allocSeries) {
 	end := until(s, func(a *history.Alloc) bool { return a.Wanted() || !a.Ended() })
 	active := until(s, func(a *history.Alloc) bool { return !a.Ended() })
 	ix.groupAllocs.add(groupOf(first), s.Born(), end, s)
+	ix.groupAllocsOn.add(groupOnNode{groupOf(first), first.NodeID}, s.Born(), end, s)
 	ix.nodeAllocs.add(first.NodeID, s.Born(), active, s)
 	ix.allocs.add(s.Born(), active, s)
 	ix.changesToRoom.add(s.Born(), s.Born(), 1)
@@ -180,6 +187,9 @@ func (ix *index) addAlloc(s *allocSeries) {
 	}
 	deployment := ""
 	for _, state := range s.States {
+		if a := state.Value; a != nil && a.EvalID != first.EvalID {
+			ix.updatesInPlace[a.EvalID] = true
+		}
 		if a := state.Value; a != nil && a.DeploymentID != "" && a.DeploymentID != deployment {
 			deployment = a.DeploymentID
 			ix.attached[deployment] = append(ix.attached[deployment], s)
@@ -207,6 +217,13 @@ func (ix *index) addLatestAllocs() {
 		named, on := groupAndName{groupOf(a), a.Name}, groupOnNode{groupOf(a), a.NodeID}
 		ix.latestNamed.add(groupOf(a), s.Born(), cmp.Or(nextNamed[named], history.Forever)-1, s)
 		ix.latestOn.add(on, s.Born(), cmp.Or(nextOn[on], history.Forever)-1, s)
+		if ended, has := s.When(func(a *history.Alloc) bool { return !a.Live() }); has {
+			next := cmp.Or(nextNamed[named], history.Forever)
+			if last := s.Known(next); !s.Ever(0, next, (*history.Alloc).Succeeded) && (last.Failed() && last.NextAllocation != "" || last.Lost()) {
+				next--
+			}
+			ix.over.add(ix.GroupOf(s.Last()), min(ended, next), next, 1)
+		}
 		nextNamed[named], nextOn[on] = s.Born(), s.Born()
 	}
 }

@@ -64,7 +64,7 @@ func (j *judge) judgeDistinctProperty(s *allocSeries, v version, from history.Ti
 	for _, limit := range propertyLimits(v) {
 		// We cannot tell which value the scheduler saw on a node that has just changed.
 		steady := func(nodeID string) bool { return j.Nodes.Get(nodeID) != nil && j.Nodes.Get(nodeID).Changed(t) < from }
-		if !steady(a.NodeID) {
+		if !steady(a.NodeID) || j.maySharePropertyWith(limit, v, a.NodeID, t) <= limit.most {
 			continue
 		}
 		sharing := j.sharingProperty(limit, v, j.Nodes.Get(a.NodeID).Known(t), t, func(other *allocSeries) bool {
@@ -108,6 +108,10 @@ func (j *judge) judgePlacementCause(s *allocSeries, v version) {
 		back := b.Wanted() && b.Unknown() && b.NodeID == a.NodeID && !isMigrating(b)
 		return b.Live() || back && (b.NextAllocation == "" || b.NextAllocation == a.ID)
 	}
+	key := groupOf(a)
+	mayFill := func() int {
+		return int(j.countOf(key, liveInstances).at(t) + j.countOn(groupOnNode{key, a.NodeID}, wantedUnknown).at(t))
+	}
 	var occupants []*history.Alloc
 	switch {
 	case !exists:
@@ -116,13 +120,21 @@ func (j *judge) judgePlacementCause(s *allocSeries, v version) {
 	case v.perNode():
 		wanted, occupants = 1, j.nodeOccupants(s, v, from)
 	case a.DeploymentStatus.Canary:
-		wanted = history.Value(history.Value(v.group.Update).Canary)
+		if wanted = history.Value(history.Value(v.group.Update).Canary); a.Live() && int(j.countOf(key, liveCanaries).at(t)) <= wanted {
+			return
+		}
 		occupants = j.occupants(s, from, func(b *history.Alloc) bool {
 			return b.Live() && b.DeploymentStatus.Canary && b.DeploymentID == a.DeploymentID
 		})
 	case v.kind() == api.JobTypeBatch:
+		if a.Live() && mayFill()+int(j.over[v.group].at(t)) <= wanted {
+			return
+		}
 		occupants = append(j.occupants(s, from, fills), j.finishedWork(s, from)...)
 	default:
+		if a.Live() && mayFill() <= wanted {
+			return
+		}
 		occupants = j.occupants(s, from, func(b *history.Alloc) bool { return fills(b) && !b.DeploymentStatus.Canary })
 	}
 	if len(occupants) >= wanted {
@@ -139,7 +151,7 @@ func (j *judge) occupants(s *allocSeries, from history.Time, match func(*history
 	a, t := s.First(), s.Born()
 	candidates := j.groupAllocs[groupOf(a)]
 	if v, _ := j.versionOf(a); v.perNode() {
-		candidates = j.nodeAllocs[a.NodeID]
+		candidates = j.groupAllocsOn[groupOnNode{groupOf(a), a.NodeID}]
 	}
 	var occupants []*history.Alloc
 	for _, other := range candidates.during(t, t) {
@@ -176,7 +188,7 @@ func (j *judge) finishedWork(s *allocSeries, from history.Time) []*history.Alloc
 // nodeOccupants returns the allocations that rule out another system or sysbatch allocation on a node.
 func (j *judge) nodeOccupants(s *allocSeries, v version, from history.Time) []*history.Alloc {
 	a := s.First()
-	occupants := j.occupants(s, from, func(b *history.Alloc) bool { return groupOf(b) == groupOf(a) && b.Live() })
+	occupants := j.occupants(s, from, (*history.Alloc).Live)
 	if v.kind() != api.JobTypeSysbatch {
 		return occupants
 	}

@@ -16,16 +16,25 @@ type queries struct {
 	*index
 	// inPlace caches needsNoRestart.
 	inPlace map[[2]*api.TaskGroup]bool
-	// These cache tasksOf, clockOffset, counts, settings and touchedJobs.
-	tasks   map[*allocSeries][]*taskLife
-	offsets map[string]history.Time
-	counted *counts
-	written []*setting
-	touched *span[[]*history.Job]
+	// These cache tasksOf, clockOffset, counts, countOn, countByValue, settings and touchedJobs.
+	tasks          map[*allocSeries][]*taskLife
+	offsets        map[string]history.Time
+	counted        *counts
+	filtered       map[filtered]*tally
+	byValue        map[groupAttribute]*valueCounts
+	written        []*setting
+	recentVersions map[*history.Alloc]version
+	// connectedNow caches connected for one moment, by node.
+	connectedNow span[map[string]bool]
+	touched      *span[[]*history.Job]
 }
 
 func newQueries(log *history.Log) *queries {
-	return &queries{index: newIndex(log), inPlace: map[[2]*api.TaskGroup]bool{}, tasks: map[*allocSeries][]*taskLife{}, offsets: map[string]history.Time{}}
+	return &queries{
+		index: newIndex(log), inPlace: map[[2]*api.TaskGroup]bool{}, tasks: map[*allocSeries][]*taskLife{}, offsets: map[string]history.Time{},
+		recentVersions: map[*history.Alloc]version{}, connectedNow: span[map[string]bool]{value: map[string]bool{}},
+		filtered: map[filtered]*tally{}, byValue: map[groupAttribute]*valueCounts{},
+	}
 }
 
 // staleness is the oldest that a scheduler's view of the cluster is taken to be.
@@ -43,6 +52,10 @@ type version struct {
 
 func (v version) kind() string { return history.Value(v.job.Type) }
 
+func (v version) key() groupKey {
+	return groupKey{history.JobKey{Namespace: *v.job.Namespace, ID: *v.job.ID}, *v.group.Name}
+}
+
 func (v version) count() int { return history.Value(v.group.Count) }
 
 // perNode reports whether the job is a system or a sysbatch job.
@@ -50,8 +63,20 @@ func (v version) perNode() bool {
 	return v.kind() == api.JobTypeSystem || v.kind() == api.JobTypeSysbatch
 }
 
+// recentAllocs keeps the cache of versionOf small enough for the processor's own, which is what makes it quicker.
+const recentAllocs = 2048
+
 func (ix *queries) versionOf(a *history.Alloc) (version, bool) {
-	v := version{ix.SpecOf(a), ix.GroupOf(a)}
+	v, cached := ix.recentVersions[a]
+	if !cached {
+		if v.job = ix.SpecOf(a); v.job != nil {
+			v.group = v.job.LookupTaskGroup(a.TaskGroup)
+		}
+		if len(ix.recentVersions) >= recentAllocs {
+			clear(ix.recentVersions)
+		}
+		ix.recentVersions[a] = v
+	}
 	return v, v.group != nil
 }
 

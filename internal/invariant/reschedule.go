@@ -88,7 +88,7 @@ func (j *judge) judgeReschedule(s *allocSeries, failed *history.Alloc, earlier [
 		}
 	}
 	// This compares the server's clock with the client's, as Nomad itself does.
-	if waited := time.Unix(0, a.CreateTime).Sub(failedAt); waited < delay-j.leeway(failed, s.Born()) {
+	if waited := time.Unix(0, a.CreateTime).Sub(failedAt); waited < delay-earlyBy && waited < delay-j.leeway(failed, s.Born()) {
 		j.violate("too-soon", s.Born(), ofAllocs(a, failed), "%s replaced %s %s after it failed, though the reschedule delay is %s",
 			a.Label(), failed.Label(), history.Seconds(waited), delay)
 	}

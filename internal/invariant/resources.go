@@ -19,52 +19,96 @@ var resourcesExclusive = Invariant{
 	Kinds: []string{"port-shared", "core-shared", "overcommitted"},
 	always: func(j *judge) {
 		for _, node := range j.Nodes.All {
-			var alive []lifetime
-			for _, life := range j.lifetimes(node.First().ID) {
-				// The servers free a lost allocation's resources at once, and its client cannot know that in time.
-				if lostAt, lost := life.alloc.When((*history.Alloc).Lost); lost {
-					if lostAt <= life.from {
-						continue
-					}
-					life.to = min(life.to, lostAt)
-				}
-				alive = slices.DeleteFunc(alive, func(other lifetime) bool { return other.to <= life.from })
-				j.judgeStart(node, life, alive)
-				alive = append(alive, life)
-			}
+			j.judgeNodeUse(node)
 		}
 	},
 }
 
-// judgeStart uses the resources that allocations were first given. resourcesStable checks that they do not change.
-func (j *judge) judgeStart(node *history.Series[history.Node], life lifetime, alive []lifetime) {
+// exclusive is a port or a core.
+type exclusive struct {
+	core   bool
+	number int
+}
+
+func exclusivesOf(r history.Resources) (held []exclusive) {
+	for _, port := range r.Shared.Ports {
+		held = append(held, exclusive{number: port.Value})
+	}
+	for _, core := range r.Cores() {
+		held = append(held, exclusive{true, int(core)})
+	}
+	return held
+}
+
+// judgeNodeUse goes by the resources that allocations were first given. resourcesStable checks that they do not change.
+func (j *judge) judgeNodeUse(node *nodeSeries) {
+	var lives []lifetime
+	for _, life := range j.lifetimes(node.First().ID) {
+		// The servers free a lost allocation's resources at once, and its client cannot know that in time.
+		if lostAt, lost := life.alloc.When((*history.Alloc).Lost); lost {
+			if lostAt <= life.from {
+				continue
+			}
+			life.to = min(life.to, lostAt)
+		}
+		lives = append(lives, life)
+	}
+	var cpu, memory tally
+	for _, life := range lives {
+		task := life.alloc.First().AllocatedResources.Tasks[life.task]
+		cpu.add(life.from, life.to, task.CPU.Shares)
+		memory.add(life.from, life.to, task.Memory.MemoryMB)
+	}
+	holders := map[exclusive][]lifetime{}
+	for i, life := range lives {
+		ended := func(other lifetime) bool { return other.to <= life.from }
+		for _, held := range exclusivesOf(life.alloc.First().AllocatedResources) {
+			holders[held] = slices.DeleteFunc(holders[held], ended)
+			j.judgeSharing(life, holders[held])
+			holders[held] = append(holders[held], life)
+		}
+		if overcommits(node, life, amount{cpu: cpu.at(life.from), memory: memory.at(life.from)}) {
+			j.judgeTotal(node, life, slices.DeleteFunc(slices.Clone(lives[:i]), ended))
+		}
+	}
+}
+
+// seenAt is when a task started. The recorder can learn of its allocation later, and a violation is dated so that the
+// history has the allocation by then.
+func (l lifetime) seenAt() history.Time { return max(l.from, l.alloc.Born()) }
+
+func (j *judge) judgeSharing(life lifetime, alive []lifetime) {
 	starter := life.alloc.First()
-	// The recorder can learn of an allocation after its task has started. Date the violation so that the history has the
-	// allocation by then.
-	at := max(life.from, life.alloc.Born())
+	for _, other := range alive {
+		holder := other.alloc.First()
+		if kind, what := sharedResource(starter.AllocatedResources, holder.AllocatedResources); what != "" && holder != starter {
+			j.violate(kind, life.seenAt(), ofAllocs(starter, holder), "%s started on %s while %s still ran with it", starter.Label(), what, holder.Label())
+		}
+	}
+}
+
+func overcommits(node *nodeSeries, life lifetime, used amount) bool {
+	exceeds := func(n *history.Node) bool {
+		has := capacityOf(n)
+		return used.cpu > has.cpu || used.memory > has.memory
+	}
+	return node.Always(node.Born(), node.Born(), exceeds) && node.Always(min(life.from, life.alloc.Born()), life.from, exceeds)
+}
+
+func (j *judge) judgeTotal(node *nodeSeries, life lifetime, alive []lifetime) {
+	starter := life.alloc.First()
 	var used amount
 	used.addTask(starter.AllocatedResources.Tasks[life.task])
 	holders := []*history.Alloc{starter}
 	for _, other := range alive {
 		holder := other.alloc.First()
-		used.addTask(holder.AllocatedResources.Tasks[other.task])
-		if holder == starter {
-			continue
-		}
-		holders = append(holders, holder)
-		if kind, what := sharedResource(starter.AllocatedResources, holder.AllocatedResources); what != "" {
-			j.violate(kind, at, ofAllocs(starter, holder), "%s started on %s while %s still ran with it",
-				starter.Label(), what, holder.Label())
+		if used.addTask(holder.AllocatedResources.Tasks[other.task]); holder != starter {
+			holders = append(holders, holder)
 		}
 	}
-
-	exceeds := func(n *history.Node) bool {
-		has := capacityOf(n)
-		return used.cpu > has.cpu || used.memory > has.memory
-	}
-	if node.Always(min(life.from, life.alloc.Born()), life.from, exceeds) && node.Always(node.Born(), node.Born(), exceeds) {
+	if overcommits(node, life, used) {
 		has := capacityOf(node.At(life.from))
-		j.violate("overcommitted", at, ofAllocs(holders...), "when %s started, the tasks alive there had reserved %d MHz and %d MB of its %d MHz and %d MB",
+		j.violate("overcommitted", life.seenAt(), ofAllocs(holders...), "when %s started, the tasks alive there had reserved %d MHz and %d MB of its %d MHz and %d MB",
 			starter.Label(), used.cpu, used.memory, has.cpu, has.memory)
 	}
 }

@@ -103,7 +103,7 @@ func (ix *queries) coreSpeed(nodeID string) (speed int64) {
 func (ix *queries) fitVolumes(f *fit, node *history.Node, v version, neighbours []*history.Alloc, t history.Time) {
 	for _, request := range v.group.Volumes {
 		id := node.HostVolumes[request.Source].ID
-		if request.Sticky && len(ix.groupAllocs[groupKey{history.JobKey{Namespace: *v.job.Namespace, ID: *v.job.ID}, *v.group.Name}].during(0, t)) > 0 {
+		if request.Sticky && len(ix.groupAllocs[v.key()].during(0, t)) > 0 {
 			f.lower(maybe, "an earlier allocation may have left a claim on a sticky volume")
 		}
 		if id == "" {
@@ -201,6 +201,17 @@ func propertyLimits(v version) (limits []propertyLimit) {
 	return limits
 }
 
+// maySharePropertyWith returns at least the number of unfinished allocations that count against a limit on a node.
+func (ix *queries) maySharePropertyWith(limit propertyLimit, v version, nodeID string, t history.Time) (n int) {
+	value, _, _ := resolve(ix.Nodes.Get(nodeID).Known(t), limit.attribute)
+	for _, group := range v.job.TaskGroups {
+		if group == v.group || limit.wholeJob {
+			n += int(ix.countByValue(groupKey{v.key().job, *group.Name}, limit.attribute).byValue[value].at(t))
+		}
+	}
+	return n
+}
+
 // sharingProperty returns the allocations that match, and that count against a limit on a node.
 func (ix *queries) sharingProperty(limit propertyLimit, v version, node *history.Node, t history.Time, match func(*allocSeries) bool) (sharing []*history.Alloc) {
 	value, _, _ := resolve(node, limit.attribute)
@@ -208,7 +219,7 @@ func (ix *queries) sharingProperty(limit propertyLimit, v version, node *history
 		if group != v.group && !limit.wholeJob {
 			continue
 		}
-		for _, s := range ix.groupAllocs[groupKey{history.JobKey{Namespace: *v.job.Namespace, ID: *v.job.ID}, *group.Name}].during(t-staleness, t) {
+		for _, s := range ix.groupAllocs[groupKey{v.key().job, *group.Name}].during(t-staleness, t) {
 			if other := ix.Nodes.Get(s.First().NodeID).Known(t); other != nil && match(s) {
 				if has, _, _ := resolve(other, limit.attribute); has == value {
 					sharing = append(sharing, s.Known(t))

@@ -43,6 +43,17 @@ func (s *spans[T]) during(from, to history.Time) []T {
 	return s.last.value
 }
 
+// all yields every value.
+func (s *spans[T]) all() iter.Seq[T] {
+	return func(yield func(T) bool) {
+		for _, item := range history.Value(s).items {
+			if !yield(item.value) {
+				return
+			}
+		}
+	}
+}
+
 func (s *spans[T]) build(lo, hi int) history.Time {
 	if lo == hi {
 		return 0

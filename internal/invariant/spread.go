@@ -32,16 +32,16 @@ func (j *judge) judgeSpread(placed []*allocSeries) {
 	}
 	spread := spreadCount{Spread: spreads[0], count: v.count(), used: map[string]int{}}
 	valueOn := func(nodeID string) (string, bool) { return spread.valueOf(j.Nodes.Get(nodeID).Known(t)) }
-	for _, s := range j.groupAllocs[groupOf(first)].during(from, t) {
-		if s.Born() == t || !s.Ever(from, t, unfinished) {
-			continue
-		}
-		// One that the plan stops or updates in place is counted in a way of the scheduler's own.
-		if s.Changed(t) >= from && (!s.Always(from, t, unfinished) || s.At(t).EvalID == first.EvalID) || j.purged(s.Known(t), t) {
-			return
-		}
-		if value, set := valueOn(s.First().NodeID); set {
-			spread.used[value]++
+	// One that the plan stops or updates in place is counted in a way of the scheduler's own, and so is a purged job's.
+	key, counted := groupOf(first), j.countByValue(groupOf(first), spread.Attribute)
+	all := j.counts().unfinished[key]
+	if counted.overcounted || all.during(from, t) != all.atLeastThroughout(from, t)+int64(len(placed)) || j.updatesInPlace[first.EvalID] ||
+		j.Jobs.Get(key.job).First().CreateIndex != first.Version.CreateIndex {
+		return
+	}
+	for value, allocs := range counted.byValue {
+		if n := int(allocs.at(t - 1)); n > 0 && value != "" {
+			spread.used[spread.share(value)] += n
 		}
 	}
 	for _, s := range slices.SortedFunc(slices.Values(placed), func(a, b *allocSeries) int { return cmp.Compare(indexOf(a.First()), indexOf(b.First())) }) {
@@ -75,10 +75,15 @@ func (s spreadCount) valueOf(node *history.Node) (value string, set bool) {
 		return "", false
 	}
 	value, set, _ = resolve(node, s.Attribute)
+	return s.share(value), set
+}
+
+// share returns the target that a value counts towards.
+func (s spreadCount) share(value string) string {
 	if len(s.SpreadTarget) > 0 && !slices.ContainsFunc(s.SpreadTarget, func(t *api.SpreadTarget) bool { return t.Value == value }) {
-		value = otherValues
+		return otherValues
 	}
-	return value, set
+	return value
 }
 
 // wanted is how many allocations a value should get.

@@ -61,7 +61,7 @@ func (j *judge) wrongStopOf(s *allocSeries, own version, from, t history.Time) (
 
 	for _, current := range j.jobVersions(groupOf(a), from, t) {
 		switch {
-		case current.group == nil || *current.job.CreateIndex != *own.job.CreateIndex || j.isSurplus(s, current, from, t):
+		case current.group == nil || *current.job.CreateIndex != *own.job.CreateIndex:
 			return nil
 		case current.job != own.job && reconnected:
 			return nil // Nomad does not update a reconnected allocation in place
@@ -72,7 +72,7 @@ func (j *judge) wrongStopOf(s *allocSeries, own version, from, t history.Time) (
 		default:
 			wrong = &wrongStop{"no-cause", "with no cause"}
 		}
-		if wrong == nil {
+		if wrong == nil || j.isSurplus(s, current, from, t) {
 			return nil
 		}
 	}
@@ -96,10 +96,16 @@ func (j *judge) wrongEviction(a *history.Alloc, own version) *wrongStop {
 // isSurplus reports whether the group has all that it wants without this allocation.
 func (j *judge) isSurplus(s *allocSeries, v version, from, t history.Time) bool {
 	a := s.At(t)
+	candidates := j.groupAllocs[groupOf(a)]
+	if v.perNode() {
+		candidates = j.groupAllocsOn[groupOnNode{groupOf(a), a.NodeID}]
+	} else if int(j.countOf(groupOf(a), placeHolders).atLeastThroughout(t-1, t)) >= v.count() {
+		return true
+	}
 	others := 0
-	for _, other := range j.groupAllocs[groupOf(a)].during(from, t) {
+	for _, other := range candidates.during(from, t) {
 		b := other.Known(t)
-		if other == s || other.Born() == t || v.perNode() && b.NodeID != a.NodeID {
+		if other == s || other.Born() == t {
 			continue
 		}
 		// A failed allocation holds its place until it is rescheduled, but not against the one that it was to replace.
@@ -139,8 +145,9 @@ func (j *judge) wrongUpdate(a *history.Alloc, own, current version, from, t hist
 		// A system job's new version leaves an ineligible node.
 		return j.fits(n, current, a.Name).answer == yes && (n.Eligible() || !current.perNode())
 	})
-	neighbours := slices.DeleteFunc(j.neighbours(a.NodeID, from), func(b *history.Alloc) bool { return b.ID == a.ID })
-	if staysPut && len(propertyLimits(current)) == 0 && len(distinctHostsConflicts(current, neighbours)) == 0 && j.needsNoRestart(own, current) && !a.DeploymentStatus.Canary {
+	crowded := distinctHostsConflicts(current, []*history.Alloc{a}) != nil &&
+		slices.ContainsFunc(distinctHostsConflicts(current, j.neighbours(a.NodeID, from)), func(b *history.Alloc) bool { return b.ID != a.ID })
+	if staysPut && len(propertyLimits(current)) == 0 && !crowded && j.needsNoRestart(own, current) && !a.DeploymentStatus.Canary {
 		return &wrongStop{"needless-restart", fmt.Sprintf("for job version %d, which needs no restart", *current.job.Version)}
 	}
 

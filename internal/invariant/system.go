@@ -48,15 +48,16 @@ func (j *judge) judgeSystemNode(job *history.Job, v version, node *history.Node,
 
 	deployment := j.deploymentOf(job, t)
 	heldBack := deployment != nil && (deployment.Active() || deployment.Status == api.DeploymentStatusFailed)
+	if !node.Eligible() || v.count() == 0 || len(live) > 0 && (heldBack || live[0].Version == nil || *live[0].Version == job.JobVersion) {
+		return
+	}
 	others := slices.DeleteFunc(j.neighbours(node.ID, t), func(a *history.Alloc) bool { return slices.Contains(live, a) })
 	room := j.hasRoom(node, v, others, t)
-	if !node.Eligible() || v.count() == 0 || room.answer == no {
+	if room.answer == no {
 		return
 	}
 	if len(live) > 0 {
-		if a := live[0]; heldBack || a.Version == nil || *a.Version == job.JobVersion {
-			return
-		} else if room.answer == maybe {
+		if room.answer == maybe {
 			j.unchecked("whether %s fits on %s: %s", job.ID, node.Name, room.reason)
 		} else {
 			j.violate("stale-version", t, ofAllocs(live...), "the system job %s is at version %d, and nothing is updating %s", job.ID, job.Version, list(live))

@@ -19,11 +19,16 @@ var taskHasItsShare = Invariant{
 	},
 	needs: hostInspections,
 	settled: func(j *judge, t history.Time) {
+		owners := map[string][]*history.Alloc{}
 		for _, task := range j.inspectedTasks(t) {
-			if j.connectedOrSkip(task.alloc, t) {
+			if node := task.alloc.NodeID; j.connectedOrSkip(task.alloc, t) {
+				if _, known := owners[node]; !known {
+					owners[node] = j.coreOwners(node, t)
+				}
 				task.judgeUser(j)
 				task.judgeLimits(j)
-				task.judgeSharing(j)
+				task.judgePorts(j)
+				task.judgeOthersCores(j, owners[node])
 				task.judgeFolders(j)
 				task.judgeData(j)
 			}
@@ -109,30 +114,39 @@ func (task inspectedTask) judgeLimits(j *judge) {
 	}
 }
 
-// judgeSharing looks for what the task uses of its neighbours'.
-func (task inspectedTask) judgeSharing(j *judge) {
-	first := j.Allocs.Get(task.AllocID).First().AllocatedResources
-	told := func(port int) bool {
-		return slices.ContainsFunc(first.Shared.Ports, func(p history.Port) bool { return p.Value == port })
-	}
-	confined := task.spec.Driver == "exec"
-	if !confined && !slices.ContainsFunc(task.Listens, told) {
-		return
-	}
-	for _, other := range j.neighbours(task.alloc.NodeID, task.t) {
-		if other.ID == task.AllocID || !other.Running() || !other.Wanted() {
+// judgePorts looks for a port that the task was told of, and that is now a neighbour's. Any other is its own choice.
+func (task inspectedTask) judgePorts(j *judge) {
+	for _, port := range task.Listens {
+		holds := func(a *history.Alloc) bool {
+			return slices.ContainsFunc(a.AllocatedResources.Shared.Ports, func(p history.Port) bool { return p.Value == port })
+		}
+		if !holds(j.Allocs.Get(task.AllocID).First()) || holds(task.alloc) {
 			continue
 		}
-		for _, port := range other.AllocatedResources.Shared.Ports {
-			// Any other port is the task's own choice.
-			if slices.Contains(task.Listens, port.Value) && told(port.Value) && !slices.ContainsFunc(task.alloc.AllocatedResources.Shared.Ports, func(p history.Port) bool { return p.Value == port.Value }) {
-				task.violate(j, "listens-on-others-port", "still listens on port %d, which %s has been given", port.Value, other.Label())
+		for _, other := range j.neighbours(task.alloc.NodeID, task.t) {
+			if other.Running() && other.Wanted() && holds(other) {
+				task.violate(j, "listens-on-others-port", "still listens on port %d, which %s has been given", port, other.Label())
 			}
 		}
-		// With every core reserved, the kernel gives the others all of them.
-		reserved := other.AllocatedResources.Cores()
-		if confined && len(reserved) > 0 && slices.Contains(task.Cores, reserved[0]) && j.freeCores(j.Nodes.Get(other.NodeID).At(task.t), j.neighbours(other.NodeID, task.t)) > 0 {
-			task.violate(j, "wrong-cores", "may run on core %d, which %s has reserved", reserved[0], other.Label())
+	}
+}
+
+// coreOwners returns the running allocations that have reserved cores on a node. With every core reserved, the kernel
+// gives the others all of them, and it returns none.
+func (ix *queries) coreOwners(nodeID string, t history.Time) []*history.Alloc {
+	neighbours := ix.neighbours(nodeID, t)
+	if ix.freeCores(ix.Nodes.Get(nodeID).At(t), neighbours) == 0 {
+		return nil
+	}
+	return slices.DeleteFunc(neighbours, func(a *history.Alloc) bool {
+		return !a.Running() || !a.Wanted() || len(a.AllocatedResources.Cores()) == 0
+	})
+}
+
+func (task inspectedTask) judgeOthersCores(j *judge, owners []*history.Alloc) {
+	for _, other := range owners {
+		if core := other.AllocatedResources.Cores()[0]; other.ID != task.AllocID && task.spec.Driver == "exec" && slices.Contains(task.Cores, core) {
+			task.violate(j, "wrong-cores", "may run on core %d, which %s has reserved", core, other.Label())
 		}
 	}
 }

@@ -12,44 +12,62 @@ var updatePaced = Invariant{
 	Docs:  "docs/job-specification/update#max_parallel",
 	Kinds: []string{"too-many-at-once", "no-canaries", "before-stagger"},
 	always: func(j *judge) {
+		var updates []*allocSeries
+		// begun counts each version's updates at their first moment, and underWay until their health is decided.
+		var begun tallyBy[*api.TaskGroup]
+		var underWay tallyBy[groupKey]
 		for _, s := range bornInEpoch(j, j.Allocs.All) {
-			a, t := s.First(), s.Born()
-			v, ok := j.specOf(a)
-			if !ok || !j.isUpdate(s) {
-				continue
+			if v, ok := j.specOf(s.First()); ok && j.isUpdate(s) {
+				updates = append(updates, s)
+				begun.add(v.group, s.Born(), s.Born(), 1)
+				underWay.add(v.key(), s.Born(), max(s.Born(), until(s, awaitsHealth)-1), 1)
 			}
+		}
+		for _, s := range updates {
+			v, _ := j.versionOf(s.First())
 			j.judgeFirstStep(s, v)
-			j.judgeStagger(s, v)
-			limit := history.Value(history.Value(v.group.Update).MaxParallel)
-			if v.kind() == api.JobTypeSystem {
-				// Before 1.11 only the job's own block paces a system job.
-				if jobLimit := history.Value(history.Value(v.job.Update).MaxParallel); jobLimit > 0 {
-					limit = max(limit, jobLimit)
-				} else if a.DeploymentID == "" {
-					continue
-				}
-			} else if v.kind() != api.JobTypeService {
-				continue
-			}
-
-			var underWay []*history.Alloc
-			for _, other := range j.groupAllocs[groupOf(a)].during(t, t) {
-				b := other.At(t)
-				// With no deployment there is no health to wait for, and only one plan can be judged.
-				waiting := b != nil && a.DeploymentID != "" && b.DeploymentID == a.DeploymentID && b.Live() && b.DeploymentStatus.Healthy == nil
-				if other.Born() != t && !waiting || !j.isUpdate(other) {
-					continue
-				} else if other.Born() == t || j.connected(b.NodeID, other.Born(), t) {
-					underWay = append(underWay, other.First())
-				} else {
-					j.unchecked("%s may have been out of touch with the servers during an update", b.NodeName)
-				}
-			}
-			if limit > 0 && len(underWay) > limit {
-				j.violate("too-many-at-once", t, offBy(len(underWay)-limit, ofGroup(groupOf(a), underWay)), "%d allocations were being updated at once, though max_parallel is %d: %s", len(underWay), limit, list(underWay))
+			j.judgeStagger(s, v, begun[v.group])
+			if limit := updateLimit(s.First(), v); limit > 0 && int(underWay[v.key()].at(s.Born())) > limit {
+				j.judgeParallel(s, limit)
 			}
 		}
 	},
+}
+
+// With no deployment there is no health to wait for, and only one plan can be judged.
+func awaitsHealth(a *history.Alloc) bool {
+	return a.DeploymentID != "" && a.Live() && a.DeploymentStatus.Healthy == nil
+}
+
+// updateLimit returns how many of a group may be updated at once, or 0 for any number.
+func updateLimit(a *history.Alloc, v version) int {
+	limit, jobLimit := history.Value(history.Value(v.group.Update).MaxParallel), history.Value(history.Value(v.job.Update).MaxParallel)
+	switch {
+	// Before 1.11 only the job's own block paces a system job.
+	case v.kind() == api.JobTypeSystem && jobLimit > 0:
+		return max(limit, jobLimit)
+	case v.kind() == api.JobTypeSystem && a.DeploymentID != "", v.kind() == api.JobTypeService:
+		return limit
+	}
+	return 0
+}
+
+func (j *judge) judgeParallel(s *allocSeries, limit int) {
+	a, t := s.First(), s.Born()
+	var underWay []*history.Alloc
+	for _, other := range j.groupAllocs[groupOf(a)].during(t, t) {
+		b := other.At(t)
+		if other.Born() != t && (b == nil || b.DeploymentID != a.DeploymentID || !awaitsHealth(b)) || !j.isUpdate(other) {
+			continue
+		} else if other.Born() == t || j.connected(b.NodeID, other.Born(), t) {
+			underWay = append(underWay, other.First())
+		} else {
+			j.unchecked("%s may have been out of touch with the servers during an update", b.NodeName)
+		}
+	}
+	if len(underWay) > limit {
+		j.violate("too-many-at-once", t, offBy(len(underWay)-limit, ofGroup(groupOf(a), underWay)), "%d allocations were being updated at once, though max_parallel is %d: %s", len(underWay), limit, list(underWay))
+	}
 }
 
 // judgeFirstStep goes by the job, where stop-has-cause goes by the canaries that the deployment says it wants.
@@ -65,10 +83,10 @@ func (j *judge) judgeFirstStep(s *allocSeries, v version) {
 }
 
 // judgeStagger is for a system job that has no deployment to pace it.
-func (j *judge) judgeStagger(s *allocSeries, v version) {
+func (j *judge) judgeStagger(s *allocSeries, v version, begun *tally) {
 	a, t, update := s.First(), s.Born(), history.Value(v.job.Update)
 	stagger, limit := history.Value(update.Stagger), history.Value(update.MaxParallel)
-	if v.kind() != api.JobTypeSystem || a.DeploymentID != "" || stagger == 0 || limit == 0 {
+	if v.kind() != api.JobTypeSystem || a.DeploymentID != "" || stagger <= lateBy || limit == 0 || int(begun.during(t-stagger+lateBy, t-1)) < limit {
 		return
 	}
 	var recent []*history.Alloc

@@ -44,26 +44,7 @@ type busy struct {
 
 // generate returns a history of a little over that many records, which it also passes to emit.
 func (w workload) generate(records int, emit func(history.Record)) *history.Log {
-	s := emptyStory()
-	s.pace, s.emit = 100*time.Millisecond, func(r history.Record) { s.Add(r); emit(r) }
-	b := &busy{story: s, workload: w, rand: rand.New(rand.NewPCG(1, 2)), live: map[string][]string{}, agents: map[string]string{}}
-	b.about("agent").register(system)
-	for i := range w.nodes {
-		b.node(fmt.Sprint("c", i), sized(100_000))
-		b.startAgent(fmt.Sprint("c", i))
-	}
-	for i := range w.jobs {
-		job := fmt.Sprint("job", i)
-		b.about(job).register(counting(w.count), revision("0"), constrained("${node.datacenter}", "=", "dc1"), func(_ *api.Job, g *api.TaskGroup) {
-			g.Services = []*api.Service{{Name: "http", Provider: "nomad"}}
-		})
-		for n := range w.count {
-			id := b.id()
-			b.place(id, b.anyNode(), instance(n), port(b.serial))
-			b.bringUp(id)
-			b.live[job] = append(b.live[job], id)
-		}
-	}
+	b := w.begin(emit)
 	for b.Records < records {
 		for from := b.Records; b.Records < from+settleEvery; {
 			b.about(fmt.Sprint("job", b.rand.IntN(w.jobs))).after(staleness)
@@ -72,6 +53,42 @@ func (w workload) generate(records int, emit func(history.Record)) *history.Log 
 		b.settle()
 	}
 	return b.Log
+}
+
+// largeGroup returns a history in which each thing that can happen to a whole group happens once.
+func largeGroup(count int, emit func(history.Record)) *history.Log {
+	b := workload{nodes: 5, jobs: 1, count: count}.begin(emit)
+	for _, event := range []func(*busy){(*busy).roll, (*busy).updateInPlace, (*busy).crashMany, (*busy).partition, (*busy).drain, (*busy).runBatch, (*busy).halve} {
+		b.about("job0").after(staleness)
+		event(b)
+		b.settle()
+	}
+	return b.Log
+}
+
+func (w workload) begin(emit func(history.Record)) *busy {
+	s := emptyStory()
+	s.pace, s.emit = 100*time.Millisecond, func(r history.Record) { s.Add(r); emit(r) }
+	b := &busy{story: s, workload: w, rand: rand.New(rand.NewPCG(1, 2)), live: map[string][]string{}, agents: map[string]string{}}
+	b.about("agent").register(system)
+	for i := range w.nodes {
+		b.node(fmt.Sprint("c", i), sized(10_000_000))
+		b.startAgent(fmt.Sprint("c", i))
+	}
+	for i := range w.jobs {
+		job := fmt.Sprint("job", i)
+		b.about(job).register(counting(w.count), revision("0"), constrained("${node.datacenter}", "=", "dc1"), func(_ *api.Job, g *api.TaskGroup) {
+			g.Services = []*api.Service{{Name: "http", Provider: "nomad"}}
+			g.Constrain(api.NewConstraint("${node.datacenter}", api.ConstraintDistinctProperty, fmt.Sprint(w.count)))
+		})
+		for n := range w.count {
+			id := b.id()
+			b.place(id, b.anyNode(), instance(n), port(b.serial))
+			b.bringUp(id)
+			b.live[job] = append(b.live[job], id)
+		}
+	}
+	return b
 }
 
 func (b *busy) id() string {
@@ -163,6 +180,40 @@ func (b *busy) crash() {
 	b.bringDown(b.live[b.jobID][i], failed)
 	b.after(30 * time.Second)
 	b.move(i, "alloc-failure")
+}
+
+func (b *busy) crashMany() {
+	for range b.count / 4 {
+		b.crash()
+	}
+}
+
+func (b *busy) halve() {
+	b.count /= 2
+	b.register(counting(b.count))
+	surplus := b.live[b.jobID][b.count:]
+	b.evaluate("job-scaling", func() {
+		b.mark(history.Step)
+		for _, id := range surplus {
+			b.also().set(id, stopped)
+		}
+		for _, id := range b.live[b.jobID][:b.count] {
+			b.also().set(id, b.current)
+		}
+	})
+	for _, id := range surplus {
+		b.bringDown(id, complete)
+	}
+}
+
+// runBatch runs the instances of a batch job one after the other.
+func (b *busy) runBatch() {
+	b.about("batch").register(batch, counting(b.count))
+	for i := range b.count {
+		id := b.id()
+		b.evaluate("queued-allocs", func() { b.run(id, b.anyNode(), instance(i)) })
+		b.end(id, complete)
+	}
 }
 
 func (b *busy) restart() {
