@@ -18,8 +18,7 @@ func (a *Alloc) Crash() {
 		if i < 0 {
 			return errors.New("its host has none")
 		}
-		_, err := a.Node().agent.Host.Run(a.c.steps.Context(), fmt.Sprint("kill -9 ", lifetimes[i].PID))
-		return err
+		return a.Node().agent.KillProcess(a.c.steps.Context(), lifetimes[i].PID)
 	}, "kill the process of %s", history.Short(a.ID))
 }
 

@@ -362,8 +362,8 @@ defects:
 
   - scenario: "*"
     shows_in: Reconnect/restart_while_cut_off
-    check: [processes-match, same-process]
-    kind: [process-gone, reported-ended, disturbed]
+    check: [processes-match, restart-paced, restart-harmless, same-process]
+    kind: [process-gone, reported-ended, cannot-start-again, task-failed, disturbed]
     cause: service-fails-at-restart-while-cut-off
     upstream: "#26079, #24461"
     reason: An agent that starts while cut off fails the running allocations that have a Nomad service.
@@ -651,7 +651,7 @@ defects:
     check: job-status-derived
     kind: wrong-status
     cause: status-from-evaluations-of-longer-id
-    releases: ">= 1.11, < 1.11.3"
+    releases: ">= 1.9.6, < 1.11.3"
     upstream: "#27516"
     reason: A job that has ended is pending while another, whose ID starts with its ID, has an evaluation waiting.
 

@@ -17,10 +17,11 @@ const findAgent = `grep -lsxz "$CONFIG_DIR[/]*" /proc/[0-9]*/cmdline; true`
 
 var digits = regexp.MustCompile(`\d+`)
 
-// shellCommands matches the scripts that the invariants must know of, since they do what only Nomad otherwise does.
+// shellCommands matches the scripts that may do what only Nomad otherwise does. The invariants must know of those.
 var shellCommands = map[history.CommandKind]*regexp.Regexp{
 	history.UnknownCommand: regexp.MustCompile(`(^|[^\w/])nomad\s|\$\{?NOMAD\b|4646|/v1/|\.db\b|client-id`),
 	history.KillProcess:    regexp.MustCompile(`\b(p?kill|killall)\b`),
+	history.ShellCommand:   regexp.MustCompile(``),
 }
 
 // Shell runs a user's script on the agent's host. There, nomad is the agent's own binary, @DIR@ is
@@ -47,10 +48,21 @@ func (a *Agent) Shell(ctx context.Context, script string) (string, error) {
 	}
 	for kind, pattern := range shellCommands {
 		if pattern.MatchString(script) {
-			// Whatever it does is over when it returns.
-			command := &history.Command{Kind: kind, ID: a.Name, Sent: a.Cluster.Journal.Now(), Acknowledged: true}
-			defer a.Cluster.Journal.Add(history.Record{Command: command})
+			defer a.recordCommand(kind)()
 		}
 	}
 	return a.Host.Run(ctx, `nomad() { "$NOMAD" "$@"; }; `+strings.ReplaceAll(script, "@DIR@", host.Dir+"/extra"), env...)
+}
+
+// KillProcess kills a process on the agent's host, and tells the history that a step has done so.
+func (a *Agent) KillProcess(ctx context.Context, pid int) error {
+	defer a.recordCommand(history.KillProcess)()
+	_, err := a.Host.Run(ctx, fmt.Sprint("kill -9 ", pid))
+	return err
+}
+
+// recordCommand notes that a command on the host begins. Whatever it does is over when the result is called.
+func (a *Agent) recordCommand(kind history.CommandKind) (done func()) {
+	command := &history.Command{Kind: kind, ID: a.Name, Sent: a.Cluster.Journal.Now(), Acknowledged: true}
+	return func() { a.Cluster.Journal.Add(history.Record{Command: command}) }
 }

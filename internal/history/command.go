@@ -37,8 +37,11 @@ const (
 
 	ConfigureScheduler CommandKind = "scheduler set-config"
 	CollectGarbage     CommandKind = "system gc"
+	CollectOnClient    CommandKind = "client gc"
 	SaveSnapshot       CommandKind = "snapshot save"
 
+	// ShellCommand is any script that a step runs on the host that ID names.
+	ShellCommand CommandKind = "shell"
 	// KillProcess is a shell command that may signal a process on the host that ID names.
 	KillProcess CommandKind = "kill"
 	// UnknownCommand is one that may have changed anything, such as a shell command on a host that calls nomad.
@@ -58,6 +61,8 @@ type Command struct {
 	// KeepsCounts and KeepsResources are set if a registration leaves those as they are.
 	KeepsCounts    bool `json:"KeepsCounts,omitempty"`
 	KeepsResources bool `json:"KeepsResources,omitempty"`
+	// IfIndex is set for a check-and-set. It is the modify index that the job or variable must have, or 0 if it must not exist.
+	IfIndex *uint64 `json:"IfIndex,omitempty"`
 	// Groups are those to scale or to promote. To promote none is to promote all.
 	Groups  []string `json:"Groups,omitempty"`
 	Count   int      `json:"Count,omitempty"`
@@ -85,6 +90,10 @@ type Command struct {
 	// These are from the answer.
 	EvalID         string `json:"EvalID,omitempty"`
 	JobModifyIndex uint64 `json:"JobModifyIndex,omitempty"`
+	// ModifyIndex is a variable's.
+	ModifyIndex uint64 `json:"ModifyIndex,omitempty"`
+	// Unchanged has the groups in which a plan's diff shows no change.
+	Unchanged []string `json:"Unchanged,omitempty"`
 	// Plan has what a plan foretells for each group. It is nil if some group could not be placed.
 	Plan map[string]PlannedUpdates `json:"Plan,omitempty"`
 }

@@ -3,7 +3,7 @@ package history
 import "time"
 
 // No event tells of the things in this file. The harness reads them, and records each again when it has changed.
-// A Summary and an Inspection are read only when the cluster is about to settle, and are stale at any other moment.
+// A Summary, an Inspection and Remains are read only when the cluster is about to settle, and are stale at any other moment.
 
 // Summary is what the servers list of a job.
 type Summary struct {
@@ -47,6 +47,10 @@ type Settings struct {
 	MaxKillTimeout  time.Duration `json:"MaxKillTimeout,omitempty"`
 	TemplateWait    time.Duration `json:"TemplateWait,omitempty"`
 	Reserved        Reserved      `json:"Reserved,omitzero"`
+	AllocDir        string        `json:"AllocDir,omitempty"`
+	// A client collects ended allocations once it has more than GCMaxAllocs, or its disk or inodes are GCDiskThreshold percent full.
+	GCMaxAllocs     int     `json:"GCMaxAllocs,omitempty"`
+	GCDiskThreshold float64 `json:"GCDiskThreshold,omitempty"`
 
 	// GCThresholds has how old a server lets each kind of object get. One that is absent has Nomad's default.
 	GCThresholds map[Kind]time.Duration `json:"GCThresholds,omitempty"`
@@ -55,7 +59,15 @@ type Settings struct {
 // TaskKey names a task of an allocation.
 type TaskKey struct{ AllocID, Task string }
 
+// Remains is what a host still has of an allocation that has ended or been deleted.
+type Remains struct {
+	AllocID  string `json:"AllocID"`
+	Folder   bool   `json:"Folder,omitempty"`
+	Executor bool   `json:"Executor,omitempty"`
+}
+
 // Inspection is what the host shows of a running task. A value that could not be read is left empty.
+// That of a task that has yet to start has no PID, and only what its templates would give.
 type Inspection struct {
 	TaskKey
 	PID int `json:"PID"`

@@ -22,6 +22,8 @@ type Log struct {
 	Variables   Table[VariableKey, Variable]
 	Summaries   Table[JobKey, Summary]
 	Inspections Table[TaskKey, Inspection]
+	// Remains is by allocation.
+	Remains Table[string, Remains]
 	// Settings is by host.
 	Settings Table[string, Settings]
 
@@ -148,6 +150,8 @@ func (l *Log) Add(r Record) {
 		l.Summaries.add(r.Summary.JobKey, r.At, r.Summary)
 	case r.Inspection != nil:
 		l.Inspections.add(r.Inspection.TaskKey, r.At, r.Inspection)
+	case r.Remains != nil:
+		l.Remains.add(r.Remains.AllocID, r.At, r.Remains)
 	case r.Settings != nil:
 		l.Settings.add(r.Settings.Host, r.At, r.Settings)
 	case r.Command != nil:

@@ -41,6 +41,7 @@ type Eval struct {
 	ID                string
 	Namespace         string
 	JobID             string
+	Type              string `json:",omitempty"` // the scheduler that it is for
 	TriggeredBy       string
 	Status            string
 	StatusDescription string              `json:",omitempty"`

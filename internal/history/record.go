@@ -69,6 +69,7 @@ type Record struct {
 	Process    *Process    `json:"Process,omitempty"`
 	Exit       *Exit       `json:"Exit,omitempty"`
 	Inspection *Inspection `json:"Inspection,omitempty"`
+	Remains    *Remains    `json:"Remains,omitempty"`
 	Agent      *AgentEvent `json:"Agent,omitempty"`
 	Settings   *Settings   `json:"Settings,omitempty"`
 
@@ -99,7 +100,7 @@ func (r Record) job() JobKey {
 // isActivity reports whether a record shows that the cluster is doing something, and not only that we have looked at it
 // or spoken to it.
 func (r Record) isActivity() bool {
-	return r.Summary == nil && r.Inspection == nil && r.Settings == nil && r.Command == nil && r.Scheduler == nil
+	return r.Summary == nil && r.Inspection == nil && r.Remains == nil && r.Settings == nil && r.Command == nil && r.Scheduler == nil
 }
 
 // Kind names a kind of Nomad object.

@@ -15,13 +15,14 @@ var allocStatusDerived = Invariant{
 	Check: "alloc-status-derived",
 	Rule:  "An allocation's status follows from its tasks' states, and one that has ended or been stopped stays so.",
 	Docs:  "commands/alloc/status",
-	Kinds: []string{"wrong-status", "revived"},
+	Kinds: []string{"wrong-status", "revived", "exit-code-hides-error"},
 	always: func(j *judge) {
 		for _, s := range j.Allocs.All {
 			// The servers give these two statuses only on a client's word.
 			if last := s.Last(); last.Failed() || last.ClientStatus == api.AllocClientStatusComplete {
 				j.judgeAllocStatus(last, s.Since(history.Forever, (*history.Alloc).Ended))
 			}
+			j.judgeExitCodes(s)
 			for i, state := range s.States[1:] {
 				before, after := s.States[i].Value, state.Value
 				if before == nil || after == nil || j.Rewound(after.ID) {
@@ -45,6 +46,19 @@ var allocStatusDerived = Invariant{
 func (j *judge) judgeAllocStatus(a *history.Alloc, t history.Time) {
 	if want := wrongStatus(a); want != "" {
 		j.violate("wrong-status", min(t, j.Allocs.Get(a.ID).Changed(history.Forever)), ofAllocs(a), "%s is %s, though by its tasks it is %s", a.Label(), a.ClientStatus, want)
+	}
+}
+
+// judgeExitCodes leaves out a task that was being stopped, whose executor the client may hang up on.
+func (j *judge) judgeExitCodes(s *allocSeries) {
+	for _, l := range j.tasksOf(s) {
+		for _, e := range l.events {
+			if e.is(api.TaskKilling, api.TaskRestartSignal) || !j.Inspected {
+				break
+			} else if e.is(api.TaskTerminated) && e.ExitCode == 0 && e.Signal == 0 && !e.succeeded() && !j.agentDisturbed(l.host(), 0, e.at) {
+				j.violate("exit-code-hides-error", e.seen, l.subject(), "%s ended in an error, and is reported with exit code 0", l.label())
+			}
+		}
 	}
 }
 

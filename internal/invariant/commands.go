@@ -50,7 +50,7 @@ var commandsObeyed = Invariant{
 	Check: "commands-obeyed",
 	Rule:  "A command that Nomad acknowledges does what it says. A stop, a restart or a signal reaches its task, and no task gets one that nobody asked for.",
 	Docs:  "commands",
-	Kinds: []string{"not-done", "job-differs", "dispatched-wrongly", "unasked"},
+	Kinds: []string{"not-done", "job-differs", "dispatched-wrongly", "unasked", "check-index-ignored"},
 	needs: commands,
 	always: func(j *judge) {
 		for _, s := range j.Allocs.All {
@@ -77,9 +77,13 @@ var commandsObeyed = Invariant{
 
 // judgeCommand checks that a command has had its effect at some time. writes-kept checks that the effect lasts.
 func (j *judge) judgeCommand(c command, t history.Time) {
+	if c.IfIndex != nil {
+		j.judgeCheckAndSet(c, t)
+	}
 	switch c.Kind {
 	case history.RegisterJob:
 		j.judgeRegistration(c, t)
+		j.judgeFirstEvaluation(c, t)
 	case history.RevertJob:
 		j.judgeManualRevert(c, t)
 	case history.DispatchJob:
@@ -108,6 +112,25 @@ func (j *judge) judgeCommand(c command, t history.Time) {
 				return
 			}
 		}
+	}
+}
+
+// judgeCheckAndSet looks for another write between the one that a command was made for and its own.
+func (j *judge) judgeCheckAndSet(c command, t history.Time) {
+	between := func(index, own uint64) bool { return *c.IfIndex < index && index < own }
+	if written := j.versionWrittenBy(c, t); written != nil && j.Jobs.Get(c.Job).Ever(0, t, func(job *history.Job) bool {
+		return job.CreateIndex == written.CreateIndex && between(job.JobModifyIndex, written.JobModifyIndex)
+	}) {
+		j.violate("check-index-ignored", t, ofGroup(groupKey{job: c.Job}, nil), "version %d of the job %s was taken with the check index %d, which the job no longer had", written.Version, c.Job.ID, *c.IfIndex)
+	}
+	var overwritten, deleted bool
+	for _, other := range j.commandsDuring(history.PutVariable, 0, c.answered+grace) {
+		if c.Kind == history.PutVariable && other.Variable == c.Variable {
+			overwritten, deleted = overwritten || other.Acknowledged && between(other.ModifyIndex, c.ModifyIndex), deleted || other.Digest == ""
+		}
+	}
+	if overwritten && (*c.IfIndex > 0 || !deleted && !j.mayHaveDoneAnything(0, t)) {
+		j.violate("check-index-ignored", t, ofAgent(j.Servers()[0]), "the variable %s was written with the check index %d, which it no longer had", c.Variable.Path, *c.IfIndex)
 	}
 }
 

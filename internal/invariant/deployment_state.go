@@ -176,13 +176,14 @@ func (d deploymentAt) judgeRevert() {
 	}
 }
 
-// sameGroups reports whether two versions of a job ask for the same. A scaling policy has indexes of its own.
-func sameGroups(a, b *api.Job) bool {
-	return slices.EqualFunc(a.TaskGroups, b.TaskGroups, func(a, b *api.TaskGroup) bool {
-		left, right := *a, *b
-		left.Scaling, right.Scaling = nil, nil
-		return reflect.DeepEqual(left, right)
-	})
+// sameGroups reports whether two versions of a job ask for the same.
+func sameGroups(a, b *api.Job) bool { return slices.EqualFunc(a.TaskGroups, b.TaskGroups, sameGroup) }
+
+// sameGroup leaves out the scaling policy, which has indexes of its own.
+func sameGroup(a, b *api.TaskGroup) bool {
+	left, right := *a, *b
+	left.Scaling, right.Scaling = nil, nil
+	return reflect.DeepEqual(left, right)
 }
 
 func (j *judge) judgePause(s *deploymentSeries) {

@@ -10,9 +10,9 @@ import (
 
 var evaluationsFinish = Invariant{
 	Check: "evaluations-finish",
-	Rule:  "No evaluation stays pending past its time while the broker runs, or fails with no follow-up.",
+	Rule:  "No evaluation stays pending past its time while the broker runs, fails with no follow-up, or goes to the scheduler of another type of job.",
 	Docs:  "docs/concepts/scheduling/how-scheduling-works",
-	Kinds: []string{"still-pending", "no-follow-up"},
+	Kinds: []string{"still-pending", "no-follow-up", "wrong-scheduler"},
 	settled: func(j *judge, t history.Time) {
 		if j.canSchedule(t) {
 			j.reportOverdue(deadlines{j.queries}.dueEvals(t), t)
@@ -20,6 +20,7 @@ var evaluationsFinish = Invariant{
 	},
 	always: func(j *judge) {
 		for _, s := range j.Evals.All {
+			j.judgeScheduler(s)
 			failedAt, failed := s.When(func(e *history.Eval) bool { return e.Status == api.EvalStatusFailed })
 			if !failed || failedAt == j.ReplacedAt {
 				continue
@@ -42,6 +43,15 @@ var evaluationsFinish = Invariant{
 			}
 		}
 	},
+}
+
+func (j *judge) judgeScheduler(s *evalSeries) {
+	e := s.First()
+	job := j.Jobs.Get(e.Job())
+	// An evaluation can outlive a purge, and meet a job of the same ID and another type.
+	if e.Type != "" && job.At(s.Born()) != nil && !job.Ever(0, s.Born(), func(job *history.Job) bool { return job.Type() == e.Type }) {
+		j.violate("wrong-scheduler", s.Born(), ofEval(e), "the evaluation %s is for the %s scheduler, which is not its job's", e, e.Type)
+	}
 }
 
 func isInitializing(n *history.Node) bool { return n.Status == api.NodeStatusInit }

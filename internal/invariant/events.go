@@ -42,6 +42,13 @@ func (e event) succeeded() bool {
 // blamesScript reports whether the event says that a change script ran, and failed by itself.
 func (e event) blamesScript() bool { return strings.Contains(e.DisplayMessage, "exited with code") }
 
+// blamesTemplate reports whether the event says that a template cannot be rendered, or that its change script has failed.
+func (e event) blamesTemplate() bool {
+	return slices.ContainsFunc([]string{"Template failed:", "Template failed to read environment", "Template script failed"}, func(text string) bool {
+		return strings.HasPrefix(e.DisplayMessage, text)
+	})
+}
+
 // taskLife is all that a client has reported of one task.
 type taskLife struct {
 	alloc *allocSeries

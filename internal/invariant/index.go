@@ -37,6 +37,7 @@ type index struct {
 	ready         spansBy[string, history.Time] // when each node became ready
 	processes     spans[*history.Life]
 	services      spans[*history.Series[history.Service]]
+	remains       spans[*history.Series[history.Remains]] // until the first settled moment at which nothing was left
 	faults        spans[*history.FaultSpan]
 	versions      spans[release.Version] // that servers ran
 
@@ -138,6 +139,14 @@ func newIndex(log *history.Log) *index {
 	}
 	for _, s := range log.Services.All {
 		ix.services.add(s.Born(), until(s, func(*history.Service) bool { return true }), s)
+	}
+	for _, s := range log.Remains.All {
+		gone := until(s, func(r *history.Remains) bool { return r.Folder || r.Executor })
+		if i, _ := slices.BinarySearch(ix.settled, gone); i < len(ix.settled) {
+			ix.remains.add(s.Born(), ix.settled[i], s)
+		} else {
+			ix.remains.add(s.Born(), history.Forever, s)
+		}
 	}
 	for _, fault := range log.Faults {
 		ix.faults.add(fault.From, fault.To, fault)

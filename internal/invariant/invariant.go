@@ -71,7 +71,7 @@ func All() []Invariant {
 		batchConverges, resourcesGranted, choiceRight, scoresRight,
 		jobStatusDerived, allocStatusDerived, indexesDistinct, versionsAdvance,
 		restartPaced, tasksOrdered, killPaced, healthPaced, deploymentFollowsPolicy, periodicPaced, settingsKept, collectionSafe,
-		taskHasItsShare, templatesFollowed, restartHarmless, commandsObeyed, writesKept, planForetells,
+		taskHasItsShare, templatesFollowed, hostsCleanedUp, restartHarmless, commandsObeyed, writesKept, planForetells,
 	}
 }
 

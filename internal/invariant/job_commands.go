@@ -41,6 +41,24 @@ func (j *judge) judgeRegistration(c command, t history.Time) {
 	}
 }
 
+// judgeFirstEvaluation checks that a new job does not wait for anything, such as the delays of a purged job of the same ID.
+func (j *judge) judgeFirstEvaluation(c command, t history.Time) {
+	eval, written := j.Evals.Get(c.EvalID), j.versionWrittenBy(c, t)
+	if eval == nil || written == nil || written.CreateIndex != written.JobModifyIndex || j.Jobs.Get(c.Job).At(c.Sent) != nil || written.Stop {
+		return
+	}
+	done, complete := eval.When(func(e *history.Eval) bool { return e.Status == api.EvalStatusComplete })
+	if !complete || done > t || !j.Jobs.Get(c.Job).Always(eval.Born(), done, func(job *history.Job) bool { return job.JobVersion == written.JobVersion }) {
+		return
+	}
+	for _, group := range written.Spec.TaskGroups {
+		v := version{written.Spec, group}
+		if !v.perNode() && v.count() > 0 && eval.At(done).FailedTGAllocs[*group.Name] == nil && j.counts().unfinished[v.key()].during(c.Sent, done) == 0 {
+			j.violate("not-done", done, ofGroup(v.key(), nil), "the first evaluation of the new job %s neither placed the group %s nor failed to", c.Job.ID, *group.Name)
+		}
+	}
+}
+
 // difference names a field in which a stored job is not what a registration asked for, or is empty. It compares the
 // fields that every release has, and that the servers fill in at most when they are not set.
 func (c command) difference(kept *api.Job, withCounts bool) (field string) {
@@ -184,60 +202,4 @@ func (j *judge) judgeDispatch(c command, t history.Time) {
 type dispatchToken struct {
 	job   history.JobKey
 	token string
-}
-
-var planForetells = Invariant{
-	Check: "plan-foretells",
-	Rule:  "On a quiet cluster, a plan says how many allocations the job's first evaluation places, updates in place and stops.",
-	Docs:  "commands/job/plan",
-	Kinds: []string{"counts-differ"},
-	needs: commands,
-	always: func(j *judge) {
-		for i, state := range j.Commands[:max(0, len(j.Commands)-1)] {
-			plan, run := command{state.Value, state.At}, command{j.Commands[i+1].Value, j.Commands[i+1].At}
-			if plan.Kind == history.PlanJob && plan.Plan != nil && run.Kind == history.RegisterJob && run.Acknowledged &&
-				!run.KeepsCounts && !run.KeepsResources && reflect.DeepEqual(plan.Spec, run.Spec) {
-				j.judgePlan(plan, run)
-			}
-		}
-	},
-}
-
-func (j *judge) judgePlan(plan, run command) {
-	eval := j.Evals.Get(run.EvalID)
-	if eval == nil || eval.Last().Status != api.EvalStatusComplete || len(eval.Last().FailedTGAllocs) > 0 {
-		return
-	}
-	done, _ := eval.When(func(e *history.Eval) bool { return e.Status == api.EvalStatusComplete })
-	job := j.Jobs.Get(run.Job).At(done)
-	// A system job's plan counts all that its update will come to, and not its first step.
-	if job == nil || job.Type() != api.JobTypeService && job.Type() != api.JobTypeBatch {
-		return
-	}
-	from := plan.Sent - lateBy/2
-	if len(j.faults.during(from, done)) > 0 || len(j.openEvals[run.Job].during(from, done)) > 1 || j.changesToRoom.during(from, eval.Born()) > 0 {
-		j.unchecked("the cluster was not quiet when the job %s was planned", job.ID)
-		return
-	}
-	for _, group := range slices.Sorted(maps.Keys(plan.Plan)) {
-		var placed, inPlace, stopped int
-		for _, s := range j.groupAllocs[groupKey{run.Job, group}].during(from, done) {
-			switch before, after := s.At(from), s.Known(done); {
-			case before == nil:
-				placed++
-			case !before.Live() || s.Known(eval.Born()) != before:
-				return // releases differ in how they count what has failed or is moving
-			case !after.Wanted():
-				stopped++
-			case after.EvalID == run.EvalID:
-				inPlace++
-			}
-		}
-		p := plan.Plan[group]
-		want := [3]int{p.Place + p.Canary + p.Migrate + p.DestructiveUpdate, p.InPlaceUpdate, p.Stop + p.Migrate + p.DestructiveUpdate}
-		if got := [3]int{placed, inPlace, stopped}; got != want {
-			j.violate("counts-differ", done, ofGroup(groupKey{run.Job, group}, nil), "the plan of %s foretold %d placed, %d updated in place and %d stopped in the group %s, and there were %d, %d and %d",
-				job.ID, want[0], want[1], want[2], group, placed, inPlace, stopped)
-		}
-	}
 }

@@ -97,7 +97,7 @@ func (j *judge) judgeSummary(job *history.Job, group string, listed history.Grou
 	missing := history.Value(spec.Count) - int(j.counts().wanted[key].at(t))
 	blocked := j.hasEval(job.JobKey, t, isBlocked)
 	switch {
-	case listed.Queued > 0 && missing <= 0 && !blocked:
+	case listed.Queued > 0 && !blocked && int(j.countOf(key, liveInstances).at(t)) >= history.Value(spec.Count):
 		j.violate("queued-miscounted", t, offBy(listed.Queued, ofGroup(key, nil)), "the summary of %s counts %d queued in the group %s, where nothing waits", job.ID, listed.Queued, group)
 	// Later versions and failures bring deployments, canaries and delays, which all hold placements back without queueing them.
 	case blocked && job.Version == 0 && missing > 0 && listed.Queued != missing && listed.Failed+listed.Lost+listed.Unknown+listed.Complete == 0 &&

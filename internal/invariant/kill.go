@@ -75,6 +75,12 @@ func skipsDelays(s *allocSeries) bool {
 	return skips
 }
 
+// skippedAtOnce reports whether an allocation was marked to skip its delays no later than it was told to stop.
+func skippedAtOnce(s *allocSeries) bool {
+	t, stopped := s.When(func(a *history.Alloc) bool { return !a.Wanted() })
+	return stopped && s.At(t).DesiredTransition.NoShutdownDelay
+}
+
 func (j *judge) judgeGroupDelay(l *taskLife, killing event) {
 	s := l.alloc
 	marked, stopped := s.When(func(a *history.Alloc) bool { return !a.Wanted() })
@@ -111,7 +117,13 @@ func (j *judge) judgeKillTimes(l *taskLife, killing, ended event) {
 	limit := cmp.Or(history.Value(j.Settings.Get(l.host()).At(killing.at)).MaxKillTimeout, maxKillTimeout)
 	for _, task := range versions {
 		delay, timeout := task.ShutdownDelay, min(history.Value(task.KillTimeout), limit)
-		if most = max(most, delay+timeout); skipsDelays(l.alloc) {
+		// A task that was already stopping when a user said to skip the delay goes on waiting.
+		if skippedAtOnce(l.alloc) {
+			most = max(most, timeout)
+		} else {
+			most = max(most, delay+timeout)
+		}
+		if skipsDelays(l.alloc) {
 			delay = 0
 		}
 		least, leastDelay = min(least, delay+timeout), min(leastDelay, delay)

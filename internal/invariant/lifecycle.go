@@ -87,7 +87,7 @@ func (j *judge) judgeStopOrder(l, other *taskLife) {
 func (ix deadlines) dueTasks(t history.Time) (due []Pending) {
 	for _, s := range ix.allocs.during(t-grace, t) {
 		a := s.At(t)
-		if a == nil || len(a.TaskStates) < 2 || a.Lost() || ix.Rewound(a.ID) || ix.purged(a, t) || !ix.connected(a.NodeID, t, t) {
+		if a == nil || !hasTurns(a) || a.Lost() || ix.Rewound(a.ID) || ix.purged(a, t) || !ix.connected(a.NodeID, t, t) {
 			continue
 		}
 		lives := ix.tasksOf(s)
@@ -97,8 +97,10 @@ func (ix deadlines) dueTasks(t history.Time) (due []Pending) {
 		since := max(s.Changed(t), ix.connectedSince(a.NodeID, t))
 		for _, l := range lives {
 			switch state := a.TaskStates[l.spec.Name]; {
-			case state.State == history.TaskPending && state.StartedAt.IsZero() && !mayWaitToStart(l, t) && hasItsTurn(l, lives, a):
-				due = append(due, Pending{What: l.label() + " to start in its turn", By: since + grace + 3*ix.StartLag, owed: true, kind: "never-started", subject: l.subject()})
+			case state.State == history.TaskPending && state.StartedAt.IsZero() && (hasItsTurn(l, lives, a) || isSettingUp(l, a, t)):
+				if free, is := ix.freeToStart(l, t); is {
+					due = append(due, Pending{What: l.label() + " to start in its turn", By: max(since, free) + startGrace + 3*ix.StartLag, owed: true, kind: "never-started", subject: l.subject()})
+				}
 			case state.State == history.TaskRunning && a.Wanted() && !l.isPoststop() && groupIsOver(l, lives, a):
 				if plan, _ := ix.stopPlanOf(s, t); plan.takes <= horizon {
 					due = append(due, Pending{What: l.label() + " to stop with the rest of its group", By: since + plan.takes + grace, owed: true, kind: "outlived-its-group", subject: l.subject()})
@@ -109,11 +111,28 @@ func (ix deadlines) dueTasks(t history.Time) (due []Pending) {
 	return due
 }
 
-// mayWaitToStart reports whether something other than its turn can hold a task up.
-func mayWaitToStart(l *taskLife, t history.Time) bool {
+func hasTurns(a *history.Alloc) bool { return len(a.TaskStates) > 1 || a.Pending() }
+
+// isSettingUp reports whether a client has begun to prepare a task, which it does only in the task's turn.
+func isSettingUp(l *taskLife, a *history.Alloc, t history.Time) bool {
+	return a.Wanted() && l.has(0, t, api.TaskSetup) && !l.has(0, t, api.TaskKilling, api.TaskKilled)
+}
+
+// freeToStart reports whether nothing but its turn can hold a task up, and since when.
+func (ix deadlines) freeToStart(l *taskLife, t history.Time) (since history.Time, free bool) {
 	spec := l.spec
-	return len(spec.Templates)+len(spec.Artifacts)+len(spec.Secrets) > 0 || spec.Vault != nil || spec.Schedule != nil ||
-		l.has(0, t, api.TaskRestarting, api.TaskDriverMessage)
+	if len(spec.Artifacts)+len(spec.Secrets) > 0 || spec.Vault != nil || spec.Schedule != nil || spec.Kind != "" || l.has(0, t, api.TaskRestarting, api.TaskDriverMessage) {
+		return 0, false
+	} else if len(spec.Templates) == 0 {
+		return 0, true
+	}
+	// A template that has failed to reach a server tries again with a back-off of up to a minute.
+	s := ix.Inspections.Get(history.TaskKey{AllocID: l.alloc.First().ID, Task: spec.Name})
+	if found := s.At(t); found == nil || len(ix.faults.during(l.alloc.Born(), t)) > 0 || slices.ContainsFunc(found.Templates, func(f history.File) bool { return f.Rendered == "" }) ||
+		slices.ContainsFunc(spec.Templates, func(t *api.Template) bool { return history.Value(history.Value(t.Wait).Min) > grace }) {
+		return 0, false
+	}
+	return s.Changed(t), true
 }
 
 // hasItsTurn reports whether a task that has yet to start has waited for all that it must. One that waits for nothing

@@ -59,7 +59,7 @@ func (ix *queries) rescheduled(s *allocSeries) *history.Alloc {
 	// The scheduler may have been replacing one that it took for lost or unknown.
 	from := ix.decidedFrom(a.Job(), s.Born())
 	away := !ix.Nodes.Get(p.NodeID).Always(from, s.Born(), (*history.Node).Ready) && !previous.Ever(from, from, (*history.Alloc).Failed)
-	if v, ok := ix.versionOf(p); !ok || v.perNode() || away || previous.Ever(from, s.Born(), (*history.Alloc).Unknown) {
+	if v, ok := ix.versionOf(p); !ok || v.perNode() || away || previous.Ever(s.Born()-staleness, s.Born(), (*history.Alloc).Unknown) {
 		return nil
 	}
 	return p

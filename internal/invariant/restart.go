@@ -12,15 +12,16 @@ import (
 
 var restartPaced = Invariant{
 	Check: "restart-paced",
-	Rule:  "A task that ends is restarted as often and as soon as its restart block says, and one that has done its work is not.",
+	Rule:  "A task that ends is restarted as often and as soon as its restart block says, one that has done its work is not, and its client fails it for nothing else.",
 	Docs:  "docs/job-specification/restart",
-	Kinds: []string{"too-often", "too-soon", "too-late", "gave-up-early", "not-restarted", "ran-again"},
+	Kinds: []string{"too-often", "too-soon", "too-late", "gave-up-early", "not-restarted", "ran-again", "failed-by-client", "cannot-start-again"},
 	needs: inspections,
 	always: func(j *judge) {
 		for _, s := range j.Allocs.All {
 			for _, life := range j.wholeTasksOf(s) {
 				j.judgeRestarts(life)
 				j.judgeTaskEnd(life)
+				j.judgeFailures(life)
 			}
 		}
 	},
@@ -165,5 +166,28 @@ func (j *judge) judgeTaskEnd(l *taskLife) {
 	if state := last.TaskStates[l.spec.Name]; isDead && state.State == history.TaskDead && !state.Failed && l.alloc.At(dead).Wanted() &&
 		ended.TaskEvent != nil && !asked && (lasting || !ended.succeeded()) {
 		j.violate("not-restarted", dead, l.subject(), "%s ended with status %d, and was neither restarted nor failed", l.label(), ended.ExitCode)
+	}
+}
+
+// judgeFailures looks for a failure that is neither the task's own doing nor its job's.
+func (j *judge) judgeFailures(l *taskLife) {
+	spec := l.spec
+	if spec.Vault != nil || spec.CSIPluginConfig != nil || spec.Kind != "" || len(spec.Artifacts)+len(spec.Secrets) > 0 || spec.Driver != "exec" && spec.Driver != "raw_exec" {
+		return // each of these depends on something outside Nomad
+	}
+	var started event
+	for _, e := range l.events {
+		switch {
+		case e.is(api.TaskStarted):
+			started = e
+		case e.is(api.TaskKilling) && e.FailsTask && !e.blamesTemplate() && !j.ranOutOfDisk(l.host(), 0, e.at):
+			j.violate("failed-by-client", e.seen, l.subject(), "%s was failed by its client, whatever its restart block says: %s", l.label(), e.DisplayMessage)
+		case e.is(api.TaskKilling):
+			return
+		case e.is(api.TaskDriverFailure, api.TaskSetupFailure) && started.TaskEvent != nil && j.HasCommands && len(j.taskVersions(l)) == 1 &&
+			!j.mayHave(history.ShellCommand, started.at, e.at) && !j.ranOutOfDisk(l.host(), 0, e.at) && l.alloc.Known(e.seen).Wanted():
+			j.violate("cannot-start-again", e.seen, l.subject(), "%s had started before, and now cannot: %s", l.label(), e.DisplayMessage)
+			return
+		}
 	}
 }

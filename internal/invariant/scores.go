@@ -109,8 +109,9 @@ func (j *judge) judgeScore(s *allocSeries, v version, score history.NodeScore, f
 	} else if a.PreviousAllocation == "" {
 		expect("wrong-penalty", scorePenalty, score.Scores[scorePenalty], 0, 0)
 	}
-	// The rest goes by what else is on the node, which includes placements of the same plan that were then rejected.
-	if _, evicts := score.Scores[scorePreemption]; evicts || j.IsShared(node.Name) || j.mayHaveBeenCut(s, from) {
+	// The rest goes by what else is on the node, which includes placements of the same plan that were then rejected,
+	// and failed allocations that the plan updates in place.
+	if _, evicts := score.Scores[scorePreemption]; evicts || j.updatesInPlace[a.EvalID] || j.IsShared(node.Name) || j.mayHaveBeenCut(s, from) {
 		return
 	}
 	here, own := groupOnNode{groupOf(a), node.ID}, int64(0)

@@ -185,7 +185,7 @@ func (task inspectedTask) judgeData(j *judge) {
 	follows := history.Value(disk.Migrate) && history.Value(disk.Sticky) || history.Value(disk.Sticky) && p.NodeID == task.alloc.NodeID
 	before := j.Inspections.Get(history.TaskKey{AllocID: p.ID, Task: task.Task}).At(s.Born())
 	// Only the first look counts, since the task may delete what it has found.
-	if !follows || before == nil || j.Inspections.Get(task.TaskKey).First() != task.Inspection || p.ClientStatus != api.AllocClientStatusComplete ||
+	if !follows || before == nil || j.Inspections.Get(task.TaskKey).Ever(0, task.t, func(found *history.Inspection) bool { return found.PID != 0 && found != task.Inspection }) || p.ClientStatus != api.AllocClientStatusComplete ||
 		isMigrating(p) && !j.drained(previous, task.t) || len(j.faults.during(previous.Born(), task.t)) > 0 || j.mayHave(history.CollectGarbage, s.Born(), task.t) {
 		return
 	}

@@ -149,7 +149,7 @@ func (task inspectedTask) judgeNeedlessChange(j *judge) {
 	since := j.previousSettled(task.t)
 	before := j.Inspections.Get(task.TaskKey).At(since)
 	life := j.taskOf(j.Allocs.Get(task.AllocID), task.Task)
-	if before == nil || life == nil || !j.HasCommands || len(before.Templates) != len(task.Templates) || task.spec.Vault != nil || len(task.spec.Identities) > 0 ||
+	if before == nil || before.PID == 0 || life == nil || !j.HasCommands || len(before.Templates) != len(task.Templates) || task.spec.Vault != nil || len(task.spec.Identities) > 0 ||
 		hasCheckRestart(task.group) || !j.connected(task.alloc.NodeID, since, since) {
 		return
 	}

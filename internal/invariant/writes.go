@@ -265,6 +265,7 @@ func (j *judge) readVolume(volume *history.Volume, since, t history.Time) readin
 	r := reading{"the volume " + volume.Name, unknownValue, ofAgent(j.nodeName(volume.NodeID))}
 	if node := j.settledNode(volume.NodeID, since, t); node != nil && j.connected(node.ID, t, t) && !j.ranOutOfDisk(node.Name, since, t) {
 		switch listed, offered := j.Volumes.Get(volume.ID).At(t) != nil, node.HostVolumes[volume.Name].ID == volume.ID; {
+		case listed != offered && t < since+metaLag+grace: // the client has yet to send its node
 		case listed != offered:
 			r.value = wording.Either(listed, "listed, and not on its node", "on its node, and not listed")
 		case listed:

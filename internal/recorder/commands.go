@@ -8,6 +8,9 @@ import (
 	"io"
 	"net/http"
 	"regexp"
+	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/hashicorp/nomad/api"
 
@@ -63,12 +66,13 @@ var routes = []route{
 	{history.DeleteVolume, regexp.MustCompile(`^DELETE /v1/volume/host/([^/]+)(?:/delete)?$`)},
 	write(history.ConfigureScheduler, `operator/scheduler/configuration()`),
 	write(history.CollectGarbage, `system/gc()`),
+	{history.CollectOnClient, regexp.MustCompile(`^\w+ /v1/client/(?:allocation/.+/)?gc()$`)},
 	{history.UnknownCommand, regexp.MustCompile(`^DELETE /v1/evaluations()$`)},
 	{history.SaveSnapshot, regexp.MustCompile(`^GET /v1/operator/snapshot()$`)},
 }
 
 func routeOf(r *http.Request) (kind history.CommandKind, subject string) {
-	if r.Method == http.MethodGet && r.URL.Path != "/v1/operator/snapshot" {
+	if r.Method == http.MethodGet && r.URL.Path != "/v1/operator/snapshot" && !strings.HasSuffix(r.URL.Path, "/gc") {
 		return "", "" // the harness's own reads are most of the traffic
 	}
 	for _, route := range routes {
@@ -127,6 +131,8 @@ func readAndClose(body io.ReadCloser) ([]byte, error) {
 type request struct {
 	Job                               *api.Job
 	PreserveCounts, PreserveResources bool
+	EnforceIndex                      bool
+	JobModifyIndex                    uint64
 	Count                             *int
 	Target                            struct{ Group string }
 	JobVersion                        uint64
@@ -155,7 +161,13 @@ func commandOf(kind history.CommandKind, subject string, r *http.Request, body [
 	case history.RegisterJob, history.PlanJob:
 		job.ID = history.Value(history.Value(asked.Job).ID)
 		c.Job, c.Spec, c.KeepsCounts, c.KeepsResources = job, asked.Job, asked.PreserveCounts, asked.PreserveResources
+		if asked.EnforceIndex {
+			c.IfIndex = &asked.JobModifyIndex
+		}
 	case history.ScaleJob:
+		if asked.JobModifyIndex > 0 {
+			c.IfIndex = &asked.JobModifyIndex
+		}
 		// With no count, it only adds a note to the job's scaling events.
 		if c.Job = job; asked.Count != nil {
 			c.Groups, c.Count = []string{asked.Target.Group}, *asked.Count
@@ -176,6 +188,9 @@ func commandOf(kind history.CommandKind, subject string, r *http.Request, body [
 		c.ID, c.Meta = cmp.Or(query.Get("node_id"), asked.NodeID), asked.Meta
 	case history.PutVariable:
 		c.Variable = history.VariableKey{Namespace: namespace, Path: subject}
+		if index, err := strconv.ParseUint(query.Get("cas"), 10, 64); err == nil {
+			c.IfIndex = &index
+		}
 		if query.Has("lock-acquire") || query.Has("lock-release") || query.Has("lock-renew") {
 			c.Digest = history.Unreadable
 		} else if r.Method != http.MethodDelete {
@@ -195,20 +210,36 @@ func commandOf(kind history.CommandKind, subject string, r *http.Request, body [
 
 func readAnswer(c *history.Command, body io.Reader) {
 	var answer struct {
-		EvalID, DispatchedJobID string
-		JobModifyIndex          uint64
-		Updated                 bool
-		Volume                  struct{ ID string }
-		FailedTGAllocs          map[string]struct{}
-		Annotations             struct {
+		EvalID, DispatchedJobID     string
+		JobModifyIndex, ModifyIndex uint64
+		Diff                        api.JobDiff
+		Updated                     bool
+		Volume                      struct{ ID string }
+		FailedTGAllocs              map[string]struct{}
+		Annotations                 struct {
 			DesiredTGUpdates map[string]history.PlannedUpdates
 		}
 	}
 	_ = json.NewDecoder(body).Decode(&answer) // some commands are answered with nothing, or with a snapshot
 	c.ID, c.EvalID, c.JobModifyIndex = cmp.Or(c.ID, answer.DispatchedJobID, answer.Volume.ID), answer.EvalID, answer.JobModifyIndex
+	c.ModifyIndex = answer.ModifyIndex
+	for _, group := range answer.Diff.TaskGroups {
+		if !showsChange(group) {
+			c.Unchanged = append(c.Unchanged, group.Name)
+		}
+	}
 	if len(answer.FailedTGAllocs) == 0 {
 		c.Plan = answer.Annotations.DesiredTGUpdates
 	}
 	// A check-and-set that fails is answered with status 200.
 	c.Acknowledged = c.Kind != history.ConfigureScheduler || answer.Updated
+}
+
+// showsChange goes by what a user would read. A group can be marked as edited with nothing beneath it.
+func showsChange(group *api.TaskGroupDiff) bool {
+	const none = "None"
+	return group.Type == "Added" || group.Type == "Deleted" ||
+		slices.ContainsFunc(group.Fields, func(d *api.FieldDiff) bool { return d.Type != none }) ||
+		slices.ContainsFunc(group.Objects, func(d *api.ObjectDiff) bool { return d.Type != none }) ||
+		slices.ContainsFunc(group.Tasks, func(d *api.TaskDiff) bool { return d.Type != none })
 }

@@ -54,7 +54,48 @@ func (w *watcher) inspect(ctx context.Context, itemsOf func(history.VariableKey)
 			w.journal.Add(history.Record{Inspection: found})
 		}
 	}
+	w.inspectWaiting(itemsOf)
+	if err := w.inspectRemains(); err != nil {
+		return fmt.Errorf("looking for what ended allocations have left on %s: %w", w.host, err)
+	}
 	return nil
+}
+
+// inspectWaiting records which templates have all that they need, in each task that has yet to start.
+func (w *watcher) inspectWaiting(itemsOf func(history.VariableKey) map[string]string) {
+	var waiting []inspectedTask
+	w.journal.View(func(l *history.Log) {
+		for _, s := range l.AllocsOn(history.Value(l.NodeNamed(w.host)).ID) {
+			if a := s.At(history.Forever); a != nil && !a.Ended() {
+				for _, task := range history.Value(l.GroupOf(a)).Tasks {
+					if state := a.TaskStates[task.Name]; len(task.Templates) > 0 && state.State == history.TaskPending && state.StartedAt.IsZero() {
+						waiting = append(waiting, inspectedTask{seenProcess: &seenProcess{}, alloc: a, spec: task})
+					}
+				}
+			}
+		}
+	})
+	for _, t := range waiting {
+		// With ACLs, a task may read no other variables unless a policy says so.
+		own := path.Join("nomad/jobs", t.alloc.JobID, t.alloc.TaskGroup, t.spec.Name)
+		t.itemsOf = func(key history.VariableKey) map[string]string {
+			if !strings.HasPrefix(key.Path, "nomad/jobs") || !strings.HasPrefix(own+"/", key.Path+"/") {
+				return nil
+			}
+			return itemsOf(key)
+		}
+		found := &history.Inspection{TaskKey: history.TaskKey{AllocID: t.alloc.ID, Task: t.spec.Name}, Version: *t.alloc.Version}
+		for _, template := range t.spec.Templates {
+			var file history.File
+			if text, ok := t.render(template); ok {
+				file.Rendered = contentDigest(text)
+			}
+			found.Templates = append(found.Templates, file)
+		}
+		if !reflect.DeepEqual(found, history.Ask(w.journal, func(l *history.Log) *history.Inspection { return l.Inspections.Get(found.TaskKey).At(history.Forever) })) {
+			w.journal.Add(history.Record{Inspection: found})
+		}
+	}
 }
 
 // mainProcesses returns the oldest process of each task. Any other is an "alloc exec" or a script.

@@ -1,6 +1,8 @@
 package recorder
 
 import (
+	"cmp"
+	"path"
 	"time"
 
 	"github.com/nomade2e/nomad-e2e/internal/history"
@@ -10,9 +12,12 @@ import (
 type AgentSelf struct {
 	Config struct {
 		LeaveOnInt bool
+		DataDir    string
 		Client     struct {
-			MaxKillTimeout string
-			Drain          *struct {
+			MaxKillTimeout, AllocDir                    string
+			GCMaxAllocs                                 int
+			GCDiskUsageThreshold, GCInodeUsageThreshold float64
+			Drain                                       *struct {
 				Deadline                string
 				Force, IgnoreSystemJobs bool
 			}
@@ -37,6 +42,8 @@ func (self AgentSelf) Settings(host string) *history.Settings {
 	s := &history.Settings{Host: host, MaxKillTimeout: duration(client.MaxKillTimeout, 0), TemplateWait: client.TemplateConfig.Wait.Min}
 	s.Reserved.CPU.Shares, s.Reserved.Memory.MemoryMB, s.Reserved.Disk.DiskMB = client.Reserved.CPU, client.Reserved.MemoryMB, client.Reserved.DiskMB
 	s.Reserved.Networks.ReservedHostPorts = client.Reserved.ReservedPorts
+	s.AllocDir = cmp.Or(client.AllocDir, path.Join(self.Config.DataDir, "alloc"))
+	s.GCMaxAllocs, s.GCDiskThreshold = client.GCMaxAllocs, min(client.GCDiskUsageThreshold, client.GCInodeUsageThreshold)
 	if drain := client.Drain; drain != nil && self.Config.LeaveOnInt {
 		s.DrainOnShutdown = &history.Drain{Deadline: duration(drain.Deadline, defaultDrainDeadline), IgnoreSystemJobs: drain.IgnoreSystemJobs}
 		if drain.Force {

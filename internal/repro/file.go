@@ -37,6 +37,8 @@ type Cluster struct {
 	Clients []string
 	// With names what else the cluster has, such as "acl".
 	With []string
+	// Releases is the range of versions that the whole file is for, or empty for all.
+	Releases string
 }
 
 // Step is a line after the cluster's.
@@ -168,7 +170,7 @@ func (f File) Format() []byte {
 
 func (c Cluster) String() string {
 	servers := wording.Either(c.Servers == 1, "", fmt.Sprint("servers=", c.Servers))
-	return joinWords("cluster", servers, "clients="+strings.Join(c.Clients, ","), wording.Either(c.With == nil, "", "with="+strings.Join(c.With, ",")))
+	return joinWords(wording.Either(c.Releases == "", "", "["+c.Releases+"]"), "cluster", servers, "clients="+strings.Join(c.Clients, ","), wording.Either(c.With == nil, "", "with="+strings.Join(c.With, ",")))
 }
 
 func (s Step) String() string {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/nomade2e/nomad-e2e/internal/cluster"
 	"github.com/nomade2e/nomad-e2e/internal/redact"
+	"github.com/nomade2e/nomad-e2e/internal/release"
 	"github.com/nomade2e/nomad-e2e/internal/userfile"
 )
 
@@ -116,7 +117,13 @@ func (s *Script) parseSteps(text string) error {
 			continue
 		}
 		first, rest, err := cutWord(line)
+		limited := limitedCluster.FindStringSubmatch(line)
 		switch {
+		case limited != nil && !begun:
+			s.Cluster.Releases = strings.TrimSpace(limited[1])
+			if _, err = release.ParseRange(s.Cluster.Releases); err == nil {
+				err = s.Cluster.parse(limited[2])
+			}
 		case err != nil:
 		case first == "cluster" && !begun:
 			err = s.Cluster.parse(rest)
@@ -138,6 +145,8 @@ func (s *Script) parseSteps(text string) error {
 	s.Comment = strings.Trim(strings.Join(comment, "\n"), "\n")
 	return nil
 }
+
+var limitedCluster = regexp.MustCompile(`^\[([^\]]*)\]\s*cluster(\s.*|)$`)
 
 // A name needs a letter, since a bare number was probably meant as a count of clients.
 var datacenterName = regexp.MustCompile(`^[\w.-]*[A-Za-z][\w.-]*$`)

@@ -110,7 +110,7 @@ func parseAction(outcome Outcome, verb Word, args []Word) (Action, error) {
 		}
 		return Sleep{duration}, nil
 	case "cluster":
-		return nil, errors.New("cluster can only be the first step, with no constraint")
+		return nil, errors.New("cluster can only be the first step, with one constraint at most")
 	}
 	if name, _, assigns := strings.Cut(string(verb), "="); assigns {
 		// The value may be a secret.

@@ -49,6 +49,9 @@ func (s *Script) Case(name string, options Options) runner.Case {
 	// Whether or not it injects faults, a file is promised short heartbeats.
 	needs := runner.Needs{Servers: s.Cluster.Servers, Datacenters: s.Cluster.Clients, Partitions: true, Restarts: true, Fresh: true, Config: map[string]string{}}
 	_ = needs.With(s.Cluster.With) // Parse has checked it
+	if releases, err := release.ParseRange(s.Cluster.Releases); err == nil && s.Cluster.Releases != "" {
+		needs.Features = append(needs.Features, release.Feature{Name: "a release that the file is for", Releases: releases})
+	}
 	for _, s := range s.Steps {
 		if do, ok := s.Action.(Do); ok {
 			*do.Verb.Need.In(&needs) = true
