@@ -31,6 +31,23 @@ defects:
     reason: One plan stops a canary and gives its resources to the next version's, which has no predecessor to wait for.
 
   - scenario: "*"
+    shows_in: Repro/port_taken_by_moving_sibling
+    check: resources-exclusive
+    kind: [port-shared, core-shared, overcommitted]
+    cause: moving-sibling-has-another-predecessor
+    upstream: "#24904"
+    reason: One plan stops an allocation and gives its resources to the replacement of another, which waits only for that other.
+
+  - scenario: "*"
+    shows_in: Repro/port_freed_during_poststop
+    check: resources-exclusive
+    kind: [port-shared, core-shared, overcommitted]
+    cause: freed-when-one-task-fails
+    reason: >-
+      An allocation's resources are given away as soon as one of its tasks has failed, though others are still stopping or its poststop task runs.
+      The docs of the network block promise a static port to one allocation on a node.
+
+  - scenario: "*"
     shows_in: Overlap/port_after_purge
     check: [resources-exclusive, blocked-while-held]
     kind: [port-shared, core-shared, overcommitted, wrong-evaluation]
@@ -644,7 +661,26 @@ defects:
     upstream: "#27804"
     reason: The progress deadline of a paused deployment runs on, and fails it.
 
+  - scenario: "*"
+    shows_in: Repro/signal_template_mid_restart
+    check: restart-paced
+    kind: failed-by-client
+    cause: change-signal-while-restarting
+    releases: "< 2.0.3"
+    upstream: "#27960"
+    reason: A template with the change_mode signal that changes while its task waits to restart fails the task.
+
   # Jobs
+
+  - scenario: "*"
+    shows_in: Repro/check_index_race
+    check: commands-obeyed
+    kind: check-index-ignored
+    cause: check-index-checked-too-early
+    releases: "< 2.0.1"
+    upstream: "#27832"
+    intermittent: true
+    reason: Several registrations that arrive at once with the same check index are all taken.
 
   - scenario: "*"
     shows_in: Repro/finished_job_pending_by_prefix

@@ -32,6 +32,21 @@ var jobCauses = map[string]explainer{
 		})
 	},
 
+	// The index is checked before the write goes into the Raft log, and not as it is applied.
+	"check-index-checked-too-early": func(s search) bool {
+		var writes []history.State[history.Command]
+		for _, c := range s.Commands {
+			if c.Value.Job == s.v.JobKey() && c.Value.Acknowledged && c.Value.Spec != nil {
+				writes = append(writes, c)
+			}
+		}
+		return slices.ContainsFunc(writes, func(a history.State[history.Command]) bool {
+			return a.Value.IfIndex != nil && slices.ContainsFunc(writes, func(b history.State[history.Command]) bool {
+				return a != b && a.Value.Sent <= b.At && b.Value.Sent <= a.At
+			})
+		})
+	},
+
 	// A new leader forces the launch that it finds to have been skipped.
 	"new-leader-forces-launch": func(s search) bool {
 		return slices.ContainsFunc(s.Faults, func(f *history.FaultSpan) bool {

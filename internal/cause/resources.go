@@ -31,6 +31,17 @@ var resourceCauses = map[string]explainer{
 		return s.displaces(starter, holder) && starter.First().DeploymentStatus.Canary && holder.At(starter.Born()).DeploymentStatus.Canary
 	}),
 
+	"moving-sibling-has-another-predecessor": onOverlap(func(s search, starter, holder *allocSeries) bool {
+		previous := s.previous(starter)
+		return s.displaces(starter, holder) && previous != nil && !sameName(starter, holder) && sameName(starter, previous)
+	}),
+
+	// An allocation is failed as soon as one of its tasks is, and the scheduler takes that for its end.
+	"freed-when-one-task-fails": onOverlap(func(s search, starter, holder *allocSeries) bool {
+		failed, was := s.when(holder, (*history.Alloc).Failed)
+		return was && failed <= starter.Born() && len(s.group(holder).Tasks) > 1
+	}),
+
 	"freed-when-purged": onOverlap(func(s search, starter, holder *allocSeries) bool {
 		purged, was := s.purgedAt(holder)
 		return was && purged <= starter.Born()

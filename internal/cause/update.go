@@ -57,6 +57,20 @@ var updateCauses = map[string]explainer{
 		})
 	},
 
+	// A signal cannot be sent to a task that is waiting to restart, and the template's runner takes any such error as fatal.
+	"change-signal-while-restarting": onAlloc(func(s search, a *allocSeries) bool {
+		return slices.ContainsFunc(s.group(a).Tasks, func(task *api.Task) bool {
+			waiting := false
+			for _, e := range s.now(a).TaskStates[task.Name].Events {
+				if e.Type == api.TaskKilling && e.FailsTask && waiting {
+					return slices.ContainsFunc(task.Templates, func(t *api.Template) bool { return history.Value(t.ChangeMode) == "signal" })
+				}
+				waiting = e.Type == api.TaskTerminated || waiting && e.Type != api.TaskStarted
+			}
+			return false
+		})
+	}),
+
 	"progress-deadline-runs-while-paused": func(s search) bool {
 		d := s.Deployments.Get(s.v.Deployment)
 		return d.Ever(0, s.v.At, func(d *history.Deployment) bool { return d.Status == api.DeploymentStatusPaused }) &&

@@ -1,6 +1,10 @@
 package history
 
-import "time"
+import (
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+)
 
 // No event tells of the things in this file. The harness reads them, and records each again when it has changed.
 // A Summary, an Inspection and Remains are read only when the cluster is about to settle, and are stale at any other moment.
@@ -13,6 +17,20 @@ type Summary struct {
 	Stop     bool                   `json:"Stop,omitempty"`
 	Groups   map[string]GroupCounts `json:"Groups,omitempty"`
 	Children ChildCounts            `json:"Children,omitzero"`
+	// Scaling has the policy that the servers list for each group. It is nil if they were not asked.
+	Scaling map[string]Scaling `json:"Scaling,omitzero"`
+}
+
+// Scaling is a group's scaling policy. It is empty for a group that has none.
+type Scaling struct {
+	Exists, Enabled bool  `json:",omitempty"`
+	Min, Max        int64 `json:",omitempty"`
+}
+
+// ScalingOf returns the policy that a group asks for.
+func ScalingOf(group *api.TaskGroup) Scaling {
+	policy := Value(group.Scaling)
+	return Scaling{group.Scaling != nil, Value(policy.Enabled), Value(policy.Min), Value(policy.Max)}
 }
 
 // GroupCounts is a group's allocations by client status, and the number that wait to be placed.

@@ -64,14 +64,14 @@ func (j *judge) judgeExitCodes(s *allocSeries) {
 
 // wrongStatus returns the status that an allocation's tasks give it, if it has another.
 func wrongStatus(a *history.Alloc) string {
-	var failed, running, pending bool
+	var reported, failed, running, pending bool
 	for _, task := range a.TaskStates {
-		failed = failed || task.State == history.TaskDead && task.Failed
+		reported, failed = reported || len(task.Events) > 0, failed || task.State == history.TaskDead && task.Failed
 		running, pending = running || task.State == history.TaskRunning, pending || task.State == history.TaskPending
 	}
 	want := api.AllocClientStatusComplete
 	switch {
-	case len(a.TaskStates) == 0:
+	case !reported: // a client that cannot take an allocation at all fails it as a whole
 		return ""
 	case failed:
 		want = api.AllocClientStatusFailed

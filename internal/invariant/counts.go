@@ -48,7 +48,7 @@ func (ix *queries) counts() *counts {
 	if ix.counted == nil {
 		ix.counted = &counts{versionless: map[groupKey]bool{}}
 		for _, s := range ix.Allocs.All {
-			ix.counted.add(s, ix.GroupOf(s.First()))
+			ix.counted.add(s, ix.GroupOf(s.First()), ix.purgedAt(s))
 		}
 	}
 	return ix.counted
@@ -56,7 +56,7 @@ func (ix *queries) counts() *counts {
 
 func notEnded(a *history.Alloc) bool { return !a.Ended() }
 
-func (c *counts) add(s *allocSeries, group *api.TaskGroup) {
+func (c *counts) add(s *allocSeries, group *api.TaskGroup, purged history.Time) {
 	a := s.First()
 	key, onNode := groupOf(a), groupOnNode{groupOf(a), a.NodeID}
 	uses := usageOf(a)
@@ -64,6 +64,10 @@ func (c *counts) add(s *allocSeries, group *api.TaskGroup) {
 	for from, to := range intervals(s, unfinished) {
 		c.unfinished.add(key, from, to, 1)
 		c.unfinishedOfJob.add(a.Job(), from, to, 1)
+		// The servers may drop a purged job's allocations with no event, which we notice only at the next audit.
+		if to = min(to, purged-1); to < from {
+			continue
+		}
 		c.unfinishedOn.add(onNode, from, to, 1)
 		for r, weight := range uses {
 			if r := resource(r); r == diskMB || r == allocations || runsAllAtOnce(group) {

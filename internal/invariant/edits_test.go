@@ -52,6 +52,10 @@ func counting(n int) specEdit                { return func(_ *api.Job, g *api.Ta
 func priority(n int) specEdit                { return func(j *api.Job, _ *api.TaskGroup) { j.Priority = &n } }
 func oneCanary(_ *api.Job, g *api.TaskGroup) { g.Update.Canary = new(1) }
 
+func updating(edit func(*api.UpdateStrategy)) specEdit {
+	return func(_ *api.Job, g *api.TaskGroup) { edit(g.Update) }
+}
+
 func maxParallel(n int) specEdit {
 	return func(_ *api.Job, g *api.TaskGroup) { g.Update.MaxParallel, g.Migrate.MaxParallel = &n, &n }
 }

@@ -48,8 +48,8 @@ var evaluationsFinish = Invariant{
 func (j *judge) judgeScheduler(s *evalSeries) {
 	e := s.First()
 	job := j.Jobs.Get(e.Job())
-	// An evaluation can outlive a purge, and meet a job of the same ID and another type.
-	if e.Type != "" && job.At(s.Born()) != nil && !job.Ever(0, s.Born(), func(job *history.Job) bool { return job.Type() == e.Type }) {
+	// Nomad gives every stop to the service scheduler. An evaluation can outlive a purge, and meet a job of another type.
+	if e.Type != "" && e.TriggeredBy != "job-deregister" && job.At(s.Born()) != nil && !job.Ever(0, s.Born(), func(job *history.Job) bool { return job.Type() == e.Type }) {
 		j.violate("wrong-scheduler", s.Born(), ofEval(e), "the evaluation %s is for the %s scheduler, which is not its job's", e, e.Type)
 	}
 }

@@ -90,12 +90,11 @@ func (j *judge) judgeSource(s *allocSeries) {
 			j.violate("reserved", t, ofAllocs(a), "%s was given core %d, which its node reserves", a.Label(), core)
 		}
 	}
-	// Where a purge deletes allocations, we notice that only at the next audit.
 	booked := func(r resource) int64 { return j.counts().booked[nodeResource{a.NodeID, r}].at(t) }
 	if always(func(n *history.Node) bool {
 		has := capacityOf(n)
 		return booked(cpuMHz) > has.cpu || booked(memoryMB) > has.memory || booked(diskMB) > has.disk || n.NodeMaxAllocs > 0 && booked(allocations) > int64(n.NodeMaxAllocs)
-	}) && !slices.ContainsFunc(j.neighbours(a.NodeID, t), func(b *history.Alloc) bool { return j.purged(b, t+staleness) }) {
+	}) {
 		j.violate("node-overbooked", t, ofAllocs(a), "with %s, its node has %d allocations that book %d MHz, %d MB and %d MB of disk, which is more than it has",
 			a.Label(), booked(allocations), booked(cpuMHz), booked(memoryMB), booked(diskMB))
 	}

@@ -16,6 +16,7 @@ var (
 	liveInstances = &filter{func(a *history.Alloc) bool { return a.Live() && !a.DeploymentStatus.Canary }}
 	liveCanaries  = &filter{func(a *history.Alloc) bool { return a.Live() && a.DeploymentStatus.Canary }}
 	wantedUnknown = &filter{func(a *history.Alloc) bool { return a.Wanted() && a.Unknown() }}
+	wantedFailed  = &filter{func(a *history.Alloc) bool { return a.Wanted() && a.Failed() }}
 	placeHolders  = &filter{func(a *history.Alloc) bool { return a.Wanted() && !a.DeploymentStatus.Canary && !a.Failed() }}
 	drainerCounts = &filter{healthyForDrainer}
 )

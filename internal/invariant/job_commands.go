@@ -62,7 +62,7 @@ func (j *judge) judgeFirstEvaluation(c command, t history.Time) {
 // difference names a field in which a stored job is not what a registration asked for, or is empty. It compares the
 // fields that every release has, and that the servers fill in at most when they are not set.
 func (c command) difference(kept *api.Job, withCounts bool) (field string) {
-	sent := c.Spec
+	sent := history.Value(c.Spec)
 	differ := func(name string, sent, kept any) {
 		if field == "" && !holdsAll(reflect.ValueOf(sent), reflect.ValueOf(kept)) {
 			field = name
@@ -163,11 +163,17 @@ func (j *judge) judgeDispatch(c command, t history.Time) {
 		j.violate("dispatched-wrongly", t, subject, "a dispatch of %s %s", c.Job.ID, fmt.Sprintf(format, args...))
 	}
 	child := j.Jobs.Get(history.JobKey{Namespace: c.Job.Namespace, ID: c.ID})
+	sameToken := j.dispatches[dispatchToken{c.Job, c.Token}]
 	if child == nil {
-		j.violate("not-done", t, subject, "the job %s was dispatched as %s, which the servers never had", c.Job.ID, c.ID)
+		// Of several that arrive at once with one token, only one is carried out. The docs do not say what the others answer.
+		if !slices.ContainsFunc(sameToken, func(other command) bool {
+			return j.Jobs.Get(history.JobKey{Namespace: c.Job.Namespace, ID: other.ID}) != nil
+		}) {
+			j.violate("not-done", t, subject, "the job %s was dispatched as %s, which the servers never had", c.Job.ID, c.ID)
+		}
 		return
 	}
-	for _, other := range j.dispatches[dispatchToken{c.Job, c.Token}] {
+	for _, other := range sameToken {
 		if other.Command == c.Command || other.Sent > c.Sent {
 			continue
 		} else if other.ID == c.ID {

@@ -18,9 +18,9 @@ const (
 
 var jobStatusDerived = Invariant{
 	Check: "job-status-derived",
-	Rule:  "Once settled, a job's status and summary agree with its own allocations, evaluations and children.",
+	Rule:  "Once settled, a job's status and summary agree with its own allocations, evaluations and children, and its scaling policies with its groups.",
 	Docs:  "docs/concepts/job#job-statuses",
-	Kinds: []string{"wrong-status", "allocs-miscounted", "queued-miscounted", "children-miscounted"},
+	Kinds: []string{"wrong-status", "allocs-miscounted", "queued-miscounted", "children-miscounted", "scaling-policy-differs"},
 	needs: inspections,
 	settled: func(j *judge, t history.Time) {
 		if !j.canSchedule(t) {
@@ -36,6 +36,7 @@ var jobStatusDerived = Invariant{
 				j.judgeSummary(job, group, summary.Groups[group], t)
 			}
 			j.judgeChildren(job, summary.Children, t)
+			j.judgeScaling(job, summary.Scaling, t)
 		}
 	},
 }
@@ -126,5 +127,17 @@ func (j *judge) judgeChildren(parent *history.Job, listed history.ChildCounts, t
 	if listed.Pending != pending || listed.Running != running {
 		j.violate("children-miscounted", t, ofGroup(groupKey{job: parent.JobKey}, nil), "the summary of %s counts %d pending and %d running children, and it has %d and %d",
 			parent.ID, listed.Pending, listed.Running, pending, running)
+	}
+}
+
+// judgeScaling leaves out a stopped job, whose policies some releases disable and others delete.
+func (j *judge) judgeScaling(job *history.Job, listed map[string]history.Scaling, t history.Time) {
+	if listed == nil || job.Stop || history.Value(job.Spec.ParentID) != "" {
+		return
+	}
+	for _, group := range job.Spec.TaskGroups {
+		if has, want := listed[*group.Name], history.ScalingOf(group); has != want {
+			j.violate("scaling-policy-differs", t, ofGroup(groupKey{job.JobKey, *group.Name}, nil), "the scaling policy of the group %s of %s is listed as %+v, where the job has %+v", *group.Name, job.ID, has, want)
+		}
 	}
 }

@@ -34,7 +34,7 @@ func (j *judge) judgeDiff(plan, run command) {
 		return
 	}
 	for _, name := range plan.Unchanged {
-		if was, is := before.Spec.LookupTaskGroup(name), after.Spec.LookupTaskGroup(name); was != nil && is != nil && !sameGroup(was, is) {
+		if was, is := before.Spec.LookupTaskGroup(name), after.Spec.LookupTaskGroup(name); was != nil && is != nil && (!sameGroup(was, is) || history.ScalingOf(was) != history.ScalingOf(is)) {
 			j.violate("diff-omits-change", run.answered, ofGroup(groupKey{run.Job, name}, nil), "the plan of %s showed no change to the group %s, which version %d changes", run.Job.ID, name, after.Version)
 		}
 	}

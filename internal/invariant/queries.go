@@ -157,6 +157,19 @@ func (ix *queries) purged(a *history.Alloc, t history.Time) bool {
 	return job == nil || a.Version != nil && a.Version.CreateIndex != job.CreateIndex
 }
 
+// purgedAt returns when the job of an allocation that has yet to end was purged, or Forever.
+func (ix *queries) purgedAt(s *allocSeries) history.Time {
+	if job := ix.Jobs.Get(s.First().Job()); job != nil && job.At(s.Born()) != nil {
+		for _, state := range job.Between(s.Born(), until(s, notEnded)) {
+			if state.Value == nil {
+				return state.At
+			}
+		}
+		return history.Forever
+	}
+	return s.Born()
+}
+
 // deploymentOf returns the deployment of a job's current version at t, or nil.
 func (ix *queries) deploymentOf(job *history.Job, t history.Time) *history.Deployment {
 	for _, s := range ix.deployments[job.JobKey].during(t, t) {

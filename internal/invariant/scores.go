@@ -109,9 +109,8 @@ func (j *judge) judgeScore(s *allocSeries, v version, score history.NodeScore, f
 	} else if a.PreviousAllocation == "" {
 		expect("wrong-penalty", scorePenalty, score.Scores[scorePenalty], 0, 0)
 	}
-	// The rest goes by what else is on the node, which includes placements of the same plan that were then rejected,
-	// and failed allocations that the plan updates in place.
-	if _, evicts := score.Scores[scorePreemption]; evicts || j.updatesInPlace[a.EvalID] || j.IsShared(node.Name) || j.mayHaveBeenCut(s, from) {
+	// The rest goes by what else is on the node, which includes placements of the same plan that were then rejected.
+	if _, evicts := score.Scores[scorePreemption]; evicts || j.IsShared(node.Name) || j.mayHaveBeenCut(s, from) {
 		return
 	}
 	here, own := groupOnNode{groupOf(a), node.ID}, int64(0)
@@ -121,8 +120,9 @@ func (j *judge) judgeScore(s *allocSeries, v version, score history.NodeScore, f
 	antiAffinity := func(others int64) float64 {
 		return -float64(min(others, 1)) * float64(others+1) / float64(max(1, v.count()))
 	}
+	// The scheduler counts a failed allocation too if the same plan gives it a time for its reschedule.
 	expect("wrong-anti-affinity", scoreAntiAffinity, score.Scores[scoreAntiAffinity],
-		antiAffinity(j.counts().heldOn[here].during(from, t)-own), antiAffinity(j.counts().unfinishedOn[here].atLeastThroughout(from, t)))
+		antiAffinity(j.counts().heldOn[here].during(from, t)+j.countOn(here, wantedFailed).during(from, t)-own), antiAffinity(j.counts().unfinishedOn[here].atLeastThroughout(from, t)))
 
 	if least, most, known := j.fitScores(s, v, node, from); known {
 		expect("wrong-fit", scoreFit, score.Scores[scoreFit], least, most)

@@ -95,9 +95,6 @@ func TestLookSaysWhatIsDue(t *testing.T) {
 			s.also().eval("e", "pending", delayed(delay))
 		})
 	}
-	updating := func(edit func(*api.UpdateStrategy)) specEdit {
-		return func(_ *api.Job, g *api.TaskGroup) { edit(g.Update) }
-	}
 	for name, c := range map[string]struct {
 		tell func(*story)
 		// what is the one thing due, within that long of the last step; nothing is if it is empty.

@@ -309,9 +309,12 @@ const metaLag = 5 * time.Second
 // dueNodeUpdates waits for the servers to hear of what a command has changed on a client.
 func (ix deadlines) dueNodeUpdates(t history.Time) (due []Pending) {
 	for _, c := range ix.commandsDuring(history.ApplyMeta, t-metaLag-grace, t) {
-		if node := ix.Nodes.Get(c.ID).At(t); node != nil && c.Acknowledged && ix.Nodes.Get(c.ID).Changed(t) < c.Sent && ix.connected(c.ID, t, t) {
+		if node := ix.Nodes.Get(c.ID).At(t); node != nil && c.Acknowledged && ix.connected(c.ID, t, t) {
 			for key, value := range c.Meta {
-				if has, set := node.Meta[key]; set != (value != nil) || has != history.Value(value) {
+				if !ix.Nodes.Get(c.ID).Ever(c.Sent, t, func(n *history.Node) bool {
+					has, set := n.Meta[key]
+					return set == (value != nil) && has == history.Value(value)
+				}) {
 					due = append(due, Pending{What: node.Name + " to report its new meta", By: c.answered + metaLag + grace})
 				}
 			}

@@ -3,6 +3,7 @@ package recorder
 import (
 	"bytes"
 	"errors"
+	"strconv"
 	"strings"
 	"text/template"
 
@@ -13,8 +14,13 @@ import (
 
 var errCannotRender = errors.New("only Nomad can render this template")
 
-// render returns what a template should give now, if it uses nothing but Go's own functions, the task's environment and
-// Nomad variables. It shares no code with Nomad's renderer, so the two are independent witnesses.
+// item is an item of a variable, as Nomad's docs describe it to a template.
+type item struct{ Key, Value string }
+
+func (i item) String() string { return i.Value }
+
+// render returns what a template should give now, if it uses nothing but Go's own functions, a few for text, the task's
+// environment and Nomad variables. It shares no code with Nomad's renderer, so the two are independent witnesses.
 func (t inspectedTask) render(spec *api.Template) (text []byte, ok bool) {
 	if history.Value(spec.EmbeddedTmpl) == "" {
 		return nil, false
@@ -32,12 +38,20 @@ func (t inspectedTask) render(spec *api.Template) (text []byte, ok bool) {
 				}
 				return "", errCannotRender
 			},
-			"nomadVar": func(path string) (map[string]string, error) {
-				if items := lookUp(path); items != nil {
-					return items, nil
+			"nomadVar": func(path string) (map[string]item, error) {
+				items := map[string]item{}
+				for key, value := range lookUp(path) {
+					items[key] = item{key, value}
 				}
-				return nil, errCannotRender // Nomad waits for it, and leaves the file as it is
+				if len(items) == 0 {
+					return nil, errCannotRender // Nomad waits for it, and leaves the file as it is
+				}
+				return items, nil
 			},
+			"parseInt":  func(text string) (int64, error) { return strconv.ParseInt(text, 10, 64) },
+			"toLower":   strings.ToLower,
+			"toUpper":   strings.ToUpper,
+			"trimSpace": strings.TrimSpace,
 		}).Parse(*spec.EmbeddedTmpl)
 	if err != nil {
 		return nil, false

@@ -44,7 +44,7 @@ func drawFile(t *rapid.T) File {
 	lines := rapid.SliceOfN(rapid.Map(anyText, func(s string) string { return s + "." }), 0, 3)
 	f := File{
 		Comment: strings.Join(lines.Draw(t, "comment"), "\n"),
-		Cluster: Cluster{rapid.IntRange(1, 5).Draw(t, "servers"), rapid.SliceOfN(rapid.StringMatching(`dc[\w.-]{0,3}`), 1, 5).Draw(t, "clients"), choose(t, nil, []string{"acl"})},
+		Cluster: Cluster{rapid.IntRange(1, 5).Draw(t, "servers"), rapid.SliceOfN(rapid.StringMatching(`dc[\w.-]{0,3}`), 1, 5).Draw(t, "clients"), choose(t, nil, []string{"acl"}), choose(t, "", ">= 1.4, < 2")},
 		Steps:   []Step{{Action: Pick{"picked", Node, "web"}}},
 	}
 	hosts := Words("$c1", "$picked")

@@ -121,6 +121,7 @@ func TestMistakesNameTheirLine(t *testing.T) {
 		"# nothing":                             "line 1: the file has no steps",
 		"\n\nsetle":                             `line 3: unknown word "setle"`,
 		"settle\n\x00":                          "line 2: this is not text",
+		"[>= one] cluster\nsettle":              "line 1: ",
 		"settle\ncluster":                       "line 2: cluster can only be the first",
 		"cluster nodes=2":                       "line 1: unknown setting",
 		"cluster servers=0":                     "line 1: servers takes a number",

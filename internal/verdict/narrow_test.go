@@ -25,16 +25,18 @@ import (
 
 // otherBugs has, for each cause, an edit that turns a history of its defect into one of another bug under the same check.
 var otherBugs = map[string]edit{
-	"":                                   checks(func(b *history.Breach) { b.Kind = "too-many" }),
-	"renamed-group-has-no-predecessor":   predecessorNotAwaited,
-	"queued-sibling-has-no-predecessor":  predecessorNotAwaited,
-	"canary-has-no-predecessor":          predecessorNotAwaited,
-	"freed-when-told-to-stop":            predecessorNotAwaited,
-	"freed-when-purged":                  nothingDeleted,
-	"system-update-collides-with-itself": outOfMemory,
-	"port-collision-not-counted":         outOfMemory,
-	"dynamic-range-of-one-port":          nodes(func(n *history.Node) { n.NodeResources.MaxDynamicPort += 1000 }),
-	"cores-chosen-afresh":                allocs(func(a *history.Alloc) { a.EvalID = "never updated" }),
+	"":                                       checks(func(b *history.Breach) { b.Kind = "too-many" }),
+	"renamed-group-has-no-predecessor":       predecessorNotAwaited,
+	"queued-sibling-has-no-predecessor":      predecessorNotAwaited,
+	"canary-has-no-predecessor":              predecessorNotAwaited,
+	"freed-when-told-to-stop":                predecessorNotAwaited,
+	"moving-sibling-has-another-predecessor": predecessorNotAwaited,
+	"freed-when-one-task-fails":              clientStatus("failed", "complete"),
+	"freed-when-purged":                      nothingDeleted,
+	"system-update-collides-with-itself":     outOfMemory,
+	"port-collision-not-counted":             outOfMemory,
+	"dynamic-range-of-one-port":              nodes(func(n *history.Node) { n.NodeResources.MaxDynamicPort += 1000 }),
+	"cores-chosen-afresh":                    allocs(func(a *history.Alloc) { a.EvalID = "never updated" }),
 
 	"replaced-before-client-reports":             clientStatus("unknown", "running"),
 	"failed-replacement-preferred":               clientStatus("unknown", "running"),
@@ -100,8 +102,14 @@ var otherBugs = map[string]edit{
 
 	"status-from-evaluations-of-longer-id": evals(func(e *history.Eval) { e.JobID = strings.Replace(e.JobID, "tally-", "other-", 1) }),
 	"stable-version-made-current":          without(func(r history.Record) bool { return r.Command != nil }),
-	"new-leader-forces-launch":             noFaults,
-	"spread-remainder-given-to-each":       groups(func(g *api.TaskGroup) { g.Spreads[0].SpreadTarget[0].Percent = 100 }),
+	"check-index-checked-too-early": each(func(r *history.Record) {
+		if r.Command != nil {
+			r.Command.Sent = r.At
+		}
+	}),
+	"change-signal-while-restarting": groups(func(g *api.TaskGroup) { g.Tasks[0].Templates[0].ChangeMode = new("restart") }),
+	"new-leader-forces-launch":       noFaults,
+	"spread-remainder-given-to-each": groups(func(g *api.TaskGroup) { g.Spreads[0].SpreadTarget[0].Percent = 100 }),
 
 	"system-stays-in-dropped-datacenter":     jobs(func(j *api.Job) { j.Datacenters = []string{"dc1"} }),
 	"no-system-evaluation-when-eligible":     evaluatedForNothing,
