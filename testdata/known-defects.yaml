@@ -282,8 +282,8 @@ defects:
 
   - scenario: "*"
     shows_in: Repro/unknown_gets_new_version
-    check: task-sees-job
-    kind: [stale-env, mount-missing, mount-writable, stale-mount]
+    check: [task-sees-job, task-has-its-share, templates-followed, resources-granted, services-match]
+    kind: [stale-env, env-missing, wrong-env, mount-missing, mount-writable, stale-mount, wrong-user, wrong-memory-limit, file-missing, wrong-content, stale-content, not-as-asked, not-registered, wrong-port]
     cause: unknown-given-new-version
     releases: ">= 1.11.2"
     reason: An unknown allocation whose replacement finds no room is given the job's new version, and goes on running the old one.
@@ -310,7 +310,7 @@ defects:
 
   - scenario: "*"
     shows_in: Repro/reschedule_finds_no_room
-    check: service-converges
+    check: [service-converges, batch-converges]
     kind: too-few
     cause: first-reschedule-found-no-room
     releases: ">= 1.8.19, < 1.9 || >= 1.10.7, < 1.11 || >= 1.11.1"
@@ -867,8 +867,8 @@ defects:
 
   - scenario: "*"
     shows_in: Repro/second_writer_blocks_node
-    check: [evaluations-finish, batch-converges]
-    kind: [no-follow-up, too-few]
+    check: [evaluations-finish, service-converges, system-converges, batch-converges]
+    kind: [no-follow-up, too-few, room-unused, canaries-missing]
     cause: two-writers-on-single-writer-volume
     releases: ">= 1.10"
     reason: >-

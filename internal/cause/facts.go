@@ -128,8 +128,12 @@ func (s search) placementFailed(a *allocSeries, from history.Time) bool {
 
 // unreplaced reports whether an allocation lacks a replacement. A canary or a purged job's allocation needs none.
 func (s search) unreplaced(a *allocSeries) bool {
+	since := a.Born() + 1
+	if s.now(a).Unknown() {
+		since = a.Since(s.v.At, (*history.Alloc).Unknown) // a replacement from an earlier disconnect has been stopped
+	}
 	return !s.purged(a) && !s.now(a).DeploymentStatus.Canary && !slices.ContainsFunc(s.siblings(a), func(b *allocSeries) bool {
-		return b.Born() > a.Born() && (b.First().PreviousAllocation == a.First().ID || sameName(a, b) && !s.now(b).DeploymentStatus.Canary)
+		return b.Born() > a.Born() && (b.Born() >= since || s.now(b).Wanted()) && (b.First().PreviousAllocation == a.First().ID || sameName(a, b) && !s.now(b).DeploymentStatus.Canary)
 	})
 }
 

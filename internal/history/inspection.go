@@ -65,6 +65,7 @@ type Settings struct {
 	MaxKillTimeout  time.Duration `json:"MaxKillTimeout,omitempty"`
 	TemplateWait    time.Duration `json:"TemplateWait,omitempty"`
 	Reserved        Reserved      `json:"Reserved,omitzero"`
+	Node            NodeSettings  `json:"Node,omitzero"`
 	AllocDir        string        `json:"AllocDir,omitempty"`
 	// A client collects ended allocations once it has more than GCMaxAllocs, or its disk or inodes are GCDiskThreshold percent full.
 	GCMaxAllocs     int     `json:"GCMaxAllocs,omitempty"`
@@ -72,6 +73,13 @@ type Settings struct {
 
 	// GCThresholds has how old a server lets each kind of object get. One that is absent has Nomad's default.
 	GCThresholds map[Kind]time.Duration `json:"GCThresholds,omitempty"`
+}
+
+// NodeSettings is what a client's configuration says of its node. A value that is not set there is empty.
+type NodeSettings struct {
+	Datacenter, NodeClass, NodePool               string `json:",omitempty"`
+	MinDynamicPort, MaxDynamicPort, NodeMaxAllocs int    `json:",omitempty"`
+	MemoryMB                                      int64  `json:",omitempty"`
 }
 
 // TaskKey names a task of an allocation.
@@ -108,6 +116,11 @@ type Inspection struct {
 	Payload   *File  `json:"Payload,omitempty"`
 	// Data has a digest of the name of each entry in alloc/data.
 	Data []string `json:"Data,omitempty"`
+	// TokenFile and TokenEnv say whether it has its workload identity in its secrets folder, and in its environment.
+	TokenFile bool `json:"TokenFile,omitempty"`
+	TokenEnv  bool `json:"TokenEnv,omitempty"`
+	// LogFiles is the number of files that hold its standard output.
+	LogFiles int `json:"LogFiles,omitempty"`
 	// LogsReadable says whether the client serves the task's standard output.
 	LogsReadable *bool `json:"LogsReadable,omitempty"`
 }

@@ -238,5 +238,6 @@ type Service struct {
 	Namespace   string
 	JobID       string
 	AllocID     string
-	Port        int `json:",omitempty"`
+	Port        int      `json:",omitempty"`
+	Tags        []string `json:",omitempty"`
 }

@@ -44,7 +44,7 @@ var allocStatusDerived = Invariant{
 }
 
 func (j *judge) judgeAllocStatus(a *history.Alloc, t history.Time) {
-	if want := wrongStatus(a); want != "" {
+	if want := wrongStatus(a); want != "" && !j.outOfTime(j.Allocs.Get(a.ID), t) {
 		j.violate("wrong-status", min(t, j.Allocs.Get(a.ID).Changed(history.Forever)), ofAllocs(a), "%s is %s, though by its tasks it is %s", a.Label(), a.ClientStatus, want)
 	}
 }

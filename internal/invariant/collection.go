@@ -53,7 +53,7 @@ var collectionSafe = Invariant{
 	},
 	settled: func(j *judge, t history.Time) {
 		for _, c := range j.commandsDuring(history.CollectGarbage, j.previousSettled(t), t) {
-			if c.Acknowledged && c.answered <= t && j.canSchedule(t) && j.lastFault("", t) < c.Sent-Resync && !j.mayHave(history.MarkVersion, 0, t) {
+			if c.Acknowledged && c.answered <= t && j.canSchedule(t) && j.lastFault("", t) <= max(0, c.Sent-Resync) && !j.mayHave(history.MarkVersion, 0, t) {
 				j.judgeForcedCollection(c, t)
 			}
 		}

@@ -12,9 +12,9 @@ import (
 
 var killPaced = Invariant{
 	Check: "kill-paced",
-	Rule:  "A client stops a task only for a cause. It waits out the shutdown delays, sends the kill signal, and kills the task when kill_timeout is over.",
+	Rule:  "A client stops a task only for a cause. It waits out the shutdown delays, sends the kill signal, and kills the task when kill_timeout is over. No task outlasts max_run_duration.",
 	Docs:  "docs/job-specification/task#kill_timeout",
-	Kinds: []string{"no-cause", "group-delay-skipped", "task-delay-skipped", "wrong-signal", "killed-early", "killed-late"},
+	Kinds: []string{"no-cause", "group-delay-skipped", "task-delay-skipped", "wrong-signal", "killed-early", "killed-late", "ran-too-long"},
 	needs: inspections,
 	always: func(j *judge) {
 		for _, s := range j.Allocs.All {
@@ -23,6 +23,34 @@ var killPaced = Invariant{
 			}
 		}
 	},
+	due: deadlines.dueRunLimits,
+}
+
+// outOfTime reports whether the max_run_duration of any of an allocation's job versions may have been over by t.
+func (ix *queries) outOfTime(s *allocSeries, t history.Time) bool {
+	return s.Ever(0, t, func(a *history.Alloc) bool {
+		v, _ := ix.versionOf(a)
+		limit := history.Value(history.Value(v.group).MaxRunDuration)
+		return limit > 0 && t >= s.Born()+limit-staleness
+	})
+}
+
+func (ix deadlines) dueRunLimits(t history.Time) (due []Pending) {
+	for _, p := range ix.processes.during(t, t) {
+		s := ix.Allocs.Get(p.AllocID)
+		a := s.At(t)
+		if a == nil {
+			continue
+		}
+		v, _ := ix.versionOf(a)
+		if limit := history.Value(history.Value(v.group).MaxRunDuration); limit > 0 && ix.connected(a.NodeID, t, t) {
+			plan, _ := ix.stopPlanOf(s, t)
+			if end := max(s.Born()+limit, s.Changed(t), ix.connectedSince(a.NodeID, t)) + plan.takes; end <= t+horizon {
+				due = append(due, Pending{What: a.Label() + " to be stopped at its max_run_duration", By: end + grace, owed: true, kind: "ran-too-long", subject: ofAllocs(a)})
+			}
+		}
+	}
+	return due
 }
 
 // The numbers that Linux gives the signals that a task is usually stopped with.
@@ -63,7 +91,7 @@ func (j *judge) judgeKillCause(l *taskLife, killing event) {
 	soon := killing.seen + staleness
 	stopped := !s.Always(s.Born(), soon, func(a *history.Alloc) bool { return a.Wanted() && !a.Lost() }) || j.purged(a, soon)
 	v, known := j.versionOf(a)
-	if stopped || !known || killing.FailsTask || history.DisconnectOf(v.group).StopAfter > 0 || j.ReplacedAt != 0 || j.agentDisturbed(l.host(), 0, killing.at) ||
+	if stopped || !known || killing.FailsTask || j.outOfTime(s, killing.seen) || history.DisconnectOf(v.group).StopAfter > 0 || j.ReplacedAt != 0 || j.agentDisturbed(l.host(), 0, killing.at) ||
 		l.has(0, killing.seen, api.TaskLeaderDead, api.TaskSiblingFailed, eventMainDead) {
 		return
 	}

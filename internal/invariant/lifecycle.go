@@ -87,7 +87,7 @@ func (j *judge) judgeStopOrder(l, other *taskLife) {
 func (ix deadlines) dueTasks(t history.Time) (due []Pending) {
 	for _, s := range ix.allocs.during(t-grace, t) {
 		a := s.At(t)
-		if a == nil || !hasTurns(a) || a.Lost() || ix.Rewound(a.ID) || ix.purged(a, t) || !ix.connected(a.NodeID, t, t) {
+		if a == nil || !hasTurns(a) || a.Lost() || ix.Rewound(a.ID) || ix.purged(a, t) || !ix.connected(a.NodeID, t, t) || ix.outOfTime(s, t) {
 			continue
 		}
 		lives := ix.tasksOf(s)

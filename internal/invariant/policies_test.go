@@ -90,6 +90,9 @@ func TestSettingsKept(t *testing.T) {
 	check(t, settingsKept,
 		holds("reserved", reserving(func(n *history.Node) { n.ReservedResources = reserved })),
 		broken("not reserved", "is told to reserve 0, 200", reserving()),
+		broken("another class", "NodeClass:big", func(s *story) {
+			s.configure(history.Settings{Host: "c1", Node: history.NodeSettings{NodeClass: "big"}})
+		}),
 		holds("drained", shutDown(func(s *story) { s.node("c1", draining(time.Hour)); s.end("a", complete) })),
 		broken("not drained", "without a drain", shutDown(nothing)),
 		broken("half drained", "before the servers had heard", shutDown(func(s *story) { s.node("c1", draining(time.Hour)) })),

@@ -44,3 +44,24 @@ func TestServicesMatch(t *testing.T) {
 		holds("Consul's", one(inGroup("http", "consul"), nothing)),
 	)
 }
+
+func TestServicesHaveTheirPortsAndTags(t *testing.T) {
+	registered := func(name string, number int, tag string, edits ...allocEdit) func(*story) {
+		return func(s *story) {
+			s.register(func(_ *api.Job, g *api.TaskGroup) {
+				g.Services = []*api.Service{{Name: "http", Provider: "nomad", PortLabel: "http", Tags: []string{"live"}, CanaryTags: []string{"trial"}}}
+			})
+			s.run("a", "c1", append(edits, port(80))...)
+			for _, name := range []string{"http", name} {
+				s.add(history.Record{Service: &history.Service{ID: name, ServiceName: name, AllocID: "a", Port: number, Tags: []string{tag}}})
+			}
+		}
+	}
+	check(t, servicesMatch,
+		holds("as declared", registered("http", 80, "live")),
+		holds("a canary", registered("http", 80, "trial", canary)),
+		broken("a canary's tags", "with the tags", registered("http", 80, "trial")),
+		broken("another port", "with port 81", registered("http", 81, "live")),
+		broken("an old name", "no longer has it", registered("old", 80, "live")),
+	)
+}

@@ -1,6 +1,7 @@
 package invariant
 
 import (
+	"reflect"
 	"slices"
 
 	"github.com/hashicorp/nomad/api"
@@ -10,9 +11,9 @@ import (
 
 var settingsKept = Invariant{
 	Check: "settings-kept",
-	Rule:  "A node reserves what its agent is told to, and an agent with drain_on_shutdown leaves only once its allocations have ended or the deadline is over.",
+	Rule:  "A node is, has and reserves what its agent is told, and an agent with drain_on_shutdown leaves only once its allocations have ended or the deadline is over.",
 	Docs:  "docs/configuration/client",
-	Kinds: []string{"reserved-differs", "not-drained", "left-too-soon"},
+	Kinds: []string{"node-differs", "reserved-differs", "not-drained", "left-too-soon"},
 	needs: inspections,
 	always: func(j *judge) {
 		for _, f := range j.Faults {
@@ -33,9 +34,21 @@ var settingsKept = Invariant{
 			since := settings.Between(started, t)
 			if i := slices.IndexFunc(since, func(s history.State[history.Settings]) bool { return s.At >= started }); i >= 0 && j.connected(node.ID, t, t) {
 				j.judgeReserved(node, since[i].Value.Reserved, t)
+				j.judgeNodeSettings(node, since[i].Value.Node, t)
 			}
 		}
 	},
+}
+
+func (j *judge) judgeNodeSettings(node *history.Node, want history.NodeSettings, t history.Time) {
+	r := node.NodeResources
+	has := history.NodeSettings{
+		Datacenter: node.Datacenter, NodeClass: node.NodeClass, NodePool: node.NodePool, NodeMaxAllocs: node.NodeMaxAllocs,
+		MinDynamicPort: r.MinDynamicPort, MaxDynamicPort: r.MaxDynamicPort, MemoryMB: r.Memory.MemoryMB,
+	}
+	if !holdsAll(reflect.ValueOf(want), reflect.ValueOf(has)) {
+		j.violate("node-differs", t, ofAgent(node.Name), "%s is registered as %+v, and is configured as %+v", node.Name, has, want)
+	}
 }
 
 func (j *judge) judgeReserved(node *history.Node, want history.Reserved, t history.Time) {

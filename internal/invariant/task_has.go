@@ -1,6 +1,7 @@
 package invariant
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 
@@ -11,11 +12,12 @@ import (
 
 var taskHasItsShare = Invariant{
 	Check: "task-has-its-share",
-	Rule:  "Once settled, a task runs as the user, and with the limits, cores, ports, secrets folder, payload, disk and logs, that its allocation's job version gives it.",
+	Rule:  "Once settled, a task runs as the user, and with the limits, cores, ports, secrets folder, identity, payload, disk and logs, that its allocation's job version gives it.",
 	Docs:  "docs/job-specification/task",
 	Kinds: []string{
 		"wrong-user", "wrong-memory-limit", "wrong-cpu-shares", "wrong-cores", "listens-on-others-port",
 		"secrets-on-disk", "wrong-secrets-size", "wrong-payload", "data-left-behind", "logs-unreadable",
+		"too-many-log-files", "identity-missing", "identity-exposed",
 	},
 	needs: hostInspections,
 	settled: func(j *judge, t history.Time) {
@@ -31,6 +33,8 @@ var taskHasItsShare = Invariant{
 				task.judgeOthersCores(j, owners[node])
 				task.judgeFolders(j)
 				task.judgeData(j)
+				task.judgeIdentity(j)
+				task.judgeLogs(j)
 			}
 		}
 	},
@@ -160,11 +164,36 @@ func (task inspectedTask) judgeFolders(j *judge) {
 	case task.Secrets.SizeMB != want:
 		task.violate(j, "wrong-secrets-size", "has a secrets folder of %d MB, where job version %d gives it %d", task.Secrets.SizeMB, task.Version.Version, want)
 	}
+	if c, dispatched := j.dispatchOf[task.alloc.Job()]; dispatched && task.Payload != nil && c.Digest != "" && (task.Payload.Missing || task.Payload.Digest != c.Digest && task.untouched(*task.Payload)) {
+		task.violate(j, "wrong-payload", "does not have the payload that its job was dispatched with")
+	}
+}
+
+func (task inspectedTask) judgeLogs(j *judge) {
 	if task.LogsReadable != nil && !*task.LogsReadable && !j.ranOutOfDisk(task.alloc.NodeName, 0, task.t) {
 		task.violate(j, "logs-unreadable", "runs, and its client does not serve its output")
 	}
-	if c, dispatched := j.dispatchOf[task.alloc.Job()]; dispatched && task.Payload != nil && c.Digest != "" && (task.Payload.Missing || task.Payload.Digest != c.Digest && task.untouched(*task.Payload)) {
-		task.violate(j, "wrong-payload", "does not have the payload that its job was dispatched with")
+	// An update in place may leave the rotation as it was. A new file is opened before the oldest is deleted.
+	began := history.TaskOf(cmp.Or(j.SpecOf(j.Allocs.Get(task.AllocID).First()), task.job), task.alloc.TaskGroup, task.Task)
+	most := max(history.Value(history.Value(task.spec.LogConfig).MaxFiles), history.Value(history.Value(history.Value(began).LogConfig).MaxFiles))
+	if most > 0 && task.LogFiles > most+1 {
+		task.violate(j, "too-many-log-files", "has more files of its output than the %d that job version %d keeps", most, task.Version.Version)
+	}
+}
+
+func (task inspectedTask) judgeIdentity(j *judge) {
+	asked := history.Value(task.spec.Identity)
+	if task.Secrets == nil || asked.Filepath != "" || len(task.spec.Identities) > 0 || j.ranOutOfDisk(task.alloc.NodeName, 0, task.t) {
+		return
+	}
+	// A job may hand its task a token of its own under the same names.
+	_, declared := task.spec.Env["NOMAD_TOKEN"]
+	switch {
+	// A reboot empties the secrets folder, which secrets-on-disk is about.
+	case asked.File && !task.TokenFile && task.Secrets.InMemory || asked.Env && !task.TokenEnv:
+		task.violate(j, "identity-missing", "lacks the workload identity that job version %d gives it", task.Version.Version)
+	case len(task.spec.Templates) == 0 && (!asked.File && task.TokenFile || !asked.Env && task.TokenEnv && !declared && task.spec.Driver == "exec"):
+		task.violate(j, "identity-exposed", "has a workload identity where job version %d gives it none", task.Version.Version)
 	}
 }
 

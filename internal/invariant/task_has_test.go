@@ -32,6 +32,9 @@ func TestTaskHasItsShare(t *testing.T) {
 		broken("no limit", "limit of -1 MB", shows(func(f found) { f.MemoryLimitMB = -1 })),
 		broken("other shares", "50 CPU shares", shows(func(f found) { f.CPUShares = 50 })),
 		broken("secrets on disk", "no tmpfs", shows(func(f found) { f.Secrets.InMemory = false })),
+		broken("an identity unasked", "gives it none", shows(func(f found) { f.TokenFile = true })),
+		broken("no identity", "lacks the workload identity", shows(func(found) {}, mainTask(func(task *api.Task) { task.Identity = &api.WorkloadIdentity{Env: true} }))),
+		broken("logs that are not rotated", "than the 2", shows(func(f found) { f.LogFiles = 4 }, mainTask(func(task *api.Task) { task.LogConfig = &api.LogConfig{MaxFiles: new(2)} }))),
 		broken("no logs", "does not serve its output", shows(func(f found) { f.LogsReadable = new(false) })),
 	)
 }

@@ -61,6 +61,7 @@ func TestKillPaced(t *testing.T) {
 	}
 	const sigint, sigterm, soon = 2, 15, 100 * time.Millisecond
 	taskDelay := mainTask(func(task *api.Task) { task.ShutdownDelay = 20 * time.Second })
+	limited := func(_ *api.Job, g *api.TaskGroup) { g.MaxRunDuration = new(time.Minute) }
 	skipping := func(a *history.Alloc) { a.DesiredTransition.NoShutdownDelay = true }
 	check(t, killPaced,
 		holds("by its signal", withOne(stop(soon, soon, sigint))),
@@ -73,6 +74,11 @@ func TestKillPaced(t *testing.T) {
 		broken("in its own delay", "its shutdown_delay", withOne(stop(soon, soon, sigint), taskDelay)),
 		holds("with no delay, as asked", withOne(stop(soon, soon, sigint, skipping), taskDelay)),
 		broken("with a delay, though asked for none", "still ran", withOne(stop(soon, 20*time.Second, sigint, skipping), taskDelay)),
+		holds("at max_run_duration", withOne(func(s *story) {
+			s.after(time.Minute).event("a", "main", taskKilling)
+			s.after(soon).exit("a")
+		}, batch, limited)),
+		broken("not at max_run_duration", "its max_run_duration", withOne(func(s *story) { s.after(2 * time.Minute) }, batch, limited)),
 		broken("while wanted", "its allocation was wanted", withOne(func(s *story) { s.event("a", "main", taskKilling) })),
 	)
 }

@@ -145,7 +145,16 @@ func (t inspectedTask) inspect(h TaskHost) (*history.Inspection, error) {
 		found.Data = append(found.Data, redact.Hash(name))
 	}
 	slices.Sort(found.Data)
-	return found, errors.Join(err, t.readFiles(h, found))
+	secrets, secretsErr := h.Entries(t.onHost(t.Env["NOMAD_SECRETS_DIR"]))
+	_, found.TokenFile = secrets["nomad_token"]
+	found.TokenEnv = t.Env["NOMAD_TOKEN"] != ""
+	logs, logsErr := h.Entries(t.onHost(t.Env["NOMAD_ALLOC_DIR"] + "/logs"))
+	for name := range logs {
+		if strings.HasPrefix(name, t.Task+".stdout.") {
+			found.LogFiles++
+		}
+	}
+	return found, errors.Join(err, secretsErr, logsErr, t.readFiles(h, found))
 }
 
 // onHost returns where the host has a path that the task sees.

@@ -11,9 +11,10 @@ import (
 // AgentSelf is the part of an agent's answer to /v1/agent/self that a history keeps.
 type AgentSelf struct {
 	Config struct {
-		LeaveOnInt bool
-		DataDir    string
-		Client     struct {
+		LeaveOnInt          bool
+		DataDir, Datacenter string
+		Client              struct {
+			history.NodeSettings
 			MaxKillTimeout, AllocDir                    string
 			GCMaxAllocs                                 int
 			GCDiskUsageThreshold, GCInodeUsageThreshold float64
@@ -43,6 +44,8 @@ func (self AgentSelf) Settings(host string) *history.Settings {
 	s.Reserved.CPU.Shares, s.Reserved.Memory.MemoryMB, s.Reserved.Disk.DiskMB = client.Reserved.CPU, client.Reserved.MemoryMB, client.Reserved.DiskMB
 	s.Reserved.Networks.ReservedHostPorts = client.Reserved.ReservedPorts
 	s.AllocDir = cmp.Or(client.AllocDir, path.Join(self.Config.DataDir, "alloc"))
+	s.Node = client.NodeSettings
+	s.Node.Datacenter = self.Config.Datacenter
 	s.GCMaxAllocs, s.GCDiskThreshold = client.GCMaxAllocs, min(client.GCDiskUsageThreshold, client.GCInodeUsageThreshold)
 	if drain := client.Drain; drain != nil && self.Config.LeaveOnInt {
 		s.DrainOnShutdown = &history.Drain{Deadline: duration(drain.Deadline, defaultDrainDeadline), IgnoreSystemJobs: drain.IgnoreSystemJobs}

@@ -34,7 +34,12 @@ func (f *historyFilter) filter(log *history.Log, r history.Record) (stored []his
 		r.Eval = edited(r.Eval, func(e *history.Eval) { e.StatusDescription = f.Scrub(e.StatusDescription) })
 	case r.Service != nil:
 		// Its name may have been interpolated, and its ID holds the name.
-		r.Service = edited(r.Service, func(s *history.Service) { s.ID, s.ServiceName = digest(s.ID), f.Scrub(s.ServiceName) })
+		r.Service = edited(r.Service, func(s *history.Service) {
+			s.ID, s.ServiceName, s.Tags = digest(s.ID), f.Scrub(s.ServiceName), slices.Clone(s.Tags)
+			for i, tag := range s.Tags {
+				s.Tags[i] = redactValue(tag)
+			}
+		})
 	case r.Gone != nil && r.Gone.Kind == history.KindService:
 		r.Gone = edited(r.Gone, func(g *history.Gone) { g.ID = digest(g.ID) })
 	case r.Process != nil:

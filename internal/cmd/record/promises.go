@@ -29,7 +29,7 @@ func promises() string {
 	}
 	rows := [][]string{{"Check", "Rule", "Kinds"}}
 	for _, i := range invariant.All() {
-		rows = append(rows, []string{"`" + i.Check + "`", i.Rule, "`" + strings.Join(i.Kinds, "`, `") + "`"})
+		rows = append(rows, []string{"[`" + i.Check + "`](" + i.URL() + ")", i.Rule, "`" + strings.Join(i.Kinds, "`, `") + "`"})
 	}
-	return text + "\n## Invariants\n\nThese judge every scenario. [invariants.md](invariants.md) has their exceptions.\n\n" + wording.MarkdownTable(rows)
+	return text + "\n## Invariants\n\nThese judge every scenario. Each links the page of Nomad's docs that promises it. [invariants.md](invariants.md) has their exceptions.\n\n" + wording.MarkdownTable(rows)
 }
