@@ -21,7 +21,7 @@ func TestCommandsObeyed(t *testing.T) {
 	put := func(s *story, index, ifIndex uint64) {
 		s.command(history.Command{Kind: history.PutVariable, Digest: "items", ModifyIndex: index, IfIndex: &ifIndex})
 	}
-	signal, signalled := history.Command{Kind: history.SignalAlloc, ID: "a"}, func(s *story) { s.event("a", "main", plainEvent(api.TaskSignaling)) }
+	signal, signalled := history.Command{Kind: history.SignalAlloc, ID: "a"}, func(s *story) { s.event("main", plainEvent(api.TaskSignaling)) }
 	check(t, commandsObeyed,
 		holds("a registration", func(s *story) { run(s, 5, nil) }),
 		broken("a lost registration", "never had it", func(s *story) { s.command(history.Command{Kind: history.RegisterJob, Job: web}) }),

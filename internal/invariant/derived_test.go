@@ -37,15 +37,15 @@ func TestJobStatusDerived(t *testing.T) {
 func TestAllocStatusDerived(t *testing.T) {
 	fails := history.TaskEvent{Type: api.TaskNotRestarting, FailsTask: true}
 	check(t, allocStatusDerived,
-		holds("failed", withOne(func(s *story) { s.event("a", "main", fails, failed) })),
-		broken("a failure called complete", "by its tasks it is failed", withOne(func(s *story) { s.event("a", "main", fails, complete) })),
+		holds("failed", withOne(func(s *story) { s.event("main", fails, failed) })),
+		broken("a failure called complete", "by its tasks it is failed", withOne(func(s *story) { s.event("main", fails, complete) })),
 		broken("wanted again", "went from stop/running", withOne(func(s *story) {
 			s.set("a", stopped)
 			s.set("a", func(a *history.Alloc) { a.DesiredStatus = "run" })
 		})),
 		holds("a lost one's client reports", withOne(func(s *story) { s.lose("a")(); s.set("a", running) })),
 		broken("an error with status 0", "exit code 0", withOne(func(s *story) {
-			s.event("a", "main", history.TaskEvent{Type: api.TaskTerminated, DisplayMessage: "Exit Code: 0, Exit Message: lost"}, complete)
+			s.event("main", history.TaskEvent{Type: api.TaskTerminated, DisplayMessage: "Exit Code: 0, Exit Message: lost"}, complete)
 		})),
 	)
 }

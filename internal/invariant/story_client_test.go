@@ -12,9 +12,9 @@ import (
 
 // These steps tell what clients, hosts and users add to a story.
 
-// event has a client report an event of a task, with the state that goes with it.
-func (s *story) event(id, name string, e history.TaskEvent, edits ...allocEdit) {
-	a := revised(s.Allocs.Get(id), history.Alloc{}, edits)
+// event has a client report an event of a task of the allocation a, with the state that goes with it.
+func (s *story) event(name string, e history.TaskEvent, edits ...allocEdit) {
+	a := revised(s.Allocs.Get("a"), history.Alloc{}, edits)
 	state, clock := a.TaskStates[name], epoch.Add(s.next())
 	e.Time = clock.UnixNano()
 	state.Events, state.State = append(slices.Clip(state.Events), e), cmp.Or(state.State, history.TaskPending)

@@ -58,7 +58,7 @@ func TestTemplatesFollowed(t *testing.T) {
 		}
 	}
 	file := func(has, gives string) func(*story) { return shows(history.File{Digest: has, Rendered: gives}) }
-	old, changed, signal := file("old", "old"), file("newer", "newer"), func(s *story) { s.event("a", "main", plainEvent(api.TaskSignaling)) }
+	old, changed, signal := file("old", "old"), file("newer", "newer"), func(s *story) { s.event("main", plainEvent(api.TaskSignaling)) }
 	check(t, templatesFollowed,
 		holds("rendered", follows("noop", old, changed)),
 		broken("missing", "has no file", follows("noop", shows(history.File{Missing: true}))),

@@ -14,17 +14,17 @@ func TestRestartPaced(t *testing.T) {
 		task.RestartPolicy = &api.RestartPolicy{Attempts: new(1), Delay: new(5 * time.Second), Interval: new(time.Hour), Mode: new("fail")}
 	})
 	crash := func(s *story, wait time.Duration) {
-		s.event("a", "main", exited(1))
-		s.also().event("a", "main", history.TaskEvent{Type: api.TaskRestarting, StartDelay: wait})
-		s.after(wait).event("a", "main", taskStarted)
+		s.event("main", exited(1))
+		s.also().event("main", history.TaskEvent{Type: api.TaskRestarting, StartDelay: wait})
+		s.after(wait).event("main", taskStarted)
 	}
 	giveUp := func(s *story) {
-		s.event("a", "main", exited(1))
-		s.also().event("a", "main", history.TaskEvent{Type: api.TaskNotRestarting, FailsTask: true}, failed)
+		s.event("main", exited(1))
+		s.also().event("main", history.TaskEvent{Type: api.TaskNotRestarting, FailsTask: true}, failed)
 	}
 	kill := func(message string) func(*story) {
 		return withOne(func(s *story) {
-			s.event("a", "main", history.TaskEvent{Type: api.TaskKilling, FailsTask: true, DisplayMessage: message})
+			s.event("main", history.TaskEvent{Type: api.TaskKilling, FailsTask: true, DisplayMessage: message})
 		})
 	}
 	const delay = 5 * time.Second
@@ -36,15 +36,15 @@ func TestRestartPaced(t *testing.T) {
 		broken("too late", "has to wait 9.0s", withOne(func(s *story) { crash(s, 9*time.Second) }, policy)),
 		holds("a new interval", withOne(func(s *story) { crash(s, delay); s.after(2 * time.Hour); crash(s, delay) }, policy)),
 		holds("a new agent", withOne(func(s *story) { crash(s, delay); s.agent("c1", history.AgentStarted, "1.11.3"); crash(s, delay) }, policy)),
-		holds("a user's restart", withOne(func(s *story) { s.event("a", "main", plainEvent(api.TaskRestartSignal)); crash(s, 0); crash(s, delay) }, policy)),
-		broken("a service that just ends", "neither restarted nor failed", withOne(func(s *story) { s.event("a", "main", exited(0)) })),
-		broken("finished work", "had succeeded", withOne(func(s *story) { s.event("a", "main", exited(0)); s.event("a", "main", taskStarted) }, batch)),
+		holds("a user's restart", withOne(func(s *story) { s.event("main", plainEvent(api.TaskRestartSignal)); crash(s, 0); crash(s, delay) }, policy)),
+		broken("a service that just ends", "neither restarted nor failed", withOne(func(s *story) { s.event("main", exited(0)) })),
+		broken("finished work", "had succeeded", withOne(func(s *story) { s.event("main", exited(0)); s.event("main", taskStarted) }, batch)),
 		broken("the client's own error", "failed by its client", kill("Template failed to send signals")),
 		holds("a bad template", kill("Template failed: no such function")),
-		broken("a second start", "now cannot", withOne(func(s *story) { s.event("a", "main", plainEvent(api.TaskDriverFailure)) })),
+		broken("a second start", "now cannot", withOne(func(s *story) { s.event("main", plainEvent(api.TaskDriverFailure)) })),
 		holds("a second start after a script", withOne(func(s *story) {
 			s.command(history.Command{Kind: history.ShellCommand, ID: "c1"})
-			s.event("a", "main", plainEvent(api.TaskDriverFailure))
+			s.event("main", plainEvent(api.TaskDriverFailure))
 		})),
 	)
 }
@@ -54,9 +54,9 @@ func TestKillPaced(t *testing.T) {
 		return func(s *story) {
 			s.eval("e", "pending")
 			s.after(time.Millisecond).set("a", append(edits, stopped)...)
-			s.after(delay).event("a", "main", taskKilling)
+			s.after(delay).event("main", taskKilling)
 			s.after(took).exit("a")
-			s.also().event("a", "main", diedOf(signal), complete)
+			s.also().event("main", diedOf(signal), complete)
 		}
 	}
 	const sigint, sigterm, soon = 2, 15, 100 * time.Millisecond
@@ -75,11 +75,11 @@ func TestKillPaced(t *testing.T) {
 		holds("with no delay, as asked", withOne(stop(soon, soon, sigint, skipping), taskDelay)),
 		broken("with a delay, though asked for none", "still ran", withOne(stop(soon, 20*time.Second, sigint, skipping), taskDelay)),
 		holds("at max_run_duration", withOne(func(s *story) {
-			s.after(time.Minute).event("a", "main", taskKilling)
+			s.after(time.Minute).event("main", taskKilling)
 			s.after(soon).exit("a")
 		}, batch, limited)),
 		broken("not at max_run_duration", "its max_run_duration", withOne(func(s *story) { s.after(2 * time.Minute) }, batch, limited)),
-		broken("while wanted", "its allocation was wanted", withOne(func(s *story) { s.event("a", "main", taskKilling) })),
+		broken("while wanted", "its allocation was wanted", withOne(func(s *story) { s.event("main", taskKilling) })),
 	)
 }
 
@@ -93,7 +93,7 @@ func TestTasksOrdered(t *testing.T) {
 			s.register(batch, hook(other))
 			s.place("a", "c1", task("main", history.TaskState{State: history.TaskPending}), task(other, history.TaskState{State: history.TaskPending}))
 			for _, e := range events {
-				s.after(time.Second).event("a", e.task, e.TaskEvent, running)
+				s.after(time.Second).event(e.task, e.TaskEvent, running)
 			}
 			s.after(time.Minute)
 		}
@@ -114,7 +114,7 @@ func TestTasksOrdered(t *testing.T) {
 		return func(s *story) {
 			s.register(mainTask(func(task *api.Task) { task.Templates = []*api.Template{{}} }))
 			s.place("a", "c1")
-			s.event("a", "main", plainEvent(api.TaskSetup))
+			s.event("main", plainEvent(api.TaskSetup))
 			s.inspect("a", func(found *history.Inspection) { found.Templates = []history.File{{Rendered: rendered}} })
 			s.after(time.Minute)
 		}
@@ -128,8 +128,8 @@ func TestHealthPaced(t *testing.T) {
 			s.register(edits...)
 			s.deployment("d", "running", history.Rollout{DesiredTotal: 1, PlacedAllocs: 1})
 			s.place("a", "c1", in("d"))
-			s.event("a", "main", plainEvent(api.TaskReceived))
-			s.after(time.Second).event("a", "main", taskStarted, running)
+			s.event("main", plainEvent(api.TaskReceived))
+			s.after(time.Second).event("main", taskStarted, running)
 			s.after(wait).set("a", health, func(a *history.Alloc) { a.DeploymentStatus.Timestamp = epoch.Add(s.next()) })
 			s.after(time.Minute)
 		}
@@ -151,7 +151,7 @@ func TestRestartHarmless(t *testing.T) {
 			s.agent("c1", history.AgentStarted, "1.11.3")
 			s.after(time.Second)
 			back()
-			s.after(time.Second).event("a", "main", e)
+			s.after(time.Second).event("main", e)
 		})
 	}
 	check(t, restartHarmless,

@@ -95,7 +95,7 @@ func (ix deadlines) dueRender(task inspectedTask, i int, spec *api.Template) Pen
 	switch {
 	// A watch on a server that has gone away is retried with a back-off of up to a minute, or hangs for longer.
 	case slices.ContainsFunc(ix.faults.during(ix.Allocs.Get(task.AllocID).Born(), task.t), func(f *history.FaultSpan) bool {
-		return ix.Affects(f, task.alloc.NodeName) && !(f.AgentDown && f.Host == task.alloc.NodeName)
+		return ix.Affects(f, task.alloc.NodeName) && (!f.AgentDown || f.Host != task.alloc.NodeName)
 	}):
 	case s.Ever(0, task.t, func(found *history.Inspection) bool { return fileAt(found, i).Rendered == file.Digest }):
 		p.owed = true

@@ -38,16 +38,16 @@ type AgentSelf struct {
 const defaultDrainDeadline = time.Hour
 
 // Settings returns the record of the agent on a host.
-func (self AgentSelf) Settings(host string) *history.Settings {
-	client, server := self.Config.Client, self.Config.Server
+func (agent AgentSelf) Settings(host string) *history.Settings {
+	client, server := agent.Config.Client, agent.Config.Server
 	s := &history.Settings{Host: host, MaxKillTimeout: duration(client.MaxKillTimeout, 0), TemplateWait: client.TemplateConfig.Wait.Min}
 	s.Reserved.CPU.Shares, s.Reserved.Memory.MemoryMB, s.Reserved.Disk.DiskMB = client.Reserved.CPU, client.Reserved.MemoryMB, client.Reserved.DiskMB
 	s.Reserved.Networks.ReservedHostPorts = client.Reserved.ReservedPorts
-	s.AllocDir = cmp.Or(client.AllocDir, path.Join(self.Config.DataDir, "alloc"))
+	s.AllocDir = cmp.Or(client.AllocDir, path.Join(agent.Config.DataDir, "alloc"))
 	s.Node = client.NodeSettings
-	s.Node.Datacenter = self.Config.Datacenter
+	s.Node.Datacenter = agent.Config.Datacenter
 	s.GCMaxAllocs, s.GCDiskThreshold = client.GCMaxAllocs, min(client.GCDiskUsageThreshold, client.GCInodeUsageThreshold)
-	if drain := client.Drain; drain != nil && self.Config.LeaveOnInt {
+	if drain := client.Drain; drain != nil && agent.Config.LeaveOnInt {
 		s.DrainOnShutdown = &history.Drain{Deadline: duration(drain.Deadline, defaultDrainDeadline), IgnoreSystemJobs: drain.IgnoreSystemJobs}
 		if drain.Force {
 			s.DrainOnShutdown.Deadline = -1

@@ -86,7 +86,7 @@ func TestQuoteMakesOneWord(t *testing.T) {
 }
 
 func TestABuiltFileIsChecked(t *testing.T) {
-	_, err := File{Cluster: Cluster{1, []string{"dc1"}, nil}, Steps: []Step{{Action: Do{fault.Kill, "$victim", nil}}}}.Script("built")
+	_, err := File{Cluster: Cluster{1, []string{"dc1"}, nil, ""}, Steps: []Step{{Action: Do{fault.Kill, "$victim", nil}}}}.Script("built")
 	must.ErrorContains(t, err, "built: line 2: unknown variable $victim")
 }
 

@@ -61,7 +61,7 @@ func TestParse(t *testing.T) {
 	s := parse(t, everyWord)
 	must.Eq(t, File{
 		Comment: "What goes wrong.\n\nMore.",
-		Cluster: Cluster{3, []string{"dc1", "dc2"}, nil},
+		Cluster: Cluster{3, []string{"dc1", "dc2"}, nil, ""},
 		Steps: []Step{
 			{6, []string{">= 1.8, < 2", "!=1.9.7"}, Nomad{Succeeds, Words("job", "run", "-var", "a=it's # so", "./jobs/a.hcl")}},
 			{7, nil, Nomad{Fails, []Word{"job", "status", "no#such"}}},
@@ -94,7 +94,7 @@ func TestParse(t *testing.T) {
 
 func TestDefaultCluster(t *testing.T) {
 	for _, text := range []string{"cluster", "settle"} {
-		must.Eq(t, Cluster{1, []string{"dc1", "dc1"}, nil}, parse(t, text).Cluster)
+		must.Eq(t, Cluster{1, []string{"dc1", "dc1"}, nil, ""}, parse(t, text).Cluster)
 	}
 }
 
