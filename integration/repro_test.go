@@ -113,6 +113,7 @@ resume c1
 stop c2
 await node c2 down
 start c2
+nomad job stop web
 reboot c1
 settle`,
 	})

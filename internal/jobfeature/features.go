@@ -160,8 +160,8 @@ var All = []Feature{
 	}},
 	{"restart", of("1 2"), nil, nil, .2, func(s *spec, n string) { s.group.block("restart").set("attempts", number(n)).set("delay", "1s") }},
 	{"restart_mode", of("delay"), nil, nil, .04, func(s *spec, mode string) {
-		if s.Features["restart"] != "" { // Nomad refuses it with no attempts
-			s.group.block("restart").set("mode", mode)
+		if restart := s.group.block("restart").set("mode", mode); s.Features["restart"] == "" {
+			restart.set("attempts", 1).set("delay", "1s") // Nomad refuses this mode with no attempts
 		}
 	}},
 	{"reschedule", of("never once late"), counted, nil, .25, func(s *spec, choice string) {
