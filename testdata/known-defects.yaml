@@ -793,8 +793,8 @@ defects:
 
   - scenario: "*"
     shows_in: Upgrade/system_old_clients
-    check: [system-converges, update-finishes]
-    kind: [stale-version, too-few, unwanted]
+    check: [system-converges, health-paced, update-finishes]
+    kind: [stale-version, too-few, never-decided, unwanted]
     cause: old-clients-report-no-system-health
     clients: "< 1.11"
     releases: ">= 1.11"
