@@ -16,21 +16,19 @@ var allocStatusDerived = Invariant{
 	Rule:  "An allocation's status follows from its tasks' states, and one that has ended or been stopped stays so.",
 	Docs:  "commands/alloc/status",
 	Kinds: []string{"wrong-status", "revived", "exit-code-hides-error"},
-	always: func(j *judge) {
-		for _, s := range j.Allocs.All {
-			// The servers give these two statuses only on a client's word.
-			if last := s.Last(); last.Failed() || last.ClientStatus == api.AllocClientStatusComplete {
-				j.judgeAllocStatus(last, s.Since(history.Forever, (*history.Alloc).Ended))
+	alloc: func(j *judge, s *allocSeries) {
+		// The servers give these two statuses only on a client's word.
+		if last := s.Last(); last.Failed() || last.ClientStatus == api.AllocClientStatusComplete {
+			j.judgeAllocStatus(last, s.Since(history.Forever, (*history.Alloc).Ended))
+		}
+		j.judgeExitCodes(s)
+		for i, state := range s.States[1:] {
+			before, after := s.States[i].Value, state.Value
+			if before == nil || after == nil || j.Rewound(after.ID) {
+				continue
 			}
-			j.judgeExitCodes(s)
-			for i, state := range s.States[1:] {
-				before, after := s.States[i].Value, state.Value
-				if before == nil || after == nil || j.Rewound(after.ID) {
-					continue
-				}
-				if before.Ended() && !before.Lost() && (after.Running() || after.Pending()) || !before.Wanted() && after.Wanted() {
-					j.violate("revived", state.At, ofAllocs(after), "%s went from %s to %s", after.Label(), before.Status(), after.Status())
-				}
+			if before.Ended() && !before.Lost() && (after.Running() || after.Pending()) || !before.Wanted() && after.Wanted() {
+				j.violate("revived", state.At, ofAllocs(after), "%s went from %s to %s", after.Label(), before.Status(), after.Status())
 			}
 		}
 	},

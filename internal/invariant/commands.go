@@ -52,11 +52,9 @@ var commandsObeyed = Invariant{
 	Docs:  "commands",
 	Kinds: []string{"not-done", "job-differs", "dispatched-wrongly", "unasked", "check-index-ignored"},
 	needs: commands,
-	always: func(j *judge) {
-		for _, s := range j.Allocs.All {
-			for _, life := range j.tasksOf(s) {
-				j.judgeUnasked(life)
-			}
+	alloc: func(j *judge, s *allocSeries) {
+		for _, life := range j.tasksOf(s) {
+			j.judgeUnasked(life)
 		}
 	},
 	settled: func(j *judge, t history.Time) {

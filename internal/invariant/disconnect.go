@@ -12,16 +12,14 @@ var disconnectPaced = Invariant{
 	Rule:  "An allocation on a client that is out of touch is replaced only if, and no sooner than, its disconnect and reschedule blocks allow.",
 	Docs:  "docs/job-specification/disconnect",
 	Kinds: []string{"before-stop-after", "replace-false-ignored", "reschedule-off-ignored", "before-reschedule-delay"},
-	always: func(j *judge) {
-		for _, s := range bornInEpoch(j, j.Allocs.All) {
-			a, t := s.First(), s.Born()
-			v, ok := j.specOf(a)
-			if !ok || v.perNode() || a.DeploymentStatus.Canary {
-				continue
-			}
-			if absent := j.replacedWhileAway(s); absent != nil && sameVersion(a, absent.At(t)) {
-				j.judgeReplacement(s, absent, v)
-			}
+	placement: func(j *judge, s *allocSeries) {
+		a, t := s.First(), s.Born()
+		v, ok := j.specOf(a)
+		if !ok || v.perNode() || a.DeploymentStatus.Canary {
+			return
+		}
+		if absent := j.replacedWhileAway(s); absent != nil && sameVersion(a, absent.At(t)) {
+			j.judgeReplacement(s, absent, v)
 		}
 	},
 }

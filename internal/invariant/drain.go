@@ -108,11 +108,9 @@ var migrationPaced = Invariant{
 	Rule:  "Before its deadline, a drain leaves a service group count - max_parallel healthy allocations, however many nodes drain.",
 	Docs:  "docs/job-specification/migrate",
 	Kinds: []string{"too-many-at-once"},
-	always: func(j *judge) {
-		for _, s := range j.Allocs.All {
-			if t := j.migrated[s]; j.drained(s, t) {
-				j.judgeMigration(s.At(t), t)
-			}
+	alloc: func(j *judge, s *allocSeries) {
+		if t := j.migrated[s]; j.drained(s, t) {
+			j.judgeMigration(s.At(t), t)
 		}
 	},
 }

@@ -14,19 +14,17 @@ var resourcesGranted = Invariant{
 	Docs:  "docs/job-specification/resources",
 	Kinds: []string{"not-as-asked", "reserved", "port-out-of-range", "node-overbooked"},
 	needs: inspections,
-	always: func(j *judge) {
-		for _, s := range bornInEpoch(j, j.Allocs.All) {
-			var judged *api.TaskGroup
-			for _, state := range s.States {
-				if a := state.Value; a != nil && unfinished(a) {
-					if v, ok := j.versionOf(a); ok && v.group != judged {
-						judged = v.group
-						j.judgeGrant(a, v, state.At)
-					}
+	placement: func(j *judge, s *allocSeries) {
+		var judged *api.TaskGroup
+		for _, state := range s.States {
+			if a := state.Value; a != nil && unfinished(a) {
+				if v, ok := j.versionOf(a); ok && v.group != judged {
+					judged = v.group
+					j.judgeGrant(a, v, state.At)
 				}
 			}
-			j.judgeSource(s)
 		}
+		j.judgeSource(s)
 	},
 }
 

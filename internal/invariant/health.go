@@ -17,11 +17,9 @@ var healthPaced = Invariant{
 	Docs:  "docs/job-specification/update#min_healthy_time",
 	Kinds: []string{"healthy-too-soon", "unhealthy-too-soon", "manual-ignored", "never-decided"},
 	needs: inspections,
-	always: func(j *judge) {
-		for _, s := range bornInEpoch(j, j.Allocs.All) {
-			if t, decided := s.When(func(a *history.Alloc) bool { return a.DeploymentStatus.Healthy != nil }); decided {
-				j.judgeHealth(s, t)
-			}
+	placement: func(j *judge, s *allocSeries) {
+		if t, decided := s.When(func(a *history.Alloc) bool { return a.DeploymentStatus.Healthy != nil }); decided {
+			j.judgeHealth(s, t)
 		}
 	},
 	due: deadlines.dueHealthDecisions,

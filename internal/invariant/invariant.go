@@ -32,6 +32,8 @@ type Invariant struct {
 	// always looks at the whole history, and settled at one moment at which the cluster had settled.
 	always  func(*judge)
 	settled func(*judge, history.Time)
+	// alloc looks at the life of each allocation, and placement at that of each that did not come with a snapshot.
+	alloc, placement func(*judge, *allocSeries)
 	// due lists the work that it waits for. What is owed and overdue at a settled moment breaks it.
 	due func(deadlines, history.Time) []Pending
 	// needs returns why a history cannot be judged by it at all, or nothing.
@@ -91,7 +93,8 @@ func Judge(log *history.Log) (all Findings) {
 }
 
 func (j *judge) judgeEpoch(replacedLater bool) {
-	for _, j.invariant = range All() {
+	for _, invariant := range All() {
+		j.invariant = &invariant
 		if lack := j.invariant.lacks(&j.Header); lack != "" {
 			j.unchecked("%s", lack)
 			continue
@@ -103,6 +106,7 @@ func (j *judge) judgeEpoch(replacedLater bool) {
 			j.unchecked("the cluster never settled%s", wording.Either(replacedLater, " before the servers' state was replaced", ""))
 		}
 	}
+	j.judgeAllocs()
 	for _, t := range j.settled {
 		j.judgeSettled(t)
 	}
@@ -120,7 +124,9 @@ func (j *judge) judgeEpoch(replacedLater bool) {
 type judge struct {
 	*queries
 	Findings
-	invariant Invariant
+	// invariant is the one being applied, of those for which the history has what they need.
+	invariant *Invariant
+	decidable []*Invariant
 	// moment counts the settled moments so far, and reported has the latest at which each finding was made.
 	moment   int
 	reported map[[2]string]int
@@ -128,15 +134,39 @@ type judge struct {
 }
 
 func newJudge(log *history.Log) *judge {
-	return &judge{queries: newQueries(log), reported: map[[2]string]int{}}
+	j := &judge{queries: newQueries(log), reported: map[[2]string]int{}}
+	for _, invariant := range All() {
+		if invariant.lacks(&log.Header) == "" {
+			j.decidable = append(j.decidable, &invariant)
+		}
+	}
+	return j
+}
+
+// judgeAllocs makes one pass for all the invariants. A long history does not fit in the processor's caches, so a pass for
+// each would spend most of its time waiting for memory.
+func (j *judge) judgeAllocs() {
+	for _, s := range j.Allocs.All {
+		for _, j.invariant = range j.decidable {
+			if j.invariant.alloc != nil {
+				j.invariant.alloc(j, s)
+			}
+			if j.invariant.placement != nil && !inherited(j, s) {
+				j.invariant.placement(j, s)
+			}
+		}
+	}
+	rank := map[string]int{}
+	for i, invariant := range All() {
+		rank[invariant.Check] = i
+	}
+	slices.SortStableFunc(j.Violations, func(a, b Violation) int { return rank[a.Check] - rank[b.Check] })
+	slices.SortStableFunc(j.Unchecked, func(a, b Unchecked) int { return rank[a.Check] - rank[b.Check] })
 }
 
 func (j *judge) judgeSettled(t history.Time) {
 	j.moment++
-	for _, j.invariant = range All() {
-		if j.invariant.lacks(&j.Header) != "" {
-			continue
-		}
+	for _, j.invariant = range j.decidable {
 		if j.invariant.settled != nil {
 			j.invariant.settled(j, t)
 		}

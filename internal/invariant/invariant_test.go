@@ -70,7 +70,7 @@ func TestAllAreNamedAndStated(t *testing.T) {
 	for _, invariant := range All() {
 		must.False(t, invariant.Check == "" || seen[invariant.Check], must.Sprint(invariant.Check))
 		must.StrHasSuffix(t, ".", invariant.Rule)
-		must.True(t, invariant.always != nil || invariant.needsSettling())
+		must.True(t, invariant.always != nil || invariant.alloc != nil || invariant.placement != nil || invariant.needsSettling())
 		must.NotEq(t, "", invariant.Docs)
 		seen[invariant.Check] = true
 	}

@@ -16,11 +16,9 @@ var killPaced = Invariant{
 	Docs:  "docs/job-specification/task#kill_timeout",
 	Kinds: []string{"no-cause", "group-delay-skipped", "task-delay-skipped", "wrong-signal", "killed-early", "killed-late", "ran-too-long"},
 	needs: inspections,
-	always: func(j *judge) {
-		for _, s := range j.Allocs.All {
-			for _, life := range j.wholeTasksOf(s) {
-				j.judgeKill(life)
-			}
+	alloc: func(j *judge, s *allocSeries) {
+		for _, life := range j.wholeTasksOf(s) {
+			j.judgeKill(life)
 		}
 	},
 	due: deadlines.dueRunLimits,

@@ -16,14 +16,12 @@ var tasksOrdered = Invariant{
 	Docs:  "docs/job-specification/lifecycle",
 	Kinds: []string{"started-early", "stopped-early", "never-started", "outlived-its-group"},
 	needs: inspections,
-	always: func(j *judge) {
-		for _, s := range j.Allocs.All {
-			if lives := j.wholeTasksOf(s); len(lives) > 1 && !j.lifecycleChanged(lives) {
-				for _, l := range lives {
-					for _, other := range lives {
-						j.judgeStartOrder(l, other)
-						j.judgeStopOrder(l, other)
-					}
+	alloc: func(j *judge, s *allocSeries) {
+		if lives := j.wholeTasksOf(s); len(lives) > 1 && !j.lifecycleChanged(lives) {
+			for _, l := range lives {
+				for _, other := range lives {
+					j.judgeStartOrder(l, other)
+					j.judgeStopOrder(l, other)
 				}
 			}
 		}

@@ -12,11 +12,9 @@ var placementFits = Invariant{
 	Rule:  "An allocation is placed only on an eligible node that has the datacenter, pool, attributes and volumes that its own job version asks for.",
 	Docs:  "docs/job-specification/constraint",
 	Kinds: []string{"wrong-datacenter", "wrong-pool", "constraint-unmet", "volume-missing", "volume-read-only", "driver-missing", "node-ineligible", "node-unknown", "distinct-hosts", "distinct-property"},
-	always: func(j *judge) {
-		for _, s := range bornInEpoch(j, j.Allocs.All) {
-			if v, ok := j.specOf(s.First()); ok {
-				j.judgePlacementFit(s, v)
-			}
+	placement: func(j *judge, s *allocSeries) {
+		if v, ok := j.specOf(s.First()); ok {
+			j.judgePlacementFit(s, v)
 		}
 	},
 }
@@ -84,11 +82,9 @@ var placementHasCause = Invariant{
 	Rule:  "An allocation is created only for an instance that its job wants and nothing else fills; work that has succeeded is not run again.",
 	Docs:  "docs/job-specification/group#count",
 	Kinds: []string{"job-stopped", "too-many", "ran-again"},
-	always: func(j *judge) {
-		for _, s := range bornInEpoch(j, j.Allocs.All) {
-			if v, ok := j.specOf(s.First()); ok {
-				j.judgePlacementCause(s, v)
-			}
+	placement: func(j *judge, s *allocSeries) {
+		if v, ok := j.specOf(s.First()); ok {
+			j.judgePlacementCause(s, v)
 		}
 	},
 }

@@ -17,13 +17,12 @@ type queries struct {
 	// inPlace caches needsNoRestart.
 	inPlace map[[2]*api.TaskGroup]bool
 	// These cache tasksOf, clockOffset, counts, countOn, countByValue, settings and touchedJobs.
-	tasks          map[*allocSeries][]*taskLife
-	offsets        map[string]history.Time
-	counted        *counts
-	filtered       map[filtered]*tally
-	byValue        map[groupAttribute]*valueCounts
-	written        []*setting
-	recentVersions map[*history.Alloc]version
+	tasks    map[*allocSeries][]*taskLife
+	offsets  map[string]history.Time
+	counted  *counts
+	filtered map[filtered]*tally
+	byValue  map[groupAttribute]*valueCounts
+	written  []*setting
 	// connectedNow caches connected for one moment, by node.
 	connectedNow span[map[string]bool]
 	touched      *span[[]*history.Job]
@@ -31,9 +30,9 @@ type queries struct {
 
 func newQueries(log *history.Log) *queries {
 	return &queries{
-		index: newIndex(log), inPlace: map[[2]*api.TaskGroup]bool{}, tasks: map[*allocSeries][]*taskLife{}, offsets: map[string]history.Time{},
-		recentVersions: map[*history.Alloc]version{}, connectedNow: span[map[string]bool]{value: map[string]bool{}},
-		filtered: map[filtered]*tally{}, byValue: map[groupAttribute]*valueCounts{},
+		index: newIndex(log), inPlace: map[[2]*api.TaskGroup]bool{}, tasks: make(map[*allocSeries][]*taskLife, len(log.Allocs.All)), offsets: map[string]history.Time{},
+		connectedNow: span[map[string]bool]{value: map[string]bool{}},
+		filtered:     map[filtered]*tally{}, byValue: map[groupAttribute]*valueCounts{},
 	}
 }
 
@@ -63,19 +62,9 @@ func (v version) perNode() bool {
 	return v.kind() == api.JobTypeSystem || v.kind() == api.JobTypeSysbatch
 }
 
-// recentAllocs keeps the cache of versionOf small enough for the processor's own, which is what makes it quicker.
-const recentAllocs = 2048
-
-func (ix *queries) versionOf(a *history.Alloc) (version, bool) {
-	v, cached := ix.recentVersions[a]
-	if !cached {
-		if v.job = ix.SpecOf(a); v.job != nil {
-			v.group = v.job.LookupTaskGroup(a.TaskGroup)
-		}
-		if len(ix.recentVersions) >= recentAllocs {
-			clear(ix.recentVersions)
-		}
-		ix.recentVersions[a] = v
+func (ix *queries) versionOf(a *history.Alloc) (v version, known bool) {
+	if v.job = ix.SpecOf(a); v.job != nil {
+		v.group = v.job.LookupTaskGroup(a.TaskGroup)
 	}
 	return v, v.group != nil
 }

@@ -134,19 +134,17 @@ var resourcesStable = Invariant{
 	Rule:  "An allocation's ports and cores do not change.",
 	Docs:  "docs/job-specification/network",
 	Kinds: []string{"cores-changed", "ports-changed"},
-	always: func(j *judge) {
-		for _, s := range j.Allocs.All {
-			was := s.First().AllocatedResources
-			for _, state := range s.States[1:] {
-				a := state.Value
-				if a == nil || a.Ended() {
-					continue
-				}
-				if is := a.AllocatedResources; !slices.Equal(was.Cores(), is.Cores()) {
-					j.violate("cores-changed", state.At, ofAllocs(a), "the cores of %s changed from %v to %v", a.Label(), was.Cores(), is.Cores())
-				} else if !slices.Equal(was.Shared.Ports, is.Shared.Ports) {
-					j.violate("ports-changed", state.At, ofAllocs(a), "the ports of %s changed from %v to %v", a.Label(), portsOf(was), portsOf(is))
-				}
+	alloc: func(j *judge, s *allocSeries) {
+		was := s.First().AllocatedResources
+		for _, state := range s.States[1:] {
+			a := state.Value
+			if a == nil || a.Ended() {
+				continue
+			}
+			if is := a.AllocatedResources; !slices.Equal(was.Cores(), is.Cores()) {
+				j.violate("cores-changed", state.At, ofAllocs(a), "the cores of %s changed from %v to %v", a.Label(), was.Cores(), is.Cores())
+			} else if !slices.Equal(was.Shared.Ports, is.Shared.Ports) {
+				j.violate("ports-changed", state.At, ofAllocs(a), "the ports of %s changed from %v to %v", a.Label(), portsOf(was), portsOf(is))
 			}
 		}
 	},

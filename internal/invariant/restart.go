@@ -16,13 +16,11 @@ var restartPaced = Invariant{
 	Docs:  "docs/job-specification/restart",
 	Kinds: []string{"too-often", "too-soon", "too-late", "gave-up-early", "not-restarted", "ran-again", "failed-by-client", "cannot-start-again"},
 	needs: inspections,
-	always: func(j *judge) {
-		for _, s := range j.Allocs.All {
-			for _, life := range j.wholeTasksOf(s) {
-				j.judgeRestarts(life)
-				j.judgeTaskEnd(life)
-				j.judgeFailures(life)
-			}
+	alloc: func(j *judge, s *allocSeries) {
+		for _, life := range j.wholeTasksOf(s) {
+			j.judgeRestarts(life)
+			j.judgeTaskEnd(life)
+			j.judgeFailures(life)
 		}
 	},
 }

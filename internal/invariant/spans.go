@@ -85,10 +85,12 @@ func (m *spansBy[K, T]) add(key K, from, to history.Time, value T) {
 	if *m == nil {
 		*m = spansBy[K, T]{}
 	}
-	if (*m)[key] == nil {
-		(*m)[key] = &spans[T]{}
+	s := (*m)[key]
+	if s == nil {
+		s = &spans[T]{}
+		(*m)[key] = s
 	}
-	(*m)[key].add(from, to, value)
+	s.add(from, to, value)
 }
 
 // intervals yields the first and the last moment of each interval in which an object matched.

@@ -18,25 +18,23 @@ var stopHasCause = Invariant{
 	Rule:  "A healthy allocation is stopped only for a cause: an old version runs until promotion, and a change that needs no restart causes none.",
 	Docs:  "docs/job-specification/update",
 	Kinds: []string{"no-cause", "needless-restart", "before-promotion", "evicted-for-nothing", "evicted-without-priority"},
-	always: func(j *judge) {
-		for _, s := range j.Allocs.All {
-			t, stopped := s.When(func(a *history.Alloc) bool { return !a.Wanted() })
-			if !stopped {
-				continue
-			}
-			a := s.At(t)
-			from := j.decidedFrom(a.Job(), t)
-			// Having been unknown a moment ago does not justify a stop, but having been lost does.
-			healthy := func(a *history.Alloc) bool {
-				return (a.Running() || a.Unknown()) && !a.Unhealthy() && a.DesiredTransition == history.Transition{}
-			}
-			if !s.Always(from, t-1, healthy) || !s.At(t-1).Running() || a.Lost() || !j.Nodes.Get(a.NodeID).Ever(t, t, (*history.Node).Ready) {
-				continue
-			}
-			if v, ok := j.specOf(a); ok {
-				if wrong := j.wrongStopOf(s, v, from, t); wrong != nil {
-					j.violate(wrong.kind, t, ofAllocs(a), "%s was healthy, and was stopped %s", a.Label(), wrong.how)
-				}
+	alloc: func(j *judge, s *allocSeries) {
+		t, stopped := s.When(func(a *history.Alloc) bool { return !a.Wanted() })
+		if !stopped {
+			return
+		}
+		a := s.At(t)
+		from := j.decidedFrom(a.Job(), t)
+		// Having been unknown a moment ago does not justify a stop, but having been lost does.
+		healthy := func(a *history.Alloc) bool {
+			return (a.Running() || a.Unknown()) && !a.Unhealthy() && a.DesiredTransition == history.Transition{}
+		}
+		if !s.Always(from, t-1, healthy) || !s.At(t-1).Running() || a.Lost() || !j.Nodes.Get(a.NodeID).Ever(t, t, (*history.Node).Ready) {
+			return
+		}
+		if v, ok := j.specOf(a); ok {
+			if wrong := j.wrongStopOf(s, v, from, t); wrong != nil {
+				j.violate(wrong.kind, t, ofAllocs(a), "%s was healthy, and was stopped %s", a.Label(), wrong.how)
 			}
 		}
 	},

@@ -80,10 +80,12 @@ func (m *tallyBy[K]) add(key K, from, to history.Time, weight int64) {
 	if *m == nil {
 		*m = tallyBy[K]{}
 	}
-	if (*m)[key] == nil {
-		(*m)[key] = &tally{}
+	t := (*m)[key]
+	if t == nil {
+		t = &tally{}
+		(*m)[key] = t
 	}
-	(*m)[key].add(from, to, weight)
+	t.add(from, to, weight)
 }
 
 // addWhile counts a weight for as long as an allocation matches.
