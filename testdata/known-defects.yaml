@@ -185,6 +185,16 @@ defects:
     upstream: "#12809, #25923"
     reason: A reconnected allocation that fails is not rescheduled.
 
+  - scenario: "*"
+    shows_in: Repro/fails_while_reconnecting
+    check: service-converges
+    kind: too-few
+    cause: failed-before-running-again
+    releases: ">= 1.11.2"
+    reason: >-
+      An allocation that reconnects as pending and fails before it runs again gets no evaluation, so it is not rescheduled.
+      The docs of the reschedule block promise a replacement.
+
   - scenario: Reconnect/disconnect_no_reschedule
     check: obeys-reschedule
     kind: too-many
@@ -405,7 +415,7 @@ defects:
   - scenario: "*"
     shows_in: Repro/reconnect_forgets_task
     check: processes-match
-    kind: reported-ended
+    kind: [reported-ended, process-gone]
     cause: reconnect-saved-without-job
     releases: ">= 1.5.16, < 1.6 || >= 1.6.9, < 1.7 || >= 1.7.6"
     reason: >-
@@ -431,6 +441,16 @@ defects:
     upstream: "#23858"
     reason: >-
       A sysbatch allocation never becomes unknown, so the returning client has nothing to report, and the servers wait for that for ever.
+      The docs of the disconnect block promise a reconnect within lost_after.
+
+  - scenario: "*"
+    shows_in: Repro/failed_sibling_spoils_disconnect
+    check: settles
+    kind: node-not-ready
+    cause: failed-sibling-in-disconnect-plan
+    releases: ">= 1.11.2"
+    reason: >-
+      The plan that marks a node's allocations unknown is rejected if a failed one there awaits its replacement, so the returning client has nothing to report, and its node is never ready.
       The docs of the disconnect block promise a reconnect within lost_after.
 
   - scenario: "*"

@@ -40,6 +40,14 @@ var disconnectCauses = map[string]explainer{
 		})
 	},
 
+	// A failure gets no evaluation while the allocation has a follow-up, and only running clears the one of a disconnect in time.
+	"failed-before-running-again": onEnoughAllocs(func(s search, a *allocSeries) bool {
+		back, reconnected := s.reconnectedAt(a)
+		failed, _ := s.when(a, (*history.Alloc).Failed)
+		return reconnected && s.failedUnreplaced(a) && s.now(a).FollowupEvalID == "" &&
+			a.Always(back, failed-1, func(a *history.Alloc) bool { return a.Pending() && a.FollowupEvalID != "" })
+	}),
+
 	"stop-taken-for-reconnect": onAlloc(func(s search, a *allocSeries) bool {
 		told, stopped := s.when(a, toldToStop)
 		return stopped && a.At(told).Unknown() && s.now(a).Running() && !s.hasEvent(a, api.TaskKilling)
@@ -76,6 +84,15 @@ var disconnectCauses = map[string]explainer{
 	"finished-alloc-keeps-node-disconnected": onInitializingNode(func(s search, a *allocSeries) bool {
 		return s.now(a).Ended() && s.disconnect(a).LostAfter > 0 && slices.ContainsFunc(s.holding(a.First().NodeID), func(b *allocSeries) bool {
 			return s.jobType(b) == api.JobTypeSystem && s.disconnect(b).LostAfter == 0
+		})
+	}),
+
+	// For a disconnected node the leader takes only a plan that marks allocations unknown. This one also has a note on the
+	// failed allocation's reschedule, so it is rejected whole.
+	"failed-sibling-in-disconnect-plan": onInitializingNode(func(s search, a *allocSeries) bool {
+		return s.failedUnreplaced(a) && s.disconnect(a).LostAfter > 0 && slices.ContainsFunc(s.evals(a), func(e *evalSeries) bool {
+			t, failed := e.When(func(e *history.Eval) bool { return e.Status == api.EvalStatusFailed })
+			return failed && s.nodeStatus(a, t) == api.NodeStatusDisconnected && a.Ever(t, t, (*history.Alloc).Failed)
 		})
 	}),
 

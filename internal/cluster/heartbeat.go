@@ -100,16 +100,23 @@ const reconnectTimeout = 10 * time.Second
 // HelpReconnect makes a client reconnect after a fault; for a server, every client. Otherwise the back-offs of TCP and
 // Nomad add up to ten seconds.
 func (a *Agent) HelpReconnect(ctx context.Context) {
+	if !a.Server && a.takesHelp() {
+		Redial(ctx, a.Host)
+	}
+	a.PromptClients(ctx)
+}
+
+// PromptClients is HelpReconnect for an agent that has just started. Its connections are new, and to reset one would fail
+// the tasks whose services it is registering.
+func (a *Agent) PromptClients(ctx context.Context) {
 	for _, client := range a.Cluster.Clients {
-		if !a.Cluster.helpHeals || client != a && !a.Server || client.Isolated() || !client.Running() {
-			continue
+		if (client == a || a.Server) && client.takesHelp() {
+			go client.heartbeatUntilReady(ctx)
 		}
-		if client == a {
-			Redial(ctx, client.Host)
-		}
-		go client.heartbeatUntilReady(ctx)
 	}
 }
+
+func (a *Agent) takesHelp() bool { return a.Cluster.helpHeals && !a.Isolated() && a.Running() }
 
 // Redial has a client drop its connections to the servers, which after a partition are in TCP's back-off.
 func Redial(ctx context.Context, client host.Host) {

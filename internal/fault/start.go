@@ -47,7 +47,7 @@ func start(ctx context.Context, c call) error {
 		return err
 	}
 	c.end(c.inForce(agentDown)...)
-	if c.HelpReconnect(ctx); newCluster {
+	if c.PromptClients(ctx); newCluster {
 		return c.formCluster(ctx)
 	} else if c.Under(dataGone) {
 		c.afterWipedStart(ctx)

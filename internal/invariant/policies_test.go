@@ -130,6 +130,17 @@ func TestHostsCleanedUp(t *testing.T) {
 		holds("its folder", leaves(history.Remains{Folder: true})),
 		broken("its executor", "its executor still runs", leaves(history.Remains{Folder: true, Executor: true})),
 		broken("nothing", "is gone with its logs", leaves(history.Remains{})),
+		holds("nothing, of one that never started", withOne(func(s *story) {
+			s.configure(history.Settings{Host: "c1", GCMaxAllocs: 50, GCDiskThreshold: fullDisk})
+			s.place("b", "c1", instance(1))
+			s.set("b", func(a *history.Alloc) {
+				a.ClientStatus, a.TaskStates = api.AllocClientStatusComplete, map[string]history.TaskState{"t": {State: history.TaskDead}}
+			})
+			s.add(history.Record{Remains: &history.Remains{AllocID: "b"}})
+		}, batch)),
+		holds("its executor, while it is pending again", leaves(history.Remains{Folder: true, Executor: true}, func(s *story) {
+			s.set("a", func(a *history.Alloc) { a.ClientStatus = api.AllocClientStatusPending })
+		})),
 		holds("nothing, when asked", leaves(history.Remains{}, func(s *story) { s.command(history.Command{Kind: history.CollectOnClient}) })),
 		holds("nothing, over the limit", leaves(history.Remains{}, func(s *story) { s.configure(history.Settings{Host: "c1", GCMaxAllocs: 1, GCDiskThreshold: fullDisk}) })),
 		holds("nothing, once deleted", leaves(history.Remains{}, deleted)),

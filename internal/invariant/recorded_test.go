@@ -62,6 +62,9 @@ var recorded = map[string][]Invariant{
 	"dispatch_token_race-1.9.7":          {commandsObeyed},
 	"dispatch_token_race-1.11.2":         nil,
 
+	// The reschedule delay runs from the failure, and not from the end of the poststop task.
+	"poststop_ends_after_failure-1.11.3": nil,
+
 	// Releases that have the fix of a defect in testdata/defects.
 	"canary_growth_repeats_index-1.7.7":            nil,
 	"change_script_lost_at_agent_restart-1.9.7":    nil,

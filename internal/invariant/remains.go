@@ -28,14 +28,25 @@ func (j *judge) judgeRemains(s *allocSeries, remains *history.Series[history.Rem
 	runs := slices.ContainsFunc(j.ProcessesOf(a.ID), func(p *history.Life) bool { return p.GoneBy > t })
 	undisturbed := !slices.ContainsFunc(j.faults.during(s.Born(), t), func(f *history.FaultSpan) bool { return f.Host == a.NodeName || j.Affects(f, a.NodeName) })
 	switch deleted := s.At(t) == nil; {
-	case runs || a.Lost() || inherited(j, s):
+	// A client that comes back can report that a lost allocation has not ended after all.
+	case runs || a.Lost() || !deleted && !a.Ended() || inherited(j, s):
 	case found.Executor && !deleted:
 		j.violate("executor-left", t, ofAllocs(a), "%s has ended, and its executor still runs", a.Label())
 	case found.Folder && deleted && undisturbed && a.Ended():
 		j.violate("folder-left", t, ofAllocs(a), "the servers have deleted %s, and its client keeps its folder", a.Label())
-	case !found.Folder && !deleted && undisturbed && len(a.TaskStates) > 0 && !j.clientMayCollect(s, remains.Changed(t)):
+	case !found.Folder && !deleted && undisturbed && hadFolder(a) && !j.clientMayCollect(s, remains.Changed(t)):
 		j.violate("folder-deleted-early", t, ofAllocs(a), "the folder of %s is gone with its logs, though nothing has asked for a collection", a.Label())
 	}
+}
+
+// hadFolder reports whether a task was started. An allocation that is stopped while it waits for its predecessor gets no folder.
+func hadFolder(a *history.Alloc) bool {
+	for _, task := range a.TaskStates {
+		if !task.StartedAt.IsZero() {
+			return true
+		}
+	}
+	return false
 }
 
 // fullDisk is the least threshold, in percent, that a disk with no fault on it is taken never to reach.

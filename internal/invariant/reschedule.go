@@ -1,6 +1,7 @@
 package invariant
 
 import (
+	"slices"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
@@ -87,6 +88,11 @@ func (j *judge) judgeReschedule(s *allocSeries, failed *history.Alloc, earlier [
 			delay = min(delay, policy.delay, policyOf(l.group).delay)
 		}
 	}
+	// The delay runs from the failure as it was first reported, though other tasks of the allocation may end later.
+	series := j.Allocs.Get(failed.ID)
+	if t, _ := series.When((*history.Alloc).Failed); !finishedAt(series.At(t)).IsZero() {
+		failedAt = finishedAt(series.At(t))
+	}
 	// This compares the server's clock with the client's, as Nomad itself does.
 	if waited := time.Unix(0, a.CreateTime).Sub(failedAt); waited < delay-earlyBy && waited < delay-j.leeway(failed, s.Born()) {
 		j.violate("too-soon", s.Born(), ofAllocs(a, failed), "%s replaced %s %s after it failed, though the reschedule delay is %s",
@@ -94,11 +100,14 @@ func (j *judge) judgeReschedule(s *allocSeries, failed *history.Alloc, earlier [
 	}
 }
 
+// rescheduleTriggers are what older and newer releases call the evaluation that waits out a reschedule delay.
+var rescheduleTriggers = []string{"alloc-failure", "alloc-reschedule"}
+
 // judgeFirstDelay checks the evaluation that an instance's first failure is left waiting for.
 func (j *judge) judgeFirstDelay(s *allocSeries) {
 	a := s.Last()
 	eval, group := j.Evals.Get(a.FollowupEvalID), j.GroupOf(a)
-	if eval == nil || group == nil || group != j.GroupOf(s.First()) || eval.First().TriggeredBy != "alloc-failure" || a.PreviousAllocation != "" || finishedAt(a).IsZero() ||
+	if eval == nil || group == nil || group != j.GroupOf(s.First()) || !slices.Contains(rescheduleTriggers, eval.First().TriggeredBy) || a.PreviousAllocation != "" || finishedAt(a).IsZero() ||
 		!s.Ever(eval.Born(), eval.Born(), (*history.Alloc).Failed) || s.Ever(0, history.Forever, func(a *history.Alloc) bool { return a.Unknown() || a.Lost() }) {
 		return
 	}

@@ -44,6 +44,8 @@ var otherBugs = map[string]edit{
 	"original-not-linked":                        allocs(func(a *history.Alloc) { a.NextAllocation = cmp.Or(a.NextAllocation, "linked") }),
 	"failed-replacement-of-unknown":              clientStatus("unknown", "lost"),
 	"failed-after-reconnect":                     clientStatus("unknown", "running"),
+	"failed-before-running-again":                clientStatus("pending", "running"),
+	"failed-sibling-in-disconnect-plan":          clientStatus("failed", "complete"),
 	"replaced-at-once":                           each(replacedLater),
 	"replace-false-without-lost-after":           groups(func(g *api.TaskGroup) { g.Disconnect.LostAfter = new(time.Hour) }),
 	"timeout-evaluation-before-expiry":           triggeredBy("node-update"),
