@@ -186,6 +186,16 @@ defects:
     reason: A reconnected allocation that fails is not rescheduled.
 
   - scenario: "*"
+    shows_in: Repro/replacement_of_unknown_lost
+    check: service-converges
+    kind: too-few
+    cause: replacement-of-unknown-lost
+    releases: ">= 1.8"
+    reason: >-
+      An unknown allocation counts as present once it has had a replacement, so nothing is placed when that one is lost.
+      The docs of the disconnect block promise a replacement.
+
+  - scenario: "*"
     shows_in: Repro/fails_while_reconnecting
     check: service-converges
     kind: too-few
@@ -250,7 +260,7 @@ defects:
 
   - scenario: "*"
     shows_in: Reconnect/update_during_cut
-    check: [deployment-counts, placement-has-cause]
+    check: [deployment-counts, placement-has-cause, service-converges]
     kind: [wants-too-many, too-many]
     cause: replaced-unknown-counted-in-update
     releases: ">= 1.4.14, < 1.5 || >= 1.5.10, < 1.6 || >= 1.6.3"
@@ -585,6 +595,26 @@ defects:
     reason: Drained batch work is replaced when its node becomes eligible again.
 
   # Updates
+
+  - scenario: "*"
+    shows_in: Repro/system_update_outlives_deployment
+    check: update-paced
+    kind: after-failure
+    cause: system-update-ignores-failed-deployment
+    releases: ">= 1.11"
+    reason: >-
+      A system job's update goes on to the other nodes after its deployment has failed.
+      The docs of the update block promise that it waits for each step to be healthy.
+
+  - scenario: "*"
+    shows_in: Repro/health_lost_in_update
+    check: health-paced
+    kind: never-decided
+    cause: health-watched-from-stale-copy
+    intermittent: true
+    reason: >-
+      An allocation that is updated in place just as its tasks start is never found healthy.
+      The docs of the update block promise health after min_healthy_time.
 
   - scenario: "*"
     shows_in: [VolumeMount/add_and_revert, VolumeMount/remove_mount, VolumeMount/change_destination, VolumeMount/read_only]

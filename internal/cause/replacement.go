@@ -58,10 +58,14 @@ var replacementCauses = map[string]explainer{
 		if s.v.Check == "deployment-counts" {
 			return onEnoughAllocs(func(s search, a *allocSeries) bool { return s.unknownAndReplaced(a, s.v.At-1) })(s)
 		}
-		return onAlloc(func(s search, a *allocSeries) bool {
+		placedInExcess := func(s search, a *allocSeries) bool {
 			old := s.previous(a)
 			return old != nil && s.unknownAndReplaced(old, a.Born()-1) && !old.Known(a.Born()).Wanted() && s.SpecOf(a.First()) != s.SpecOf(old.First())
-		})(s)
+		}
+		if s.v.Check == "service-converges" {
+			return onEnoughAllocs(func(s search, a *allocSeries) bool { return s.now(a).Live() && placedInExcess(s, a) })(s)
+		}
+		return onAlloc(placedInExcess)(s)
 	},
 
 	"replaced-unknown-counted-in-scaling": onEnoughAllocs(func(s search, a *allocSeries) bool {
@@ -70,10 +74,16 @@ var replacementCauses = map[string]explainer{
 			history.Value(history.Value(job.Spec.LookupTaskGroup(*began.Name)).Count) > history.Value(began.Count)
 	}),
 
-	"unknown-replacement-found-no-room": onEnoughAllocs(func(s search, a *allocSeries) bool {
-		since, was := s.when(a, (*history.Alloc).Unknown)
-		return was && s.now(a).Unknown() && s.unreplaced(a) && s.placementFailed(a, since-evalLag)
-	}),
+	"unknown-replacement-found-no-room": onEnoughAllocs(search.unknownWithNoRoom),
+
+	// The fault that loses a replacement often leaves its siblings with no room, so they count too.
+	"replacement-of-unknown-lost": func(s search) bool {
+		lost := func(a *allocSeries) bool {
+			old := s.previous(a)
+			return old != nil && s.now(a).Lost() && s.unreplaced(a) && s.now(old).Unknown() && s.now(old).Wanted()
+		}
+		return slices.ContainsFunc(s.inScope(), lost) && onEnoughAllocs(func(s search, a *allocSeries) bool { return lost(a) || s.unknownWithNoRoom(a) })(s)
+	},
 
 	"unknown-stopped-during-canary": onEnoughAllocs(func(s search, a *allocSeries) bool {
 		told, stopped := s.when(a, toldToStop)
@@ -176,4 +186,10 @@ func (s search) lostWithStopAfter(a *allocSeries) bool {
 
 func (s search) failedUnreplaced(a *allocSeries) bool {
 	return s.now(a).Failed() && s.now(a).Wanted() && s.unreplaced(a)
+}
+
+// unknownWithNoRoom reports whether an unknown allocation lacks a replacement that an evaluation has failed to place.
+func (s search) unknownWithNoRoom(a *allocSeries) bool {
+	since, was := s.when(a, (*history.Alloc).Unknown)
+	return was && s.now(a).Unknown() && s.unreplaced(a) && s.placementFailed(a, since-evalLag)
 }

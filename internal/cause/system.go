@@ -94,6 +94,11 @@ var systemCauses = map[string]explainer{
 		})
 	},
 
+	// The system scheduler asks whether the deployment has failed only to decide whether the new allocations join it.
+	"system-update-ignores-failed-deployment": onAlloc(func(s search, a *allocSeries) bool {
+		return s.jobType(a) == api.JobTypeSystem && a.First().DeploymentID == ""
+	}),
+
 	"failure-wakes-own-blocked-evaluation": func(s search) bool {
 		named := s.named()
 		return len(named) > 0 && s.trigger(named[len(named)-1]) == "queued-allocs"

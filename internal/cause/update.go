@@ -11,6 +11,16 @@ import (
 )
 
 var updateCauses = map[string]explainer{
+	// The client watches health afresh from the servers' copy of the allocation, and waits for news of a start that has already happened.
+	"health-watched-from-stale-copy": onAlloc(func(s search, a *allocSeries) bool {
+		joined, updated := s.when(a, func(b *history.Alloc) bool { return b.DeploymentID == s.now(a).DeploymentID })
+		starting := false
+		for name, task := range history.Value(a.At(joined)).TaskStates {
+			starting = starting || task.State != history.TaskRunning && s.now(a).TaskStates[name].State == history.TaskRunning
+		}
+		return updated && joined > a.Born() && (starting || a.At(joined).Pending())
+	}),
+
 	"wildcard-datacenter-is-destructive": onAlloc(func(s search, a *allocSeries) bool {
 		_, next, stopped := s.stoppedForUpdate(a)
 		return stopped && slices.ContainsFunc(next.Datacenters, func(name string) bool { return strings.Contains(name, "*") })

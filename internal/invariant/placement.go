@@ -173,12 +173,21 @@ func (j *judge) finishedWork(s *allocSeries, from history.Time) []*history.Alloc
 			continue
 		}
 		gaveUp := before.Failed() && b.Wanted() && b.NextAllocation == "" && a.PreviousAllocation != b.ID
-		drained := !b.Wanted() && !b.Lost() && j.drained(other, t) && j.promises(release.DrainedBatchStays, t)
+		drained := !b.Wanted() && !b.Lost() && j.drained(other, t) && j.promises(release.DrainedBatchStays, t) && !j.askedForSince(a, j.migrated[other])
 		if before.Succeeded() || gaveUp || drained {
 			finished = append(finished, b)
 		}
 	}
 	return finished
+}
+
+// askedForSince reports whether an allocation comes of a "job run" or a "job eval" that was given after a moment.
+func (ix *queries) askedForSince(a *history.Alloc, t history.Time) bool {
+	eval := ix.Evals.Get(a.EvalID)
+	for eval != nil && eval.First().TriggeredBy == "queued-allocs" {
+		eval = ix.Evals.Get(eval.First().PreviousEval)
+	}
+	return eval != nil && eval.First().TriggeredBy == "job-register" && eval.Born() > t
 }
 
 // nodeOccupants returns the allocations that rule out another system or sysbatch allocation on a node.

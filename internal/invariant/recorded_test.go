@@ -62,8 +62,10 @@ var recorded = map[string][]Invariant{
 	"dispatch_token_race-1.9.7":          {commandsObeyed},
 	"dispatch_token_race-1.11.2":         nil,
 
-	// The reschedule delay runs from the failure, and not from the end of the poststop task.
+	// Right behaviour that is close to a violation.
 	"poststop_ends_after_failure-1.11.3": nil,
+	"in_place_joins_deployment-1.11.3":   nil,
+	"drained_batch_evaluated-1.11.3":     nil,
 
 	// Releases that have the fix of a defect in testdata/defects.
 	"canary_growth_repeats_index-1.7.7":            nil,

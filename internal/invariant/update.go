@@ -8,9 +8,9 @@ import (
 
 var updatePaced = Invariant{
 	Check: "update-paced",
-	Rule:  "An update replaces no more allocations at once than the update block's max_parallel, begins with its canaries, and waits for stagger between a system job's nodes.",
+	Rule:  "An update replaces no more allocations at once than the update block's max_parallel, begins with its canaries, waits for stagger between a system job's nodes, and stops when its deployment fails.",
 	Docs:  "docs/job-specification/update#max_parallel",
-	Kinds: []string{"too-many-at-once", "no-canaries", "before-stagger"},
+	Kinds: []string{"too-many-at-once", "no-canaries", "before-stagger", "after-failure"},
 	always: func(j *judge) {
 		var updates []*allocSeries
 		// begun counts each version's updates at their first moment, and underWay until their health is decided.
@@ -26,12 +26,27 @@ var updatePaced = Invariant{
 		for _, s := range updates {
 			v, _ := j.versionOf(s.First())
 			j.judgeFirstStep(s, v)
-			j.judgeStagger(s, v, begun[v.group])
+			if d := j.deploymentOfVersion(s); d == nil {
+				j.judgeStagger(s, v, begun[v.group])
+			} else if d.Always(j.placedFrom(s), s.Born(), func(d *history.Deployment) bool { return d.Status == api.DeploymentStatusFailed }) {
+				j.violate("after-failure", s.Born(), ofAllocs(s.First()), "%s replaced a running allocation, though the deployment of its version had failed", s.First().Label())
+			}
 			if limit := updateLimit(s.First(), v); limit > 0 && int(underWay[v.key()].at(s.Born())) > limit {
 				j.judgeParallel(s, limit)
 			}
 		}
 	},
+}
+
+// deploymentOfVersion returns the job's latest deployment when an allocation was placed, if that is for its version.
+func (ix *queries) deploymentOfVersion(s *allocSeries) *deploymentSeries {
+	a := s.First()
+	for _, d := range ix.deployments[a.Job()].during(s.Born(), s.Born()) {
+		if d.First().Version() == *a.Version {
+			return d
+		}
+	}
+	return nil
 }
 
 // With no deployment there is no health to wait for, and only one plan can be judged.
@@ -56,8 +71,9 @@ func (j *judge) judgeParallel(s *allocSeries, limit int) {
 	a, t := s.First(), s.Born()
 	var underWay []*history.Alloc
 	for _, other := range j.groupAllocs[groupOf(a)].during(t, t) {
+		// One that an earlier deployment placed has joined this one by an update in place, which has no limit.
 		b := other.At(t)
-		if other.Born() != t && (b == nil || b.DeploymentID != a.DeploymentID || !awaitsHealth(b)) || !j.isUpdate(other) {
+		if other.Born() != t && (b == nil || other.First().DeploymentID != a.DeploymentID || !awaitsHealth(b)) || !j.isUpdate(other) {
 			continue
 		} else if other.Born() == t || j.connected(b.NodeID, other.Born(), t) {
 			underWay = append(underWay, other.First())
