@@ -290,7 +290,7 @@ defects:
     kind: too-few
     cause: lost-found-no-room-after-failed-deployment
     upstream: "#3093, #2961"
-    reason: After a failed deployment, lost allocations that find no room at once are never replaced.
+    reason: After a failed deployment, lost allocations that find no room at once, or that wait for stop_on_client_after, are never replaced.
 
   - scenario: "*"
     shows_in: Repro/lost_replaced_by_sibling

@@ -93,7 +93,7 @@ var replacementCauses = map[string]explainer{
 	"lost-found-no-room-during-canary": onEnoughAllocs(func(s search, a *allocSeries) bool { return s.lostWithNoRoom(a) && s.awaitsPromotion(a) }),
 
 	"lost-found-no-room-after-failed-deployment": onEnoughAllocs(func(s search, a *allocSeries) bool {
-		return s.lostWithNoRoom(a) && s.deployment(a).Status == api.DeploymentStatusFailed
+		return (s.lostWithNoRoom(a) || s.lostWithStopAfter(a)) && s.deployment(a).Status == api.DeploymentStatusFailed
 	}),
 
 	// While a deployment holds placements back, the scheduler allows one for each lost allocation. It takes those from
