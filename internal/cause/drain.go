@@ -73,11 +73,7 @@ var drainCauses = map[string]explainer{
 	}),
 
 	"drained-batch-replaced-on-node-update": onAlloc(func(s search, a *allocSeries) bool {
-		// If there was no room at first, the evaluation that places it is one that the node's has left blocked.
-		cause := s.Evals.Get(a.First().EvalID).Last()
-		for cause != nil && cause.TriggeredBy == "queued-allocs" {
-			cause = s.Evals.Get(cause.PreviousEval).Last()
-		}
+		cause := s.FirstEvalOf(a.First()).Last()
 		return s.jobType(a) == api.JobTypeBatch && history.Value(cause).TriggeredBy == "node-update" && slices.ContainsFunc(s.siblings(a), func(b *allocSeries) bool {
 			_, drained := s.drainedAt(b)
 			return drained && sameName(a, b) && b.Born() < a.Born()

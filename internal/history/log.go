@@ -288,6 +288,16 @@ func (l *Log) SpecOf(a *Alloc) *api.Job {
 	return l.Spec(a.Job(), *a.Version)
 }
 
+// FirstEvalOf returns the evaluation that led to an allocation, or nil. Where there was no room at first, that is not the
+// one that placed it, but the one that left it blocked.
+func (l *Log) FirstEvalOf(a *Alloc) *Series[Eval] {
+	eval := l.Evals.Get(a.EvalID)
+	for eval != nil && eval.First().TriggeredBy == "queued-allocs" {
+		eval = l.Evals.Get(eval.First().PreviousEval)
+	}
+	return eval
+}
+
 // GroupOf returns an allocation's group in its own job version, or nil if that is not known.
 func (l *Log) GroupOf(a *Alloc) *api.TaskGroup {
 	if spec := l.SpecOf(a); spec != nil {

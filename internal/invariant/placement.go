@@ -183,10 +183,7 @@ func (j *judge) finishedWork(s *allocSeries, from history.Time) []*history.Alloc
 
 // askedForSince reports whether an allocation comes of a "job run" or a "job eval" that was given after a moment.
 func (ix *queries) askedForSince(a *history.Alloc, t history.Time) bool {
-	eval := ix.Evals.Get(a.EvalID)
-	for eval != nil && eval.First().TriggeredBy == "queued-allocs" {
-		eval = ix.Evals.Get(eval.First().PreviousEval)
-	}
+	eval := ix.FirstEvalOf(a)
 	return eval != nil && eval.First().TriggeredBy == "job-register" && eval.Born() > t
 }
 

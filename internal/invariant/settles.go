@@ -49,8 +49,8 @@ type Outlook struct {
 func Look(log *history.Log, now history.Time) Outlook {
 	j := newJudge(log.EpochAt(now))
 	due := slices.Concat(deadlines{j.queries}.dueEvals(now), deadlines{j.queries}.dueWork(now))
-	for _, invariant := range All() {
-		if invariant.due != nil && invariant.lacks(&log.Header) == "" {
+	for _, invariant := range j.decidable {
+		if invariant.due != nil {
 			due = append(due, invariant.due(deadlines{j.queries}, now)...)
 		}
 	}
