@@ -76,7 +76,7 @@ func (a audit) run(ctx context.Context) error {
 type audit struct {
 	*merger
 	server *api.Client
-	// Whatever was recorded before began and is not listed has been deleted.
+	// Only what was recorded before began can be missed in a list.
 	began history.Time
 }
 
@@ -85,16 +85,19 @@ type entry struct {
 	ModifyIndex uint64
 }
 
-func (a audit) list(ctx context.Context, kind history.Kind, path string, into any) error {
-	_, err := a.server.Raw().Query(path, into, a.scope.Query(kind).WithContext(ctx))
-	return err
+// list returns the index of the table that it has read. A server sends an event a moment before its own reads show the
+// change, so an object that is not listed has been deleted only if that index is no older than the object.
+func (a audit) list(ctx context.Context, kind history.Kind, path string, into any) (uint64, error) {
+	meta, err := a.server.Raw().Query(path, into, a.scope.Query(kind).WithContext(ctx))
+	return history.Value(meta).LastIndex, err
 }
 
 func compare[T any](ctx context.Context, a audit, kind history.Kind, path string,
 	table func(*history.Log) *history.Table[string, T], entryOf func(*T) entry,
 ) error {
 	var entries []entry
-	if err := a.list(ctx, kind, path, &entries); err != nil {
+	index, err := a.list(ctx, kind, path, &entries)
+	if err != nil {
 		return fmt.Errorf("listing %ss: %w", kind, err)
 	}
 	entries = slices.DeleteFunc(entries, func(e entry) bool {
@@ -136,7 +139,7 @@ func compare[T any](ctx context.Context, a audit, kind history.Kind, path string
 	var deleted []history.Record
 	a.journal.View(func(l *history.Log) {
 		for _, series := range table(l).All {
-			if v := series.At(history.Forever); v != nil && series.At(a.began) != nil && !listed[entryOf(v).ID] {
+			if v := series.At(history.Forever); v != nil && series.At(a.began) != nil && !listed[entryOf(v).ID] && entryOf(series.First()).ModifyIndex <= index {
 				deleted = append(deleted, history.Record{Gone: &history.Gone{Kind: kind, ID: entryOf(v).ID}})
 			}
 		}
@@ -151,7 +154,8 @@ func (a audit) jobs(ctx context.Context) error {
 		ID         string
 		JobSummary struct{ Namespace string }
 	}
-	if err := a.list(ctx, history.KindJob, "/v1/jobs", &entries); err != nil {
+	index, err := a.list(ctx, history.KindJob, "/v1/jobs", &entries)
+	if err != nil {
 		return fmt.Errorf("listing jobs: %w", err)
 	}
 	listed := map[history.JobKey]bool{}
@@ -161,7 +165,7 @@ func (a audit) jobs(ctx context.Context) error {
 	var deleted []history.Record
 	a.journal.View(func(l *history.Log) {
 		for _, series := range l.Jobs.All {
-			if job := series.At(history.Forever); job != nil && series.Changed(history.Forever) < a.began && !listed[job.JobKey] {
+			if job := series.At(history.Forever); job != nil && series.Changed(history.Forever) < a.began && !listed[job.JobKey] && job.CreateIndex <= index {
 				deleted = append(deleted, history.Record{Gone: &history.Gone{Kind: history.KindJob, ID: job.ID, Namespace: job.Namespace}})
 			}
 		}
@@ -196,7 +200,7 @@ func (a audit) services(ctx context.Context) error {
 func (a audit) scheduler(ctx context.Context) error {
 	var reply struct{ SchedulerConfig history.Scheduler }
 	// A token that may run jobs need not be allowed to read this.
-	if err := a.list(ctx, "", "/v1/operator/scheduler/configuration", &reply); IsDenial(err) {
+	if _, err := a.list(ctx, "", "/v1/operator/scheduler/configuration", &reply); IsDenial(err) {
 		return nil
 	} else if err != nil {
 		return fmt.Errorf("reading the scheduler's configuration: %w", err)

@@ -33,6 +33,21 @@ func TestAuditNotesWhatNoEventTells(t *testing.T) {
 	must.NoError(t, log.Gap)
 }
 
+func TestAuditDeletesNothingThatIsNewerThanTheList(t *testing.T) {
+	s := newServer(t)
+	s.publish(1, eventOf("Allocation", "collected", `"ModifyIndex": 1`))
+	s.publish(2, eventOf("Allocation", "new", `"ModifyIndex": 2`), eventOf("Job", "web", `"CreateIndex": 2, "Version": 0, "Stop": false, "Status": "pending"`))
+	s.uncommitted = 1
+	r := record(t, s)
+	r.reach(2)
+	must.NoError(t, r.Audit(t.Context(), s.client))
+
+	log := r.log()
+	must.Nil(t, log.Allocs.Get("collected").At(history.Forever))
+	must.NotNil(t, log.Allocs.Get("new").At(history.Forever))
+	must.NotNil(t, log.Jobs.Get(web).At(history.Forever))
+}
+
 func TestAuditAsksAfterTheServicesOfACollectedAllocation(t *testing.T) {
 	s := newServer(t)
 	service := func(id string) string {

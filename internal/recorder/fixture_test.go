@@ -31,6 +31,8 @@ type server struct {
 	buffer  []sent
 	replies map[string]string
 	dials   []uint64
+	// uncommitted keeps the latest events out of the index that lists are answered with.
+	uncommitted int
 }
 
 type sent struct {
@@ -57,7 +59,12 @@ func (s *server) locked(f func()) {
 func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.URL.Path != "/v1/event/stream" {
 		blocking := r.URL.Path + " after " + r.FormValue("index")
-		s.locked(func() { _, _ = io.WriteString(w, cmp.Or(s.replies[blocking], s.replies[r.URL.Path], "[]")) })
+		s.locked(func() {
+			if n := len(s.buffer) - s.uncommitted; n > 0 {
+				w.Header().Set("X-Nomad-Index", fmt.Sprint(s.buffer[n-1].index))
+			}
+			_, _ = io.WriteString(w, cmp.Or(s.replies[blocking], s.replies[r.URL.Path], "[]"))
+		})
 		return
 	}
 	from, _ := strconv.ParseUint(r.FormValue("index"), 10, 64)

@@ -20,7 +20,7 @@ func (a audit) variables(ctx context.Context) error {
 	}
 	var listed []history.Variable
 	// Before an upgrade, the servers may run a release that has none.
-	if err := a.list(ctx, "", "/v1/vars", &listed); HasStatus(err, http.StatusNotFound) {
+	if _, err := a.list(ctx, "", "/v1/vars", &listed); HasStatus(err, http.StatusNotFound) {
 		return nil
 	} else if err != nil {
 		return fmt.Errorf("listing variables: %w", err)
