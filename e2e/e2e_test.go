@@ -20,3 +20,4 @@ func TestFailover(t *testing.T)    { e2eutil.Run(t, Failover) }
 func TestRecovery(t *testing.T)    { e2eutil.Run(t, Recovery) }
 func TestUpgrade(t *testing.T)     { e2eutil.Run(t, Upgrade) }
 func TestRepro(t *testing.T)       { e2eutil.Run(t, Repro) }
+func TestGenerated(t *testing.T)   { e2eutil.Run(t, Generated) }

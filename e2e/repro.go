@@ -7,3 +7,6 @@ import (
 
 // Repro has a scenario for each file in testdata/repros.
 var Repro = ReproFiles(nomade2e.Repros, "testdata/repros")
+
+// Generated is made from the tables of job features and faults. Only the release profile has it.
+var Generated = GeneratedScenarios()

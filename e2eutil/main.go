@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -70,11 +70,18 @@ func open(families []Family) (*runner.Session, error) {
 	}
 	config.AnyTarget, config.Timeout = true, flag.Lookup("test.timeout").Value.(flag.Getter).Get().(time.Duration)
 	cases := Cases(families...)
+	if testing.Short() {
+		config.Profile = runner.CoreProfile
+	}
+	selected, err := runner.InProfile(cases, config.Profile)
+	if err != nil {
+		return nil, fmt.Errorf("NOMAD_E2E_PROFILE: %w", err)
+	}
 	s, err := runner.Open(config, runner.Names(cases), os.Stdout)
 	if err != nil {
 		return nil, err
 	}
-	s.Announce(slices.DeleteFunc(cases, func(c runner.Case) bool { return testing.Short() && !c.Core }))
+	s.Announce(selected)
 	return s, nil
 }
 
@@ -108,11 +115,9 @@ func Run(t *testing.T, family Family) {
 	s := currentSession(t)
 	calledRun.Store(true)
 	t.Parallel()
-	for i, c := range Cases(family) {
-		if testing.Short() && !c.Core {
-			continue
-		}
-		t.Run(family.Scenarios[i].Name, func(t *testing.T) {
+	cases, _ := runner.InProfile(Cases(family), s.Profile) // Main has checked the profile
+	for _, c := range cases {
+		t.Run(strings.TrimPrefix(c.Name, family.Name+"/"), func(t *testing.T) {
 			t.Parallel()
 			switch result := s.Run(s.Runs[0], c, nil); result.Verdict {
 			case verdict.Fail, verdict.Error:

@@ -25,6 +25,8 @@ type Scenario struct {
 	Core  bool
 	Needs Needs
 	Run   func(t *T, c *Cluster)
+
+	repro runner.CutDown
 }
 
 // Family is the scenarios about one subject.
@@ -63,7 +65,7 @@ func Cases(families ...Family) []runner.Case {
 	for _, family := range families {
 		for _, s := range family.Scenarios {
 			cases = append(cases, runner.Case{
-				Name: family.Name + "/" + s.Name, Rule: s.Rule, Core: s.Core, Needs: s.Needs,
+				Name: family.Name + "/" + s.Name, Rule: s.Rule, Core: s.Core, Needs: s.Needs, Repro: s.repro,
 				Run: func(steps *step.Runner) {
 					t := &T{steps}
 					s.Run(t, &Cluster{t: t, steps: steps, jobs: map[string]int{}})

@@ -22,7 +22,7 @@ func (a *app) gateCommand() *cobra.Command {
 		Use:   "gate OUT...",
 		Short: "Say whether the results allow a release to ship",
 		Long: "Say whether the results in and below some folders allow a release to ship, by judging their histories again.\n" +
-			"Exits 0 for ship, 1 if Nomad broke a rule, and 2 for no verdict. Folders for one binary count together.",
+			"Exits 0 for ship, 1 if Nomad broke a rule or has changed its behaviour, and 2 for no verdict. Folders for one binary count together.",
 		Example: "  nomad-e2e gate results/candidate --nomad ./nomad --baseline results/1.9.7 --known accepted.yaml",
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, folders []string) error {
@@ -53,7 +53,7 @@ func (a *app) gateCommand() *cobra.Command {
 	a.sourceFlag(cmd)
 	a.verdictFlags(cmd)
 	a.profileFlag(cmd)
-	cmd.Flags().StringVar(&baseline, "baseline", "", "the results of an earlier release, to refuse regressions against")
+	cmd.Flags().StringVar(&baseline, "baseline", "", "the results of an earlier release, to refuse regressions and changes against")
 	cmd.Flags().StringVar(&markdown, "markdown", "", "where to write the answer as Markdown (default gate.md in the first folder)")
 	return cmd
 }
@@ -63,7 +63,7 @@ func (a *app) gate(cmd *cobra.Command, expected string) (gate verdict.Gate, err 
 	if err != nil {
 		return gate, err
 	}
-	gate.Required, gate.Strict = runner.Names(required), a.config.Strict
+	gate.Required, gate.Strict, gate.Thorough = runner.Names(required), a.config.Strict, a.profile == runner.ReleaseProfile
 	gate.Lacks = func(scenario string, nomad release.Version) bool {
 		i := slices.IndexFunc(a.catalogue, func(c runner.Case) bool { return c.Name == scenario })
 		return i < 0 || runner.ReleaseLacks(nomad, a.catalogue[i].Needs, "") != ""

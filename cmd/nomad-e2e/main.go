@@ -62,7 +62,7 @@ func (a *app) execute() (err error) {
 			return cmd.Help()
 		},
 	}
-	root.AddCommand(a.runCommand(), a.reproCommand(), a.exploreCommand(), a.rehearseCommand(), a.listCommand(), gate, a.checkCommand(), a.reportCommand(), a.upCommand())
+	root.AddCommand(a.runCommand(), a.reproCommand(), a.exploreCommand(), a.rehearseCommand(), a.listCommand(), gate, a.compareCommand(), a.checkCommand(), a.reportCommand(), a.upCommand())
 	chosen, err := root.ExecuteC()
 	if err != nil && chosen == gate {
 		replaceAnswers(gate, os.Args[1:], err)
@@ -100,7 +100,7 @@ func (a *app) verdictFlags(cmd *cobra.Command) {
 }
 
 func (a *app) profileFlag(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&a.profile, "profile", runner.FullProfile, "full or core")
+	cmd.Flags().StringVar(&a.profile, "profile", a.config.Profile, "core, full, or release for full and the generated scenarios")
 }
 
 func (a *app) selectionFlags(cmd *cobra.Command) {

@@ -46,6 +46,8 @@ type Needs struct {
 	Volumes bool
 	// Cores is how many cores each client must offer for reserving, which takes root too.
 	Cores int
+	// Tasks is about how many tasks it runs at once, if that is more than a few. Fewer clusters then run beside it.
+	Tasks int
 	// ACL is a cluster with ACLs, whose management token the scenario has.
 	ACL bool
 	// Features are what the release must have or promise.
@@ -130,10 +132,16 @@ func (n Needs) List() []string {
 // With adds the needs that a user names in a list, as in a repro file's with=acl.
 func (n *Needs) With(names []string) error {
 	for _, name := range names {
-		if name != "acl" {
-			return fmt.Errorf("a cluster can be with acl, and not with %.40q", name)
+		switch name {
+		case "acl":
+			n.ACL = true
+		case "long-heartbeats":
+			n.PatientServers = true
+		case "older-release":
+			n.OldServers, n.OldClients = true, true
+		default:
+			return fmt.Errorf("a cluster can be with acl, long-heartbeats or older-release, and not with %.40q", name)
 		}
-		n.ACL = true
 	}
 	return nil
 }

@@ -1,7 +1,6 @@
 package explore
 
 import (
-	"maps"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -97,7 +96,7 @@ func (g *generator) initialPlan() Plan {
 		plan.Jobs = append(plan.Jobs, g.job(name))
 	}
 	if g.chance(.2) {
-		plan.Ops = append(plan.Ops, Op{Move: configureMove, Host: "c1", Choice: pick(g, slices.Sorted(maps.Keys(clientSettings))...)})
+		plan.Ops = append(plan.Ops, Op{Move: configureMove, Host: "c1", Choice: pick(g, clientSettings(g.nomad)...)})
 	}
 	if g.chance(.35) {
 		plan.Ops = append(plan.Ops, Op{Move: pick(g, ineligibleMove, ineligibleMove, fillMove), Host: "c2"})

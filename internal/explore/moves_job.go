@@ -1,7 +1,6 @@
 package explore
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -52,7 +51,7 @@ var jobMoves = []move{
 		w.cli(repro.Either, "job", "stop", "-purge", "-detach", op.Job)
 	}},
 	{name: "promote", weight: 2.5, offers: onJobs(func(j *jobState) bool {
-		return j.running() && len(j.versions) > 1 && cmp.Or(j.Features["canary"], j.Features["system_canary"]) == "manual"
+		return j.running() && len(j.versions) > 1 && j.AwaitsPromotion()
 	}), apply: func(w *world, op Op) { w.cli(repro.Either, "job", "promote", "-detach", op.Job) }},
 	{name: "fail the deployment", weight: 2, offers: onJobs(mayBeDeploying), apply: func(w *world, op Op) {
 		w.do(repro.Pick{Name: "deployment", Kind: repro.Deployment, Of: repro.Word(op.Job)})
@@ -147,7 +146,7 @@ func (w *world) submit(job *jobState) {
 func rollOut(w *world, op Op) {
 	job := w.job(op.Job)
 	job.Job = job.With("env", fmt.Sprint(job.files))
-	if choice := map[string]string{"min_healthy_time": "2m", "task": "fails"}[op.Choice]; choice != "" {
+	if choice := map[string]string{"min_healthy_time": jobfeature.Outlasts, "task": "fails"}[op.Choice]; choice != "" {
 		job.Job = job.With(op.Choice, choice)
 	}
 	w.submit(job)
@@ -156,7 +155,7 @@ func rollOut(w *world, op Op) {
 func updates(w *world) (ops []Op) {
 	for _, job := range w.jobs {
 		for _, s := range jobfeature.All {
-			if !job.running() || s.Fixed() || !s.Suits(job.Type, w.nomad) {
+			if !job.running() || s.Fixed || !s.Suits(job.Type, w.nomad) {
 				continue
 			}
 			// Taking a feature away is as likely as each way to add it.

@@ -1,7 +1,6 @@
 package explore
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
@@ -52,18 +51,14 @@ var nodeMoves = []move{
 	}},
 	{name: volumeMove, weight: 2, offers: volumes, apply: func(w *world, op Op) {
 		w.client(op.Host).hasVolume = true
-		w.cli(repro.Either, "volume", "create", "-detach", w.attach("volume-"+op.Host+".hcl", jobfeature.Volume(op.Host)))
+		w.cli(repro.Either, "volume", "create", "-detach", w.attach("volume-"+op.Host+".hcl", jobfeature.VolumeHCL(Job{}.Volume(), op.Host)))
 	}},
 	// A client's configuration is a file that it starts with, so only a plan's first op can give it one.
 	{name: configureMove, offers: func(w *world) []Op {
-		settings := maps.Clone(clientSettings)
-		if !w.nomad.Has(release.DrainOnShutdown) {
-			delete(settings, "drains")
-		}
-		return onClients(func(c *clientState) bool { return len(w.steps) == 0 && !c.configured }, slices.Sorted(maps.Keys(settings))...)(w)
+		return onClients(func(c *clientState) bool { return len(w.steps) == 0 && !c.configured }, clientSettings(w.nomad)...)(w)
 	}, apply: func(w *world, op Op) {
 		w.client(op.Host).configured = true
-		w.attach("agent/"+op.Host+".hcl", []byte(clientSettings[op.Choice]))
+		w.attach("agent/"+op.Host+".hcl", jobfeature.NodeHCL(op.Choice))
 	}},
 	{name: "apply meta", weight: 1.5, offers: func(w *world) []Op {
 		return onClients(func(c *clientState) bool { return w.nomad.Has(release.NodeMeta) && c.faultFree() }, "rack=a", "rack=b", "-unset=rack")(w)
@@ -80,10 +75,14 @@ var nodeMoves = []move{
 	}},
 }
 
-var clientSettings = map[string]string{
-	"reserved":    "client {\n  reserved {\n    memory = 40\n    reserved_ports = \"20000-31990\"\n  }\n}\n",
-	"quick kills": "client {\n  max_kill_timeout = \"1s\"\n}\n",
-	"drains":      "leave_on_interrupt = true\nclient {\n  drain_on_shutdown {\n    deadline = \"5s\"\n  }\n}\n",
+// clientSettings names the settings that the explorer tries on a release.
+func clientSettings(nomad release.Version) (names []string) {
+	for _, setting := range jobfeature.NodeSettings {
+		if setting.Explored && setting.OfferedBy(nomad) {
+			names = append(names, setting.Name)
+		}
+	}
+	return names
 }
 
 // onNode is how a command on a node must end. One that was down may have been collected.

@@ -96,6 +96,10 @@ type Command struct {
 	Unchanged []string `json:"Unchanged,omitempty"`
 	// Plan has what a plan foretells for each group. It is nil if some group could not be placed.
 	Plan map[string]PlannedUpdates `json:"Plan,omitempty"`
+	// Unplaceable has the reasons in that case.
+	Unplaceable map[string]*Metrics `json:"Unplaceable,omitempty"`
+	// Diff names each field that a plan shows as changed, with what it says will come of that.
+	Diff []string `json:"Diff,omitempty"`
 }
 
 // PlannedUpdates counts what a plan would do to a group's allocations.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/hashicorp/nomad/api"
 )
@@ -324,6 +325,16 @@ func (l *Log) VersionOn(host string, t Time) string {
 	return cmp.Or(Value(l.starts[host].At(t)).Detail, l.Nomad)
 }
 
+// OlderRelease returns the first release other than the one under test that an agent ran, as before an upgrade, or "".
+func (l *Log) OlderRelease() string {
+	for _, event := range l.Agents {
+		if e := event.Value; e.Kind == AgentStarted && e.Detail != l.Nomad {
+			return e.Detail
+		}
+	}
+	return ""
+}
+
 // IsServer reports whether a host runs a server.
 func (h *Header) IsServer(host string) bool {
 	return slices.Contains(h.Hosts, Host{Name: host, Server: true})
@@ -348,4 +359,18 @@ func (l *Log) ClockOffset(nodeID string) Time {
 		}
 	}
 	return offset
+}
+
+// Narrowed returns the log with only the jobs that keep accepts, and without the steps that name any other.
+func (l *Log) Narrowed(keep func(JobKey) bool) *Log {
+	narrowed := NewLog(l.Header)
+	for _, r := range l.records {
+		namesOther := r.Mark != nil && r.Mark.Kind == Step && slices.ContainsFunc(l.Jobs.All, func(s *Series[Job]) bool {
+			return !keep(s.First().JobKey) && strings.Contains(r.Mark.Text, s.First().ID)
+		})
+		if job := r.job(); (job.ID == "" || keep(job)) && !namesOther {
+			narrowed.Add(r)
+		}
+	}
+	return narrowed
 }

@@ -138,6 +138,8 @@ type Process struct {
 	Env map[string]string `json:"Env,omitempty"`
 	// RuntimeEnv has the variables in which Nomad tells a task of its job, its limits and its ports.
 	RuntimeEnv map[string]string `json:"RuntimeEnv,omitempty"`
+	// EnvNames has the names of the variables that Nomad or a login sets, whatever their values.
+	EnvNames []string `json:"EnvNames,omitempty"`
 	// Isolated is set if it has its own root file system, with these Mounts.
 	Isolated bool    `json:"Isolated,omitempty"`
 	Mounts   []Mount `json:"Mounts,omitempty"`

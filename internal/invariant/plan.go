@@ -34,10 +34,17 @@ func (j *judge) judgeDiff(plan, run command) {
 		return
 	}
 	for _, name := range plan.Unchanged {
-		if was, is := before.Spec.LookupTaskGroup(name), after.Spec.LookupTaskGroup(name); was != nil && is != nil && (!sameGroup(was, is) || history.ScalingOf(was) != history.ScalingOf(is)) {
+		if was, is := before.Spec.LookupTaskGroup(name), after.Spec.LookupTaskGroup(name); was != nil && is != nil && (!sameGroup(withoutStagger(was), withoutStagger(is)) || history.ScalingOf(was) != history.ScalingOf(is)) {
 			j.violate("diff-omits-change", run.answered, ofGroup(groupKey{run.Job, name}, nil), "the plan of %s showed no change to the group %s, which version %d changes", run.Job.ID, name, after.Version)
 		}
 	}
+}
+
+// withoutStagger leaves out the one field that counts only for a job as a whole, and that is therefore in the job's part of a diff.
+func withoutStagger(group *api.TaskGroup) *api.TaskGroup {
+	plain, update := *group, history.Value(group.Update)
+	update.Stagger, plain.Update = nil, &update
+	return &plain
 }
 
 func (j *judge) judgePlan(plan, run command) {

@@ -109,7 +109,10 @@ func (task inspectedTask) judgeLimits(j *judge) {
 	case limit < want-int64(history.Value(asked.SecretsMB)) || limit > want+int64(history.Value(asked.SecretsMB)):
 		task.violate(j, "wrong-memory-limit", "has a memory limit of %d MB, where job version %d gives it %d", limit, task.Version.Version, want)
 	}
-	if task.spec.Driver == "exec" && task.CPUShares != 0 && task.CPUShares != given.CPU.Shares && given.CPU.Shares > 1 {
+	// On a node with more MHz than a cgroup can have shares, newer releases scale them all down.
+	const mostShares = 262144
+	scaled := given.CPU.Shares * mostShares / max(mostShares, history.Value(j.Nodes.Get(task.alloc.NodeID).Last()).NodeResources.CPU.Shares)
+	if task.spec.Driver == "exec" && task.CPUShares != 0 && task.CPUShares != given.CPU.Shares && task.CPUShares != max(2, scaled) && given.CPU.Shares > 1 {
 		task.violate(j, "wrong-cpu-shares", "has %d CPU shares, and was given %d MHz", task.CPUShares, given.CPU.Shares)
 	}
 	// Up to 1.6, a task with cores of its own may use the shared ones too.

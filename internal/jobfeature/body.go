@@ -31,8 +31,10 @@ func (b body) block(kind string, labels ...string) body {
 	return b.add(kind, labels...)
 }
 
+// remove removes every block of a kind.
 func (b body) remove(kind string) body {
-	b.RemoveBlock(b.FirstMatchingBlock(kind, nil))
+	for b.RemoveBlock(b.FirstMatchingBlock(kind, nil)) {
+	}
 	return b
 }
 

@@ -3,6 +3,8 @@
 package jobfeature
 
 import (
+	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -12,12 +14,16 @@ import (
 
 	"github.com/nomade2e/nomad-e2e/internal/release"
 	"github.com/nomade2e/nomad-e2e/internal/sandbox"
+	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 // Job is a minimal job of some type, plus its features.
 type Job struct {
 	Name, Type string
 	Features   Choices
+	Edits      []Edit
+	// Slot gives the job a static port and a dynamic host volume of its own. Jobs with the same slot compete for them.
+	Slot int
 }
 
 // Choices has a choice for some features, by their names.
@@ -35,6 +41,20 @@ func (j Job) With(name, choice string) Job {
 // Variable is the path of the Nomad variable that the feature template reads. It must have the item colour.
 func (j Job) Variable() string { return "nomad/jobs/" + j.Name }
 
+// Volume is the name of the dynamic host volume that the feature dynamic_volume asks for.
+func (j Job) Volume() string { return fmt.Sprint("data-", j.Slot) }
+
+// Namespace is the one that the job is in.
+func (j Job) Namespace() string { return cmp.Or(j.Features["namespace"], api.DefaultNamespace) }
+
+// Group is the name of the group that has the job's features.
+func (j Job) Group() string { return cmp.Or(j.Features["group"], "app") }
+
+// AwaitsPromotion reports whether the job's updates wait for a user to promote their canaries.
+func (j Job) AwaitsPromotion() bool {
+	return cmp.Or(j.Features["canary"], j.Features["system_canary"]) == "manual"
+}
+
 // Launches reports whether the job runs nothing itself, and only launches others.
 func (j Job) Launches() bool {
 	return j.Features["periodic"] != "" || j.Features["parameterized"] != ""
@@ -45,6 +65,8 @@ type Setting struct {
 	Nomad release.Version
 	// PreferC1 gives a job that does not say where it runs an affinity, which keeps placement the same from run to run.
 	PreferC1 bool
+	// Packed is for a job whose outcome is compared from run to run. With PreferC1, its second choice is c2.
+	Packed bool
 	// WritePID has the task leave its PID in /run/JOB.pid, where a step can find it.
 	WritePID bool
 }
@@ -53,9 +75,8 @@ type Setting struct {
 type spec struct {
 	Job
 	Setting
-	job, group, task body
-	// update and reschedule are not a part of the job if its type has no such block.
-	update, reschedule body
+	job body
+	plainGroup
 	// script runs before the task's command.
 	script  string
 	command []string
@@ -65,18 +86,9 @@ type spec struct {
 func (j Job) HCL(setting Setting) []byte {
 	file := hclwrite.NewEmptyFile()
 	s := &spec{Job: j, Setting: setting, command: []string{"sleep", "3600"}}
-	s.job = body{file.Body()}.add("job", j.Name).set("type", j.Type).set("datacenters", []string{"dc1"})
-	s.group = s.job.add("group", "app")
-	s.group.add("restart").set("attempts", 0).set("mode", "fail")
-	s.reschedule = s.group.addIf(slices.Contains(counted, j.Type), "reschedule").set("delay", "5s").set("delay_function", "constant").set("unlimited", true)
-	if j.Type == api.JobTypeBatch {
-		s.reschedule.set("attempts", 0)
-	}
-	s.update = s.group.addIf(j.Type == api.JobTypeService || j.Type == api.JobTypeSystem && s.Nomad.Has(release.SystemDeployments), "update").set("min_healthy_time", "100ms")
-	s.group.addIf(j.Type == api.JobTypeService, "migrate").set("min_healthy_time", "100ms")
-	s.group.addIf(s.PreferC1 && slices.Contains(counted, j.Type), "affinity").onNode("c1").set("weight", 100)
-	s.task = s.addTask("main")
-	s.task.addIf(s.Nomad.Has(release.DisabledLogs), "logs").set("disabled", true)
+	job := file.Body().AppendNewBlock("job", []string{j.Name})
+	s.job = body{job.Body()}.set("type", j.Type).set("datacenters", []string{"dc1"})
+	s.plainGroup = s.addGroup("app")
 	if s.WritePID {
 		s.script = "echo $$ >/run/" + j.Name + ".pid; "
 	}
@@ -89,24 +101,46 @@ func (j Job) HCL(setting Setting) []byte {
 		s.command = []string{"sh", "-c", s.script + "exec " + sandbox.Busybox + " " + strings.Join(s.command, " ")}
 	}
 	s.task.block("config").set("args", s.command)
+	for _, edit := range j.Edits {
+		edit.apply(job)
+	}
 	s.job.sort()
 	return hclwrite.Format(file.Bytes())
 }
 
-func (s *spec) addTask(name string) body {
-	task := s.group.add("task", name).set("driver", "raw_exec")
-	task.add("config").set("command", sandbox.Busybox).set("args", []string{"sleep", "3600"})
-	task.add("resources").set("memory", 100)
-	return task
+// plainGroup is a group with the blocks that features add to.
+type plainGroup struct {
+	group, task body
+	// update and reschedule are not a part of the job if its type has no such block.
+	update, reschedule body
 }
 
-// Volume writes the dynamic host volume that the feature dynamic_volume asks for, on one node.
-func Volume(node string) []byte {
-	file := hclwrite.NewEmptyFile()
-	volume := body{file.Body()}.set("type", "host").set("name", "data").set("plugin_id", "mkdir")
-	volume.add("constraint").onNode(node)
-	for _, mode := range []string{"single-node-writer", "single-node-single-writer"} {
-		volume.add("capability").set("access_mode", mode).set("attachment_mode", "file-system")
+func (s *spec) addGroup(name string) (g plainGroup) {
+	isCounted := slices.Contains(counted, s.Type)
+	g.group = s.job.add("group", name)
+	g.group.add("restart").set("attempts", 0).set("mode", "fail")
+	g.reschedule = g.group.addIf(isCounted, "reschedule").set("delay", "5s").set("delay_function", "constant").set("unlimited", true)
+	if s.Packed {
+		// If a build makes the job fail for ever, the cluster must still settle for the other jobs.
+		g.reschedule.set("attempts", 2).set("interval", "1h").set("unlimited", false)
+	} else if s.Type == api.JobTypeBatch {
+		g.reschedule.set("attempts", 0)
 	}
-	return hclwrite.Format(file.Bytes())
+	g.update = g.group.addIf(s.Type == api.JobTypeService || s.Type == api.JobTypeSystem && s.Nomad.Has(release.SystemDeployments), "update").set("min_healthy_time", "100ms")
+	g.group.addIf(s.Type == api.JobTypeService, "migrate").set("min_healthy_time", "100ms")
+	g.group.addIf(s.PreferC1 && isCounted, "affinity").onNode("c1").set("weight", 100)
+	g.group.addIf(s.PreferC1 && isCounted && s.Packed, "affinity").onNode("c2").set("weight", 10)
+	g.task = s.addTask(g.group, wording.Either(s.group.Body == nil, MainTask, name))
+	return g
+}
+
+// MainTask is the name of the task that has the job's features.
+const MainTask = "main"
+
+func (s *spec) addTask(group body, name string) body {
+	task := group.add("task", name).set("driver", "raw_exec")
+	task.add("config").set("command", sandbox.Busybox).set("args", []string{"sleep", "3600"})
+	task.add("resources").set("memory", 100)
+	task.addIf(s.Nomad.Has(release.DisabledLogs), "logs").set("disabled", true)
+	return task
 }

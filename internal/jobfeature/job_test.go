@@ -12,12 +12,10 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/release"
 )
 
-var types = []string{api.JobTypeService, api.JobTypeBatch, api.JobTypeSystem, api.JobTypeSysbatch}
-
 func TestEveryChoiceIsWritten(t *testing.T) {
 	setting := Setting{Nomad: release.Default, PreferC1: true}
 	for _, f := range All {
-		for _, jobType := range slices.DeleteFunc(slices.Clone(types), func(kind string) bool { return !f.Suits(kind, setting.Nomad) }) {
+		for _, jobType := range slices.DeleteFunc(slices.Clone(Types), func(kind string) bool { return !f.Fits(kind) }) {
 			plain := Job{Name: "one", Type: jobType}
 			written := map[string]string{string(plain.HCL(setting)): ""}
 			for _, choice := range slices.Compact(slices.Clone(f.Choices)) {

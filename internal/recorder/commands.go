@@ -8,7 +8,6 @@ import (
 	"io"
 	"net/http"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -215,7 +214,7 @@ func readAnswer(c *history.Command, body io.Reader) {
 		Diff                        api.JobDiff
 		Updated                     bool
 		Volume                      struct{ ID string }
-		FailedTGAllocs              map[string]struct{}
+		FailedTGAllocs              map[string]*history.Metrics
 		Annotations                 struct {
 			DesiredTGUpdates map[string]history.PlannedUpdates
 		}
@@ -228,18 +227,9 @@ func readAnswer(c *history.Command, body io.Reader) {
 			c.Unchanged = append(c.Unchanged, group.Name)
 		}
 	}
-	if len(answer.FailedTGAllocs) == 0 {
+	if c.Diff, c.Unplaceable = changedFields(answer.Diff), answer.FailedTGAllocs; len(c.Unplaceable) == 0 {
 		c.Plan = answer.Annotations.DesiredTGUpdates
 	}
 	// A check-and-set that fails is answered with status 200.
 	c.Acknowledged = c.Kind != history.ConfigureScheduler || answer.Updated
-}
-
-// showsChange goes by what a user would read. A group can be marked as edited with nothing beneath it.
-func showsChange(group *api.TaskGroupDiff) bool {
-	const none = "None"
-	return group.Type == "Added" || group.Type == "Deleted" ||
-		slices.ContainsFunc(group.Fields, func(d *api.FieldDiff) bool { return d.Type != none }) ||
-		slices.ContainsFunc(group.Objects, func(d *api.ObjectDiff) bool { return d.Type != none }) ||
-		slices.ContainsFunc(group.Tasks, func(d *api.TaskDiff) bool { return d.Type != none })
 }

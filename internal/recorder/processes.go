@@ -105,7 +105,10 @@ func (w *watcher) look() {
 }
 
 // runtimeVariable matches the variables that Nomad sets for every task, and that hold only names and numbers.
-var runtimeVariable = regexp.MustCompile(`^NOMAD_(ALLOC_NAME|ALLOC_INDEX|GROUP_NAME|JOB_ID|JOB_PARENT_ID|NAMESPACE|DC|CPU_LIMIT|CPU_CORES|MEMORY_LIMIT|MEMORY_MAX_LIMIT|(HOST_)?PORT_.+)$`)
+var runtimeVariable = regexp.MustCompile(`^NOMAD_(ALLOC_NAME|ALLOC_INDEX|GROUP_NAME|TASK_NAME|JOB_NAME|REGION|JOB_ID|JOB_PARENT_ID|NAMESPACE|DC|CPU_LIMIT|CPU_CORES|MEMORY_LIMIT|MEMORY_MAX_LIMIT|(HOST_|ALLOC_)?(PORT|IP|ADDR)_.+)$`)
+
+// standardName matches the variables that Nomad or a login sets. Any other name may have been rendered from a secret.
+var standardName = regexp.MustCompile(`^(NOMAD_\w+|HOME|USER|LOGNAME|PATH|TMPDIR|LANG)$`)
 
 // describe returns nil until the allocation is in the log, whose job says which variables are safe to keep.
 func (w *watcher) describe(l *history.Log, s *seenProcess) *history.Process {
@@ -127,6 +130,7 @@ func (w *watcher) describe(l *history.Log, s *seenProcess) *history.Process {
 			}
 		}
 	}
+	p.EnvNames = slices.DeleteFunc(slices.Sorted(maps.Keys(s.Env)), func(name string) bool { return !standardName.MatchString(name) })
 	p.RuntimeEnv = maps.Clone(s.Env)
 	maps.DeleteFunc(p.RuntimeEnv, func(name, _ string) bool { return !runtimeVariable.MatchString(name) })
 	for _, path := range slices.Sorted(maps.Keys(s.ReadOnly)) {

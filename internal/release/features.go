@@ -25,12 +25,23 @@ var (
 	Variables            = feature("Nomad variables", ">= 1.4")
 	NodeMeta             = feature("node meta that can be changed at run time", ">= 1.5")
 	WildcardDCs          = feature("wildcard datacenters", ">= 1.5")
+	TaskIdentity         = feature("the identity block", ">= 1.5")
 	DrainOnShutdown      = feature("a client that drains itself as it shuts down", ">= 1.5.4")
 	NodePools            = feature("node pools", ">= 1.6")
 	NoReplace            = feature("allocations that are not replaced on disconnect", ">= 1.7.2")
 	DisconnectBlock      = feature("the disconnect block", ">= 1.8")
 	DynamicHostVolumes   = feature("dynamic host volumes", ">= 1.10")
 	SystemDeployments    = feature("deployments of system jobs", ">= 1.11")
+)
+
+// What generated scenarios need. The fields of a jobspec are grouped by the first release that we know to have them all.
+var (
+	GeneratedJobs     = feature("what every generated job has", ">= 1.7")
+	GeneratedUpgrades = feature("an older release that can run generated jobs", ">= 1.8")
+	FieldsOf18        = feature("the job fields of 1.8", ">= 1.8.4")
+	FieldsOf19        = feature("the job fields of 1.9", ">= 1.9.7")
+	FieldsOf111       = feature("the job fields of 1.11", ">= 1.11")
+	FieldsOf20        = feature("the job fields of 2.0", ">= 2.0.5")
 )
 
 // Rules that upstream changed on purpose.

@@ -54,6 +54,9 @@ func GateText(d verdict.Decision) string {
 			text += fmt.Sprintf("  %.240s\n", reasonText(d, r))
 		}
 	}
+	for _, c := range d.Comparisons {
+		text += nextSteps(c, func(block string) string { return block })
+	}
 	return Printable(text)
 }
 
@@ -68,6 +71,12 @@ func GateMarkdown(d verdict.Decision) string {
 		for _, r := range reasons {
 			text += "- " + MarkdownText(reasonText(d, r)) + "\n"
 		}
+	}
+	for _, c := range d.Comparisons {
+		// An indented block is code, whatever it holds.
+		text += nextSteps(c, func(block string) string {
+			return "    " + strings.ReplaceAll(strings.TrimSpace(Printable(block)), "\n", "\n    ") + "\n"
+		})
 	}
 	return text
 }

@@ -34,6 +34,7 @@ type page struct {
 	Matrix   []matrixView
 	Tally    string
 	LoadErr  error
+	Changes  []*changesView
 	// First is the scenario at which the page opens, if Nomad broke a rule.
 	First *scenarioView
 }
@@ -59,7 +60,7 @@ type matrixCell struct {
 	Changed  bool
 }
 
-func htmlReport(out string, runs []*verdict.Run, loadErr error) ([]byte, error) {
+func (p *page) html() ([]byte, error) {
 	hash := sha256.Sum256([]byte(pageJS))
 	tmpl, err := template.New("page").Funcs(template.FuncMap{
 		"css":      func() template.CSS { return template.CSS(pageCSS) },
@@ -74,7 +75,7 @@ func htmlReport(out string, runs []*verdict.Run, loadErr error) ([]byte, error) 
 		return nil, err
 	}
 	var text bytes.Buffer
-	err = tmpl.Execute(&text, newPage(out, runs, loadErr))
+	err = tmpl.Execute(&text, p)
 	// Browsers accept invalid UTF-8, but other programs that read the file do not.
 	return bytes.ToValidUTF8(text.Bytes(), []byte("\uFFFD")), err
 }
@@ -106,6 +107,11 @@ func newPage(out string, runs []*verdict.Run, loadErr error) *page {
 		p.Releases, results = append(p.Releases, release), append(results, run.Results...)
 	}
 	p.Tally = Tally(results)
+	for _, run := range runs {
+		if run.Repeats != nil {
+			p.Changes = append(p.Changes, newChangesView(storedComparison(run), len(p.Changes)))
+		}
+	}
 
 	slices.SortStableFunc(scenarios, func(a, b *scenarioView) int { return worstFirst(a.Result, b.Result) })
 	room := maxPieces

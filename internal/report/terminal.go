@@ -19,6 +19,9 @@ import (
 // maxRows limits each table of an explanation. The history has the rest.
 const maxRows = 20
 
+// maxRepros limits the repro files that an explanation names. The others are beside them.
+const maxRepros = 4
+
 // Line is a result in one line.
 func Line(r verdict.Result) string {
 	line := fmt.Sprintf("%-11s %s (%.1fs)", r.Verdict, Printable(r.Name), r.Seconds)
@@ -99,10 +102,21 @@ func Explain(run *verdict.Run, r verdict.Result) string {
 			line("Debug logs: %s", filepath.Join(run.Path(r), "hosts", "*", "agent.log"))
 		}
 	}
+	for _, repro := range r.Repros[:min(len(r.Repros), maxRepros)] {
+		line("Repro file for %s: %s", describeRepro(repro), filepath.Join(run.Path(r), repro.File))
+	}
 	if r.Rerun != "" {
 		line("Rerun: %s", r.Rerun)
 	}
 	return Printable(text.String())
+}
+
+func describeRepro(r verdict.Repro) string {
+	text := wording.Either(r.Job == "", "all its jobs", r.Job+" alone")
+	if r.Tried {
+		text += wording.Either(r.Shows, ", which showed it again", ", which did not show it")
+	}
+	return text
 }
 
 func passDetail(run *verdict.Run, r verdict.Result) string {

@@ -17,6 +17,8 @@ const (
 	HTMLName     = "report.html"
 	JUnitName    = "junit.xml"
 	MarkdownName = "summary.md"
+	// ChangesName is the page that the command compare writes.
+	ChangesName = "changes.html"
 )
 
 // signatures has text that each report contains, to tell it from another program's file of the same name.
@@ -24,6 +26,7 @@ var signatures = map[string]string{
 	HTMLName:     "<title>nomad-e2e: ",
 	JUnitName:    `<testsuites name="nomad-e2e"`,
 	MarkdownName: markdownClosing,
+	ChangesName:  "<title>nomad-e2e: ",
 }
 
 // CheckFolder returns an error if writing the reports into a folder would overwrite a file that is not one of them.
@@ -75,7 +78,7 @@ func Write(out string) error {
 	save(MarkdownName, []byte(markdownSummary(runs, loadErr)), nil)
 	content, err := junit(runs, loadErr)
 	save(JUnitName, content, err)
-	content, err = htmlReport(out, runs, loadErr)
+	content, err = newPage(out, runs, loadErr).html()
 	save(HTMLName, content, err)
 	return errs
 }

@@ -45,8 +45,8 @@ func hasPeriodicJob(l *history.Log) bool {
 
 // workOf returns the state of a job and its child jobs, and whether the job ever existed. As with the CLI, a name means
 // the job in the default namespace; if there never was one, it means those in any.
-func (p *interpreter) workOf(name string) (work jobState, known bool) {
-	p.Journal.View(func(l *history.Log) {
+func workOf(journal *history.Journal, name string) (work jobState, known bool) {
+	journal.View(func(l *history.Log) {
 		inDefault := l.Jobs.Get(history.JobKey{Namespace: api.DefaultNamespace, ID: name}) != nil
 		for _, series := range l.Jobs.All {
 			job := series.Last()
@@ -102,7 +102,7 @@ func (p *interpreter) awaitJob(job Word, met func(jobState) bool) error {
 		return err
 	}
 	return p.await(func() (bool, string) {
-		state, known := p.workOf(name)
+		state, known := workOf(p.Journal, name)
 		if !known {
 			return false, fmt.Sprintf("no job named %q was ever registered", name)
 		}
@@ -150,6 +150,12 @@ func (a Pick) run(p *interpreter) (err error) {
 		p.Note("$%s is %s", a.Name, value)
 	}
 	return err
+}
+
+// Picked returns what a pick of an allocation, a node or a deployment would give now, or nothing if it would wait.
+func Picked(journal *history.Journal, kind Kind, job string) string {
+	state, _ := workOf(journal, job)
+	return state.pick(kind)
 }
 
 // pick returns nothing while there is nothing to pick.

@@ -44,25 +44,30 @@ type Options struct {
 // Name is the name of a file's results within the family.
 func Name(path string) string { return cmp.Or(strings.TrimSuffix(filepath.Base(path), ".txtar"), "_") }
 
-// Case returns the script as a scenario that is called Repro/name.
-func (s *Script) Case(name string, options Options) runner.Case {
+// Needs returns what a file's cluster line, faults and agent files ask for.
+func (f File) Needs() runner.Needs {
 	// Whether or not it injects faults, a file is promised short heartbeats.
-	needs := runner.Needs{Servers: s.Cluster.Servers, Datacenters: s.Cluster.Clients, Partitions: true, Restarts: true, Fresh: true, Config: map[string]string{}}
-	_ = needs.With(s.Cluster.With) // Parse has checked it
-	if releases, err := release.ParseRange(s.Cluster.Releases); err == nil && s.Cluster.Releases != "" {
+	needs := runner.Needs{Servers: f.Cluster.Servers, Datacenters: f.Cluster.Clients, Partitions: true, Restarts: true, Fresh: true, Config: map[string]string{}}
+	_ = needs.With(f.Cluster.With) // Parse has checked it
+	if releases, err := release.ParseRange(f.Cluster.Releases); err == nil && f.Cluster.Releases != "" {
 		needs.Features = append(needs.Features, release.Feature{Name: "a release that the file is for", Releases: releases})
 	}
-	for _, s := range s.Steps {
+	for _, s := range f.Steps {
 		if do, ok := s.Action.(Do); ok {
 			*do.Verb.Need.In(&needs) = true
 		}
 	}
-	for _, file := range s.Files {
+	for _, file := range f.Files {
 		if host, ok := agentOf(file.Name); ok {
 			needs.Config[host] = string(file.Data)
 		}
 	}
-	return runner.Case{Name: Family + "/" + name, Rule: s.rule(), Needs: needs, Run: func(steps *step.Runner) {
+	return needs
+}
+
+// Case returns the script as a scenario that is called Repro/name.
+func (s *Script) Case(name string, options Options) runner.Case {
+	return runner.Case{Name: Family + "/" + name, Rule: s.rule(), Needs: s.Needs(), Run: func(steps *step.Runner) {
 		p := &interpreter{Runner: steps, Options: options, script: s, picked: pickedBy(s.Steps), values: map[string]string{}, transcript: &transcript{}}
 		s.hide(&steps.Text)
 		err := p.run()

@@ -5,12 +5,14 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	nomade2e "github.com/nomade2e/nomad-e2e"
 	"github.com/nomade2e/nomad-e2e/internal/cluster"
 	"github.com/nomade2e/nomad-e2e/internal/step"
+	"github.com/nomade2e/nomad-e2e/internal/verdict"
 )
 
 // Case is a scenario as the runner sees it.
@@ -28,7 +30,12 @@ type Case struct {
 	// DetailOnPass keeps the evidence of a pass too, and prints its final allocations.
 	// Whoever writes a repro file needs them to see why the bug did not show.
 	DetailOnPass bool
+	// Repro is set for a case that has many jobs.
+	Repro CutDown
 }
+
+// Generated reports whether only the release profile has the case.
+func (c Case) Generated() bool { return strings.HasPrefix(c.Name, verdict.GeneratedFamily+"/") }
 
 // lastSeconds is how long each scenario of the catalogue took at the last make bench.
 var lastSeconds = sync.OnceValue(func() (seconds map[string]float64) {
@@ -45,16 +52,19 @@ func (c Case) takes() time.Duration {
 type Needs = cluster.Needs
 
 const (
-	FullProfile = "full"
-	CoreProfile = "core"
+	CoreProfile    = "core"
+	FullProfile    = "full"
+	ReleaseProfile = "release"
 )
 
 // InProfile returns the cases of a profile.
 func InProfile(cases []Case, profile string) ([]Case, error) {
-	if profile != FullProfile && profile != CoreProfile {
-		return nil, fmt.Errorf("unknown profile %q: use full or core", profile)
+	if profile != FullProfile && profile != CoreProfile && profile != ReleaseProfile {
+		return nil, fmt.Errorf("unknown profile %q: use core, full or release", profile)
 	}
-	return slices.DeleteFunc(slices.Clone(cases), func(c Case) bool { return profile == CoreProfile && !c.Core }), nil
+	return slices.DeleteFunc(slices.Clone(cases), func(c Case) bool {
+		return profile == CoreProfile && !c.Core || profile != ReleaseProfile && c.Generated()
+	}), nil
 }
 
 func Names(cases []Case) []string {

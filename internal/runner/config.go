@@ -30,6 +30,7 @@ type Config struct {
 	Out         string
 	Known       string
 	Timers      string
+	Profile     string
 	Strict      bool
 	Keep        bool
 	// ReleaseChosen says that Releases is not just the default.
@@ -71,6 +72,7 @@ func FromEnv() (Config, error) {
 		Out:           text("NOMAD_E2E_OUT"),
 		Known:         text("NOMAD_E2E_KNOWN"),
 		Timers:        cmp.Or(text("NOMAD_E2E_TIMERS"), FastTimers),
+		Profile:       cmp.Or(text("NOMAD_E2E_PROFILE"), FullProfile),
 		Strict:        flag("NOMAD_E2E_STRICT"),
 		Keep:          flag("NOMAD_TEST_SKIPCLEANUP"),
 		ReleaseChosen: text("NOMAD_E2E_RELEASE") != "",

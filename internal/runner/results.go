@@ -83,9 +83,26 @@ func (f *Results) Record(run *verdict.Run, result verdict.Result) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	run.Results = append(run.Results, result)
+	// The repeats of a baseline are stored in the results that they were made for.
+	if i := slices.IndexFunc(f.Runs, func(owner *verdict.Run) bool { return owner.Repeats == run }); i >= 0 {
+		run = f.Runs[i]
+	}
 	if err := run.Save(); err != nil && f.errs == nil {
 		f.errs = fmt.Errorf("saving the results: %w", err)
 	}
+}
+
+func (f *Results) resultsOf(run *verdict.Run, scenario string) []verdict.Result {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return run.Of(scenario)
+}
+
+// fail notes the first error of the run itself.
+func (f *Results) fail(doing string, err error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.errs = cmp.Or(f.errs, fmt.Errorf("%s: %w", doing, err))
 }
 
 // finish writes the reports, prints the summary and any error of the run, and returns the verdicts' exit status.

@@ -21,7 +21,10 @@ import (
 // Run runs a scenario as soon as the target has room for
 // it, and records the result. started, if not nil, is called then.
 func (s *Session) Run(run *verdict.Run, c Case, started func()) verdict.Result {
-	result, _ := s.Attempt(run, c, started)
+	result, log := s.Attempt(run, c, started)
+	if c.Repro != nil && log != nil && run.From == "" && len(s.resultsOf(run, c.Name)) == 0 {
+		result.Repros = s.cutDown(run, c, result, log)
+	}
 	s.Record(run, result)
 	return result
 }
@@ -106,6 +109,9 @@ func (s *Session) rerun(run *verdict.Run, name, command string) string {
 	if command != "" {
 		return "nomad-e2e " + command + flags
 	}
+	if strings.HasPrefix(name, verdict.GeneratedFamily+"/") {
+		variables, flags = variables+"NOMAD_E2E_PROFILE="+ReleaseProfile+" ", flags+" --profile="+ReleaseProfile
+	}
 	if s.Package == "" {
 		return "nomad-e2e run" + flags + " --run " + wording.Quote("^"+regexp.QuoteMeta(name)+"$")
 	}
@@ -138,7 +144,7 @@ func (s *Session) RunAll(items []Item, out *os.File) {
 	// Run the exclusive scenarios last, so that they do not keep the others from running side by side.
 	alone := func(item Item) bool { return s.target.RunsAlone(item.Case.Needs) }
 	items = append(slices.DeleteFunc(slices.Clone(items), alone), slices.DeleteFunc(items, func(item Item) bool { return !alone(item) })...)
-	progress := report.NewProgress(out, len(items), len(s.Runs) > 1)
+	progress := report.NewProgress(out, len(items), slices.ContainsFunc(items, func(item Item) bool { return item.Run != items[0].Run }))
 	defer progress.Close()
 	var running sync.WaitGroup
 	defer running.Wait()

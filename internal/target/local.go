@@ -91,7 +91,7 @@ func (l *local) Lacks(nomad release.Binary, needs cluster.Needs) string {
 }
 
 func (l *local) Admit(ctx context.Context, nomad release.Binary, needs cluster.Needs, takes time.Duration) (Slot, error) {
-	free, err := l.capacity.admit(ctx, needs.Agents(), takes)
+	free, err := l.capacity.admit(ctx, needs.Agents()+needs.Tasks/tasksPerAgent, takes)
 	return &localSlot{target: l, nomad: nomad, needs: needs, free: free}, err
 }
 
@@ -144,8 +144,8 @@ func (l *local) clusterSpec(nomad release.Binary, needs cluster.Needs) (cluster.
 		spec.Heartbeats = cluster.Stock
 	case needs.Faults():
 		spec.Heartbeats = cluster.Short
-		// The clients of a large cluster all start their tasks at once, and starve each other.
-		spec.Heartbeats.Grace *= time.Duration(1 + max(0, len(spec.Datacenters)/runtime.GOMAXPROCS(0)-clientsPerCore))
+		// Clients that start many tasks at once starve each other.
+		spec.Heartbeats.Grace *= time.Duration(1 + max(0, len(spec.Datacenters)/runtime.GOMAXPROCS(0)-clientsPerCore) + needs.Tasks/tasksPerGrace)
 	default:
 		spec.Heartbeats = cluster.Long
 	}

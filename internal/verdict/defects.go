@@ -20,6 +20,9 @@ const AnyScenario = "*"
 // ExploreFamily is the family of the explorer's results. Their names are generated, so no entry can name one.
 const ExploreFamily = "Explore"
 
+// GeneratedFamily is the family that the release profile adds.
+const GeneratedFamily = "Generated"
+
 // Defect is an entry of a known-defects file. docs/gate.md describes its keys.
 type Defect struct {
 	Scenario          string
@@ -32,6 +35,9 @@ type Defect struct {
 	Signs                []string
 	// Says is part of a message. If it is set, it and Signs only match the explorer's findings, and narrow nothing.
 	Says string
+	// Change is an aspect of the outcomes. Such an entry accepts less of Was and more of Now there, and no violation.
+	Change   string
+	Was, Now []string
 
 	Note
 	Intermittent bool
@@ -104,7 +110,7 @@ func (d Defect) accepts(scenario string, v Violation, log *history.Log) bool {
 	// The name of an own check, such as expect-1, means something different in each scenario.
 	inScenario := d.names(scenario) || d.Scenario == AnyScenario && (!v.Own() || d.ShowsIn == nil)
 	switch {
-	case !d.hasCheck(v.Check) || !d.hasClients(log):
+	case d.Change != "" || !d.hasCheck(v.Check) || !d.hasClients(log):
 		return false
 	case d.Says != "":
 		return inScenario || strings.HasPrefix(scenario, ExploreFamily+"/") && strings.Contains(v.Message, d.Says) && hasSigns

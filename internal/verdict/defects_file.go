@@ -16,6 +16,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/nomade2e/nomad-e2e/internal/cause"
+	"github.com/nomade2e/nomad-e2e/internal/compare"
 	"github.com/nomade2e/nomad-e2e/internal/invariant"
 	"github.com/nomade2e/nomad-e2e/internal/release"
 	"github.com/nomade2e/nomad-e2e/internal/userfile"
@@ -33,10 +34,11 @@ type (
 		Check, Kind, Cause, Job, Agent, Function yaml.Node
 		Signs, Says, Releases, Clients           yaml.Node
 		Reason, Upstream, Intermittent, Expires  yaml.Node
+		Change, Was, Now                         yaml.Node
 	}
 )
 
-const entryKeys = "scenario, shows_in, check, kind, cause, job, agent, function, signs, says, releases, clients, reason, upstream, intermittent, expires"
+const entryKeys = "scenario, shows_in, check, kind, cause, job, agent, function, signs, says, releases, clients, reason, upstream, intermittent, expires, change, was, now"
 
 // ParseDefects reads a known-defects file. An error in an entry names its line.
 func ParseDefects(text []byte, scenarios []string) (Defects, error) {
@@ -125,8 +127,12 @@ func (e fileEntry) parse(r valueReader, scenarios []string) (d Defect, err error
 		_, err := path.Match(pattern, "")
 		return err
 	}
-	d.Scenario = r.text("scenario", e.Scenario, isScenario)
-	d.ShowsIn = r.list("shows_in", e.ShowsIn, isScenario)
+	d.Change, d.Was, d.Now = r.text("change", e.Change, oneOf(compare.Aspects())), r.list("was", e.Was, nil), r.list("now", e.Now, nil)
+	if d.Change != "" && e.Scenario.Kind == yaml.SequenceNode {
+		d.Scenario, d.ShowsIn = AnyScenario, r.list("scenario", e.Scenario, isScenario)
+	} else {
+		d.Scenario, d.ShowsIn = r.text("scenario", e.Scenario, isScenario), r.list("shows_in", e.ShowsIn, isScenario)
+	}
 	d.Checks = r.list("check", e.Check, nil)
 	d.Kinds = r.list("kind", e.Kind, nil)
 	d.Cause = r.text("cause", e.Cause, oneOf(cause.Names()))
@@ -167,7 +173,11 @@ func (d Defect) validate() error {
 		return errors.New("the entry has no scenario")
 	case d.Reason == "":
 		return errors.New("the entry has no reason")
-	case d.Scenario == AnyScenario && d.Checks == nil:
+	case (d.Change == "") != (d.Was == nil && d.Now == nil):
+		return errors.New("change goes with was, now or both")
+	case d.Change != "" && (len(d.Checks)+len(d.Kinds)+len(d.Signs) > 0 || cmp.Or(d.Cause, d.Job, d.Agent, d.Function, d.Says, d.Clients.String()) != ""):
+		return errors.New("an entry with change accepts no violation, and takes no key that is about one")
+	case d.Scenario == AnyScenario && d.Checks == nil && d.Change == "":
 		return errors.New("an entry for every scenario must name a check")
 	case d.ShowsIn != nil && d.Scenario != AnyScenario:
 		return errors.New(`shows_in goes with scenario: "*"`)

@@ -23,6 +23,9 @@ const Format = 1
 // FileName is the name of the results in a release's folder.
 const FileName = "results.json"
 
+// RepeatsFolder is the folder, beside results.json, of the baseline's repeats.
+const RepeatsFolder = "baseline"
+
 // Target is the kind of cluster that a run used.
 type Target string
 
@@ -46,6 +49,10 @@ type Run struct {
 	// Catalogue names every scenario that the harness had, whether or not it ran.
 	Catalogue []string `json:"catalogue,omitempty"`
 
+	// Repeats has the runs on the baseline's binary that run --baseline made, in the folder RepeatsFolder.
+	// In it, From is the folder of the baseline itself.
+	Repeats *Run   `json:"baseline,omitempty"`
+	From    string `json:"from,omitempty"`
 	// Dir is the folder of results.json. Its name labels the binary.
 	Dir string `json:"-"`
 }
@@ -64,7 +71,7 @@ func (r *Run) predates(scenario string) bool {
 }
 
 // Label is the version, with a suffix if another build of it ran too.
-func (r *Run) Label() string { return filepath.Base(r.Dir) }
+func (r *Run) Label() string { return filepath.Base(cmp.Or(r.From, r.Dir)) }
 
 // Path returns where a result's history and evidence are.
 func (r *Run) Path(result Result) string {
@@ -162,16 +169,27 @@ func loadRun(dir string) (*Run, error) {
 	if run.Format != Format {
 		return nil, fmt.Errorf("it has format %d, and this nomad-e2e reads format %d", run.Format, Format)
 	}
-	if _, err := release.ParseVersion(string(run.Nomad.Version)); err != nil || run.Nomad.SHA256 == "" && run.Target != Existing {
-		return nil, errors.New("it does not say which Nomad was tested")
-	}
-	for _, r := range run.Results {
-		if !slices.Contains(All, r.Verdict) {
-			return nil, fmt.Errorf("%s has the unknown verdict %q", cmp.Or(r.Name, "an entry"), r.Verdict)
-		}
-		if r.Folder != "" && !filepath.IsLocal(r.Folder) {
-			return nil, fmt.Errorf("the folder of %s lies outside the results", r.Name)
-		}
+	if err := run.validate(); err != nil {
+		return nil, err
 	}
 	return run, nil
+}
+
+func (r *Run) validate() error {
+	if _, err := release.ParseVersion(string(r.Nomad.Version)); err != nil || r.Nomad.SHA256 == "" && r.Target != Existing {
+		return errors.New("it does not say which Nomad was tested")
+	}
+	for _, result := range r.Results {
+		if !slices.Contains(All, result.Verdict) {
+			return fmt.Errorf("%s has the unknown verdict %q", cmp.Or(result.Name, "an entry"), result.Verdict)
+		}
+		if result.Folder != "" && !filepath.IsLocal(result.Folder) {
+			return fmt.Errorf("the folder of %s lies outside the results", result.Name)
+		}
+	}
+	if r.Repeats == nil {
+		return nil
+	}
+	r.Repeats.Dir = filepath.Join(r.Dir, RepeatsFolder)
+	return r.Repeats.validate()
 }

@@ -47,6 +47,10 @@ func (r *Run) sameDir(other *Run) bool {
 	return err == nil && otherErr == nil && os.SameFile(first, second)
 }
 
+func (r *Run) holds(path string) bool {
+	return strings.HasPrefix(path, r.Dir+string(filepath.Separator))
+}
+
 // walk follows symbolic links, unlike filepath.WalkDir, so it needs visited to avoid loops.
 // A folder that we may not read is an error, because a failed run could be in it.
 func (t *tree) walk(dir string, visited map[string]bool) (denied error) {
@@ -84,6 +88,10 @@ func (t tree) orphans() []string {
 		}
 	}
 	return where(t.histories, func(path string) bool {
+		// A repeat that was cut short is of the baseline's binary, and says nothing of the run that it is in.
+		if slices.ContainsFunc(t.runs, func(run *Run) bool { return run.Repeats != nil && run.Repeats.holds(path) }) {
+			return false
+		}
 		actual, _ := filepath.EvalSymlinks(path) // reading the file reports any error
 		return !listed[actual]
 	})
@@ -91,7 +99,7 @@ func (t tree) orphans() []string {
 
 // runOf returns the run whose folder holds a history, or else a run of the same binary, or nil.
 func (t tree) runOf(path string, log *history.Log) *Run {
-	i := slices.IndexFunc(t.runs, func(run *Run) bool { return strings.HasPrefix(path, run.Dir+string(filepath.Separator)) })
+	i := slices.IndexFunc(t.runs, func(run *Run) bool { return run.holds(path) })
 	if i < 0 {
 		i = slices.IndexFunc(t.runs, func(run *Run) bool { return run.verifyHistory(Result{Name: log.Scenario}, log) == nil })
 	}

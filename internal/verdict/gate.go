@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -22,15 +23,18 @@ type Gate struct {
 	Expected []release.Binary
 	// Baseline, if not empty, is the results of the binary to compare with.
 	Baseline []*Run
+	// Thorough is set for the release profile, in which a difference that may be chance leaves no verdict.
+	Thorough bool
 }
 
 // Topic is the heading under which the gate lists a reason.
 type Topic string
 
-// The topics. The first two mean "do not ship", and the third "no verdict".
+// The topics. The first three mean "do not ship", and the fourth "no verdict".
 const (
 	TopicFailed    Topic = "Failed"
 	TopicRegressed Topic = "Regressed"
+	TopicChanged   Topic = "Changed"
 	TopicNoVerdict Topic = "No verdict"
 	TopicAccepted  Topic = "Accepted"
 	TopicKnown     Topic = "Known defects"
@@ -41,7 +45,7 @@ const (
 )
 
 // Topics lists the topics, worst first.
-var Topics = []Topic{TopicFailed, TopicRegressed, TopicNoVerdict, TopicAccepted, TopicUnchecked, TopicFixed, TopicKnown, TopicNotes, TopicSame}
+var Topics = []Topic{TopicFailed, TopicRegressed, TopicChanged, TopicNoVerdict, TopicAccepted, TopicUnchecked, TopicFixed, TopicKnown, TopicNotes, TopicSame}
 
 // Reason is one line of the gate's answer.
 type Reason struct {
@@ -56,6 +60,8 @@ type Decision struct {
 	Candidates []*Run
 	Baseline   *Run
 	Reasons    []Reason
+	// Comparisons has one for each candidate, if there is a baseline.
+	Comparisons []Comparison
 }
 
 // About returns the reasons on one topic.
@@ -66,7 +72,7 @@ func (d Decision) About(topic Topic) []Reason {
 // ExitStatus is 0 for ship, 1 if Nomad broke a rule, and 2 for no verdict.
 func (d Decision) ExitStatus() int {
 	switch {
-	case len(d.About(TopicFailed))+len(d.About(TopicRegressed)) > 0:
+	case len(d.About(TopicFailed))+len(d.About(TopicRegressed))+len(d.About(TopicChanged)) > 0:
 		return 1
 	case len(d.About(TopicNoVerdict)) > 0 || len(d.Candidates) == 0:
 		return 2
@@ -123,7 +129,12 @@ func (g Gate) decide(runs []*Run, unreadable error) Decision {
 		if len(g.Expected) > 0 && !slices.ContainsFunc(g.Expected, run.tested) {
 			add(TopicNoVerdict, "the results in %s are of another binary (sha256 %s)", run.Dir, run.Nomad.Hash())
 		}
-		d.Reasons = append(d.Reasons, g.judge(run, d.Baseline)...)
+		if d.Baseline == nil {
+			d.Reasons = append(d.Reasons, g.judge(run, nil)...)
+			continue
+		}
+		c := Compare(d.Baseline, run, g.Defects)
+		d.Reasons, d.Comparisons = slices.Concat(d.Reasons, g.judge(run, c.Old), g.judgeChanges(c)), append(d.Comparisons, c)
 	}
 	return d
 }
@@ -138,12 +149,20 @@ func MergeByBinary(runs []*Run) []*Run {
 	var merged []*Run
 	for _, run := range runs {
 		if i := slices.IndexFunc(merged, func(m *Run) bool { return m.Nomad.Same(run.Nomad) }); i >= 0 {
-			merged[i].Results = slices.Concat(merged[i].Results, run.Results)
+			merged[i].Results, merged[i].Repeats = slices.Concat(merged[i].Results, run.Results), mergeRepeats(merged[i].Repeats, run.Repeats)
 		} else {
 			merged = append(merged, new(*run))
 		}
 	}
 	return merged
+}
+
+// mergeRepeats keeps the later repeats, and the earlier too if they are of the same baseline.
+func mergeRepeats(earlier, later *Run) *Run {
+	if earlier == nil || later == nil || !earlier.Nomad.Same(later.Nomad) {
+		return cmp.Or(later, earlier)
+	}
+	return MergeByBinary([]*Run{earlier, later})[0]
 }
 
 func (g Gate) judge(run, baseline *Run) (reasons []Reason) {

@@ -1,19 +1,18 @@
 package verdict
 
 import (
-	"regexp"
+	"fmt"
 	"slices"
+	"time"
 
+	"github.com/nomade2e/nomad-e2e/internal/compare"
 	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
-
-// runPrefix matches the random prefix that a job's name gets on a shared cluster.
-var runPrefix = regexp.MustCompile(`^e2e-[a-z0-9]{6}-`)
 
 func sameBug(a, b Violation) bool {
 	// Older results and histories do not store these fields, so an empty one matches any value.
 	same := func(x, y string) bool { return x == y || x == "" || y == "" }
-	if !same(runPrefix.ReplaceAllString(a.Job, ""), runPrefix.ReplaceAllString(b.Job, "")) {
+	if !same(compare.JobName(a.Job), compare.JobName(b.Job)) {
 		return false
 	}
 	if a.cause() != "" && b.cause() != "" {
@@ -66,8 +65,9 @@ func (s *scenarioGate) compare(baseline *Run) {
 	for _, v := range is {
 		switch {
 		case slices.ContainsFunc(was, func(old Violation) bool { return sameBug(old, v) }) || !reached(before, v.Check):
-		// The baseline may have passed by chance.
-		case slices.ContainsFunc(listedOn(baseline, s.gate.Defects, v), func(d Defect) bool { return d.Intermittent }):
+		// The baseline may have passed by chance. No generated scenario is written to show a defect every time, and if one
+		// has come to, the comparison of outcomes says so.
+		case slices.ContainsFunc(listedOn(baseline, s.gate.Defects, v), func(d Defect) bool { return d.Intermittent || s.results[0].Family() == GeneratedFamily }):
 			s.add(TopicNotes, "%s held on %s, where it is listed as intermittent, and is now broken", v.Check, baseline.Label())
 		case slices.ContainsFunc(was, func(old Violation) bool { return old.Check == v.Check }):
 			regressed = true
@@ -92,4 +92,30 @@ func listedOn(baseline *Run, defects Defects, v Violation) (entries Defects) {
 		}
 	}
 	return entries
+}
+
+// judgeChanges refuses a confirmed change. What is left open has no verdict only in the release profile, since a pipeline
+// that makes no repeats would otherwise never ship.
+func (g Gate) judgeChanges(c Comparison) (reasons []Reason) {
+	add := func(topic Topic, format string, args ...any) {
+		reasons = append(reasons, Reason{Topic: topic, Release: c.New.Label(), Text: fmt.Sprintf(format, args...)})
+	}
+	for _, change := range c.Confirmed() {
+		add(TopicChanged, "%s", change)
+	}
+	for _, accepted := range c.Accepted {
+		add(TopicAccepted, "%s: %s%s", accepted.Change, accepted.Entry.Note, accepted.Entry.until())
+	}
+	open := wording.Either(g.Thorough, TopicNoVerdict, TopicNotes)
+	if n := len(c.Unconfirmed()); n > 0 {
+		add(open, "%s from the baseline may be chance, and must be repeated", wording.Count(n, "difference"))
+	}
+	if n := len(c.Missing); n > 0 {
+		add(open, "the baseline has no outcome to compare with for %s, such as %s", wording.Count(n, "scenario"), c.Missing[0])
+	}
+	return reasons
+}
+
+func (d Defect) until() string {
+	return wording.Either(d.Expires.IsZero(), "", ", until "+d.Expires.Format(time.DateOnly))
 }

@@ -53,7 +53,13 @@ func (g Gate) rejudgeRun(run *Run, candidate bool) {
 		} else if stored.Verdict == Error && r.Verdict != Fail {
 			r.Verdict = Error
 		}
+		if len(g.Baseline) > 0 {
+			run.reduce(&r, log)
+		}
 		run.Results[i] = r
+	}
+	if run.Repeats != nil && candidate && len(g.Baseline) > 0 {
+		g.rejudgeRun(run.Repeats, false)
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/nomade2e/nomad-e2e/internal/invariant"
 )
@@ -32,11 +31,7 @@ func (s *scenarioGate) addUnlessAccepted(v Violation, topic Topic, format string
 		s.add(topic, format, args...)
 		return
 	}
-	until := ""
-	if expires := v.userEntry.Expires; !expires.IsZero() {
-		until = ", until " + expires.Format(time.DateOnly)
-	}
-	s.add(TopicAccepted, "%s: %s%s", v.Check, v.userEntry.Note, until)
+	s.add(TopicAccepted, "%s: %s%s", v.Check, v.userEntry.Note, v.userEntry.until())
 }
 
 // unsupported returns the violation that stands for "did not run", so that the user's file can accept that too.

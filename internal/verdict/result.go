@@ -67,11 +67,26 @@ type Result struct {
 	// Rerun is a shell command that runs the scenario again.
 	Rerun string `json:"rerun,omitempty"`
 
+	// Repros has a file for each job that broke a rule, in a scenario that has many jobs.
+	Repros []Repro `json:"repros,omitempty"`
+
 	// The gate sets these. damage says why the stored result contradicts itself or its history.
 	damage  string
 	started time.Time
+	// outcome is set once the history has been read for a comparison.
+	outcome *reduced
 	// orphan marks a history that no results.json lists. Its violations count, but it does not stand in for a result.
 	orphan bool
+}
+
+// Repro is a repro file in a result's folder.
+type Repro struct {
+	// Job is the only one that it runs. It is empty if the file runs all the scenario's jobs.
+	Job  string `json:"job,omitempty"`
+	File string `json:"file"`
+	// Tried is set if the file was run, and Shows if it then broke the same check.
+	Tried bool `json:"tried,omitempty"`
+	Shows bool `json:"shows,omitempty"`
 }
 
 // Family is the first part of the scenario's name.

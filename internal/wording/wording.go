@@ -22,7 +22,7 @@ func Count(n int, noun string) string {
 	return fmt.Sprint(n, " ", noun, Either(n == 1, "", "s"))
 }
 
-func Either(condition bool, yes, no string) string {
+func Either[T any](condition bool, yes, no T) T {
 	if condition {
 		return yes
 	}

@@ -1,0 +1,3 @@
+package combine
+
+func specialScenarios() []scenario { return nil }

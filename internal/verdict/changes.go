@@ -1,0 +1,206 @@
+package verdict
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/nomade2e/nomad-e2e/internal/compare"
+	"github.com/nomade2e/nomad-e2e/internal/history"
+)
+
+// Comparison is how the outcomes on one binary differ from those on a baseline.
+type Comparison struct {
+	Old, New *Run
+	// Changes has those that no entry of the user's accepts, confirmed or not.
+	Changes  []compare.Change
+	Accepted []AcceptedChange
+	// Missing has the scenarios for which the baseline has no outcome, or only that of other jobs, though it could have.
+	Missing []string
+	// Incomparable says why some other scenarios were left out, by scenario.
+	Incomparable map[string]string
+	// Scenarios and Facts count what was compared.
+	Scenarios, Facts int
+
+	chance map[compare.Shift]bool
+}
+
+// AcceptedChange is a change with the entry that accepts it.
+type AcceptedChange struct {
+	compare.Change
+	Entry Defect
+}
+
+// Confirmed returns the changes that repeats have confirmed, and Unconfirmed those that may be chance.
+func (c Comparison) Confirmed() []compare.Change {
+	return where(c.Changes, func(change compare.Change) bool { return change.Confirmed })
+}
+
+func (c Comparison) Unconfirmed() []compare.Change {
+	return where(c.Changes, func(change compare.Change) bool { return !change.Confirmed })
+}
+
+// Open lists the scenarios that need more runs before the comparison is complete.
+func (c Comparison) Open() []string {
+	names := slices.Clone(c.Missing)
+	for _, change := range c.Unconfirmed() {
+		names = append(names, change.Scenarios()...)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// ToRepeat returns the few of those that should be run next.
+func (c Comparison) ToRepeat(canRepeat func(scenario string) bool) []string {
+	names := append(compare.ToRepeat(c.Changes, c.chance, canRepeat), where(c.Missing, canRepeat)...)
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// Runs counts a scenario's runs that have an outcome, on the baseline and on the candidate.
+func (c Comparison) Runs(scenario string) (older, newer int) {
+	count := func(run *Run) int {
+		return len(where(run.Of(scenario), func(r Result) bool { return r.outcome != nil && r.outcome.setting == c.New.setting() }))
+	}
+	return count(c.Old), count(c.New)
+}
+
+// ExitStatus is 1 if behaviour changed; else 2 if that cannot be said; else 0.
+func (c Comparison) ExitStatus() int {
+	switch {
+	case len(c.Confirmed()) > 0:
+		return 1
+	case len(c.Open()) > 0 || c.Scenarios == 0:
+		return 2
+	}
+	return 0
+}
+
+// reduced is a result's outcome, with the conditions under which it came about.
+type reduced struct {
+	*compare.Outcome
+	// setting is the target and the timers. Outcomes are compared only within one.
+	setting string
+}
+
+func (r *Run) setting() string { return fmt.Sprint(r.Target, " ", r.Timers) }
+
+// reduce gives a result its outcome, if its history is one to go by.
+func (r *Run) reduce(result *Result, log *history.Log) {
+	if log != nil && result.Verdict.Judged() && !result.Untrusted && log.Incomplete() == nil && result.Family() != ExploreFamily {
+		result.outcome = &reduced{compare.Of(log), r.setting()}
+		result.outcome.Source = r.HistoryPath(*result)
+	}
+}
+
+// ReadOutcomes reads the histories of the results that have no outcome yet, those of the baseline's repeats too.
+func (r *Run) ReadOutcomes() (errs error) {
+	for i := range r.Results {
+		result := &r.Results[i]
+		if result.outcome != nil || !result.Verdict.Judged() || result.Folder == "" {
+			continue
+		}
+		log, err := history.ReadFile(r.HistoryPath(*result))
+		if err == nil {
+			err = errors.Join(r.verifyHistory(*result, log), log.Incomplete())
+		}
+		if err != nil {
+			errs = errors.Join(errs, fmt.Errorf("%s on %s: %w", result.Name, r.Label(), err))
+			continue
+		}
+		r.reduce(result, log)
+	}
+	if r.Repeats != nil {
+		errs = errors.Join(errs, r.Repeats.ReadOutcomes())
+	}
+	return errs
+}
+
+// ReadBinary reads the results and the outcomes of the one binary that a folder has, at any depth. If only some histories
+// cannot be read, it returns the rest with the error.
+func ReadBinary(folder string) (*Run, error) {
+	t, err := loadTree(folder)
+	if err != nil {
+		return nil, err
+	}
+	for _, run := range t.runs {
+		if err = errors.Join(err, run.ReadOutcomes()); run.Interrupted {
+			err = errors.Join(err, fmt.Errorf("the run in %s was interrupted", run.Dir))
+		}
+	}
+	merged := MergeByBinary(t.runs)
+	if len(merged) > 1 {
+		return nil, fmt.Errorf("%s holds %d binaries: name the folder of one, such as %s", folder, len(merged), merged[0].Dir)
+	}
+	return merged[0], err
+}
+
+// WithRepeats returns a baseline together with the repeats of it that a run has made.
+func (r *Run) WithRepeats(candidate *Run) *Run {
+	all := new(*r)
+	if candidate.Repeats != nil && candidate.Repeats.Nomad.Same(r.Nomad) && candidate.Repeats != r {
+		all.Results = slices.Concat(r.Results, candidate.Repeats.Results)
+	}
+	return all
+}
+
+// Compare compares the outcomes that have been read. Of defects it uses the entries that accept changes.
+func Compare(baseline, candidate *Run, defects Defects) Comparison {
+	c := Comparison{Old: baseline.WithRepeats(candidate), New: candidate, Incomparable: map[string]string{}, chance: map[compare.Shift]bool{}}
+	older, newer := outcomesOf(c.Old), outcomesOf(c.New)
+	var differences []compare.Difference
+	for _, name := range slices.Sorted(maps.Keys(newer)) {
+		compared := false
+		for _, setting := range slices.Sorted(maps.Keys(newer[name])) {
+			if len(older[name][setting]) == 0 {
+				continue
+			}
+			s := compare.Differ(name, older[name][setting], newer[name][setting])
+			if compared = true; s.Incomparable != "" {
+				c.Incomparable[name] = s.Incomparable
+				continue
+			}
+			// Once the baseline has been run again, a job that it still lacks is one that its release cannot have.
+			if s.NewJobs && len(c.Old.Of(name)) == len(baseline.Of(name)) {
+				c.Missing = append(c.Missing, name)
+			}
+			differences, c.Facts, c.Scenarios = append(differences, s.Differences...), c.Facts+s.Facts, c.Scenarios+1
+			maps.Copy(c.chance, s.Chance)
+		}
+		switch lacked := slices.ContainsFunc(c.Old.Of(name), func(r Result) bool { return r.Lacks == ReleaseLacks }); {
+		case !compared && lacked:
+			c.Incomparable[name] = "the baseline's release lacks what it needs"
+		case !compared:
+			c.Missing = append(c.Missing, name)
+		}
+	}
+	for _, entry := range defects.On(candidate.Nomad.Version) {
+		for _, change := range compare.Group(where(differences, entry.acceptsDifference)) {
+			c.Accepted = append(c.Accepted, AcceptedChange{change, entry})
+		}
+		differences = slices.DeleteFunc(differences, entry.acceptsDifference)
+	}
+	c.Changes = compare.Group(differences)
+	return c
+}
+
+// outcomesOf returns a run's outcomes by scenario and setting.
+func outcomesOf(run *Run) map[string]map[string][]*compare.Outcome {
+	all := map[string]map[string][]*compare.Outcome{}
+	for _, r := range run.Results {
+		if r.outcome == nil {
+			continue
+		}
+		if all[r.Name] == nil {
+			all[r.Name] = map[string][]*compare.Outcome{}
+		}
+		all[r.Name][r.outcome.setting] = append(all[r.Name][r.outcome.setting], r.outcome.Outcome)
+	}
+	return all
+}
+
+func (d Defect) acceptsDifference(diff compare.Difference) bool {
+	return d.Change == diff.Aspect && (d.names(diff.Scenario) || d.Scenario == AnyScenario && d.ShowsIn == nil) &&
+		(diff.More && slices.Contains(d.Now, diff.Value) || !diff.More && slices.Contains(d.Was, diff.Value))
+}
