@@ -62,7 +62,8 @@ func (a *app) execute() (err error) {
 			return cmd.Help()
 		},
 	}
-	root.AddCommand(a.runCommand(), a.reproCommand(), a.exploreCommand(), a.rehearseCommand(), a.listCommand(), gate, a.compareCommand(), a.checkCommand(), a.reportCommand(), a.upCommand())
+	root.AddCommand(a.runCommand(), a.reproCommand(), a.exploreCommand(), a.rehearseCommand(), a.listCommand(), a.upCommand())
+	root.AddCommand(gate, a.compareCommand(), a.coverageCommand(), a.checkCommand(), a.reportCommand())
 	chosen, err := root.ExecuteC()
 	if err != nil && chosen == gate {
 		replaceAnswers(gate, os.Args[1:], err)

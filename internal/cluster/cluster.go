@@ -34,6 +34,10 @@ type Cluster struct {
 	// abort ends the scenario, as when an agent exits by itself.
 	abort       func(error)
 	lastFaultID atomic.Int64
+
+	// counted is the binary whose coverage is collected, if any. unflushed is how many of its agent processes have not written their counters.
+	counted   release.Binary
+	unflushed atomic.Int64
 }
 
 func (c *Cluster) add(m Member, binary release.Binary) *Agent {

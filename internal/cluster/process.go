@@ -27,10 +27,17 @@ func (a *Agent) Launch(ctx context.Context, binary release.Binary) error {
 	if a.Host == nil {
 		return nil
 	}
+	env, err := a.coverageEnv(binary)
+	if err != nil {
+		return err
+	}
 	a.log.begin(a.panicked)
-	daemon, err := a.Host.StartAgent(ctx, binary.Path, &a.log)
+	daemon, err := a.Host.StartAgent(ctx, binary.Path, &a.log, env...)
 	if err != nil {
 		return fmt.Errorf("starting the agent %s: %w", a.Name, err)
+	}
+	if a.Cluster.counts(binary) {
+		a.Cluster.unflushed.Add(1)
 	}
 	p := &process{Daemon: daemon, exited: make(chan struct{})}
 	a.mu.Lock()
@@ -46,6 +53,9 @@ func (a *Agent) Launch(ctx context.Context, binary release.Binary) error {
 		}
 		if _, remote := a.Host.(*host.SSH); remote && !p.exitExpected.Load() {
 			a.awaitCrashReport()
+		}
+		if a.Cluster.counts(binary) && wroteCounters(status) {
+			a.Cluster.unflushed.Add(-1)
 		}
 		a.log.flush()
 		a.record(history.AgentExited, status)

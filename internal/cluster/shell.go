@@ -28,7 +28,11 @@ var shellCommands = map[history.CommandKind]*regexp.Regexp{
 // what it is in the agent's configuration, and DATA_DIR, CONFIG_DIR and, while it has one, AGENT_PID are set.
 // With ACLs, so is NOMAD_TOKEN.
 func (a *Agent) Shell(ctx context.Context, script string) (string, error) {
-	env := []string{"DATA_DIR=" + a.DataDir, "CONFIG_DIR=" + a.ConfigDir, "NOMAD=" + a.Binary().Path}
+	env, err := a.coverageEnv(a.Binary())
+	if err != nil {
+		return "", err
+	}
+	env = append(env, "DATA_DIR="+a.DataDir, "CONFIG_DIR="+a.ConfigDir, "NOMAD="+a.Binary().Path)
 	if token := a.Cluster.Token; token != "" {
 		env = append(env, "NOMAD_TOKEN="+token)
 	}

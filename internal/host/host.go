@@ -33,8 +33,8 @@ type Host interface {
 	// SetDiskFull takes all the room from the disk that is mounted at a folder, or gives it back.
 	SetDiskFull(dir string, full bool) error
 	Firewall() *Firewall
-	// StartAgent runs the agent. A provisioned host has a binary and a log of its own, and may be running it already.
-	StartAgent(ctx context.Context, binary string, log io.Writer) (Daemon, error)
+	// StartAgent runs the agent. A provisioned host has a binary, a log and an environment of its own, and may be running it already.
+	StartAgent(ctx context.Context, binary string, log io.Writer, env ...string) (Daemon, error)
 }
 
 // Daemon is an agent's process.

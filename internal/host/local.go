@@ -76,8 +76,8 @@ func (h *Local) Start(ctx context.Context, output io.Writer, env []string, progr
 	return cmd, h.cell.Do(cmd.Start)
 }
 
-func (h *Local) StartAgent(ctx context.Context, binary string, log io.Writer) (Daemon, error) {
-	cmd, err := h.Start(context.WithoutCancel(ctx), log, nil, binary, "agent", "-config", Dir+"/config")
+func (h *Local) StartAgent(ctx context.Context, binary string, log io.Writer, env ...string) (Daemon, error) {
+	cmd, err := h.Start(context.WithoutCancel(ctx), log, env, binary, "agent", "-config", Dir+"/config")
 	return child{cmd}, err
 }
 

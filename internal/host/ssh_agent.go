@@ -22,7 +22,7 @@ type service struct {
 	pid  string
 }
 
-func (h *SSH) StartAgent(context.Context, string, io.Writer) (Daemon, error) {
+func (h *SSH) StartAgent(context.Context, string, io.Writer, ...string) (Daemon, error) {
 	pid, err := h.call("start_agent")
 	return service{h, strings.TrimSpace(pid)}, err
 }

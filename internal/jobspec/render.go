@@ -183,7 +183,8 @@ func (v Variables) render(ctx context.Context, nomad string, file File) ([]byte,
 	defer cancel()
 	var stderr strings.Builder
 	cmd := exec.CommandContext(ctx, nomad, append(args, "-")...)
-	cmd.Env = append(slices.Clone(v.Env), "CHECKPOINT_DISABLE=1", "HOME="+os.Getenv("HOME"))
+	// Without GOCOVERDIR, a build with Go's coverage would begin its errors with a warning.
+	cmd.Env = append(slices.Clone(v.Env), "CHECKPOINT_DISABLE=1", "HOME="+os.Getenv("HOME"), "GOCOVERDIR="+dir)
 	cmd.Stdin, cmd.Stderr = bytes.NewReader(file.Text), &stderr
 	text, err := cmd.Output()
 	if ctx.Err() != nil {

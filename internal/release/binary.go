@@ -26,6 +26,8 @@ type Binary struct {
 	Path   string `json:"path,omitempty"`
 	// Wrapper is the wrapper's SHA-256. A wrapper may pass settings, so it is part of what is tested.
 	Wrapper string `json:"wrapper_sha256,omitempty"`
+	// Covered is set if Nomad was built with Go's coverage.
+	Covered bool `json:"covered,omitempty"`
 }
 
 func (b Binary) String() string {
@@ -59,13 +61,14 @@ func Inspect(ctx context.Context, path string) (Binary, error) {
 		return Binary{}, err
 	}
 	if b.SHA256 = nomadHash(path); b.SHA256 != "" {
+		b.Covered = isCovered(path)
 		return b, nil
 	}
 	if b.SHA256, err = Hash(path); err != nil {
 		return Binary{}, err
 	}
 	if program, found := wrappedProgram(ctx, path); found {
-		b.SHA256, b.Wrapper = program.SHA256, b.SHA256
+		b.SHA256, b.Wrapper, b.Covered = program.SHA256, b.SHA256, isCovered(program.Path)
 		// The program may run only in the wrapper's environment. Then keep the version that the wrapper printed.
 		if version, err := versionOf(ctx, program.Path); err == nil {
 			b.Version = version

@@ -18,6 +18,8 @@ import (
 type Program struct {
 	// Path is where it was when the process started.
 	Path, SHA256 string
+	// PID is set for a process on this machine.
+	PID int
 }
 
 // Running returns the Nomad that a process is or, if it is a wrapper, has started. It needs /proc.
@@ -25,7 +27,7 @@ func Running(pid int) (Program, bool) {
 	exe := fmt.Sprintf("/proc/%d/exe", pid)
 	if hash := nomadHash(exe); hash != "" {
 		path, err := os.Readlink(exe)
-		return Program{strings.TrimSuffix(path, " (deleted)"), hash}, err == nil
+		return Program{strings.TrimSuffix(path, " (deleted)"), hash, pid}, err == nil
 	}
 	for _, child := range children(pid) {
 		if program, ok := Running(child); ok {
@@ -95,6 +97,12 @@ func isNomad(file *os.File) bool {
 	return slices.ContainsFunc(append(build.Deps, &build.Main), func(m *debug.Module) bool {
 		return strings.TrimSuffix(m.Path, "-enterprise") == "github.com/hashicorp/nomad"
 	})
+}
+
+// isCovered reports whether a program was built with Go's coverage.
+func isCovered(path string) bool {
+	build, err := buildinfo.ReadFile(path)
+	return err == nil && slices.Contains(build.Settings, debug.BuildSetting{Key: "-cover", Value: "true"})
 }
 
 // wrappedProgram runs a wrapper, and returns the Nomad that it starts, if that can be seen.

@@ -162,6 +162,7 @@ func (a Nomad) execute(p *interpreter) (res commandResult, err error) {
 			"NOMAD_ADDR=" + proxy.address, "NOMAD_TOKEN=" + p.Cluster.Token, "NOMAD_CLI_NO_COLOR=1", "NOMAD_CLI_SHOW_HINTS=0", "CHECKPOINT_DISABLE=1",
 			"PATH=" + os.Getenv("PATH"), "HOME=" + p.folder, "TMPDIR=" + p.Cluster.Dir,
 		}
+		cmd.Env = append(cmd.Env, p.Cluster.CoverageEnv()...)
 		cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = p.folder, &output, &output, time.Second
 		err := cmd.Run()
 		return string(output), err

@@ -25,6 +25,8 @@ type attempt struct {
 	// folder is Dir, relative to the run's.
 	folder string
 	file   *os.File
+	// counters is nil unless the binary was built with Go's coverage.
+	counters *counters
 }
 
 // admit waits until the target has room. The caller must then call start, finish and close, even if one fails.
@@ -36,7 +38,7 @@ func (s *Session) admit(run *verdict.Run, c Case) (*attempt, error) {
 	if err != nil {
 		return nil, err
 	}
-	a := &attempt{Runner: step.New(s.ctx), slot: slot, run: run}
+	a := &attempt{Runner: step.New(s.ctx), slot: slot, run: run, counters: s.newCounters(run)}
 	a.Nomad, a.Resolve, a.Needs, a.Fit, a.Wait = run.Nomad, s.Resolve, c.Needs, slot.Fit(), c.Wait
 	for _, hcl := range c.Needs.Config {
 		a.Text.HideFile("agent.hcl", []byte(hcl))
@@ -64,6 +66,9 @@ func (a *attempt) start(c Case) (err error) {
 	}
 	a.Journal = history.NewJournal(a.file, header, a.Text.History())
 	if a.Cluster, err = a.slot.Cluster(a.Journal, a.Abort); err != nil {
+		return err
+	}
+	if err := a.counters.begin(a.Cluster); err != nil {
 		return err
 	}
 	return a.Cluster.Boot(a.Context())
@@ -102,7 +107,9 @@ func (a *attempt) close(withEvidence bool) error {
 		if withEvidence {
 			errs = multierror.Append(errs, a.saveEvidence())
 		}
+		a.counters.flush(a.Cluster)
 		errs = multierror.Append(errs, a.Cluster.Close())
+		a.counters.collect(a.Dir)
 	}
 	return multierror.Append(errs, a.slot.Release(a.AwaitSteps)).ErrorOrNil()
 }

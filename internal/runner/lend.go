@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"sync"
 
+	"github.com/nomade2e/nomad-e2e/internal/coverage"
 	"github.com/nomade2e/nomad-e2e/internal/step"
 )
 
@@ -63,6 +64,7 @@ func (s *Session) lend(name string, needs Needs) (_ *step.Runner, end func(keepE
 		a.finish()
 		closeErr := a.close(keepEvidence)
 		if !keepEvidence && a.file != nil {
+			_ = os.Remove(filepath.Join(a.Dir, coverage.ReachName)) // only a build with coverage leaves one
 			// Remove the history, and then its parent folders while they are empty.
 			for path := a.file.Name(); path != a.run.Dir && os.Remove(path) == nil; {
 				path = filepath.Dir(path)

@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/nomade2e/nomad-e2e/internal/coverage"
 	"github.com/nomade2e/nomad-e2e/internal/release"
 	"github.com/nomade2e/nomad-e2e/internal/step"
 	"github.com/nomade2e/nomad-e2e/internal/target"
@@ -28,6 +29,8 @@ type Session struct {
 	console io.Writer
 	loan    sharedLoan
 	boots   boots
+	// collectors has an entry for each binary that was built with Go's coverage.
+	collectors map[*verdict.Run]*coverage.Collector
 
 	mu       sync.Mutex
 	resolved map[string]func() (release.Binary, error)
@@ -59,6 +62,9 @@ func Open(config Config, scenarios []string, console io.Writer) (*Session, error
 	binaries, note, err := s.target.Open(s.ctx)
 	if err == nil {
 		err = s.addRuns(binaries, verdict.Run{Strict: s.Strict, Timers: s.Timers, Target: s.target.Kind(), Catalogue: scenarios})
+	}
+	if err == nil {
+		err = s.openCollectors()
 	}
 	if err != nil {
 		s.abandon()
@@ -122,7 +128,9 @@ func (s *Session) ForgetDefects() { s.judge.Defects = nil }
 // Close writes the reports, prints the summary, and returns the exit status.
 func (s *Session) Close() int {
 	note, err := s.target.Close()
-	status := s.finish(s.console, err, s.ctx.Err() != nil)
+	coverageNote, coverageErr := s.closeCollectors()
+	status := s.finish(s.console, errors.Join(err, coverageErr), s.ctx.Err() != nil)
+	s.printNote(coverageNote)
 	s.printNote(note)
 	if status == 0 && s.Broken() {
 		return 2

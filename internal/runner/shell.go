@@ -36,6 +36,7 @@ func (s *Session) Shell(needs Needs, command []string) (int, error) {
 	}
 
 	cmd := exec.CommandContext(s.ctx, command[0], command[1:]...)
+	cmd.Env = append(os.Environ(), steps.Cluster.CoverageEnv()...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
 	// The terminal's process group cannot be seen from the sandbox, so the shell needs its own.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Foreground: term.IsTerminal(0)}
