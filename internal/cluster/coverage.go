@@ -29,15 +29,15 @@ const (
 )
 
 // CountCoverage has a local cluster's agents, and the CLI, write their counters while they run a binary.
-// Call it before Boot. It calls prepare on each folder that they will write to, and returns those.
-func (c *Cluster) CountCoverage(binary release.Binary, prepare func(dir string) error) ([]string, error) {
+// Call it before Boot. It returns the folders that they will write to.
+func (c *Cluster) CountCoverage(binary release.Binary) ([]string, error) {
 	c.counted = binary
 	dirs := []string{filepath.Join(c.Dir, countedFolder)}
 	for _, a := range c.Agents() {
 		dirs = append(dirs, filepath.Join(c.Dir, a.Name, countedFolder))
 	}
 	for _, dir := range dirs {
-		if err := errors.Join(makeSharedFolder(dir), prepare(dir)); err != nil {
+		if err := makeSharedFolder(dir); err != nil {
 			return nil, err
 		}
 	}
@@ -66,6 +66,13 @@ func (a *Agent) coverageEnv(binary release.Binary) ([]string, error) {
 		return []string{coverage.Variable + "=" + host.Dir + "/" + countedFolder}, nil
 	}
 	return []string{coverage.Variable + "=" + host.Dir + "/" + ignoredFolder}, makeSharedFolder(filepath.Join(a.Cluster.Dir, a.Name, ignoredFolder))
+}
+
+// removeMetadata frees what an agent with coverage has written when it started.
+func (a *Agent) removeMetadata() {
+	for _, folder := range []string{countedFolder, ignoredFolder} {
+		coverage.RemoveMetadata(filepath.Join(a.Cluster.Dir, a.Name, folder))
+	}
 }
 
 func (c *Cluster) counts(binary release.Binary) bool { return binary.Covered && binary.Same(c.counted) }

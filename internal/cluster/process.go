@@ -66,6 +66,9 @@ func (a *Agent) Launch(ctx context.Context, binary release.Binary) error {
 	if err := Poll(ctx, "the agent "+a.Name+" to answer", a.Ping); err != nil {
 		return fmt.Errorf("%w; its log: %s", err, a.log.exitReason())
 	}
+	if env != nil {
+		a.removeMetadata()
+	}
 	// Record what the agent really runs, or a rebuild or a changed wrapper would give one binary another's verdict.
 	program, err := p.Verify(ctx, binary)
 	if program.SHA256 != "" {

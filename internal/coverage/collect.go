@@ -86,10 +86,12 @@ func filesIn(dir, prefix string) (paths []string) {
 	return paths
 }
 
-// Prepare puts a link to the metadata in a folder that Variable will name.
-// A process that finds it there does not write a copy of its own, which takes several MB.
-func (c *Collector) Prepare(dir string) error {
-	return os.Symlink(filepath.Join(c.work, metadataPrefix+c.hash), filepath.Join(dir, metadataPrefix+c.hash))
+// RemoveMetadata removes the metadata that a process has written to a folder when it started. Nomad's takes 1 MB
+// of a host's memory, a process can write its counters without it, and the collector has a copy.
+func RemoveMetadata(dir string) {
+	for _, path := range filesIn(dir, metadataPrefix) {
+		_ = os.Remove(path) // it only takes room
+	}
 }
 
 // Add counts what one cluster's processes have written to some folders, and stores that in the scenario's folder.
@@ -102,7 +104,7 @@ func (c *Collector) Add(dirs []string, lostAgents int, scenarioDir string) error
 		return err
 	}
 	defer os.RemoveAll(input)
-	err = c.Prepare(input)
+	err = os.Symlink(filepath.Join(c.work, metadataPrefix+c.hash), filepath.Join(input, metadataPrefix+c.hash))
 	for i, dir := range dirs {
 		// The hash leaves out the counters of any other program with coverage that a task or a step has run.
 		for _, path := range filesIn(dir, countersPrefix+c.hash) {

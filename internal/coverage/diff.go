@@ -43,7 +43,7 @@ var (
 	// gitPrefix is a/ or b/, or what diff.mnemonicPrefix has in their place. No folder of Nomad's has such a name.
 	gitPrefix = regexp.MustCompile(`^[abciow12]/`)
 	// hunkless matches the header of a file of git's that may have no hunk. What follows it may be the next commit's message.
-	hunkless = regexp.MustCompile(`\A.*\n((old mode|new mode|deleted file mode|new file mode|copy from|copy to|rename from|rename to|(dis)?similarity index|index|Binary files) .*\n|GIT binary patch\n)*`)
+	hunkless = regexp.MustCompile(`\A.*\n((old mode|new mode|deleted file mode|new file mode|copy from|copy to|rename from|rename to|(dis)?similarity index|index|Binary files) .*\n|GIT binary patch\n.*\n)*`)
 )
 
 // ReadDiff reads a unified diff, or a series of commits with the oldest first.

@@ -59,7 +59,7 @@ func (s *Session) newCounters(run *verdict.Run) *counters {
 
 func (c *counters) begin(of *cluster.Cluster) (err error) {
 	if c != nil {
-		c.dirs, err = of.CountCoverage(c.run.Nomad, c.collector.Prepare)
+		c.dirs, err = of.CountCoverage(c.run.Nomad)
 	}
 	return err
 }

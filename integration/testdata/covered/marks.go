@@ -1,0 +1,6 @@
+package main
+
+func stopped()  { _ = 0 }
+func tornDown() { _ = 0 }
+func ranAsCLI() { _ = 0 }
+func unused()   { _ = 0 }
