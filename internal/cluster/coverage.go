@@ -25,7 +25,9 @@ const (
 	// exitTimeout is how long an agent has to exit in good order, before Close kills it.
 	exitTimeout = 20 * time.Second
 	// leaveTimeout is how long it may spend of that on leaving the cluster, which includes any drain_on_shutdown.
-	leaveTimeout = time.Second
+	// It is longer than the 5 s for which a client retries a request.
+	leaveTimeout       = 7 * time.Second
+	leaveCheckInterval = 500 * time.Millisecond
 )
 
 // CountCoverage has a local cluster's agents, and the CLI, write their counters while they run a binary.
@@ -103,13 +105,13 @@ func (a *Agent) exitInGoodOrder(ctx context.Context, p *process) {
 	if program.PID == 0 {
 		return
 	}
-	logged := len(a.Log())
+	logged, signalled := len(a.Log()), time.Now()
 	_ = syscall.Kill(program.PID, syscall.SIGTERM)
 	_ = syscall.Kill(program.PID, syscall.SIGCONT) // it may be paused
 
 	ctx, cancel := context.WithTimeout(ctx, exitTimeout)
 	defer cancel()
-	check := time.NewTicker(leaveTimeout)
+	check := time.NewTicker(leaveCheckInterval)
 	defer check.Stop()
 	for {
 		select {
@@ -118,11 +120,16 @@ func (a *Agent) exitInGoodOrder(ctx context.Context, p *process) {
 		case <-ctx.Done():
 			return
 		case <-check.C:
+		}
+		switch {
+		case !isLeaving(a.Log()[logged:]):
+		case time.Since(signalled) < leaveTimeout:
+			// A cut-off client's request for a drain hangs. Make it fail, since Nomad panics if it shuts down during it.
+			Redial(ctx, a.Host)
+		default:
 			// A second signal cuts the leaving short. At any other time it would kill the agent, with its counters.
-			if isLeaving(a.Log()[logged:]) {
-				_ = syscall.Kill(program.PID, syscall.SIGTERM)
-				check.Stop()
-			}
+			_ = syscall.Kill(program.PID, syscall.SIGTERM)
+			check.Stop()
 		}
 	}
 }
