@@ -32,6 +32,8 @@ type scenario struct {
 	operation
 	// jobs is called only for a scenario that runs, since packing takes a moment.
 	jobs func() []job
+	// tasks is about how many it runs at once, if that is more than a few.
+	tasks int
 }
 
 // job is a job of a scenario. Its name is made final when it is written for a release.
@@ -47,12 +49,12 @@ type job struct {
 }
 
 func scenarios() (all []scenario) {
-	for _, op := range operations() {
-		if all = append(all, forTypes(op, "services", lasting)); !op.servicesOnly {
-			all = append(all, forTypes(op, "batches", finishing))
+	for _, s := range sequences() {
+		if all = append(all, forTypes(s.joined(), "services", lasting)); !s.servicesOnly {
+			all = append(all, forTypes(s.joined(), "batches", finishing))
 		}
 	}
-	return slices.Concat(all, fieldScenarios(), specialScenarios())
+	return slices.Concat(all, pairScenarios(), fieldScenarios(), aloneScenarios(), decisionScenarios, lifeScenarios)
 }
 
 var (
@@ -63,7 +65,7 @@ var (
 // forTypes puts two types of job on one cluster, which halves the clusters and has the types meet.
 func forTypes(op operation, name string, types []string) scenario {
 	return scenario{
-		name: op.name + "_" + name, operation: op,
+		name: name + "_" + op.name, operation: op, tasks: packedTasks,
 		rule: fmt.Sprintf("Nomad keeps its promises to %s jobs with every feature when %s.", strings.Join(types, " and "), op.story),
 		jobs: func() []job {
 			return slices.Concat(packed()[packKey{op.name, types[0]}], packed()[packKey{op.name, types[1]}])
@@ -82,13 +84,31 @@ func Cases() (cases []runner.Case) {
 	return cases
 }
 
-// packedTasks is about how many tasks a scenario runs at once.
-const packedTasks = 30
+// packedTasks is about how many tasks two types of job with every feature have.
+const packedTasks = 45
+
+// aloneScenarios give each feature that would disturb its neighbours clusters to itself.
+func aloneScenarios() (all []scenario) {
+	for _, f := range jobfeature.All {
+		for _, s := range sequences() {
+			if op := s.joined(); f.Alone && !op.upgrades && !s.servicesOnly {
+				all = append(all, scenario{
+					name: f.Name + "_" + op.name, operation: op,
+					rule: fmt.Sprintf("Nomad keeps its promises to a job with %s when %s.", f.Name, op.story),
+					jobs: listed(job{Job: jobfeature.Job{Name: f.Name, Type: api.JobTypeService}.With(f.Name, f.Choices[0]), root: f.Root}),
+				})
+			}
+		}
+	}
+	return all
+}
+
+func listed(jobs ...job) func() []job { return func() []job { return jobs } }
 
 // needs come of the steps, which have the same faults whatever the jobs are.
 func (s scenario) needs() runner.Needs {
 	needs := s.write(release.Default, nil).file().Needs()
-	needs.Tasks = packedTasks
+	needs.Tasks = s.tasks
 	return needs
 }
 
@@ -99,7 +119,7 @@ func (s scenario) run(steps *step.Runner) {
 	steps.Made(acceptedCheck)
 	written := s.write(steps.Cluster.SteadyServer().Binary().Version, s.jobs())
 	if len(written.jobs) == 0 {
-		steps.Unsupported(verdict.ReleaseLacks, "none of its jobs can run here")
+		steps.Unsupported(verdict.TargetLacks, "its jobs need root")
 	}
 	for _, m := range written.moves {
 		err := m.take(steps)

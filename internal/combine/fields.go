@@ -21,7 +21,7 @@ func fieldScenarios() (all []scenario) {
 	}
 	for _, subject := range slices.Sorted(maps.Keys(jobs)) {
 		all = append(all, scenario{
-			name: "fields_of_" + subject, operation: operation{steps: changeFields}, jobs: func() []job { return jobs[subject] },
+			name: "fields_of_" + subject, operation: operation{steps: changeFields}, jobs: listed(jobs[subject]...), tasks: len(jobs[subject]),
 			rule: fmt.Sprintf("A running job takes a change to any one field of its %s settings, as its plan has foretold.", subject),
 		})
 	}

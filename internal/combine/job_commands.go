@@ -81,11 +81,18 @@ func (w *script) launch(j *job) {
 	case j.Features["periodic"] != "":
 		w.about(j, "job periodic force", "-detach "+name, func(r request) error { return errorOf3(r.Jobs().PeriodicForce(name, r.write)) }).orNot()
 	case j.Features["parameterized"] != "":
-		payload := []byte("red\n")
-		w.about(j, "job dispatch", "-detach -meta colour=red "+name+" "+w.attach("payload.txt", payload), func(r request) error {
-			return errorOf3(r.Jobs().Dispatch(name, map[string]string{"colour": "red"}, payload, "", r.write))
-		}).orNot()
+		w.dispatch(j, "colour", "")
 	}
+}
+
+// dispatch gives a payload and one key of meta, and an idempotency token unless that is empty.
+func (w *script) dispatch(j *job, key, token string) {
+	name, payload := j.Name, []byte("red\n")
+	args := fmt.Sprintf("-detach -meta %s=red -idempotency-token=%s %s %s", key, token, name, w.attach("payload.txt", payload))
+	w.about(j, "job dispatch", args, func(r request) error {
+		r.write.IdempotencyToken = token
+		return errorOf3(r.Jobs().Dispatch(name, map[string]string{key: "red"}, payload, "", r.write))
+	}).orNot()
 }
 
 func (w *script) start(j *job) {
@@ -114,6 +121,12 @@ func (w *script) promote(j *job) {
 			return errorOf3(r.Deployments().PromoteAll(id, r.write))
 		})
 	}
+}
+
+func (w *script) promoteGroup(j *job, group string) {
+	w.aboutPicked(j, repro.Deployment, "deployment promote", "-detach -group="+group+" $it", func(r request, id string) error {
+		return errorOf3(r.Deployments().PromoteGroups(id, []string{group}, r.write))
+	})
 }
 
 func (w *script) revert(j *job, version uint64) {
@@ -186,4 +199,18 @@ func (w *script) pauseDeployment(j *job, pause bool) {
 
 func (w *script) failDeployment(j *job) {
 	w.aboutPicked(j, repro.Deployment, "deployment fail", "-detach $it", func(r request, id string) error { return errorOf3(r.Deployments().Fail(id, r.write)) })
+}
+
+// setHealth decides the health of a job's allocation, for which the CLI has no command. The job must have only one.
+func (w *script) setHealth(j *job, healthy bool) {
+	name, field := j.Name, wording.Either(healthy, "HealthyAllocationIDs", "UnhealthyAllocationIDs")
+	w.aboutPicked(j, repro.Deployment, "operator api", "", func(r request, id string) error {
+		alloc := []string{repro.Picked(r.steps.Journal, repro.Alloc, name)}
+		return errorOf3(r.Deployments().SetAllocHealth(id, wording.Either(healthy, alloc, nil), wording.Either(healthy, nil, alloc), r.write))
+	})
+	m := &w.moves[len(w.moves)-1]
+	m.lines = []repro.Action{m.lines[0], repro.Pick{Name: "alloc", Kind: repro.Alloc, Of: repro.Word(name)}, repro.On{
+		Outcome: repro.Either, Host: "s1",
+		Command: fmt.Sprintf(`echo '{"DeploymentID": "$it", "%s": ["$alloc"]}' | nomad operator api -X POST /v1/deployment/allocation-health/$it # %s`, field, name),
+	}}
 }

@@ -3,7 +3,6 @@ package combine
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
@@ -13,13 +12,11 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
-// operation is what happens to the jobs of a scenario.
+// operation is something that happens to all the jobs of a scenario.
 type operation struct {
 	name string
 	// story completes "... when" in the scenario's rule.
 	story string
-	// servicesOnly leaves out batch and sysbatch jobs.
-	servicesOnly bool
 	// about names the features that it bears on most, whose every choice it gets.
 	about string
 	// avoids leaves a choice out.
@@ -27,11 +24,11 @@ type operation struct {
 
 	// silences is set if the servers are to miss a client, and upgrades if the agents start on an older release.
 	silences, upgrades bool
-	// victimSettings are more of jobfeature.NodeSettings for the victim, and serverConfig is HCL for the server.
+	// victimSettings are more of jobfeature.NodeSettings for the victim.
 	victimSettings []string
-	serverConfig   string
 
-	steps func(*script)
+	// before comes before the jobs are started, and steps after.
+	before, steps func(*script)
 }
 
 // operations has one for each fault of the table, and those that users do.
@@ -43,14 +40,14 @@ func operations() []operation {
 	return slices.Concat(all, userOperations)
 }
 
+// underFault injects a fault on the victim, and undoes it. To the servers all ways of falling silent look alike, so they
+// get to miss the client only if it is cut off or ends with no warning. The other faults show what the client does.
 func underFault(verb *fault.Verb) operation {
 	lasts := verb.Undo != nil && !verb.UndoAtOnce
 	return operation{
-		name: strings.ReplaceAll(verb.Name, "-", "_") + "_client", story: verb.Story,
-		about:    wording.Either(verb.Effects.DropsPackets(), "lost_after reconcile reschedule", ""),
-		silences: verb.After != nil || lasts && (verb.Effects.StopsAgent() || verb.Effects.DropsPackets()),
+		name: verb.Name, story: verb.Story, about: wording.Either(verb.Effects.DropsPackets(), "lost_after reconcile", ""),
+		silences: verb.After != nil || lasts && (verb.Effects.DropsPackets() || verb.Effects.AgentDown && !verb.Effects.ShutsDown),
 		steps: func(w *script) {
-			w.each(w.start)
 			if verb.After != nil {
 				w.inject(verb.After, victim)
 			}
@@ -63,16 +60,17 @@ func underFault(verb *fault.Verb) operation {
 				w.inject(verb.Undo, victim)
 			}
 			w.settle()
-			w.checkUp()
+			if verb.Effects.AgentDown || verb.Effects.DropsPackets() {
+				w.changeVariables()
+			}
 		},
 	}
 }
 
-// checkUp shows whether the jobs' templates and their ways of stopping still work.
-func (w *script) checkUp() {
+// changeVariables shows whether the jobs' templates still work.
+func (w *script) changeVariables() {
 	w.putVariables()
 	w.settle()
-	w.each(w.stop)
 }
 
 // rollOut takes every job to a version that needs new allocations.
@@ -82,74 +80,68 @@ func (w *script) rollOut() {
 }
 
 var userOperations = []operation{
-	{name: "update", about: "canary system_canary port placement disk dynamic_volume hook service", story: "they are updated in place, and then with new allocations", steps: func(w *script) {
-		w.each(w.start)
+	{name: "update", about: "canary system_canary port disk dynamic_volume", story: "they are updated in place, and then with new allocations", steps: func(w *script) {
 		w.each(func(j *job) { w.change(j, "kill_timeout", "4s") })
+		w.changeVariables()
 		w.rollOut()
 		w.each(func(j *job) {
 			w.plan(j)
-			w.start(j)
+			w.register(j)
 		})
-		w.checkUp()
 	}},
-	{name: "revert", about: "canary", story: "an update fails, and they are reverted", steps: func(w *script) {
-		w.each(w.start)
-		w.each(func(j *job) { w.change(j, "task", "fails") })
+	{name: "revert", story: "an update fails, and they are reverted", steps: func(w *script) {
+		w.each(func(j *job) {
+			j.Job = j.With("reschedule", wording.Either(jobfeature.Named("reschedule").Fits(j.Type), "never", ""))
+			w.change(j, "task", "fails")
+		})
 		w.each(func(j *job) { w.revert(j, 0) })
-		w.each(w.promote)
 	}},
-	{name: "scale", about: "placement min_healthy_time", story: "they are scaled up and down", steps: func(w *script) {
-		w.each(w.start)
+	{name: "scale", story: "they are scaled up and down", steps: func(w *script) {
 		for _, count := range []int{3, 1, 0} {
 			w.each(func(j *job) { w.scale(j, count) })
 		}
 	}},
-	{name: "stop", about: "task hook sidecar shutdown_delay", story: "they are stopped, run again and purged", steps: func(w *script) {
-		w.each(w.start)
+	{name: "stop-jobs", about: "hook shutdown_delay", story: "they are stopped, run again and purged", steps: func(w *script) {
 		w.each(w.stop)
 		w.each(w.start)
 		w.each(func(j *job) { w.stopWith(j, "-purge -no-shutdown-delay") })
 	}},
-	{name: "drain", about: "migrate placement disk dynamic_volume task min_healthy_time", story: "their node is drained, and made eligible again", steps: func(w *script) {
-		w.each(w.start)
+	{name: "drain", about: "migrate disk dynamic_volume", story: "their nodes are drained, and made eligible again", steps: func(w *script) {
 		w.drain(victim, 0, true)
 		w.drain(victim, time.Second, false)
 		w.endDrain(victim)
 		w.drain(second, -1, false)
+		w.endDrain(second)
 	}},
-	{name: "failure", about: "restart reschedule hook sidecar disk", story: "their tasks are killed, again and again", steps: func(w *script) {
-		w.each(w.start)
-		w.killTasks(victim)
-		w.killTasks(victim)
-		w.killTasks(second)
+	{name: "failure", about: "restart reschedule", story: "their tasks are killed, again and again", steps: func(w *script) {
+		w.killTasks(victim, second)
+		w.killTasks(victim, second)
 		w.each(func(j *job) { w.evaluate(j, true) })
 	}},
-	{name: "full_node", about: "priority port", story: "their nodes are full, and when they are evicted", steps: fullNodes, avoids: func(jobType string, c choice) bool {
-		// A failed system allocation that has a blocked evaluation is placed again without end, and so the cluster would
-		// never settle for the other jobs. Repro/failed_system_job_loops has that defect.
-		return c.feature == "task" && c.stalls() && (jobType == api.JobTypeSystem || jobType == api.JobTypeSysbatch)
-	}},
+	{
+		name: "full-node", about: "priority port", story: "their nodes are full, and they are evicted", before: fillNodes, steps: makeRoomAndEvict,
+		avoids: func(jobType string, c choice) bool {
+			// A failed system allocation that has a blocked evaluation is placed again without end, and so the cluster would
+			// never settle for the other jobs. Repro/failed_system_job_loops has that defect.
+			return c.feature == "task" && c.stalls() && (jobType == api.JobTypeSystem || jobType == api.JobTypeSysbatch)
+		},
+	},
 	{name: "collection", story: "garbage is collected around them", steps: func(w *script) {
-		w.each(w.start)
-		w.each(w.stopAlloc)
 		w.collectGarbage()
 		w.each(func(j *job) { w.evaluate(j, false) })
 		w.each(w.stop)
 		w.collectGarbage()
 	}},
 	{name: "upgrade", story: "the server and then the clients are upgraded", upgrades: true, steps: func(w *script) {
-		w.each(w.start)
 		for _, host := range []string{"s1", victim, second} {
 			w.restart(host)
 		}
 		w.settle()
 		w.each(w.register)
-		w.killTasks(victim)
-		w.checkUp()
+		w.changeVariables()
+		w.each(w.stop)
 	}},
-	{name: "restart_agents", about: "template hook canary", story: "the server and their client restart in the middle of an update", steps: func(w *script) {
-		w.each(w.start)
-		w.killTasks(victim)
+	{name: "restart-agents", about: "template canary", story: "the server and their client restart in the middle of an update", steps: func(w *script) {
 		w.each(w.replace)
 		w.saveSnapshot()
 		w.restart("s1")
@@ -159,24 +151,20 @@ var userOperations = []operation{
 			w.promote(j)
 			w.launch(j)
 		})
-		w.checkUp()
+		w.each(w.stop)
 	}},
-	{name: "alloc_commands", story: "an allocation of theirs is restarted and signalled", servicesOnly: true, steps: func(w *script) {
-		w.each(w.start)
-		w.each(func(j *job) { w.restartAlloc(j, false) })
+	{name: "alloc-commands", story: "an allocation of theirs is signalled and restarted", steps: func(w *script) {
 		w.each(w.signalAlloc)
-		w.each(func(j *job) { w.restartAlloc(j, true) })
+		w.each(func(j *job) { w.restartAlloc(j, j.Slot%2 == 0) })
 	}},
-	{name: "node_changes", about: "constraint", story: "their node's meta and eligibility change", servicesOnly: true, steps: func(w *script) {
-		w.each(w.start)
+	{name: "node-changes", about: "constraint", story: "their node's meta and eligibility change", steps: func(w *script) {
 		w.applyMeta(victim, "rack=b")
 		w.applyMeta(victim, "rack")
 		w.setEligible(victim, false)
-		w.rollOut()
+		w.each(w.stopAlloc)
 		w.setEligible(victim, true)
 	}},
-	{name: "update_while_cut_off", about: "reconcile", story: "they are updated while their client is cut off", servicesOnly: true, silences: true, steps: func(w *script) {
-		w.each(w.start)
+	{name: "update-while-cut-off", about: "reconcile", story: "they are updated while their client is cut off", silences: true, steps: func(w *script) {
 		w.inject(fault.Partition, victim)
 		w.settle()
 		w.each(w.replace)
@@ -184,29 +172,30 @@ var userOperations = []operation{
 		w.settle()
 		w.each(w.promote)
 	}},
-	{name: "shutdown_drain", story: "their client drains itself as it shuts down", servicesOnly: true, victimSettings: []string{"drains"}, steps: func(w *script) {
-		w.each(w.start)
+	{name: "shutdown-drain", story: "their client drains itself as it shuts down", victimSettings: []string{"drains"}, steps: func(w *script) {
 		w.restart(victim)
 		w.settle()
 	}},
 }
 
-func fullNodes(w *script) {
-	filler := func(host string, memory int) *job {
-		return &job{Job: jobfeature.Job{Name: "fill-" + host, Type: api.JobTypeService, Features: jobfeature.Choices{
-			"constraint": host, "memory": fmt.Sprint(memory), "priority": "100", "max_parallel": "0",
-		}}}
-	}
-	fillers := []*job{filler(victim, jobfeature.Roomy-jobfeature.ReservedMemory), filler(second, jobfeature.Roomy)}
-	w.register(fillers[0])
-	w.register(fillers[1])
+// filler returns a job that takes all the memory of the victim or of the second client, and may evict any other.
+func filler(host string) *job {
+	memory := jobfeature.Roomy - wording.Either(host == victim, jobfeature.ReservedMemory, 0)
+	return new(custom("fill-"+host, service, fmt.Sprintf("constraint=%s memory=%d priority=100 max_parallel=0", host, memory)))
+}
+
+func fillNodes(w *script) {
+	w.register(filler(victim))
+	w.register(filler(second))
 	w.settle()
-	w.each(w.start)
-	w.stop(fillers[0])
+}
+
+func makeRoomAndEvict(w *script) {
+	w.stop(filler(victim))
 	w.settle()
 	w.allowPreemption()
-	w.register(fillers[0])
+	w.register(filler(victim))
 	w.settle()
-	w.stop(fillers[1])
+	w.stop(filler(second))
 	w.settle()
 }

@@ -29,7 +29,7 @@ func (c choice) stalls() bool { return slices.Contains(jobfeature.Named(c.featur
 func choicesOf(jobType string) (choices []choice) {
 	for _, f := range jobfeature.All {
 		for _, value := range slices.Compact(slices.Clone(f.Choices)) {
-			if f.Fits(jobType) && !f.Alone && !slices.Contains(f.Racy, value) {
+			if f.Fits(jobType) && !slices.Contains(f.Racy, value) {
 				choices = append(choices, choice{f.Name, value})
 			}
 		}
@@ -40,7 +40,7 @@ func choicesOf(jobType string) (choices []choice) {
 // choicesFor has every choice of the features that an operation is about. Of each other feature it has one choice, and
 // of all the stalling choices one, and the operations take these in turn.
 func choicesFor(op operation, jobType string, turn int) (choices []choice) {
-	all := slices.DeleteFunc(choicesOf(jobType), func(c choice) bool { return op.avoids != nil && op.avoids(jobType, c) })
+	all := slices.DeleteFunc(choicesOf(jobType), func(c choice) bool { return jobfeature.Named(c.feature).Alone || op.avoids(jobType, c) })
 	stalling := slices.DeleteFunc(slices.Clone(all), func(c choice) bool { return !c.stalls() })
 	return slices.DeleteFunc(slices.Clone(all), func(c choice) bool {
 		steady := slices.DeleteFunc(slices.Clone(all), func(other choice) bool { return other.feature != c.feature || other.stalls() })
@@ -184,13 +184,16 @@ func pinIfCostly(jobType string, job jobfeature.Choices) {
 	}
 }
 
-type packKey struct{ operation, jobType string }
+type packKey struct{ sequence, jobType string }
 
-// packed has the jobs of each operation and type.
-var packed = sync.OnceValue(func() map[packKey][]job {
+// packed has the jobs of each sequence and type.
+var packed = sync.OnceValue(packAll)
+
+func packAll() map[packKey][]job {
 	p, all := packer{met: map[[2]choice]bool{}}, map[packKey][]job{}
-	for turn, op := range operations() {
-		for _, jobType := range wording.Either(op.servicesOnly, lasting, jobfeature.Types) {
+	for turn, s := range sequences() {
+		op := s.joined()
+		for _, jobType := range wording.Either(s.servicesOnly, lasting, jobfeature.Types) {
 			key, slots := packKey{op.name, jobType}, 50*slices.Index(jobfeature.Types, jobType)
 			for i, features := range p.pack(jobType, choicesFor(op, jobType, turn), turn) {
 				pinIfCostly(jobType, features)
@@ -199,4 +202,4 @@ var packed = sync.OnceValue(func() map[packKey][]job {
 		}
 	}
 	return all
-})
+}

@@ -52,13 +52,17 @@ type script struct {
 // The third is in another datacenter, and the fourth in another pool.
 const victim, second = "c1", "c2"
 
+// oldestRelease is the first that has release.GeneratedJobs.
+const oldestRelease = "1.7.0"
+
 var (
 	datacenters  = []string{"dc1", "dc1", "dc2", "dc1"}
+	everyNode    = []string{"roomy", "few statistics"}
 	nodeSettings = map[string][]string{
-		victim: {"roomy", "first rack", "volumes", "host network", "reserved", "port range", "quick kills"},
-		second: {"roomy", "second rack", "volumes", "host network"},
-		"c3":   {"roomy"},
-		"c4":   {"roomy", "spare pool"},
+		victim: {"first rack", "volumes", "host network", "reserved", "port range", "quick kills"},
+		second: {"second rack", "volumes", "host network"},
+		"c3":   nil,
+		"c4":   {"spare pool"},
 	}
 )
 
@@ -70,15 +74,17 @@ func (s scenario) write(nomad release.Version, jobs []job) *script {
 	if s.upgrades {
 		w.cluster.With, w.cluster.Releases = append(w.cluster.With, "older-release"), release.GeneratedUpgrades.Releases.String()
 	}
+	for _, setting := range jobfeature.NodeSettings {
+		if slices.Contains(s.victimSettings, setting.Name) && !setting.OfferedBy(oldestRelease) {
+			w.cluster.Releases = setting.Needs.Releases.String()
+		}
+	}
 	for _, host := range slices.Sorted(maps.Keys(nodeSettings)) {
-		settings := nodeSettings[host]
+		settings := slices.Concat(everyNode, nodeSettings[host])
 		if host == victim {
 			settings = slices.Concat(settings, s.victimSettings)
 		}
 		w.attach("agent/"+host+".hcl", jobfeature.NodeHCL(settings...))
-	}
-	if s.serverConfig != "" {
-		w.attach("agent/s1.hcl", []byte(s.serverConfig))
 	}
 	for _, j := range jobs {
 		if written, ok := j.on(nomad); ok {
@@ -140,6 +146,15 @@ func (w *script) each(do func(*job)) {
 	w.settle()
 }
 
+// only is each for the jobs whose names begin with one of some words.
+func (w *script) only(prefixes string, do func(*job)) {
+	w.each(func(j *job) {
+		if slices.ContainsFunc(strings.Fields(prefixes), func(prefix string) bool { return strings.HasPrefix(j.Name, prefix) }) {
+			do(j)
+		}
+	})
+}
+
 func (w *script) inject(verb *fault.Verb, host string, args ...string) {
 	w.moves = append(w.moves, move{
 		lines: []repro.Action{repro.Do{Verb: verb, Host: repro.Word(host), Args: repro.Words(args...)}},
@@ -155,17 +170,16 @@ func (w *script) inject(verb *fault.Verb, host string, args ...string) {
 	})
 }
 
-// killTasks kills the main task of every job on a host.
-func (w *script) killTasks(host string) {
+// killTasks kills the main task of every job on some hosts.
+func (w *script) killTasks(hosts ...string) {
 	command := "kill -9 $(grep -lsxz NOMAD_TASK_NAME=" + jobfeature.MainTask + " /proc/[0-9]*/environ | cut -d/ -f3) || true"
-	w.moves = append(w.moves, move{
-		lines: []repro.Action{repro.On{Host: repro.Word(host), Command: command}},
-		call: func(steps *step.Runner) error {
-			if _, err := steps.Cluster.Agent(host).Shell(steps.Context(), command); err != nil {
-				return err
-			}
-			return steps.Audit()
-		},
-	})
+	for _, host := range hosts {
+		w.moves = append(w.moves, move{
+			lines: []repro.Action{repro.On{Host: repro.Word(host), Command: command}},
+			call: func(steps *step.Runner) error {
+				return errorOf2(steps.Cluster.Agent(host).Shell(steps.Context(), command))
+			},
+		})
+	}
 	w.settle()
 }

@@ -11,11 +11,8 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
-// The scenarios of generatedFamily are only in releaseProfile.
-const (
-	generatedFamily = "Generated"
-	releaseProfile  = "release"
-)
+// releaseProfile is the only one that has the generated scenarios.
+const releaseProfile = "release"
 
 // choose returns a quick set of scenarios that together reach some blocks, and the blocks that none of them reaches.
 // Finding the quickest is the set cover problem, so it takes whichever reaches the most new blocks per second, again and again.
@@ -89,7 +86,7 @@ func (c *Coverage) commandsFor(blocks []int, catalogue []string) (text string) {
 
 func runCommand(run *verdict.Run, results []verdict.Result) string {
 	command := "nomad-e2e run --nomad " + wording.Quote(run.Nomad.Path)
-	if slices.ContainsFunc(results, func(r verdict.Result) bool { return r.Family() == generatedFamily }) {
+	if slices.ContainsFunc(results, func(r verdict.Result) bool { return r.Family() == verdict.GeneratedFamily }) {
 		command += " --profile " + releaseProfile
 	}
 	if run.Timers == "stock" {

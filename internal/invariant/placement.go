@@ -114,7 +114,8 @@ func (j *judge) judgePlacementCause(s *allocSeries, v version) {
 		j.violate("job-stopped", t, ofAllocs(a), "%s was created though its job is stopped or no longer has the group", a.Label())
 		return
 	case v.perNode():
-		wanted, occupants = 1, j.nodeOccupants(s, v, from)
+		// Only a sysbatch job can have a count above one, which is then for each node.
+		wanted, occupants = max(1, wanted), j.nodeOccupants(s, v, from)
 	case a.DeploymentStatus.Canary:
 		if wanted = history.Value(history.Value(v.group.Update).Canary); a.Live() && int(j.countOf(key, liveCanaries).at(t)) <= wanted {
 			return

@@ -1,6 +1,7 @@
 package jobfeature
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/hashicorp/hcl/v2/hclwrite"
@@ -20,8 +21,11 @@ const (
 // decides between nodes, and the order in which jobs are scheduled makes no difference.
 const Roomy = 250_000
 
-// ReservedMemory is what the setting "reserved" keeps from jobs.
-const ReservedMemory = 40
+// What the setting "reserved" keeps from jobs.
+const (
+	ReservedCPU, ReservedMemory         = 50, 40
+	FirstReservedPort, LastReservedPort = 20000, 31900
+)
 
 // NodeSetting is a way in which a client's configuration can differ from a plain one.
 type NodeSetting struct {
@@ -35,8 +39,10 @@ type NodeSetting struct {
 // NodeSettings lists them.
 var NodeSettings = []NodeSetting{
 	{Name: "roomy", add: func(_, client body) { client.set("cpu_total_compute", Roomy).set("memory_total_mb", Roomy) }},
+	// Collecting each task's usage every second would take a tenth of a packed run.
+	{Name: "few statistics", add: func(agent, _ body) { agent.add("telemetry").set("collection_interval", "1m") }},
 	{Name: "reserved", Explored: true, add: func(_, client body) {
-		client.add("reserved").set("cpu", 50).set("memory", ReservedMemory).set("disk", 100).set("reserved_ports", "20000-31900")
+		client.add("reserved").set("cpu", ReservedCPU).set("memory", ReservedMemory).set("disk", 100).set("reserved_ports", fmt.Sprint(FirstReservedPort, "-", LastReservedPort))
 	}},
 	{Name: "port range", add: func(_, client body) { client.set("min_dynamic_port", 25000).set("max_dynamic_port", 32200) }},
 	{Name: "quick kills", Explored: true, add: func(_, client body) { client.set("max_kill_timeout", "1s") }},
@@ -44,6 +50,7 @@ var NodeSettings = []NodeSetting{
 		agent.set("leave_on_interrupt", true)
 		client.add("drain_on_shutdown").set("deadline", "5s")
 	}},
+	{Name: "few allocations", Needs: &release.FieldsOf111, add: func(_, client body) { client.set("node_max_allocs", 3) }},
 	{Name: "spare pool", Needs: &release.NodePools, add: func(_, client body) { client.set("node_pool", SparePool) }},
 	{Name: "host network", add: func(_, client body) { client.add("host_network", HostNetwork).set("interface", "lo") }},
 	{Name: "volumes", add: func(_, client body) {

@@ -1,0 +1,165 @@
+package combine
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomade2e/nomad-e2e/internal/jobfeature"
+	"github.com/nomade2e/nomad-e2e/internal/wording"
+)
+
+// decisionScenarios are about what the scheduler chooses. Their tasks end at once, or are never placed, or only planned.
+var decisionScenarios = []scenario{
+	{
+		name: "operators", tasks: 20, rule: "Each operator of a constraint or an affinity picks the nodes that it should.",
+		jobs: operatorJobs, operation: operation{steps: func(w *script) { w.each(w.start) }},
+	},
+	{
+		name: "limits", rule: "A job that just fits a node is planned there, and one that does not is refused for the right reason.",
+		jobs: limitJobs, operation: operation{steps: func(w *script) {
+			w.each(w.plan)
+			w.only("over", w.start)
+			w.each(w.stop)
+		}},
+	},
+	{
+		name: "allocation_limit", rule: "A node takes no more allocations than its limit, and takes another once one has gone.",
+		jobs: listed(custom("first", api.JobTypeService, "placement=pinned count=2"), custom("second", api.JobTypeService, "placement=pinned count=2")),
+		operation: operation{victimSettings: []string{"few allocations"}, steps: func(w *script) {
+			w.only("first", w.start)
+			w.only("second", w.start)
+			w.only("first", w.replace)
+			w.only("first", func(j *job) { w.scale(j, 1) })
+		}},
+	},
+	{
+		name: "spreads", tasks: 20, rule: "Spreads, affinities and distinct properties are scored and kept as a job grows, changes and shrinks.",
+		jobs: spreadJobs, operation: operation{steps: func(w *script) {
+			w.configureScheduler("-scheduler-algorithm=spread", func(c *api.SchedulerConfiguration) { c.SchedulerAlgorithm = api.SchedulerAlgorithmSpread })
+			w.each(w.start)
+			w.each(func(j *job) { w.scale(j, 4) })
+			w.each(w.replace)
+			w.each(func(j *job) { w.scale(j, 1) })
+		}},
+	},
+	{
+		name: "preemption", rule: "A job evicts only as much as it needs, of the lowest priority, and only where that is allowed.",
+		jobs: preemptionJobs, operation: operation{steps: func(w *script) {
+			w.only("low", w.start)
+			w.only("mid", w.start)
+			w.only("top-system", w.start)
+			w.allowPreemption()
+			w.only("mid", func(j *job) { w.evaluate(j, false) })
+			for _, name := range []string{"top-port", "top-batch", "close"} {
+				w.only(name, func(j *job) {
+					w.plan(j)
+					w.start(j)
+				})
+			}
+			w.only("top-system", w.stop)
+		}},
+	},
+}
+
+// custom returns a job that has features, written as "name=choice name=choice", and edits, as pairs of a block and HCL.
+func custom(name, jobType, features string, edits ...string) job {
+	j := jobfeature.Job{Name: name, Type: jobType}
+	for pair := range strings.FieldsSeq(features) {
+		feature, choice, _ := strings.Cut(pair, "=")
+		j = j.With(feature, choice)
+	}
+	for i := 0; i < len(edits); i += 2 {
+		j = j.Edited(jobfeature.Edit{Block: edits[i], Set: edits[i+1]})
+	}
+	return job{Job: j}
+}
+
+// comparisons has an operator, a key of the nodes' meta and a value. The values are at or between those of the two racks.
+var comparisons = [][3]string{
+	{"=", "rack", "a"}, {"!=", "rack", "a"}, {"=", "absent", "a"}, {"!=", "absent", "a"}, {"is_set", "rack", ""}, {"is_not_set", "rack", ""},
+	{"<", "level", "10"}, {"<=", "level", "2"}, {">", "level", "2"}, {">=", "level", "10"}, {">", "load", "0.75"}, {"<=", "load", "0.5"},
+	{"<", "rack", "c"}, {"<=", "rack", "a"}, {">", "rack", "a"}, {">=", "rack", "c"},
+	{"regexp", "zones", "^x"}, {"regexp", "absent", ".*"},
+	{"set_contains", "zones", "y, z"}, {"set_contains_all", "zones", "x,z"}, {"set_contains_any", "zones", "w, z"}, {"set_contains_any", "zones", "w"},
+	{"version", "app", "< 1.3"}, {"version", "app", ">= 1.2.3"}, {"version", "level", "> 9"}, {"semver", "app", "> 1.9.0"}, {"semver", "app", ">= 1.2.3, < 1.10.0-alpha"},
+}
+
+// targets has what else a constraint can be about.
+var targets = [][2]string{
+	{"${node.datacenter}", "dc2"}, {"${node.pool}", jobfeature.SparePool}, {"${node.class}", "other"}, {"${attr.kernel.name}", "plan9"}, {"${attr.absent}", "a"}, {"${meta.rack}", "${meta.rack}"},
+}
+
+func operatorJobs() (jobs []job) {
+	const everywhere = "finishes=true wildcard=dc* node_pool=all"
+	// The places take turns, since a constraint counts the same in each.
+	places := []string{"constraint", "group.constraint", "group.task.constraint"}
+	for i, c := range comparisons {
+		hcl := fmt.Sprintf(`attribute = "${meta.%s}"; operator = %q; value = %q`, c[1], c[0], c[2])
+		jobs = append(jobs, custom(fmt.Sprint("constraint", i+1), api.JobTypeSysbatch, wording.Either(c[0] == "is_not_set", everywhere, "finishes=true"), places[i%3], hcl))
+		if !strings.HasPrefix(c[0], "is_") && i%2 == 0 {
+			// It outweighs the job's own liking for the victim, if only the second client matches.
+			jobs = append(jobs, custom(fmt.Sprint("affinity", i+1), api.JobTypeBatch, "finishes=true", []string{"affinity", "group.task.affinity"}[i/2%2], hcl+"; weight = 100"))
+		}
+	}
+	for i, t := range targets {
+		jobs = append(jobs, custom(fmt.Sprint("target", i+1), api.JobTypeSysbatch, everywhere, places[i%3], fmt.Sprintf(`attribute = %q; value = %q`, t[0], t[1])))
+	}
+	return jobs
+}
+
+// limitJobs has jobs at the edge of what the victim has, and over it.
+func limitJobs() (jobs []job) {
+	const resources, port = "group.task.resources", "group.network.port"
+	add := func(name string, edits ...string) {
+		jobs = append(jobs, custom(name, api.JobTypeService, "placement=pinned", edits...), custom(name+"-all", api.JobTypeSystem, "constraint=c1", edits...))
+	}
+	for i, name := range []string{"edge", "over"} {
+		add(name+"-memory", resources, fmt.Sprint("memory = ", jobfeature.Roomy-jobfeature.ReservedMemory+i))
+		add(name+"-cpu", resources, fmt.Sprint("cpu = ", jobfeature.Roomy-jobfeature.ReservedCPU+i))
+		add(name+"-low-port", port, fmt.Sprint(`LABEL = "http"; static = `, jobfeature.FirstReservedPort-1+i))
+		add(name+"-high-port", port, fmt.Sprint(`LABEL = "http"; static = `, jobfeature.LastReservedPort+1-i))
+	}
+	add("edge-memory-max", resources, fmt.Sprint("memory_max = ", 2*jobfeature.Roomy))
+	add("over-disk", "group.ephemeral_disk", "size = 2000000000")
+	add("over-cores", resources, "cores = 1000")
+	add("over-network", port, `LABEL = "http"; host_network = "absent"`)
+	add("over-cni", "group.network", `mode = "cni/absent"`)
+	add("over-driver", "group.task", `driver = "absent"`)
+	add("over-device", resources+".device", `LABEL = "gpu"`)
+	add("over-volume", "group.volume", `LABEL = "data"; type = "host"; source = "absent"`)
+	add("over-csi", "group.volume", `LABEL = "data"; type = "csi"; source = "absent"; access_mode = "single-node-writer"; attachment_mode = "file-system"`)
+	add("over-datacenter", "", `datacenters = ["absent"]`)
+	return jobs
+}
+
+func spreadJobs() []job {
+	const anywhere = "wildcard=dc* node_pool=all count=2 max_parallel=4"
+	const byDatacenter = `attribute = "${node.datacenter}"; weight = 100`
+	return []job{
+		custom("even", api.JobTypeService, anywhere, "spread", byDatacenter),
+		custom("targeted", api.JobTypeService, anywhere, "group.spread", byDatacenter, "group.spread.target", `LABEL = "dc2"; percent = 75`),
+		custom("missing", api.JobTypeService, anywhere, "spread", `attribute = "${meta.rack}"; weight = 30`, "group.spread", byDatacenter),
+		custom("repelled", api.JobTypeService, anywhere, "group.task.affinity", `attribute = "${node.datacenter}"; value = "dc1"; weight = -100`),
+		custom("racks", api.JobTypeService, anywhere, "constraint", `distinct_property = "${meta.rack}"`),
+		custom("pairs", api.JobTypeService, anywhere+" second_group=other", "constraint", `distinct_property = "${meta.rack}"; value = "2"`),
+		custom("hosts", api.JobTypeService, "count=2 second_group=other", "constraint", `distinct_hosts = true`),
+	}
+}
+
+// preemptionJobs are all for the victim. The low ones fill 90 % of it.
+func preemptionJobs() []job {
+	share := func(name, jobType string, priority, percent int, features string) job {
+		j := custom(name, jobType, fmt.Sprintf("priority=%d memory=%d %s", priority, jobfeature.Roomy/100*percent, features))
+		j.Job = j.With(wording.Either(jobType == api.JobTypeSystem, "constraint", "placement"), wording.Either(jobType == api.JobTypeSystem, victim, "pinned"))
+		return j
+	}
+	return []job{
+		share("low-small", api.JobTypeService, 10, 12, ""), share("low-large", api.JobTypeService, 10, 34, ""),
+		share("low-pair", api.JobTypeService, 30, 18, "count=2"), share("low-port", api.JobTypeService, 40, 8, "port=static"),
+		share("mid", api.JobTypeService, 45, 40, ""),
+		share("top-system", api.JobTypeSystem, 90, 20, ""), share("top-port", api.JobTypeService, 80, 1, "port=static"), share("top-batch", api.JobTypeBatch, 70, 25, ""),
+		share("close", api.JobTypeService, 54, 35, ""),
+	}
+}

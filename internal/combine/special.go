@@ -1,3 +1,0 @@
-package combine
-
-func specialScenarios() []scenario { return nil }
