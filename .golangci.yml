@@ -15,7 +15,7 @@ linters:
     depguard:
       rules:
         judging:
-          files: ["**/internal/history/*.go", "**/internal/invariant/*.go", "**/internal/cause/*.go", "**/internal/verdict/*.go", "**/internal/report/*.go"]
+          files: ["**/internal/history/*.go", "**/internal/invariant/*.go", "**/internal/cause/*.go", "**/internal/compare/*.go", "**/internal/verdict/*.go", "**/internal/report/*.go"]
           deny:
             - {pkg: github.com/nomade2e/nomad-e2e/internal/cluster$, desc: these go by the history alone}
             - {pkg: github.com/nomade2e/nomad-e2e/internal/fault$, desc: these go by the history alone}

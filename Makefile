@@ -7,13 +7,18 @@ export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 
-.PHONY: e2e test lint check-terraform check-vagrant nightly nightly-local nightly-programs vagrant-e2e
+.PHONY: e2e generated test lint check-terraform check-vagrant nightly nightly-local nightly-programs vagrant-e2e
 .PHONY: bugs track-record promises measure-programs bench soak bench-judge dist
 
 # Run the catalogue. Pass flags for go test in ARGS, such as ARGS=-short.
 e2e:
 	@scripts/setup clusters
 	go test ./e2e -tags e2e -v -timeout 60m $(ARGS)
+
+# Run a part of the generated scenarios. NOMAD_E2E_PROFILE=release make e2e runs them all.
+generated:
+	@scripts/setup clusters
+	NOMAD_E2E_PROFILE=release go test ./e2e -tags e2e -v -run 'TestGenerated/^(batches_drain|fields_of_template|limits|back_off)$$' $(ARGS)
 
 # Run the harness's own tests. One package at a time, since some start clusters.
 test:

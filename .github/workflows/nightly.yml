@@ -8,6 +8,9 @@ on:
       release:
         description: The version of Nomad (default the harness's own)
         type: string
+      baseline:
+        description: The released version to compare it with (default the variable NOMAD_BASELINE, or the harness's own)
+        type: string
 
 permissions: {}
 
@@ -22,7 +25,7 @@ jobs:
     if: vars.AWS_ROLE_ARN != '' || github.event_name == 'workflow_dispatch'
     runs-on: ubuntu-24.04
     # The steps' own limits add up to less, so the last step always gets its time.
-    timeout-minutes: 175
+    timeout-minutes: 215
     permissions:
       contents: read
       id-token: write
@@ -32,6 +35,9 @@ jobs:
       NOMAD_E2E_OUT: results/nightly
       TF_VAR_run_id: github-${{ github.run_id }}-${{ github.run_attempt }}
       STATE: /var/lib/nomad-e2e-nightly
+      NOMAD_E2E_KNOWN: ${{ vars.NOMAD_E2E_KNOWN }}
+      PROFILE: release
+      BASELINE: results/baseline
     steps:
       - uses: actions/checkout@v5
         timeout-minutes: 3
@@ -45,6 +51,14 @@ jobs:
       - name: Build
         timeout-minutes: 8
         run: sudo env "PATH=$PATH" make nightly-programs
+
+      # Its failures are the gate's to judge.
+      - name: Run the baseline on local clusters
+        timeout-minutes: 40
+        continue-on-error: true
+        env:
+          NOMAD_E2E_RELEASE: ${{ inputs.baseline || vars.NOMAD_BASELINE }}
+        run: sudo --preserve-env --set-home env "PATH=$PWD/.tools/bin:$PATH" .tools/programs/nomad-e2e run --profile "$PROFILE" --out "$BASELINE"
 
       - name: Allow this runner's address alone
         timeout-minutes: 1
@@ -76,7 +90,7 @@ jobs:
         uses: actions/upload-artifact@v5
         with:
           name: nightly-${{ github.run_attempt }}
-          path: ${{ env.NOMAD_E2E_OUT }}
+          path: results
 
       - name: Destroy whatever is left
         if: always()

@@ -20,7 +20,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [lint, check-terraform, test, e2e, bugs, nightly-local]
+        target: [lint, check-terraform, test, e2e, generated, bugs, nightly-local]
     env:
       TARGET: ${{ matrix.target }}
     steps:

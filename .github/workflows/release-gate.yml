@@ -17,9 +17,9 @@ on:
         type: string
         required: true
       profile:
-        description: full or core
+        description: release, full or core
         type: string
-        default: full
+        default: release
       timers:
         description: stock or fast
         type: string
@@ -56,7 +56,7 @@ on:
       profile:
         description: The scenarios
         type: choice
-        options: [full, core]
+        options: [release, full, core]
       timers:
         description: Nomad's own heartbeats, or short ones
         type: choice
@@ -68,7 +68,7 @@ permissions:
 jobs:
   gate:
     runs-on: ubuntu-24.04
-    timeout-minutes: 120
+    timeout-minutes: 300
     env:
       ARTIFACT: ${{ inputs.candidate_artifact }}
       URL: ${{ inputs.candidate_url }}
@@ -127,10 +127,14 @@ jobs:
         timeout-minutes: 50
         continue-on-error: true
         run: sudo --preserve-env --set-home ./nomad-e2e run --nomad "$BASELINE" --profile "$PROFILE" --out results/baseline
-      - name: Run the candidate
-        timeout-minutes: 50
+      - name: Run the candidate, and repeat what differs
+        timeout-minutes: 220
         continue-on-error: true
-        run: sudo --preserve-env --set-home ./nomad-e2e run --nomad ./candidate/nomad --profile "$PROFILE" --out results/candidate
+        run: |
+          # With no baseline to read, the candidate is still run, so that its failures are known.
+          against=()
+          if compgen -G 'results/baseline/*/results.json' >/dev/null; then against=(--baseline results/baseline); fi
+          sudo --preserve-env --set-home ./nomad-e2e run --nomad ./candidate/nomad --profile "$PROFILE" "${against[@]}" --out results/candidate
 
       - name: Gate
         run: |

@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -80,11 +81,16 @@ func (c Comparison) ExitStatus() int {
 // reduced is a result's outcome, with the conditions under which it came about.
 type reduced struct {
 	*compare.Outcome
-	// setting is the target and the timers. Outcomes are compared only within one.
-	setting string
+	setting setting
 }
 
-func (r *Run) setting() string { return fmt.Sprint(r.Target, " ", r.Timers) }
+// setting is what outcomes must have in common to be compared.
+type setting struct {
+	target Target
+	timers string
+}
+
+func (r *Run) setting() setting { return setting{r.Target, r.Timers} }
 
 // reduce gives a result its outcome, if its history is one to go by.
 func (r *Run) reduce(result *Result, log *history.Log) {
@@ -151,29 +157,26 @@ func Compare(baseline, candidate *Run, defects Defects) Comparison {
 	older, newer := outcomesOf(c.Old), outcomesOf(c.New)
 	var differences []compare.Difference
 	for _, name := range slices.Sorted(maps.Keys(newer)) {
-		compared := false
-		for _, setting := range slices.Sorted(maps.Keys(newer[name])) {
-			if len(older[name][setting]) == 0 {
-				continue
-			}
-			s := compare.Differ(name, older[name][setting], newer[name][setting])
-			if compared = true; s.Incomparable != "" {
-				c.Incomparable[name] = s.Incomparable
-				continue
-			}
-			// Once the baseline has been run again, a job that it still lacks is one that its release cannot have.
-			if s.NewJobs && len(c.Old.Of(name)) == len(baseline.Of(name)) {
+		shared, ok := sharedSetting(older[name], newer[name])
+		if !ok {
+			if slices.ContainsFunc(c.Old.Of(name), func(r Result) bool { return r.Lacks == ReleaseLacks }) {
+				c.Incomparable[name] = "the baseline's release lacks what it needs"
+			} else {
 				c.Missing = append(c.Missing, name)
 			}
-			differences, c.Facts, c.Scenarios = append(differences, s.Differences...), c.Facts+s.Facts, c.Scenarios+1
-			maps.Copy(c.chance, s.Chance)
+			continue
 		}
-		switch lacked := slices.ContainsFunc(c.Old.Of(name), func(r Result) bool { return r.Lacks == ReleaseLacks }); {
-		case !compared && lacked:
-			c.Incomparable[name] = "the baseline's release lacks what it needs"
-		case !compared:
+		s := compare.Differ(name, older[name][shared], newer[name][shared])
+		if s.Incomparable != "" {
+			c.Incomparable[name] = s.Incomparable
+			continue
+		}
+		// Once the baseline has been run again, a job that it still lacks is one that its release cannot have.
+		if s.NewJobs && len(c.Old.Of(name)) == len(baseline.Of(name)) {
 			c.Missing = append(c.Missing, name)
 		}
+		differences, c.Facts, c.Scenarios = append(differences, s.Differences...), c.Facts+s.Facts, c.Scenarios+1
+		maps.Copy(c.chance, s.Chance)
 	}
 	for _, entry := range defects.On(candidate.Nomad.Version) {
 		for _, change := range compare.Group(where(differences, entry.acceptsDifference)) {
@@ -185,15 +188,27 @@ func Compare(baseline, candidate *Run, defects Defects) Comparison {
 	return c
 }
 
-// outcomesOf returns a run's outcomes by scenario and setting.
-func outcomesOf(run *Run) map[string]map[string][]*compare.Outcome {
-	all := map[string]map[string][]*compare.Outcome{}
+// sharedSetting returns a setting that both binaries ran a scenario in. It prefers a local one, since only those can be repeated.
+func sharedSetting(older, newer bySetting) (shared setting, ok bool) {
+	for _, s := range slices.SortedFunc(maps.Keys(newer), func(a, b setting) int { return cmp.Or(cmp.Compare(a.target, b.target), cmp.Compare(a.timers, b.timers)) }) {
+		if len(older[s]) > 0 && (!ok || s.target == Local && shared.target != Local) {
+			shared, ok = s, true
+		}
+	}
+	return shared, ok
+}
+
+type bySetting map[setting][]*compare.Outcome
+
+// outcomesOf returns a run's outcomes by scenario.
+func outcomesOf(run *Run) map[string]bySetting {
+	all := map[string]bySetting{}
 	for _, r := range run.Results {
 		if r.outcome == nil {
 			continue
 		}
 		if all[r.Name] == nil {
-			all[r.Name] = map[string][]*compare.Outcome{}
+			all[r.Name] = bySetting{}
 		}
 		all[r.Name][r.outcome.setting] = append(all[r.Name][r.outcome.setting], r.outcome.Outcome)
 	}

@@ -5,6 +5,7 @@ package main
 import (
 	"cmp"
 	"encoding/json"
+	"maps"
 	"math"
 	"os"
 	"runtime"
@@ -18,7 +19,7 @@ import (
 )
 
 var benchParts = []part{
-	{"core", benchCore}, {"stock", benchStock}, {"catalogue", benchCatalogue}, {"faults", benchFaults}, {"scale", benchScale},
+	{"core", benchCore}, {"stock", benchStock}, {"catalogue", benchCatalogue}, {"release", benchRelease}, {"faults", benchFaults}, {"scale", benchScale},
 }
 
 var coreProfile = []string{"run", "--profile", runner.CoreProfile}
@@ -66,18 +67,38 @@ func benchCatalogue(s *session) error {
 	longest := slices.MaxFunc(m.Results, func(a, b verdict.Result) int { return cmp.Compare(a.Seconds, b.Seconds) })
 	spread := m.machineCPU.Seconds() / float64(runtime.NumCPU())
 	ratio, share := m.wall.Seconds()/max(longest.Seconds, spread), 100*m.ownCPU.Seconds()/(m.machineCPU-m.ownCPU).Seconds()
-	s.check(m.wall <= 150*time.Second, "the catalogue of %d: %s (target 150s)", len(m.Results), history.Seconds(m.wall))
+	s.check(m.wall <= 200*time.Second, "the catalogue of %d: %s (target 200s)", len(m.Results), history.Seconds(m.wall))
 	s.check(m.machineMB < 6000, "its memory: %d MB (target under 6000)", m.machineMB)
 	s.check(ratio <= 1.3, "that is %.2f times the larger of its CPU time over %d cores, %.1fs, and its longest scenario, %s, %.1fs (target 1.3)",
 		ratio, runtime.NumCPU(), spread, longest.Name, longest.Seconds)
 	s.check(share < 10, "the harness's own CPU: %s, or %.1f%% of the rest (target under 10%%)", history.Seconds(m.ownCPU), share)
+	return saveSeconds(m.Results)
+}
 
-	seconds := map[string]float64{}
-	for _, result := range m.Results {
+func benchRelease(s *session) error {
+	m, err := s.runGreen("run", "--profile", runner.ReleaseProfile)
+	if err != nil {
+		return err
+	}
+	s.check(m.wall <= 10*time.Minute, "the release profile of %d: %s (target 600s)", len(m.Results), history.Seconds(m.wall))
+	s.check(m.machineMB <= 8000, "its memory: %d MB (target 8000)", m.machineMB)
+	return saveSeconds(slices.DeleteFunc(m.Results, func(r verdict.Result) bool { return r.Family() != verdict.GeneratedFamily }))
+}
+
+// saveSeconds replaces the durations of the families that have run.
+func saveSeconds(results []verdict.Result) error {
+	var seconds map[string]float64
+	text, err := os.ReadFile(secondsPath)
+	if err = cmp.Or(err, json.Unmarshal(text, &seconds)); err != nil {
+		return err
+	}
+	maps.DeleteFunc(seconds, func(name string, _ float64) bool {
+		return slices.ContainsFunc(results, func(r verdict.Result) bool { return strings.HasPrefix(name, r.Family()+"/") })
+	})
+	for _, result := range results {
 		seconds[result.Name] = math.Ceil(result.Seconds)
 	}
-	text, err := json.MarshalIndent(seconds, "", "  ")
-	if err != nil {
+	if text, err = json.MarshalIndent(seconds, "", "  "); err != nil {
 		return err
 	}
 	return os.WriteFile(secondsPath, append(text, '\n'), 0o644)

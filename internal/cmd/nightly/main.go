@@ -23,8 +23,8 @@ func main() {
 	var o options
 	var leftover string
 	flag.StringVar(&o.root, "root", "terraform/aws", "the Terraform root that provisions the cluster")
-	flag.StringVar(&o.profile, "profile", runner.FullProfile, "full or core")
-	flag.Func("baseline", "the results of an earlier release, to refuse regressions against", nonEmpty(&o.baseline))
+	flag.StringVar(&o.profile, "profile", runner.FullProfile, "core, full or release")
+	flag.Func("baseline", "the results of an earlier release, to refuse regressions and changes against", nonEmpty(&o.baseline))
 	flag.StringVar(&o.harness, "harness", "nomad-e2e", "the nomad-e2e command")
 	flag.StringVar(&o.state, "state", "", "a new folder for the state and the secrets (default one in the user's cache folder)")
 	flag.DurationVar(&o.limit, "limit", maxLimit, "the time for provisioning and scenarios; destroying comes on top")

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nomade2e/nomad-e2e/internal/runner"
 	"github.com/nomade2e/nomad-e2e/internal/verdict"
 )
 
@@ -21,7 +22,7 @@ const (
 	// gracePeriod is how long an interrupted program has to exit cleanly.
 	gracePeriod  = 5 * time.Minute
 	destroyLimit = 15 * time.Minute
-	gateLimit    = 2 * time.Minute
+	gateLimit    = 4 * time.Minute
 )
 
 // lifetime is how long machines must live, so that none expires under a run or its destroy.
@@ -85,8 +86,13 @@ func (n *nightly) runOnHosts(ctx context.Context) bool {
 	return true
 }
 
-// runRestLocally runs what the hosts could not, such as upgrades.
+// runRestLocally runs what the hosts could not, such as upgrades. For a release it runs everything, since only local
+// clusters can repeat a scenario on the baseline's binary too.
 func (n *nightly) runRestLocally(ctx context.Context) {
+	if onLinux && n.baseline != "" && n.profile == runner.ReleaseProfile {
+		n.runLeg(ctx, localLeg, "--baseline", n.baseline)
+		return
+	}
 	runs, _ := verdict.Load(filepath.Join(n.out, hostsLeg)) // the gate reports what cannot be read
 	var names []string
 	for _, run := range runs {

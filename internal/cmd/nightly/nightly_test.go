@@ -22,11 +22,25 @@ const someUnsupported = `[
 	{"name": "Upgrade/c", "verdict": "unsupported", "lacks": "target"},
 	{"name": "Update/new", "verdict": "unsupported", "lacks": "release"}]`
 
+func TestAReleaseIsComparedWithItsBaselineOnLocalClusters(test *testing.T) {
+	t := newFixture(test)
+	baseline := storedBaseline(test)
+	must.Eq(t, ship, t.run("-profile", "release", "-baseline", baseline))
+	must.Eq(t, baseline, t.call("local").flag("--baseline"))
+	must.SliceNotContains(t, t.call("local").Args, "--run")
+	must.SliceNotContains(t, t.call("hosts").Args, "--baseline")
+}
+
+func storedBaseline(t *testing.T) string {
+	baseline := t.TempDir()
+	must.NoError(t, os.WriteFile(filepath.Join(baseline, "results.json"), []byte(`{"format": 1, "nomad": {"version": "1.9.7", "sha256": "a"}}`), 0o644))
+	return baseline
+}
+
 func TestBothLegsAndTheGate(test *testing.T) {
 	t := newFixture(test)
 	t.set("hosts.results", someUnsupported)
-	baseline := t.TempDir()
-	must.NoError(t, os.WriteFile(filepath.Join(baseline, "results.json"), []byte(`{"format": 1, "nomad": {"version": "1.9.7", "sha256": "a"}}`), 0o644))
+	baseline := storedBaseline(test)
 	t.env = append(t.env, "NOMAD_E2E_STRICT=1", "NOMAD_E2E=1", "NOMAD_E2E_INVENTORY=other.json", "NOMAD_ADDR=production", "NOMAD_TEST_SKIPCLEANUP=1")
 	must.Eq(t, ship, t.run("-profile", "core", "-baseline", baseline))
 	t.mustHaveDestroyed()

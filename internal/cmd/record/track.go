@@ -24,7 +24,8 @@ func track(bugs []bug, folders []string) error {
 	}
 	if len(folders) == 0 {
 		var err error
-		if runs, err = runTracked(false, func(s *runner.Session) []runner.Item { return s.Everywhere(catalogue, 1) }, os.Stdout); err != nil {
+		full, _ := runner.InProfile(catalogue, runner.FullProfile) // that profile exists
+		if runs, err = runTracked(false, func(s *runner.Session) []runner.Item { return s.Everywhere(full, 1) }, os.Stdout); err != nil {
 			return err
 		}
 	}
