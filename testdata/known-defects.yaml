@@ -371,8 +371,8 @@ defects:
 
   - scenario: "*"
     shows_in: Reconnect/purge_while_cut_off
-    check: [processes-match, purged-tasks-stop]
-    kind: [alloc-forgotten, process-alive]
+    check: [processes-match, purged-tasks-stop, hosts-cleaned-up]
+    kind: [alloc-forgotten, process-alive, folder-left]
     cause: purge-missed-by-client
     releases: ">= 1.5.13, < 1.6 || >= 1.6.6, < 1.7 || >= 1.7.3, < 1.10.15 || >= 1.11, < 1.11.9 || >= 2.0, < 2.0.5"
     upstream: "#28242, #28394"
@@ -389,8 +389,8 @@ defects:
 
   - scenario: "*"
     shows_in: Repro/stop_after_waits_for_service
-    check: settles
-    kind: stop-after-ignored
+    check: [settles, kill-paced]
+    kind: [stop-after-ignored, killed-late]
     cause: stop-after-waits-for-deregistration
     releases: ">= 1.5"
     reason: >-
@@ -768,7 +768,32 @@ defects:
     upstream: "#11823, #17195"
     reason: Each value that a spread block does not name is given the whole share that its targets leave over.
 
+  - scenario: "*"
+    shows_in: Repro/plan_omits_group_spread
+    check: plan-foretells
+    kind: diff-omits-change
+    cause: group-spread-not-in-diff
+    reason: A plan's diff leaves out a change to a group's spread. The docs of job plan promise a diff of the job.
+
+  - scenario: "*"
+    shows_in: Repro/child_takes_scaling_policy
+    check: job-status-derived
+    kind: scaling-policy-differs
+    cause: scaling-policy-taken-by-child
+    releases: ">= 1.8"
+    reason: A job that is dispatched or launched takes its parent's scaling policy away. The docs of the scaling block promise the policy to the job's autoscaler.
+
   # System jobs
+
+  - scenario: "*"
+    shows_in: Repro/group_inherits_network
+    check: [system-converges, batch-converges]
+    kind: too-few
+    cause: network-of-another-group-checked
+    intermittent: true
+    reason: >-
+      A group with no network is checked against that of another group, and so kept off the nodes that lack its host network.
+      The docs of the system scheduler promise each group on every node that meets its constraints.
 
   - scenario: "*"
     shows_in: SystemDC/remove_datacenter
@@ -935,6 +960,15 @@ defects:
     releases: "< 1.10.15 || >= 1.11, < 1.11.9 || >= 2.0, < 2.0.5"
     upstream: "#28274, #28345"
     reason: After a reboot, a task's secrets folder is not mounted in memory again, so its secrets are written to the disk.
+
+  - scenario: "*"
+    shows_in: Repro/exec_dies_after_agent_restart
+    check: restart-harmless
+    kind: task-failed
+    cause: executor-dies-of-sigpipe
+    releases: "< 2.0"
+    upstream: "#27825"
+    reason: After its agent's restart, an exec task's executor dies when it runs a change script, and the task with it.
 
   - scenario: "*"
     shows_in: Repro/change_script_lost_at_agent_restart

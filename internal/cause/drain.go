@@ -73,10 +73,12 @@ var drainCauses = map[string]explainer{
 	}),
 
 	"drained-batch-replaced-on-node-update": onAlloc(func(s search, a *allocSeries) bool {
-		cause := s.FirstEvalOf(a.First()).Last()
-		return s.jobType(a) == api.JobTypeBatch && history.Value(cause).TriggeredBy == "node-update" && slices.ContainsFunc(s.siblings(a), func(b *allocSeries) bool {
+		trigger := history.Value(s.FirstEvalOf(a.First()).Last()).TriggeredBy
+		return s.jobType(a) == api.JobTypeBatch && slices.ContainsFunc(s.siblings(a), func(b *allocSeries) bool {
 			_, drained := s.drainedAt(b)
-			return drained && sameName(a, b) && b.Born() < a.Born()
+			// If the node's own update makes no evaluation, the drain of another node brings the next.
+			evaluated := trigger == "node-update" || trigger == "node-drain" && matchesAt(s.node(b), a.Born(), (*history.Node).Eligible)
+			return drained && evaluated && sameName(a, b) && b.Born() < a.Born()
 		})
 	}),
 }

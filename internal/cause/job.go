@@ -1,8 +1,10 @@
 package cause
 
 import (
+	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/hashicorp/nomad/api"
 
@@ -51,6 +53,30 @@ var jobCauses = map[string]explainer{
 	"new-leader-forces-launch": func(s search) bool {
 		return slices.ContainsFunc(s.Faults, func(f *history.FaultSpan) bool {
 			return s.IsServer(f.Host) && f.From < s.v.At && f.To > s.v.At-electionLag
+		})
+	},
+
+	// The diff of a group has no part for its spreads.
+	"group-spread-not-in-diff": func(s search) bool {
+		var groups []api.TaskGroup
+		for _, state := range s.Jobs.Get(s.v.JobKey()).Between(0, s.v.At+time.Second) {
+			if job := state.Value; job != nil && (len(groups) == 0 || job.Spec != s.Jobs.Get(s.v.JobKey()).Known(state.At-1).Spec) {
+				groups = append(groups, history.Value(job.Spec.LookupTaskGroup(s.v.Group)))
+			}
+		}
+		if len(groups) < 2 {
+			return false
+		}
+		was, is := groups[len(groups)-2], groups[len(groups)-1]
+		differs := !reflect.DeepEqual(was.Spreads, is.Spreads)
+		was.Spreads = is.Spreads
+		return differs && reflect.DeepEqual(was, is)
+	},
+
+	// A launched job is a copy with the same ID for its scaling policy, so storing it overwrites the parent's.
+	"scaling-policy-taken-by-child": func(s search) bool {
+		return slices.ContainsFunc(s.Jobs.All, func(child *history.Series[history.Job]) bool {
+			return child.Born() <= s.v.At && child.First().Namespace == s.v.Namespace && history.Value(child.First().Spec.ParentID) == s.v.Job
 		})
 	},
 

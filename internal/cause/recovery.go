@@ -19,8 +19,13 @@ var recoveryCauses = map[string]explainer{
 
 	// The client gets the means to run a script in a task only when it starts the task, and not when it finds it running.
 	"change-script-after-agent-restart": onAlloc(func(s search, a *allocSeries) bool {
+		return s.LastStart(a.First().NodeName, s.v.At) > a.Born() && slices.ContainsFunc(s.group(a).Tasks, hasChangeScript)
+	}),
+
+	// The exec driver's executor logs as it runs a script. Its output was a pipe to the agent that has gone, so it dies of SIGPIPE.
+	"executor-dies-of-sigpipe": onAlloc(func(s search, a *allocSeries) bool {
 		return s.LastStart(a.First().NodeName, s.v.At) > a.Born() && slices.ContainsFunc(s.group(a).Tasks, func(task *api.Task) bool {
-			return slices.ContainsFunc(task.Templates, func(t *api.Template) bool { return history.Value(t.ChangeMode) == "script" })
+			return task.Driver == "exec" && hasChangeScript(task) && slices.ContainsFunc(s.now(a).TaskStates[task.Name].Events, history.TaskEvent.LostExecutor)
 		})
 	}),
 
@@ -43,4 +48,8 @@ var recoveryCauses = map[string]explainer{
 			return d.Born() <= s.v.At && s.Jobs.Get(s.v.JobKey()).At(d.Born()) == nil
 		})
 	},
+}
+
+func hasChangeScript(task *api.Task) bool {
+	return slices.ContainsFunc(task.Templates, func(t *api.Template) bool { return history.Value(t.ChangeMode) == "script" })
 }

@@ -1,6 +1,7 @@
 package cause
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/hashicorp/nomad/api"
@@ -36,6 +37,19 @@ var systemCauses = map[string]explainer{
 			return placed || len(s.exhausted(e)) > 0
 		})
 	},
+
+	// For a group with no network, the scheduler still checks that of the group that it looked at last.
+	"network-of-another-group-checked": onNode(func(s search, n *nodeSeries) bool {
+		spec := history.Value(s.Jobs.Get(s.v.JobKey()).Known(s.v.At)).Spec
+		return spec != nil && len(history.Value(spec.LookupTaskGroup(s.v.Group)).Networks) == 0 && slices.ContainsFunc(spec.TaskGroups, func(other *api.TaskGroup) bool {
+			ranThere := slices.ContainsFunc(s.placedOn(n.First().ID), func(a *allocSeries) bool {
+				return a.First().Job() == s.v.JobKey() && a.First().TaskGroup == *other.Name
+			})
+			return !ranThere && slices.ContainsFunc(other.Networks, func(network *api.NetworkResource) bool {
+				return slices.ContainsFunc(slices.Concat(network.DynamicPorts, network.ReservedPorts), func(p api.Port) bool { return cmp.Or(p.HostNetwork, "default") != "default" })
+			})
+		})
+	}),
 
 	// A plan has a copy of the deployment from before it ended. Only a system job's plans write a deployment that exists already.
 	"plan-overwrites-deployment-status": func(s search) bool {

@@ -87,15 +87,16 @@ func Cases() (cases []runner.Case) {
 // packedTasks is about how many tasks two types of job with every feature have.
 const packedTasks = 45
 
-// aloneScenarios give each feature that would disturb its neighbours clusters to itself.
+// aloneScenarios give each feature that would disturb its neighbours clusters to itself. Their job has
+// a static port too, which some sequences keep from their packed jobs.
 func aloneScenarios() (all []scenario) {
 	for _, f := range jobfeature.All {
 		for _, s := range sequences() {
 			if op := s.joined(); f.Alone && !op.upgrades && !s.servicesOnly {
 				all = append(all, scenario{
 					name: f.Name + "_" + op.name, operation: op,
-					rule: fmt.Sprintf("Nomad keeps its promises to a job with %s when %s.", f.Name, op.story),
-					jobs: listed(job{Job: jobfeature.Job{Name: f.Name, Type: api.JobTypeService}.With(f.Name, f.Choices[0]), root: f.Root}),
+					rule: fmt.Sprintf("Nomad keeps its promises to a job with %s and a static port when %s.", f.Name, op.story),
+					jobs: listed(job{Job: jobfeature.Job{Name: f.Name, Type: api.JobTypeService}.With(f.Name, f.Choices[0]).With("port", "static"), root: f.Root}),
 				})
 			}
 		}

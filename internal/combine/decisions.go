@@ -148,7 +148,8 @@ func spreadJobs() []job {
 	}
 }
 
-// preemptionJobs are all for the victim. The low ones fill 90 % of it.
+// preemptionJobs are all for the victim. The low ones fill 90 % of it. No job that is evicted can evict another in turn,
+// since the order of that would be a race.
 func preemptionJobs() []job {
 	share := func(name, jobType string, priority, percent int, features string) job {
 		j := custom(name, jobType, fmt.Sprintf("priority=%d memory=%d %s", priority, jobfeature.Roomy/100*percent, features))
@@ -157,9 +158,9 @@ func preemptionJobs() []job {
 	}
 	return []job{
 		share("low-small", api.JobTypeService, 10, 12, ""), share("low-large", api.JobTypeService, 10, 34, ""),
-		share("low-pair", api.JobTypeService, 30, 18, "count=2"), share("low-port", api.JobTypeService, 40, 8, "port=static"),
-		share("mid", api.JobTypeService, 45, 40, ""),
-		share("top-system", api.JobTypeSystem, 90, 20, ""), share("top-port", api.JobTypeService, 80, 1, "port=static"), share("top-batch", api.JobTypeBatch, 70, 25, ""),
-		share("close", api.JobTypeService, 54, 35, ""),
+		share("low-pair", api.JobTypeService, 15, 18, "count=2"), share("low-port", api.JobTypeService, 19, 8, "port=static"),
+		share("mid", api.JobTypeService, 80, 40, ""),
+		share("top-system", api.JobTypeSystem, 89, 20, ""), share("top-port", api.JobTypeService, 80, 1, "port=static"), share("top-batch", api.JobTypeBatch, 85, 25, ""),
+		share("close", api.JobTypeService, 19, 10, ""),
 	}
 }

@@ -21,6 +21,8 @@ type operation struct {
 	about string
 	// avoids leaves a choice out.
 	avoids func(jobType string, c choice) bool
+	// replaces is set if a new allocation follows an old one on its node, and stopsAgent if an agent is then asked to end.
+	replaces, stopsAgent bool
 
 	// silences is set if the servers are to miss a client, and upgrades if the agents start on an older release.
 	silences, upgrades bool
@@ -80,7 +82,7 @@ func (w *script) rollOut() {
 }
 
 var userOperations = []operation{
-	{name: "update", about: "canary system_canary port disk dynamic_volume", story: "they are updated in place, and then with new allocations", steps: func(w *script) {
+	{name: "update", replaces: true, about: "canary system_canary disk dynamic_volume", story: "they are updated in place, and then with new allocations", steps: func(w *script) {
 		w.each(func(j *job) { w.change(j, "kill_timeout", "4s") })
 		w.changeVariables()
 		w.rollOut()
@@ -89,7 +91,7 @@ var userOperations = []operation{
 			w.register(j)
 		})
 	}},
-	{name: "revert", story: "an update fails, and they are reverted", steps: func(w *script) {
+	{name: "revert", replaces: true, story: "an update fails, and they are reverted", steps: func(w *script) {
 		w.each(func(j *job) {
 			j.Job = j.With("reschedule", wording.Either(jobfeature.Named("reschedule").Fits(j.Type), "never", ""))
 			w.change(j, "task", "fails")
@@ -141,7 +143,7 @@ var userOperations = []operation{
 		w.changeVariables()
 		w.each(w.stop)
 	}},
-	{name: "restart-agents", about: "template canary", story: "the server and their client restart in the middle of an update", steps: func(w *script) {
+	{name: "restart-agents", replaces: true, stopsAgent: true, about: "template canary", story: "the server and their client restart in the middle of an update", steps: func(w *script) {
 		w.each(w.replace)
 		w.saveSnapshot()
 		w.restart("s1")
@@ -164,7 +166,7 @@ var userOperations = []operation{
 		w.each(w.stopAlloc)
 		w.setEligible(victim, true)
 	}},
-	{name: "update-while-cut-off", about: "reconcile", story: "they are updated while their client is cut off", silences: true, steps: func(w *script) {
+	{name: "update-while-cut-off", replaces: true, about: "reconcile", story: "they are updated while their client is cut off", silences: true, steps: func(w *script) {
 		w.inject(fault.Partition, victim)
 		w.settle()
 		w.each(w.replace)
@@ -172,7 +174,7 @@ var userOperations = []operation{
 		w.settle()
 		w.each(w.promote)
 	}},
-	{name: "shutdown-drain", story: "their client drains itself as it shuts down", victimSettings: []string{"drains"}, steps: func(w *script) {
+	{name: "shutdown-drain", stopsAgent: true, story: "their client drains itself as it shuts down", victimSettings: []string{"drains"}, steps: func(w *script) {
 		w.restart(victim)
 		w.settle()
 	}},

@@ -48,7 +48,13 @@ func (s sequence) joined() operation {
 		joined.victimSettings = append(joined.victimSettings, op.victimSettings...)
 	}
 	joined.avoids = func(jobType string, c choice) bool {
-		return slices.ContainsFunc(ops, func(op operation) bool { return op.avoids != nil && op.avoids(jobType, c) })
+		return slices.ContainsFunc(ops, func(op operation) bool {
+			// While an old and a new allocation both hold a static port, no other job can be placed on their node (#18509).
+			return op.replaces && c == choice{"port", "static"} ||
+				// An agent does not end before a task's shutdown delay has.
+				op.stopsAgent && c.feature == "shutdown_delay" && c.stalls() ||
+				op.avoids != nil && op.avoids(jobType, c)
+		})
 	}
 	joined.steps = func(w *script) {
 		if ops[0].before != nil {

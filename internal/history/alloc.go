@@ -2,6 +2,7 @@ package history
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
@@ -97,6 +98,11 @@ type TaskEvent struct {
 	ExitCode  int  `json:",omitempty"`
 	Signal    int  `json:",omitempty"`
 	FailsTask bool `json:",omitempty"`
+}
+
+// LostExecutor reports whether the client took a task for ended because its executor had gone, which only the message tells.
+func (e TaskEvent) LostExecutor() bool {
+	return e.Type == api.TaskTerminated && strings.Contains(e.DisplayMessage, "executor: error waiting on process")
 }
 
 // Resources is what an allocation was given.

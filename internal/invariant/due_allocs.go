@@ -169,6 +169,12 @@ func (ix deadlines) dueStart(a *history.Alloc, v version, since, t history.Time)
 			since = max(since, s.Changed(t))
 		}
 	}
+	// One that it has evicted holds it back also after a purge, for as long as that one's task runs.
+	if !begun && slices.ContainsFunc(ix.processes.during(t, t), func(p *history.Life) bool {
+		return history.Value(ix.Allocs.Get(p.AllocID).Known(t)).PreemptedByAllocation == a.ID
+	}) {
+		return Pending{What: "to start, unless it is held back", By: since + holdBackLag}
+	}
 	if previous := ix.Allocs.Get(a.PreviousAllocation); previous.At(t) != nil {
 		disk := history.Value(v.group.EphemeralDisk)
 		if !previous.At(t).Ended() && (history.Value(disk.Migrate) || history.Value(disk.Sticky)) {

@@ -100,7 +100,8 @@ var blocks = []block{
 	{subject: "group", at: "group.network", with: withPort, changes: each(`mode = "host"`)},
 	{subject: "group", at: "group.network.dns", with: withPort, changes: each(`servers = ["127.0.0.1"]`, `searches = ["test"]`, `options = ["ndots:2"]`)},
 	{subject: "group", at: "group.network.port", with: withPort, changes: each(`LABEL = "other"`, `static = 7901`, `to = 80`, `host_network = "`+HostNetwork+`"`)},
-	{subject: "group", at: "group.network.port", with: withPort, needs: &release.FieldsOf19, changes: each(`static = 7902; ignore_collision = true`)},
+	// Its old and new allocation collide on the port, which would keep other jobs off the node.
+	{subject: "static_port", at: "group.network.port", with: withPort, needs: &release.FieldsOf19, changes: each(`static = 7902; ignore_collision = true`)},
 
 	{subject: "volume", at: "group.volume", with: Choices{"volume": "aaa"}, changes: each(
 		`LABEL = "other"`, `source = "bbb"`, `read_only = true`, `source = "`+NumberedVolume+`"; per_alloc = true`,

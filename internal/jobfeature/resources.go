@@ -11,7 +11,7 @@ var resourceFeatures = []Feature{
 	{Name: "cpu", Choices: of("300"), Share: .05, add: func(s *spec, mhz string) { s.task.block("resources").set("cpu", number(mhz)) }},
 	// On a machine with two cores, an old and a new allocation leave none for their neighbours, which then fail to start.
 	{Name: "cores", Choices: of("1"), Root: true, Alone: true, Without: of("cpu"), add: func(s *spec, n string) { s.task.block("resources").set("cores", number(n)) }},
-	{Name: "port", Choices: of("static static dynamic"), Share: .3, add: func(s *spec, choice string) {
+	{Name: "port", Choices: of("dynamic static static"), Share: .3, add: func(s *spec, choice string) {
 		if port := s.port(); choice == "static" {
 			port.set("static", 7001+s.Slot)
 		}

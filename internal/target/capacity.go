@@ -18,7 +18,7 @@ const (
 	// clientsPerCore is how many clients of one cluster can be busy at once, and still be heard from.
 	clientsPerCore = 3
 	// tasksPerAgent is how many tasks weigh as much as an agent, and tasksPerGrace how many can start within a short heartbeat's grace.
-	tasksPerAgent, tasksPerGrace = 15, 15
+	tasksPerAgent, tasksPerGrace = 22, 15
 	// agentMemory covers an agent's tasks too, and leaves the machine some room.
 	agentMemory = 200 << 20
 	// agentStart is the CPU time that an agent takes to start.

@@ -190,7 +190,9 @@ func Compare(baseline, candidate *Run, defects Defects) Comparison {
 
 // sharedSetting returns a setting that both binaries ran a scenario in. It prefers a local one, since only those can be repeated.
 func sharedSetting(older, newer bySetting) (shared setting, ok bool) {
-	for _, s := range slices.SortedFunc(maps.Keys(newer), func(a, b setting) int { return cmp.Or(cmp.Compare(a.target, b.target), cmp.Compare(a.timers, b.timers)) }) {
+	for _, s := range slices.SortedFunc(maps.Keys(newer), func(a, b setting) int {
+		return cmp.Or(cmp.Compare(a.target, b.target), cmp.Compare(a.timers, b.timers))
+	}) {
 		if len(older[s]) > 0 && (!ok || s.target == Local && shared.target != Local) {
 			shared, ok = s, true
 		}

@@ -114,7 +114,13 @@ var otherBugs = map[string]edit{
 	}),
 	"change-signal-while-restarting": groups(func(g *api.TaskGroup) { g.Tasks[0].Templates[0].ChangeMode = new("restart") }),
 	"new-leader-forces-launch":       noFaults,
-	"spread-remainder-given-to-each": groups(func(g *api.TaskGroup) { g.Spreads[0].SpreadTarget[0].Percent = 100 }),
+	"group-spread-not-in-diff": jobs(func(j *api.Job) {
+		j.TaskGroups[0].Meta = map[string]string{"version": fmt.Sprint(history.Value(j.Version))}
+	}),
+	"scaling-policy-taken-by-child":    jobs(func(j *api.Job) { j.ParentID = nil }),
+	"network-of-another-group-checked": groups(func(g *api.TaskGroup) { g.Networks = nil }),
+	"executor-dies-of-sigpipe":         groups(func(g *api.TaskGroup) { g.Tasks[0].Driver = "raw_exec" }),
+	"spread-remainder-given-to-each":   groups(func(g *api.TaskGroup) { g.Spreads[0].SpreadTarget[0].Percent = 100 }),
 
 	"system-stays-in-dropped-datacenter":     jobs(func(j *api.Job) { j.Datacenters = []string{"dc1"} }),
 	"no-system-evaluation-when-eligible":     evaluatedForNothing,
