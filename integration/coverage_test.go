@@ -30,6 +30,7 @@ client {
 `
 
 func TestCoverageIsCollected(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	covered, file := filepath.Join(dir, "covered"), filepath.Join(dir, "agents.txtar")
 	must.NoError(t, os.CopyFS(dir, os.DirFS("testdata/covered")))

@@ -16,6 +16,7 @@ import (
 
 // What a seed finds in a given time is a matter for measurement. This is about what is left of it.
 func TestExplorerKeepsWhatItHasAtCtrlC(t *testing.T) {
+	t.Parallel()
 	r := newRun(t, command, "explore", "--seed", "2", "--for", "1h")
 	must.NoError(t, r.Start())
 	eventually(t, func() error {

@@ -21,6 +21,7 @@ import (
 
 // Each file sees for itself that a fault does what it says, and no more.
 func TestFaultsTakeEffect(t *testing.T) {
+	t.Parallel()
 	knock := func(host, port string) string {
 		return "on " + host + " timeout 1 bash -c \": </dev/tcp/$(cat /run/nomad/extra/s1)/" + port + "\"\n"
 	}
@@ -132,6 +133,7 @@ on c1 test -e /run/nomad/volumes/aaa/name`
 }
 
 func TestNewStepsThatGoWrong(t *testing.T) {
+	t.Parallel()
 	r := reproRun(t, map[string]string{
 		"running":  "wipe c1",
 		"not_full": "free-disk c1",
@@ -153,8 +155,10 @@ func TestNewStepsThatGoWrong(t *testing.T) {
 
 // Every feature that the explorer can write must be a job that Nomad takes.
 func TestNomadTakesEveryJobFeature(t *testing.T) {
+	t.Parallel()
 	var steps, files strings.Builder
-	for _, f := range jobfeature.All {
+	// The generated scenarios run the others.
+	for _, f := range slices.DeleteFunc(slices.Clone(jobfeature.All), func(f jobfeature.Feature) bool { return f.Configured }) {
 		jobType := append(slices.Clone(f.Types), api.JobTypeService)[0]
 		for i, choice := range slices.Compact(slices.Clone(f.Choices)) {
 			name := fmt.Sprint(f.Name, i, ".hcl")

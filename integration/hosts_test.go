@@ -31,6 +31,7 @@ func TestOnSSHHosts(t *testing.T) {
 	if os.Getenv(preparedVariable) == "" {
 		sshhosts := filepath.Join(t.TempDir(), "sshhosts")
 		succeed(t, exec.Command("go", "build", "-o", sshhosts, module+"/internal/cmd/sshhosts"))
+		t.Parallel() // only here, since the test that it starts sets variables
 		_, subtest, _ := strings.Cut(flag.Lookup("test.run").Value.String(), "/")
 		again := exec.CommandContext(t.Context(), sshhosts, "-hosts", "3", os.Args[0], "-test.v", "-test.run", "^TestOnSSHHosts$/"+subtest)
 		again.Env = append(os.Environ(), preparedVariable+"="+filepath.Dir(nomad))

@@ -20,6 +20,7 @@ func otherBuild(t *testing.T, path string) {
 }
 
 func TestResultsAreOfWhatAWrapperStarts(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	wrapper, current := filepath.Join(dir, "wrapper"), filepath.Join(dir, "current")
 	must.NoError(t, os.WriteFile(wrapper, []byte("#!/bin/sh\nexec "+current+` "$@"`), 0o755))
@@ -43,6 +44,7 @@ func TestResultsAreOfWhatAWrapperStarts(t *testing.T) {
 }
 
 func TestABinaryThatIsRebuiltGetsNoVerdict(t *testing.T) {
+	t.Parallel()
 	for _, wrapped := range []bool{false, true} {
 		binary := filepath.Join(t.TempDir(), "nomad")
 		succeed(t, exec.Command("cp", nomad, binary))

@@ -15,6 +15,7 @@ import (
 )
 
 func TestRehearse(t *testing.T) {
+	t.Parallel()
 	const secret = "correct-horse"
 	source, err := os.ReadFile("testdata/rehearse/edge.nomad.hcl")
 	must.NoError(t, err)
@@ -63,6 +64,7 @@ func TestRehearse(t *testing.T) {
 }
 
 func TestRehearseRefusesWhatNomadDoes(t *testing.T) {
+	t.Parallel()
 	start := func(file string, args ...string) *run {
 		path, err := filepath.Abs("testdata/rehearse/" + file)
 		must.NoError(t, err)

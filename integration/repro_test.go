@@ -68,6 +68,7 @@ func reproRun(t *testing.T, steps map[string]string, flags ...string) *run {
 }
 
 func TestReproKnowsEveryWord(t *testing.T) {
+	t.Parallel()
 	r := reproRun(t, map[string]string{
 		"commands": `
 nomad job run web.hcl
@@ -130,6 +131,7 @@ settle`,
 }
 
 func TestReproVerdicts(t *testing.T) {
+	t.Parallel()
 	r := reproRun(t, map[string]string{
 		"unmet":    "cluster clients=dc1\nexpect flying nomad node status\nnomad job status nothing",
 		"exits":    "cluster clients=dc1\nnomad job status nothing",
@@ -176,6 +178,7 @@ func TestReproVerdicts(t *testing.T) {
 }
 
 func TestReproStandIn(t *testing.T) {
+	t.Parallel()
 	r := reproRun(t, map[string]string{"docker": "cluster clients=dc1\nnomad run -var driver=docker web.hcl\nawait allocs web 1 running"}, "--stand-in")
 	must.Zero(t, r.status())
 	must.StrContains(t, r.output(), `the stand-ins for the job "web" drop`)
@@ -185,6 +188,7 @@ func TestReproStandIn(t *testing.T) {
 }
 
 func TestReproGetsReleasesFirst(t *testing.T) {
+	t.Parallel()
 	r := reproRun(t, map[string]string{"old": "stop c1\nstart c1 ./no-such-nomad"})
 	must.Eq(t, 2, r.status())
 	must.StrContains(t, r.output(), "old.txtar: line 2: ")
@@ -192,6 +196,7 @@ func TestReproGetsReleasesFirst(t *testing.T) {
 }
 
 func TestReproWithoutRoot(t *testing.T) {
+	t.Parallel()
 	r := reproRun(t, map[string]string{"exec": "nomad run -var driver=exec web.hcl", "plain": "nomad run web.hcl\non c1 kill -0 $AGENT_PID\nfill-disk c1\nfree-disk c1\nreboot c1\nkill c2\nwipe c2"})
 	if os.Geteuid() == 0 {
 		const nobody = 65534

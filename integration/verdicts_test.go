@@ -17,6 +17,7 @@ import (
 )
 
 func TestVerdictsAndEvidence(t *testing.T) {
+	t.Parallel()
 	r := newRun(t, outsiderTest, "-test.run", "Verdicts")
 	must.Eq(t, 1, r.status())
 	must.StrNotContains(t, r.output(), "DATA RACE")
@@ -50,6 +51,7 @@ func TestVerdictsAndEvidence(t *testing.T) {
 }
 
 func TestKnownDefectAndStrictMode(t *testing.T) {
+	t.Parallel()
 	for flag, status := range map[string]int{"--strict=false": 0, "--strict": 1} {
 		t.Run(flag, func(t *testing.T) {
 			t.Parallel()
@@ -66,6 +68,7 @@ func TestKnownDefectAndStrictMode(t *testing.T) {
 }
 
 func TestWithoutRoot(t *testing.T) {
+	t.Parallel()
 	r := newRun(t, command, "run", "--run", "/(pinned_job|add_and_revert)$")
 	if os.Geteuid() == 0 {
 		const nobody = 65534
@@ -81,6 +84,7 @@ func TestWithoutRoot(t *testing.T) {
 }
 
 func TestGoTestIsNeverCachedAndIgnoresAnAmbientCluster(t *testing.T) {
+	t.Parallel()
 	first := newRun(t, "go", "test", "-race", "-run", "Sandboxed", ".")
 	first.Env = append(first.Env, "NOMAD_ADDR=http://127.0.0.1:1", "NOMAD_TOKEN=of-production")
 	must.Zero(t, first.status())
@@ -91,12 +95,14 @@ func TestGoTestIsNeverCachedAndIgnoresAnAmbientCluster(t *testing.T) {
 }
 
 func TestAnUpgradeFromTheSameBinaryIsNoTest(t *testing.T) {
+	t.Parallel()
 	r := newRun(t, command, "run", "--run", "^Upgrade/", "--upgrade-from", nomad)
 	must.Eq(t, 2, r.status())
 	must.StrContains(t, r.output(), "NOT TESTED, since the release to upgrade from, 1.11.3, is not older")
 }
 
 func TestUp(t *testing.T) {
+	t.Parallel()
 	r := newRun(t, command, "up", "--clients", "dc1, dc2", "--", "sh", "-c", "nomad node status && on c2 hostname && on c2 ip route; exit 7")
 	must.Eq(t, 7, r.status())
 	must.Eq(t, 2, strings.Count(r.output(), "ready"))
@@ -105,6 +111,7 @@ func TestUp(t *testing.T) {
 }
 
 func TestOneClearLineBeforeAnyClusterStarts(t *testing.T) {
+	t.Parallel()
 	// The script changes the machine only as seen from a namespace of its own.
 	after := func(script string) []string {
 		return []string{"unshare", "--map-root-user", "--mount", "sh", "-c", script + ` && exec unshare --map-user=1000 --map-group=1000 "$0" run`, command}
@@ -132,6 +139,7 @@ func TestOneClearLineBeforeAnyClusterStarts(t *testing.T) {
 }
 
 func TestGoTestFailsWhenNothingWasJudged(t *testing.T) {
+	t.Parallel()
 	r := newRun(t, outsiderTest, "-test.run", "NothingJudged")
 	must.Eq(t, 2, r.status())
 	must.StrContains(t, r.output(), "no scenario was judged")
@@ -139,6 +147,7 @@ func TestGoTestFailsWhenNothingWasJudged(t *testing.T) {
 
 // The program runs again inside its sandbox, where a pipe has nothing more to give.
 func TestFilesMayBePipes(t *testing.T) {
+	t.Parallel()
 	const known = "defects: [{scenario: Drain/batch_drain_reenable, reason: from a pipe}]"
 	r := newRun(t, "bash", "-c", `"$0" run --run /batch_drain_reenable --known <(echo "$1")`, command, known)
 	must.Zero(t, r.status())
@@ -151,6 +160,7 @@ func TestFilesMayBePipes(t *testing.T) {
 }
 
 func TestAnotherProgramsReportIsNotOverwritten(t *testing.T) {
+	t.Parallel()
 	r := newRun(t, command, "run", "--profile", "core")
 	theirs := filepath.Join(r.out, "junit.xml")
 	must.NoError(t, errors.Join(os.Mkdir(r.out, 0o755), os.WriteFile(theirs, []byte("<testsuites/>"), 0o644)))

@@ -122,6 +122,9 @@ func (s scenario) run(steps *step.Runner) {
 	if len(written.jobs) == 0 {
 		steps.Unsupported(verdict.TargetLacks, "its jobs need root")
 	}
+	for _, file := range written.files {
+		steps.Text.Allow(string(file.Data)) // they are ours, and hold no secret
+	}
 	for _, m := range written.moves {
 		err := m.take(steps)
 		// An answer that refuses one job's command must not keep the other jobs from their turn.

@@ -41,7 +41,6 @@ func (w *script) aboutPicked(j *job, kind repro.Kind, command, args string, call
 	name := j.Name
 	m := w.about(j, command, args, func(r request) error {
 		if id := repro.Picked(r.steps.Journal, kind, name); id != "" {
-			r.steps.Note("$it is %s of %s", id, name)
 			return call(r, id)
 		}
 		return nil
@@ -211,6 +210,6 @@ func (w *script) setHealth(j *job, healthy bool) {
 	m := &w.moves[len(w.moves)-1]
 	m.lines = []repro.Action{m.lines[0], repro.Pick{Name: "alloc", Kind: repro.Alloc, Of: repro.Word(name)}, repro.On{
 		Outcome: repro.Either, Host: "s1",
-		Command: fmt.Sprintf(`echo '{"DeploymentID": "$it", "%s": ["$alloc"]}' | nomad operator api -X POST /v1/deployment/allocation-health/$it # %s`, field, name),
+		Command: fmt.Sprintf(`echo '{"DeploymentID": "$it", "%s": ["$alloc"]}' | nomad operator api -X POST /v1/deployment/allocation-health/$it`, field),
 	}}
 }

@@ -35,7 +35,7 @@ var lifeScenarios = []scenario{
 			custom("bad-prestart", batch, "task=fails leader=true restart=1 reschedule=never", "group.task", "leader", "group.task.lifecycle", `hook = "prestart"`),
 			custom("bad-poststart", batch, "task=fails leader=true restart=1 reschedule=never", "group.task", "leader", "group.task.lifecycle", `hook = "poststart"`),
 			custom("ending-sidecar", batch, "finishes=true leader=true restart=2 reschedule=never", "group.task", "leader", "group.task.lifecycle", `hook = "prestart"; sidecar = true`),
-			custom("ending-leader", batch, "leader=true hook=poststop template=signal", "group.task.template", `change_signal = "SIGUSR1"`, "group.task.config", `args = ["sh", "-c", "trap 'exit 0' USR1;/bin/busybox sleep 3600 & wait"]`),
+			custom("ending-leader", batch, "leader=true hook=poststop template=signal", "group.task.template", `change_signal = "SIGUSR1"`, "group.task.config", `args = ["sh", "-c", "trap 'kill $!;exit 0' USR1;/bin/busybox sleep 3600 & wait"]`),
 			custom("ending-main", sysbatch, "constraint=c1 finishes=true sidecar=prestart hook=poststop"),
 			custom("ending-service", service, "restart=2 reschedule=never min_healthy_time=3s", "group.task.config", `args = ["true"]`),
 			custom("unhealthy", service, "check=http reschedule=never restart=1", "group.service.check", `path = "/absent"`, "group.service.check.check_restart", `limit = 1; grace = "1s"`,

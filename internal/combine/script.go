@@ -27,7 +27,14 @@ type move struct {
 	mayFail bool
 }
 
-func (m move) text() string { return m.lines[len(m.lines)-1].String() }
+// text is the move in the history. It names the job, also where the command has only what was picked.
+func (m move) text() string {
+	text := m.lines[len(m.lines)-1].String()
+	if len(m.lines) > 1 {
+		text += " # " + m.job.Name
+	}
+	return text
+}
 
 // take makes no audit, which would cost more than the call. A move that reads the history comes after a settle.
 func (m move) take(steps *step.Runner) error {

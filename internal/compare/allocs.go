@@ -45,8 +45,8 @@ var allocAspects = []aspect{
 		}
 	}},
 	{name: "allocation health", ofAlloc: func(in interval, s *allocSeries) {
-		// Whether health was decided before an allocation ended is a race.
-		if a := s.At(in.to); a.Live() && a.DeploymentStatus.Healthy != nil {
+		// Outside a deployment nothing waits for health, so it is a race whether it has been decided.
+		if a := s.At(in.to); a.Live() && a.DeploymentID != "" && a.DeploymentStatus.Healthy != nil {
 			in.add("%s", wording.Either(a.Healthy(), "healthy", "unhealthy"))
 		}
 	}},

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"reflect"
 
+	"github.com/hashicorp/nomad/api"
+
 	"github.com/nomade2e/nomad-e2e/internal/history"
 	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
@@ -13,7 +15,9 @@ import (
 var clusterAspects = []aspect{
 	{name: "commands", needs: hasCommands, ofCluster: eachCommand(func(in interval, c *history.Command) {
 		// A scenario may repeat a command until it takes effect.
-		in.addOnce(fmt.Sprint(c.Kind, wording.Either(c.Acknowledged, " accepted", " refused")))
+		if !c.Acknowledged {
+			in.addOnce(fmt.Sprint(c.Kind, " refused"))
+		}
 	})},
 	{name: "plans", needs: hasCommands, ofCluster: eachCommand(func(in interval, c *history.Command) {
 		for group, updates := range c.Plan {
@@ -42,13 +46,18 @@ var clusterAspects = []aspect{
 			in.add("meta %s = %s", key, wording.Either(len(value) > 3, "TEXT", value)) // a longer one is redacted unless a job needs it
 		}
 		for name, volume := range n.HostVolumes {
-			in.add("the volume %s", with(runPrefix.ReplaceAllString(name, ""), when(volume.ReadOnly, "read-only")))
+			if volume.ID == "" {
+				in.add("the volume %s", with(name, when(volume.ReadOnly, "read-only")))
+			}
 		}
 	})},
 	{name: "volumes", ofCluster: func(in interval) {
 		for _, s := range in.Volumes.All {
-			if volume := s.At(in.to); volume != nil {
+			// Those that are ready are not counted, since a release that has none runs the scenario without them.
+			if volume := s.At(in.to); volume != nil && volume.State != api.HostVolumeStateReady {
 				in.add("%s", volume.State)
+			} else if volume == nil && s.At(in.from) != nil {
+				in.add("deleted")
 			}
 		}
 	}},

@@ -31,7 +31,9 @@ type Difference struct {
 // Sample is a fact in one run.
 type Sample struct {
 	Source string
-	Moment
+	// At is the settled moment, and After, for the new binary, the step that led to it.
+	At    history.Time
+	After string
 	Count int
 }
 
@@ -77,6 +79,8 @@ func Differ(scenario string, older, newer []*Outcome) Scenario {
 		}
 		s.Facts++
 		if steady(was) && !has(is, was[0].Count) || steady(is) && !has(was, is[0].Count) {
+			shown := newer[slices.IndexFunc(newer, func(o *Outcome) bool { return o.Source == is[0].Source })]
+			is[0].After = shown.moments[f.moment].lastStep(f.job)
 			s.Differences = append(s.Differences, Difference{
 				Shift{f.aspect, f.value, is[0].Count > was[0].Count}, scenario, f.job, f.part, was[len(was)-1], is[0], min(len(was), len(is)),
 			})
@@ -93,7 +97,7 @@ func Differ(scenario string, older, newer []*Outcome) Scenario {
 func samples(runs []*Outcome, f fact) (found []Sample) {
 	for _, o := range runs {
 		if moment, reached := o.moments[f.moment]; reached && o.jobs[f.job] && !o.blind[f.aspect] {
-			found = append(found, Sample{o.Source, moment, o.counts[f]})
+			found = append(found, Sample{Source: o.Source, At: moment.at, Count: o.counts[f]})
 		}
 	}
 	return found

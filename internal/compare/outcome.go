@@ -19,7 +19,7 @@ type Outcome struct {
 	// Source says where the history is, for whoever shows it.
 	Source  string
 	counts  map[fact]int
-	moments map[string]Moment
+	moments map[string]moment
 	// jobs has the jobs that the scenario registered, or tried to.
 	jobs map[string]bool
 	// blind has the aspects that the history has no evidence of.
@@ -28,11 +28,21 @@ type Outcome struct {
 	older string
 }
 
-// Moment is a settled moment of one history.
-type Moment struct {
-	At history.Time
-	// After is the last step before it.
-	After string
+// moment is a settled moment of one history, with the steps since the one before.
+type moment struct {
+	at    history.Time
+	steps []string
+}
+
+// lastStep returns the last step that names a job, or else the last of all.
+func (m moment) lastStep(job string) string {
+	name, _, _ := strings.Cut(job, " ")
+	for _, step := range slices.Backward(m.steps) {
+		if strings.Contains(step, name) {
+			return step
+		}
+	}
+	return strings.Join(m.steps[max(0, len(m.steps)-1):], "")
 }
 
 // fact is a value that something had at a moment. What several allocations have in common is one fact, with a count.
@@ -46,7 +56,7 @@ type fact struct {
 
 // Of reduces a history.
 func Of(log *history.Log) *Outcome {
-	o := &Outcome{counts: map[fact]int{}, moments: map[string]Moment{}, jobs: map[string]bool{}, blind: map[string]bool{}, older: log.OlderRelease()}
+	o := &Outcome{counts: map[fact]int{}, moments: map[string]moment{}, jobs: map[string]bool{}, blind: map[string]bool{}, older: log.OlderRelease()}
 	for _, a := range aspects {
 		o.blind[a.name] = a.needs != nil && !a.needs(&log.Header)
 	}
@@ -57,7 +67,8 @@ func Of(log *history.Log) *Outcome {
 		o.jobs[jobName(c.Value.Job)] = true
 	}
 	o.jobs[""] = true
-	var last, lastAction string
+	var last string
+	var steps []string
 	seen := map[string]int{}
 	for _, epoch := range log.Epochs() {
 		var from history.Time
@@ -65,14 +76,14 @@ func Of(log *history.Log) *Outcome {
 			switch text := mark.Value.Text; {
 			case mark.Value.Kind == history.Step:
 				if last = text; !strings.HasSuffix(text, "settle") {
-					lastAction = text
+					steps = append(steps, text)
 				}
 			case mark.Value.Kind == history.Settled:
 				// A moment is known by the step before it, so that a run that ends early is not held against a later part of another.
 				step := anyHost.ReplaceAllString(generalise(runPrefix.ReplaceAllString(last, "")), "HOST")
 				seen[step]++
 				key := fmt.Sprint(step, " ", seen[step])
-				o.moments[key] = Moment{mark.At, lastAction}
+				o.moments[key], steps = moment{mark.At, steps}, nil
 				o.addMoment(interval{Log: epoch, from: from, to: mark.At, counts: o.counts, fact: fact{moment: key}})
 				from = mark.At
 			}

@@ -2,8 +2,11 @@ package compare
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomade2e/nomad-e2e/internal/history"
 	"github.com/nomade2e/nomad-e2e/internal/wording"
@@ -50,7 +53,13 @@ func taskEvents(in interval, s *allocSeries) {
 	seen := map[event]bool{}
 	for _, state := range s.Between(0, in.to) {
 		for name, task := range history.Value(state.Value).TaskStates {
-			for _, e := range task.Events {
+			for i, e := range task.Events {
+				// It is a race whether the client learns how a task that it kills has ended. kill-paced judges that.
+				if e.Type == api.TaskTerminated && slices.ContainsFunc(task.Events[max(0, i-2):i], func(before history.TaskEvent) bool {
+					return before.Type == api.TaskKilling || before.Type == api.TaskRestartSignal
+				}) {
+					continue
+				}
 				if key := (event{name, e.Type, e.Time}); !seen[key] {
 					if seen[key] = true; in.holds(state.At) {
 						in.in(name).add("%s: %s", e.Type, generalise(e.DisplayMessage))

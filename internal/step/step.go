@@ -14,6 +14,7 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/cluster"
 	"github.com/nomade2e/nomad-e2e/internal/fault"
 	"github.com/nomade2e/nomad-e2e/internal/history"
+	"github.com/nomade2e/nomad-e2e/internal/invariant"
 	"github.com/nomade2e/nomad-e2e/internal/redact"
 	"github.com/nomade2e/nomad-e2e/internal/release"
 	"github.com/nomade2e/nomad-e2e/internal/target"
@@ -40,6 +41,8 @@ type Runner struct {
 	stalls *stallMeter
 	// lastMissedHeartbeat is when a ready client was last seen failing to send heartbeats.
 	lastMissedHeartbeat atomic.Pointer[time.Time]
+	// blamed is what was wrong at the last settled moment.
+	blamed atomic.Pointer[[]invariant.Violation]
 	// running counts the steps that have begun and not ended.
 	running sync.WaitGroup
 

@@ -111,7 +111,11 @@ const inspectionInterval = 500 * time.Millisecond
 
 // isOver reports whether there is no more reason to wait on a calm cluster.
 func (r *Runner) isOver(s activity) bool {
-	return len(s.Due) == 0 && (len(s.Wrong) == 0 || r.canBlameNomad(s, Timeouts.Patience))
+	// What was wrong at the last settled moment has had its time. Waiting for it again would make every later step slow.
+	isNew := func(v invariant.Violation) bool {
+		return !slices.ContainsFunc(history.Value(r.blamed.Load()), func(old invariant.Violation) bool { return old.Check == v.Check && old.Message == v.Message })
+	}
+	return len(s.Due) == 0 && (!slices.ContainsFunc(s.Wrong, isNew) || r.canBlameNomad(s, Timeouts.Patience))
 }
 
 // markSettled reads all that sends no event, and marks the cluster as settled if it still is.
@@ -129,7 +133,11 @@ func (r *Runner) markSettled(before activity) (done bool, err error) {
 	if before.settled {
 		return history.Ask(r.Journal, unchanged), nil
 	}
-	return r.isOver(r.activity(0)) && r.Journal.MarkIf(history.Settled, unchanged), nil
+	now := r.activity(0)
+	if done = r.isOver(now) && r.Journal.MarkIf(history.Settled, unchanged); done {
+		r.blamed.Store(&now.Wrong)
+	}
+	return done, nil
 }
 
 func (r *Runner) inspect() error {

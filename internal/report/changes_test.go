@@ -1,0 +1,59 @@
+package report
+
+import (
+	"encoding/json"
+	"testing"
+
+	"github.com/shoenig/test/must"
+
+	"github.com/nomade2e/nomad-e2e/internal/compare"
+	"github.com/nomade2e/nomad-e2e/internal/verdict"
+)
+
+const hostileValue = "<script>alert(1)</script> \"a\": #b \\ ``` \x1b[2J é"
+
+func comparisonOf(t *testing.T, runs int) verdict.Comparison {
+	out := t.TempDir()
+	in := func(scenario, value string, more bool) compare.Difference {
+		return compare.Difference{Shift: compare.Shift{Aspect: "task events", Value: value, More: more}, Scenario: scenario, Job: "web", Runs: runs}
+	}
+	return verdict.Comparison{
+		Old: newRun(out, "1.9.7"), New: newRun(out, "1.11.3"), Scenarios: 2,
+		Changes: compare.Group([]compare.Difference{in("Drain/a.b", "Killed", false), in("Drain/a.b", hostileValue, true), in("Generated/c", "Killed", false), in("Generated/c", hostileValue, true)}),
+	}
+}
+
+func TestTheEntryToPasteSaysWhatChanged(t *testing.T) {
+	defects, err := verdict.ParseDefects([]byte("defects:\n"+acceptEntry(comparisonOf(t, compare.Runs).Changes[0])), []string{"Drain/a.b", "Generated/c"})
+	must.NoError(t, err)
+	must.Eq(t, "task events", defects[0].Change)
+	must.Eq(t, [][]string{{"Killed"}, {hostileValue}, {"Drain/a.b", "Generated/c"}}, [][]string{defects[0].Was, defects[0].Now, defects[0].ShowsIn})
+}
+
+func TestAnOpenComparisonSaysHowToSettleIt(t *testing.T) {
+	text := ComparisonText(comparisonOf(t, 1))
+	must.StrContains(t, text, "UNDECIDED")
+	must.StrContains(t, text, `--profile release --run '^(Drain/a\.b|Generated/c)$'`)
+	must.StrNotContains(t, ComparisonText(comparisonOf(t, compare.Runs)), "nomad-e2e run")
+}
+
+func TestAValueStaysText(t *testing.T) {
+	c := comparisonOf(t, compare.Runs)
+	must.StrNotContains(t, ComparisonText(c), "\x1b")
+
+	dir := t.TempDir()
+	_, err := WriteComparison(c, dir)
+	must.NoError(t, err)
+	must.StrContains(t, read(t, dir, ChangesName), "&lt;script&gt;alert(1)")
+	must.StrNotContains(t, read(t, dir, ChangesName), "<script>alert")
+
+	text, err := ComparisonJSON(c)
+	must.NoError(t, err)
+	var parsed struct {
+		Answer  string
+		Changes []struct{ Now []string }
+	}
+	must.NoError(t, json.Unmarshal(text, &parsed))
+	must.Eq(t, "changed", parsed.Answer)
+	must.Eq(t, []string{hostileValue}, parsed.Changes[0].Now)
+}
