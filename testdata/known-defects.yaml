@@ -371,8 +371,8 @@ defects:
 
   - scenario: "*"
     shows_in: Reconnect/purge_while_cut_off
-    check: [processes-match, purged-tasks-stop, hosts-cleaned-up]
-    kind: [alloc-forgotten, process-alive, folder-left]
+    check: [processes-match, purged-tasks-stop]
+    kind: [alloc-forgotten, process-alive]
     cause: purge-missed-by-client
     releases: ">= 1.5.13, < 1.6 || >= 1.6.6, < 1.7 || >= 1.7.3, < 1.10.15 || >= 1.11, < 1.11.9 || >= 2.0, < 2.0.5"
     upstream: "#28242, #28394"
@@ -769,11 +769,20 @@ defects:
     reason: Each value that a spread block does not name is given the whole share that its targets leave over.
 
   - scenario: "*"
+    shows_in: Repro/purge_waits_for_other_jobs
+    check: [processes-match, hosts-cleaned-up]
+    kind: [alloc-forgotten, folder-left]
+    cause: destroys-blocked-by-shutdown-delays
+    reason: >-
+      A client destroys two deleted allocations at a time, and two that wait out a shutdown delay keep all others running.
+      The docs of job stop promise that its allocations end.
+
+  - scenario: "*"
     shows_in: Repro/plan_omits_group_spread
     check: plan-foretells
     kind: diff-omits-change
-    cause: group-spread-not-in-diff
-    reason: A plan's diff leaves out a change to a group's spread. The docs of job plan promise a diff of the job.
+    cause: group-field-not-in-diff
+    reason: A plan's diff leaves out a change to a group's spread or its max_run_duration. The docs of job plan promise a diff of the job.
 
   - scenario: "*"
     shows_in: Repro/child_takes_scaling_policy

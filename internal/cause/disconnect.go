@@ -18,8 +18,7 @@ var disconnectCauses = map[string]explainer{
 		onNode := s.placedOn(a.First().NodeID)
 		// The client's query must not have been waiting at the purge: it was cut off, or busy with the last answer.
 		away := len(s.faultsOn(a.First().NodeName, t)) > 0 || slices.ContainsFunc(onNode, func(b *allocSeries) bool {
-			other, purgedToo := s.purgedAt(b)
-			return purgedToo && t-time.Second < other && other < t || history.Value(b.Known(t)).AllocModifyIndex != history.Value(b.Known(t-time.Second)).AllocModifyIndex
+			return history.Value(b.Known(t)).AllocModifyIndex != history.Value(b.Known(t-time.Second)).AllocModifyIndex
 		})
 		return purged && away && slices.ContainsFunc(onNode, func(b *allocSeries) bool { return !s.purged(b) && b.Born() < t })
 	}),

@@ -56,8 +56,19 @@ var jobCauses = map[string]explainer{
 		})
 	},
 
-	// The diff of a group has no part for its spreads.
-	"group-spread-not-in-diff": func(s search) bool {
+	// A client stops and removes deleted allocations through its garbage collector, which by default takes two at a time.
+	"destroys-blocked-by-shutdown-delays": onAlloc(func(s search, a *allocSeries) bool {
+		return s.purged(a) && len(where(s.placedOn(a.First().NodeID), func(b *allocSeries) bool {
+			// One that is waiting out its delay is no violation of its own, and holds a slot from its purge on.
+			purgedAt, purged := s.purgedAt(b)
+			return b != a && purged && s.SpecOf(b.Last()) != nil && slices.ContainsFunc(s.ProcessesOf(b.First().ID), func(p *history.Life) bool {
+				return p.AliveAt(s.v.At) && s.v.At < purgedAt+history.Value(history.TaskOf(s.SpecOf(b.Last()), b.First().TaskGroup, p.Task)).ShutdownDelay
+			})
+		})) >= 2
+	}),
+
+	// The diff of a group has no part for its spreads, nor for this field.
+	"group-field-not-in-diff": func(s search) bool {
 		var groups []api.TaskGroup
 		for _, state := range s.Jobs.Get(s.v.JobKey()).Between(0, s.v.At+time.Second) {
 			if job := state.Value; job != nil && (len(groups) == 0 || job.Spec != s.Jobs.Get(s.v.JobKey()).Known(state.At-1).Spec) {
@@ -68,8 +79,8 @@ var jobCauses = map[string]explainer{
 			return false
 		}
 		was, is := groups[len(groups)-2], groups[len(groups)-1]
-		differs := !reflect.DeepEqual(was.Spreads, is.Spreads)
-		was.Spreads = is.Spreads
+		differs := !reflect.DeepEqual(was, is)
+		was.Spreads, was.MaxRunDuration = is.Spreads, is.MaxRunDuration
 		return differs && reflect.DeepEqual(was, is)
 	},
 

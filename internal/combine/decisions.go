@@ -52,7 +52,7 @@ var decisionScenarios = []scenario{
 			w.only("top-system", w.start)
 			w.allowPreemption()
 			w.only("mid", func(j *job) { w.evaluate(j, false) })
-			for _, name := range []string{"top-port", "top-batch", "close"} {
+			for _, name := range []string{"top-band", "top-port", "top-batch", "close"} {
 				w.only(name, func(j *job) {
 					w.plan(j)
 					w.start(j)
@@ -83,7 +83,7 @@ var comparisons = [][3]string{
 	{"<", "rack", "c"}, {"<=", "rack", "a"}, {">", "rack", "a"}, {">=", "rack", "c"},
 	{"regexp", "zones", "^x"}, {"regexp", "absent", ".*"},
 	{"set_contains", "zones", "y, z"}, {"set_contains_all", "zones", "x,z"}, {"set_contains_any", "zones", "w, z"}, {"set_contains_any", "zones", "w"},
-	{"version", "app", "< 1.3"}, {"version", "app", ">= 1.2.3"}, {"version", "level", "> 9"}, {"semver", "app", "> 1.9.0"}, {"semver", "app", ">= 1.2.3, < 1.10.0-alpha"},
+	{"version", "app", "< 1.3"}, {"version", "app", ">= 1.2.3"}, {"version", "level", "> 9"}, {"version", "rack", "> 1"}, {"<", "rack", "1.5"}, {"semver", "app", "> 1.9.0"}, {"semver", "app", ">= 1.2.3, < 1.10.0-alpha"},
 }
 
 // targets has what else a constraint can be about.
@@ -126,6 +126,10 @@ func limitJobs() (jobs []job) {
 	add("over-cores", resources, "cores = 1000")
 	add("over-network", port, `LABEL = "http"; host_network = "absent"`)
 	add("over-cni", "group.network", `mode = "cni/absent"`)
+	add("edge-bandwidth", resources+".network", "mbits = 1000")
+	add("edge-task-port", resources+".network.port", `LABEL = "http"; static = 7001`)
+	add("edge-cores", resources, "cores = 1")
+	add("edge-named-network", port, `LABEL = "http"; host_network = "${meta.rack}"`)
 	add("over-driver", "group.task", `driver = "absent"`)
 	add("over-device", resources+".device", `LABEL = "gpu"`)
 	add("over-volume", "group.volume", `LABEL = "data"; type = "host"; source = "absent"`)
@@ -140,6 +144,7 @@ func spreadJobs() []job {
 	return []job{
 		custom("even", api.JobTypeService, anywhere, "spread", byDatacenter),
 		custom("targeted", api.JobTypeService, anywhere, "group.spread", byDatacenter, "group.spread.target", `LABEL = "dc2"; percent = 75`),
+		custom("implied", api.JobTypeService, anywhere, "group.spread", `attribute = "${meta.rack}"; weight = 100`, "group.spread.target", `LABEL = "c"; percent = 100`),
 		custom("missing", api.JobTypeService, anywhere, "spread", `attribute = "${meta.rack}"; weight = 30`, "group.spread", byDatacenter),
 		custom("repelled", api.JobTypeService, anywhere, "group.task.affinity", `attribute = "${node.datacenter}"; value = "dc1"; weight = -100`),
 		custom("racks", api.JobTypeService, anywhere, "constraint", `distinct_property = "${meta.rack}"`),
@@ -148,7 +153,7 @@ func spreadJobs() []job {
 	}
 }
 
-// preemptionJobs are all for the victim. The low ones fill 90 % of it. No job that is evicted can evict another in turn,
+// preemptionJobs are all for the victim. The low ones fill 92 % of it. No job that is evicted can evict another in turn,
 // since the order of that would be a race.
 func preemptionJobs() []job {
 	share := func(name, jobType string, priority, percent int, features string) job {
@@ -156,11 +161,18 @@ func preemptionJobs() []job {
 		j.Job = j.With(wording.Either(jobType == api.JobTypeSystem, "constraint", "placement"), wording.Either(jobType == api.JobTypeSystem, victim, "pinned"))
 		return j
 	}
+	// A task's own network is deprecated, and the only way to ask for bandwidth.
+	bandwidth := func(j job, mbits int) job {
+		j.Job = j.Edited(jobfeature.Edit{Block: "group.task.resources.network", Set: fmt.Sprint("mbits = ", mbits)})
+		return j
+	}
 	return []job{
 		share("low-small", api.JobTypeService, 10, 12, ""), share("low-large", api.JobTypeService, 10, 34, ""),
 		share("low-pair", api.JobTypeService, 15, 18, "count=2"), share("low-port", api.JobTypeService, 19, 8, "port=static"),
-		share("mid", api.JobTypeService, 80, 40, ""),
+		share("mid", api.JobTypeService, 80, 20, "count=2"),
 		share("top-system", api.JobTypeSystem, 89, 20, ""), share("top-port", api.JobTypeService, 80, 1, "port=static"), share("top-batch", api.JobTypeBatch, 85, 25, ""),
+		bandwidth(share("low-band-wide", api.JobTypeService, 10, 1, ""), 500), bandwidth(share("low-band-thin", api.JobTypeService, 10, 1, ""), 300),
+		bandwidth(share("top-band", api.JobTypeService, 85, 1, ""), 450),
 		share("close", api.JobTypeService, 19, 10, ""),
 	}
 }

@@ -1,6 +1,8 @@
 package combine
 
 import (
+	"time"
+
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomade2e/nomad-e2e/internal/fault"
@@ -18,7 +20,8 @@ var lifeScenarios = []scenario{
 			custom("manual-good", service, "health_check=manual"), custom("manual-bad", service, "health_check=manual auto_revert=true"),
 			custom("groups", service, "canary=manual second_group=other", "update", "canary = 1"),
 			custom("automatic", service, "canary=auto second_group=other", "update", "canary = 1; auto_promote = true"),
-			custom("stuck", service, "auto_revert=true"), custom("impatient", service, "auto_revert=true", "group.update", `progress_deadline = "0s"`),
+			custom("stuck", service, "auto_revert=true"), custom("stuck-canary", service, "canary=auto second_group=other"),
+			custom("impatient", service, "auto_revert=true", "group.update", `progress_deadline = "0s"`),
 		),
 		operation: operation{steps: controlDeployments},
 	},
@@ -48,6 +51,23 @@ var lifeScenarios = []scenario{
 			w.settle()
 			w.only("rendered-again", func(j *job) { w.restartAlloc(j, false) })
 			w.each(w.stop)
+		}},
+	},
+	{
+		name: "failure_during_canary", rule: "An old version's allocation that fails or is drained while canaries wait is replaced by the old version.",
+		jobs: listed(
+			custom("waiting", service, "canary=manual count=2"), custom("moving", service, "canary=manual count=2 service=group disk=sticky"),
+			custom("everywhere", api.JobTypeSystem, "system_canary=manual"), custom("automatic", api.JobTypeSystem, "system_canary=auto second_group=other"),
+		),
+		operation: operation{victimSettings: []string{"metrics"}, steps: func(w *script) {
+			w.each(w.start)
+			w.only("moving", func(j *job) { j.Job = j.With("datacenters", "dc1,dc2") })
+			w.each(w.replace)
+			w.killTasks(second)
+			w.drain(second, time.Second, false)
+			w.endDrain(second)
+			w.only("moving", func(j *job) { w.scale(j, 3) })
+			w.each(w.promote)
 		}},
 	},
 	{
@@ -107,12 +127,14 @@ func controlDeployments(w *script) {
 	w.only("groups", func(j *job) { w.promoteGroup(j, "other") })
 	w.only("manual-good", func(j *job) { w.setHealth(j, true) })
 	w.only("manual-bad", func(j *job) { w.setHealth(j, false) })
+	// The version that it has gone back to is the one that it would go back to again.
+	w.only("manual-bad", func(j *job) { w.setHealth(j, false) })
 	w.only("paused failed abandoned", w.failDeployment)
 	w.only("groups failed", w.promote)
 	w.only("impatient", func(j *job) { w.change(j, "task", "fails") })
 	w.only("stuck", func(j *job) {
 		// The new version is never healthy, whatever the machine's speed, and the version that it reverts to has no such deadline.
-		j.Job = j.With("deadline", "short").With("check", "http").Edited(jobfeature.Edit{Block: "group.service.check", Set: `path = "/absent"`}).With("reschedule", "never")
+		j.Job = j.With("deadline", "short").With("check", "http").Edited(jobfeature.Edit{Block: "group.service.check", Set: `path = "/absent"`})
 		w.register(j)
 	})
 }

@@ -103,7 +103,7 @@ var userOperations = []operation{
 			w.each(func(j *job) { w.scale(j, count) })
 		}
 	}},
-	{name: "stop-jobs", about: "hook shutdown_delay", story: "they are stopped, run again and purged", steps: func(w *script) {
+	{name: "stop-jobs", about: "hook", avoids: longShutdownDelay, story: "they are stopped, run again and purged", steps: func(w *script) {
 		w.each(w.stop)
 		w.each(w.start)
 		w.each(func(j *job) { w.stopWith(j, "-purge -no-shutdown-delay") })
@@ -128,7 +128,7 @@ var userOperations = []operation{
 			return c.feature == "task" && c.stalls() && (jobType == api.JobTypeSystem || jobType == api.JobTypeSysbatch)
 		},
 	},
-	{name: "collection", story: "garbage is collected around them", steps: func(w *script) {
+	{name: "collection", about: "shutdown_delay", story: "garbage is collected around them", steps: func(w *script) {
 		w.collectGarbage()
 		w.each(func(j *job) { w.evaluate(j, false) })
 		w.each(w.stop)
@@ -179,6 +179,10 @@ var userOperations = []operation{
 		w.settle()
 	}},
 }
+
+// longShutdownDelay is avoided before a purge, since two such allocations keep their client from stopping any other.
+// Repro/purge_waits_for_other_jobs has that defect.
+func longShutdownDelay(_ string, c choice) bool { return c.feature == "shutdown_delay" && c.stalls() }
 
 // filler returns a job that takes all the memory of the victim or of the second client, and may evict any other.
 func filler(host string) *job {

@@ -52,7 +52,7 @@ func (s sequence) joined() operation {
 			// While an old and a new allocation both hold a static port, no other job can be placed on their node (#18509).
 			return op.replaces && c == choice{"port", "static"} ||
 				// An agent does not end before a task's shutdown delay has.
-				op.stopsAgent && c.feature == "shutdown_delay" && c.stalls() ||
+				op.stopsAgent && longShutdownDelay(jobType, c) ||
 				op.avoids != nil && op.avoids(jobType, c)
 		})
 	}

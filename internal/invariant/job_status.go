@@ -65,6 +65,10 @@ func (j *judge) judgeJobStatus(job *history.Job, summary *history.Summary, t his
 	default:
 		allowed, because = []string{jobDead}, "all its allocations and evaluations have ended"
 	}
+	// Newer releases count a deployment that has not ended as work.
+	if d := j.deploymentOf(job, t); d != nil && d.Active() {
+		allowed = append(allowed, jobRunning)
+	}
 	if !slices.Contains(allowed, summary.Status) {
 		j.violate("wrong-status", t, ofGroup(groupKey{job: job.JobKey}, nil), "the job %s is %s, though %s", job.ID, summary.Status, because)
 	}

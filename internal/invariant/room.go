@@ -103,7 +103,9 @@ func (ix *queries) coreSpeed(nodeID string) (speed int64) {
 func (ix *queries) fitVolumes(f *fit, node *history.Node, v version, neighbours []*history.Alloc, t history.Time) {
 	for _, request := range v.group.Volumes {
 		id := node.HostVolumes[request.Source].ID
-		if request.Sticky && len(ix.groupAllocs[v.key()].during(0, t)) > 0 {
+		if request.Sticky && node.HostVolumes[request.Source].ID == "" {
+			f.lower(maybe, "only a dynamic volume can be sticky, and releases differ in what they do with a static one")
+		} else if request.Sticky && len(ix.groupAllocs[v.key()].during(0, t)) > 0 {
 			f.lower(maybe, "an earlier allocation may have left a claim on a sticky volume")
 		}
 		if id == "" {

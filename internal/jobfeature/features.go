@@ -18,7 +18,7 @@ type Feature struct {
 	Types []string
 	// Needs is what the release must have, if anything.
 	Needs *release.Feature
-	// Root is set if only a client that runs as root can run it, and Configured if it relies on [NodeSettings].
+	// Root is set if only a client that runs as root can run it, and Configured if it relies on [NodeSettings] or on what generated scenarios prepare.
 	Root, Configured bool
 	// Fixed is set if Nomad refuses to add it to a registered job, or to take it away.
 	Fixed bool

@@ -92,7 +92,7 @@ var blocks = []block{
 		`lost_after = "10m"`, `stop_on_client_after = "10m"`, `lost_after = "10m"; replace = false`, `lost_after = "10m"; reconcile = "keep_original"`,
 	)},
 
-	{subject: "group", at: "group", changes: each(`LABEL = "other"`, `count = 2`, `meta = { a = "1" }`, `shutdown_delay = "1s"`)},
+	{subject: "group", at: "group", changes: each(`LABEL = "other"`, `count = 2`, `count = 2; count = 1`, `meta = { a = "1" }`, `shutdown_delay = "1s"`)},
 	{subject: "group", at: "group", jobType: api.JobTypeBatch, needs: &release.FieldsOf20, changes: each(`max_run_duration = "1h"`)},
 	{subject: "group", at: "group.ephemeral_disk", changes: each(`sticky = true`, `migrate = true`, `size = 400`)},
 	{subject: "group", at: "group.scaling", base: `min = 0; max = 3`, changes: each(`min = 1`, `max = 4`, `enabled = false`)},
@@ -146,6 +146,7 @@ var blocks = []block{
 	)},
 	{subject: "artifact", at: "group.task.artifact.options group.task.artifact.headers", with: Choices{"artifact": "local/regions"}, changes: each(`archive = "false"`)},
 	{subject: "artifact", at: "group.task.artifact", with: Choices{"artifact": "local/regions"}, needs: &release.FieldsOf19, changes: each(`insecure = true`, `chown = true`)},
+	{subject: "artifact", at: "group.task.secret", with: Choices{"secret_block": "nomad", "template": "noop"}, needs: &release.FieldsOf111, changes: each(`LABEL = "other"`)},
 	{subject: "artifact", at: "group.task.identity", base: secondName, changes: each(
 		`name = "third"`, `aud = ["two"]`, `env = true`, `file = true`, `ttl = "1h"`, `ttl = "1h"; change_mode = "restart"`,
 		`ttl = "1h"; change_mode = "signal"; change_signal = "SIGWINCH"; change_signal = "SIGCONT"`,
@@ -177,7 +178,8 @@ var Unchanged = map[string]string{
 	"type":      "Nomad refuses to change it, and every type has its scenarios",
 
 	"multiregion": "it needs Enterprise", ".numa": "it needs Enterprise", ".schedule": "it needs Enterprise", "group.task.scaling": "it needs Enterprise",
-	".vault": "it needs Vault", ".vault_grace": "it needs Vault", ".secret": "it needs a secrets provider",
+	".vault": "it needs Vault", ".vault_grace": "it needs Vault", ".secret.provider": "the other providers are Vault and plugins", ".secret.env": "only a plugin takes it",
+	".secret.path": "a job may read only the variables under its own name", ".secret.config": "it names another namespace",
 	".csi_plugin": "it needs CSI", ".mount_options": "it needs CSI", ".volume.type": "the other type is CSI",
 	".resources.device": "it needs a device plugin",
 	".network.hostname": "it needs a bridge network", ".network.cni": "it needs CNI",

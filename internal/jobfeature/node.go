@@ -41,6 +41,9 @@ var NodeSettings = []NodeSetting{
 	{Name: "roomy", add: func(_, client body) { client.set("cpu_total_compute", Roomy).set("memory_total_mb", Roomy) }},
 	// Collecting each task's usage every second would take a tenth of a packed run.
 	{Name: "few statistics", add: func(agent, _ body) { agent.add("telemetry").set("collection_interval", "1m") }},
+	{Name: "metrics", add: func(agent, _ body) {
+		agent.block("telemetry").set("collection_interval", "1s").set("publish_allocation_metrics", true).set("publish_node_metrics", true)
+	}},
 	{Name: "reserved", Explored: true, add: func(_, client body) {
 		client.add("reserved").set("cpu", ReservedCPU).set("memory", ReservedMemory).set("disk", 100).set("reserved_ports", fmt.Sprint(FirstReservedPort, "-", LastReservedPort))
 	}},
@@ -87,7 +90,7 @@ func NodeHCL(names ...string) []byte {
 }
 
 // VolumeModes are the access modes of the volume that VolumeHCL writes.
-var VolumeModes = of("single-node-writer single-node-single-writer")
+var VolumeModes = of("single-node-writer single-node-single-writer single-node-multi-writer single-node-reader-only")
 
 // VolumeHCL writes a dynamic host volume on one node, for the feature dynamic_volume.
 func VolumeHCL(name, node string) []byte {

@@ -29,11 +29,14 @@ var resourceFeatures = []Feature{
 		s.group.add("volume", "own").set("type", "host").set("source", source).set("per_alloc", true)
 	}},
 	{
-		Name: "dynamic_volume", Choices: of("single-node-writer single-node-single-writer sticky"), Types: counted, Needs: &release.DynamicHostVolumes, Share: .1,
+		Name: "dynamic_volume", Choices: of("single-node-writer single-node-single-writer single-node-multi-writer single-node-reader-only sticky"), Types: counted, Needs: &release.DynamicHostVolumes, Share: .1,
 		add: func(s *spec, mode string) {
 			volume := s.group.add("volume", "data").set("type", "host").set("source", s.Volume()).set("attachment_mode", "file-system")
-			if volume.set("access_mode", mode); mode == "sticky" {
+			switch volume.set("access_mode", mode); mode {
+			case "sticky":
 				volume.set("access_mode", "single-node-writer").set("sticky", true)
+			case "single-node-reader-only":
+				volume.set("read_only", true)
 			}
 		},
 	},

@@ -56,6 +56,9 @@ var taskFeatures = []Feature{
 	{Name: "template_env", Choices: of("true"), add: func(s *spec, _ string) {
 		s.task.add("template").set("data", "NOMAD_RENDERED=1").set("destination", "local/env").set("env", true)
 	}},
+	{Name: "secret_block", Choices: of("nomad"), Needs: &release.FieldsOf111, With: always("template", "noop"), Configured: true, add: func(s *spec, provider string) {
+		s.task.add("secret", "paint").set("provider", provider).set("path", s.Variable()).add("config").set("namespace", s.Namespace())
+	}},
 	{Name: "artifact", Choices: of("local/regions"), AddsProcess: true, Configured: true, add: func(s *spec, destination string) {
 		s.task.add("artifact").set("source", ArtifactSource).set("destination", destination).set("mode", "file")
 	}},
@@ -66,7 +69,7 @@ var taskFeatures = []Feature{
 		s.job.add("meta").set("revision", "0").set("owner", "us")
 		s.group.add("meta").set("revision", n)
 	}},
-	{Name: "env", Choices: of("1 2 3"), add: func(s *spec, n string) { s.task.add("env").set("REVISION", n).set("WHERE", nodeName) }},
+	{Name: "env", Choices: of("1 2 3"), add: func(s *spec, n string) { s.task.block("env").set("REVISION", n).set("WHERE", nodeName) }},
 	{Name: "shutdown_delay", Choices: of("3s 5m"), Share: .25, Stalls: of("5m"), add: func(s *spec, d string) { s.task.set("shutdown_delay", d) }},
 	{Name: "group_shutdown_delay", Choices: of("2s"), Share: .06, add: func(s *spec, d string) { s.group.set("shutdown_delay", d) }},
 	{Name: "kill_timeout", Choices: of("2s 3s"), add: func(s *spec, d string) { s.task.set("kill_timeout", d) }},

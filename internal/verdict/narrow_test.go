@@ -112,9 +112,10 @@ var otherBugs = map[string]edit{
 			r.Command.Sent = r.At
 		}
 	}),
-	"change-signal-while-restarting": groups(func(g *api.TaskGroup) { g.Tasks[0].Templates[0].ChangeMode = new("restart") }),
-	"new-leader-forces-launch":       noFaults,
-	"group-spread-not-in-diff": jobs(func(j *api.Job) {
+	"change-signal-while-restarting":      groups(func(g *api.TaskGroup) { g.Tasks[0].Templates[0].ChangeMode = new("restart") }),
+	"new-leader-forces-launch":            noFaults,
+	"destroys-blocked-by-shutdown-delays": groups(func(g *api.TaskGroup) { g.Tasks[0].ShutdownDelay = 0 }),
+	"group-field-not-in-diff": jobs(func(j *api.Job) {
 		j.TaskGroups[0].Meta = map[string]string{"version": fmt.Sprint(history.Value(j.Version))}
 	}),
 	"scaling-policy-taken-by-child":    jobs(func(j *api.Job) { j.ParentID = nil }),
