@@ -158,8 +158,8 @@ defects:
       - Reconnect/longest_running
       - Reconnect/reconnect_failed_replacement
       - Reconnect/reconnect_failed_chain
-    check: [stop-has-cause, service-converges, replacement-kept, right-one-kept, original-kept]
-    kind: [no-cause, too-many, too-few, wrong-state, wrong-allocs, disturbed, process-alive]
+    check: [stop-has-cause, service-converges, replacement-kept, right-one-kept, original-kept, indexes-distinct]
+    kind: [no-cause, too-many, too-few, wrong-state, wrong-allocs, disturbed, process-alive, repeated]
     cause: original-not-linked
     releases: "< 1.8.14 || >= 1.9, < 1.9.10 || >= 1.10, < 1.10.2"
     intermittent: true
@@ -320,8 +320,8 @@ defects:
 
   - scenario: "*"
     shows_in: Repro/stop_after_never_replaced
-    check: service-converges
-    kind: too-few
+    check: [service-converges, deployment-counts]
+    kind: [too-few, wants-too-few]
     cause: stop-after-on-disconnected-node
     releases: "< 1.11.2"
     reason: >-
@@ -785,6 +785,15 @@ defects:
     reason: A plan's diff leaves out a change to a group's spread or its max_run_duration. The docs of job plan promise a diff of the job.
 
   - scenario: "*"
+    shows_in: Repro/plan_omits_migrate
+    check: plan-foretells
+    kind: diff-omits-change
+    cause: migrate-not-in-diff
+    releases: "< 1.8.12 || >= 1.9, < 1.9.8"
+    upstream: "#25528"
+    reason: A plan's diff leaves out a change to the migrate block.
+
+  - scenario: "*"
     shows_in: Repro/child_takes_scaling_policy
     check: job-status-derived
     kind: scaling-policy-differs
@@ -969,6 +978,15 @@ defects:
     releases: "< 1.10.15 || >= 1.11, < 1.11.9 || >= 2.0, < 2.0.5"
     upstream: "#28274, #28345"
     reason: After a reboot, a task's secrets folder is not mounted in memory again, so its secrets are written to the disk.
+
+  - scenario: "*"
+    shows_in: Repro/check_crashes_after_upgrade
+    check: no-panic
+    kind: crash
+    cause: check-id-changed-by-upgrade
+    function: (*observer).stop
+    releases: ">= 1.9.6"
+    reason: A client that was upgraded from before 1.9.6 crashes at the next update of an allocation that has a Nomad service check.
 
   - scenario: "*"
     shows_in: Repro/exec_dies_after_agent_restart

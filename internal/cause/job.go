@@ -4,7 +4,6 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/hashicorp/nomad/api"
 
@@ -58,31 +57,16 @@ var jobCauses = map[string]explainer{
 
 	// A client stops and removes deleted allocations through its garbage collector, which by default takes two at a time.
 	"destroys-blocked-by-shutdown-delays": onAlloc(func(s search, a *allocSeries) bool {
-		return s.purged(a) && len(where(s.placedOn(a.First().NodeID), func(b *allocSeries) bool {
-			// One that is waiting out its delay is no violation of its own, and holds a slot from its purge on.
-			purgedAt, purged := s.purgedAt(b)
-			return b != a && purged && s.SpecOf(b.Last()) != nil && slices.ContainsFunc(s.ProcessesOf(b.First().ID), func(p *history.Life) bool {
-				return p.AliveAt(s.v.At) && s.v.At < purgedAt+history.Value(history.TaskOf(s.SpecOf(b.Last()), b.First().TaskGroup, p.Task)).ShutdownDelay
+		return a.At(s.v.At) == nil && len(where(s.placedOn(a.First().NodeID), func(b *allocSeries) bool {
+			return b != a && b.At(s.v.At) == nil && s.SpecOf(b.Last()) != nil && slices.ContainsFunc(s.ProcessesOf(b.First().ID), func(p *history.Life) bool {
+				return p.AliveAt(s.v.At) && s.v.At < b.Changed(s.v.At)+history.Value(history.TaskOf(s.SpecOf(b.Last()), b.First().TaskGroup, p.Task)).ShutdownDelay
 			})
 		})) >= 2
 	}),
 
-	// The diff of a group has no part for its spreads, nor for this field.
-	"group-field-not-in-diff": func(s search) bool {
-		var groups []api.TaskGroup
-		for _, state := range s.Jobs.Get(s.v.JobKey()).Between(0, s.v.At+time.Second) {
-			if job := state.Value; job != nil && (len(groups) == 0 || job.Spec != s.Jobs.Get(s.v.JobKey()).Known(state.At-1).Spec) {
-				groups = append(groups, history.Value(job.Spec.LookupTaskGroup(s.v.Group)))
-			}
-		}
-		if len(groups) < 2 {
-			return false
-		}
-		was, is := groups[len(groups)-2], groups[len(groups)-1]
-		differs := !reflect.DeepEqual(was, is)
-		was.Spreads, was.MaxRunDuration = is.Spreads, is.MaxRunDuration
-		return differs && reflect.DeepEqual(was, is)
-	},
+	// The diff of a group has no part for these.
+	"group-field-not-in-diff": changesOnly(func(g *api.TaskGroup) { g.Spreads, g.MaxRunDuration = nil, nil }),
+	"migrate-not-in-diff":     changesOnly(func(g *api.TaskGroup) { g.Migrate = nil }),
 
 	// A launched job is a copy with the same ID for its scaling policy, so storing it overwrites the parent's.
 	"scaling-policy-taken-by-child": func(s search) bool {
@@ -102,4 +86,28 @@ var jobCauses = map[string]explainer{
 			return 0 < left && left < 100
 		})
 	}),
+}
+
+// changesOnly requires that a version of the violation's group that was written about then differs from the one before
+// only in what blank clears.
+func changesOnly(blank func(*api.TaskGroup)) explainer {
+	return func(s search) bool {
+		var specs []*api.Job
+		// The answer to a command can come before its event.
+		for _, state := range s.Jobs.Get(s.v.JobKey()).Between(0, s.v.At+logLag) {
+			if state.Value != nil {
+				specs = slices.Compact(append(specs, state.Value.Spec))
+			}
+		}
+		for i := 1; i < len(specs); i++ {
+			was, is := history.Value(specs[i-1].LookupTaskGroup(s.v.Group)), history.Value(specs[i].LookupTaskGroup(s.v.Group))
+			differs := !reflect.DeepEqual(was, is)
+			blank(&was)
+			blank(&is)
+			if written, _ := s.Jobs.Get(s.v.JobKey()).When(func(job *history.Job) bool { return job.Spec == specs[i] }); differs && written > s.v.At-logLag && reflect.DeepEqual(was, is) {
+				return true
+			}
+		}
+		return false
+	}
 }

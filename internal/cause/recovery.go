@@ -7,6 +7,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomade2e/nomad-e2e/internal/history"
+	"github.com/nomade2e/nomad-e2e/internal/release"
 )
 
 var recoveryCauses = map[string]explainer{
@@ -26,6 +27,15 @@ var recoveryCauses = map[string]explainer{
 	"executor-dies-of-sigpipe": onAlloc(func(s search, a *allocSeries) bool {
 		return s.LastStart(a.First().NodeName, s.v.At) > a.Born() && slices.ContainsFunc(s.group(a).Tasks, func(task *api.Task) bool {
 			return task.Driver == "exec" && hasChangeScript(task) && slices.ContainsFunc(s.now(a).TaskStates[task.Name].Events, history.TaskEvent.LostExecutor)
+		})
+	}),
+
+	// A check's ID is a hash, to which 1.9.6 added a field. The client keeps the result that it stored under the old ID, and at
+	// the allocation's next update stops an observer that it never had.
+	"check-id-changed-by-upgrade": onNode(func(s search, n *nodeSeries) bool {
+		return slices.ContainsFunc(s.holding(n.First().ID), func(a *allocSeries) bool {
+			hasCheck := slices.ContainsFunc(history.ServicesOf(new(s.group(a))), func(service *api.Service) bool { return service.Provider == "nomad" && len(service.Checks) > 0 })
+			return hasCheck && !release.Version(s.VersionOn(s.v.Agent, a.Born())).Has(release.CheckIDs)
 		})
 	}),
 

@@ -142,7 +142,7 @@ func (s scenario) run(steps *step.Runner) {
 func (s scenario) cut(log *history.Log, names []string) (runner.Repro, error) {
 	nomad := release.Version(cmp.Or(log.OlderRelease(), log.Nomad))
 	jobs := slices.DeleteFunc(slices.Clone(s.jobs()), func(j job) bool {
-		written, ok := j.on(nomad)
+		written, ok := s.jobOn(j, nomad)
 		// A launched job's name begins with its parent's.
 		return !ok || len(names) > 0 && !slices.ContainsFunc(names, func(name string) bool { return strings.Split(name, "/")[0] == written.Name })
 	})
@@ -155,9 +155,13 @@ func (s scenario) cut(log *history.Log, names []string) (runner.Repro, error) {
 	return runner.Repro{Text: file.Format(), Case: script.Case(s.name, repro.Options{})}, nil
 }
 
-// on returns the job as a release can run it on this machine. Its name ends in a digest of its jobspec, so that
+// jobOn returns a job as a release can run it on this machine. Its name ends in a digest of its jobspec, so that
 // outcomes are compared only where the jobs were the same.
-func (j job) on(nomad release.Version) (_ job, ok bool) {
+func (op operation) jobOn(j job, nomad release.Version) (_ job, ok bool) {
+	// After such an upgrade a check crashes its client, and so ends the run of the other jobs. Repro/check_crashes_after_upgrade has that.
+	if op.upgrades && !nomad.Has(release.CheckIDs) {
+		j.Job = j.With("check", "")
+	}
 	isRoot := os.Geteuid() == 0
 	if j.needs != nil && !nomad.Has(*j.needs) || j.root && !isRoot {
 		return j, false

@@ -108,7 +108,7 @@ func TestPackingIsTheSameEveryTime(t *testing.T) {
 func TestAJobThatAReleaseCannotHaveInFullGetsAnotherName(t *testing.T) {
 	j := custom("one", service, "dynamic_volume=sticky memory=700")
 	name := func(nomad release.Version) string {
-		written, _ := j.on(nomad)
+		written, _ := operation{}.jobOn(j, nomad)
 		return written.Name
 	}
 	must.Eq(t, name("1.11.3"), name("2.0.5"))

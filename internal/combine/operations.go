@@ -98,7 +98,7 @@ var userOperations = []operation{
 		})
 		w.each(func(j *job) { w.revert(j, 0) })
 	}},
-	{name: "scale", story: "they are scaled up and down", steps: func(w *script) {
+	{name: "scale", about: "shutdown_delay", story: "they are scaled up and down", steps: func(w *script) {
 		for _, count := range []int{3, 1, 0} {
 			w.each(func(j *job) { w.scale(j, count) })
 		}
@@ -128,7 +128,7 @@ var userOperations = []operation{
 			return c.feature == "task" && c.stalls() && (jobType == api.JobTypeSystem || jobType == api.JobTypeSysbatch)
 		},
 	},
-	{name: "collection", about: "shutdown_delay", story: "garbage is collected around them", steps: func(w *script) {
+	{name: "collection", avoids: longShutdownDelay, story: "garbage is collected around them", steps: func(w *script) {
 		w.collectGarbage()
 		w.each(func(j *job) { w.evaluate(j, false) })
 		w.each(w.stop)
@@ -180,7 +180,7 @@ var userOperations = []operation{
 	}},
 }
 
-// longShutdownDelay is avoided before a purge, since two such allocations keep their client from stopping any other.
+// longShutdownDelay is avoided before allocations are deleted, since two such allocations keep their client from stopping any other.
 // Repro/purge_waits_for_other_jobs has that defect.
 func longShutdownDelay(_ string, c choice) bool { return c.feature == "shutdown_delay" && c.stalls() }
 

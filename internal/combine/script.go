@@ -94,7 +94,7 @@ func (s scenario) write(nomad release.Version, jobs []job) *script {
 		w.attach("agent/"+host+".hcl", jobfeature.NodeHCL(settings...))
 	}
 	for _, j := range jobs {
-		if written, ok := j.on(nomad); ok {
+		if written, ok := s.jobOn(j, nomad); ok {
 			w.jobs = append(w.jobs, &written)
 		}
 	}

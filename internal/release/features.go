@@ -30,6 +30,7 @@ var (
 	NodePools            = feature("node pools", ">= 1.6")
 	NoReplace            = feature("allocations that are not replaced on disconnect", ">= 1.7.2")
 	DisconnectBlock      = feature("the disconnect block", ">= 1.8")
+	CheckIDs             = feature("the IDs that Nomad service checks have today", ">= 1.9.6")
 	DynamicHostVolumes   = feature("dynamic host volumes", ">= 1.10")
 	SystemDeployments    = feature("deployments of system jobs", ">= 1.11")
 )

@@ -118,6 +118,10 @@ var otherBugs = map[string]edit{
 	"group-field-not-in-diff": jobs(func(j *api.Job) {
 		j.TaskGroups[0].Meta = map[string]string{"version": fmt.Sprint(history.Value(j.Version))}
 	}),
+	"migrate-not-in-diff": jobs(func(j *api.Job) {
+		j.TaskGroups[0].Meta = map[string]string{"version": fmt.Sprint(history.Value(j.Version))}
+	}),
+	"check-id-changed-by-upgrade":      groups(func(g *api.TaskGroup) { g.Services = nil }),
 	"scaling-policy-taken-by-child":    jobs(func(j *api.Job) { j.ParentID = nil }),
 	"network-of-another-group-checked": groups(func(g *api.TaskGroup) { g.Networks = nil }),
 	"executor-dies-of-sigpipe":         groups(func(g *api.TaskGroup) { g.Tasks[0].Driver = "raw_exec" }),
