@@ -73,6 +73,15 @@ defects:
     reason: A system job's old and new allocation collide on its port, which keeps other jobs off the node.
 
   - scenario: "*"
+    shows_in: Repro/shared_port_restarts_neighbour
+    check: stop-has-cause
+    kind: needless-restart
+    cause: shared-port-fails-update-in-place
+    releases: ">= 1.4"
+    upstream: "#18509"
+    reason: While a stopping allocation and its successor share a port, another job's update on that node restarts its tasks, though it needs no restart.
+
+  - scenario: "*"
     shows_in: [Overlap/port_collision_reason, Repro/unnamed_port_collision]
     check: [collision-named, expect-1]
     kind: [wrong-evaluation, no-match]
@@ -770,8 +779,8 @@ defects:
 
   - scenario: "*"
     shows_in: Repro/purge_waits_for_other_jobs
-    check: [processes-match, hosts-cleaned-up]
-    kind: [alloc-forgotten, folder-left]
+    check: processes-match
+    kind: alloc-forgotten
     cause: destroys-blocked-by-shutdown-delays
     reason: >-
       A client destroys two deleted allocations at a time, and two that wait out a shutdown delay keep all others running.

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/hashicorp/nomad/api"
 
@@ -66,6 +67,22 @@ var resourceCauses = map[string]explainer{
 			old := s.previous(next)
 			return s.jobType(next) == api.JobTypeSystem && old != nil && !s.now(old).Ended() && len(next.First().AllocatedResources.Shared.Ports) > 0
 		})
+	}),
+
+	// A plan gives the port of an allocation that it stops to a new one. Until the first has ended, the scheduler
+	// finds a collision on the node, and takes it that nothing there can be updated in place.
+	"shared-port-fails-update-in-place": onAlloc(func(s search, a *allocSeries) bool {
+		holders := map[api.PortMapping]int{}
+		for _, b := range s.placedOn(a.First().NodeID) {
+			// The scheduler's view of the node is a little older than its plan.
+			if b == a || s.now(b).Ended() && !matchesAt(b, s.v.At-time.Second, notEnded) {
+				continue
+			}
+			for _, port := range b.First().AllocatedResources.Shared.Ports {
+				holders[api.PortMapping{HostIP: port.HostIP, Value: port.Value}]++
+			}
+		}
+		return slices.ContainsFunc(slices.Collect(maps.Values(holders)), func(n int) bool { return n > 1 })
 	}),
 
 	// With preemption on, as it is for system jobs, the scheduler skips the node without counting it as exhausted.

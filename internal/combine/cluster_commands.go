@@ -93,13 +93,17 @@ func (w *script) allowPreemption() {
 	})
 }
 
-// drain takes a deadline as the API does: zero is none, and a negative one forces the drain.
 func (w *script) drain(host string, deadline time.Duration, ignoreSystem bool) {
+	w.beginDrain(host, deadline, ignoreSystem)
+	w.settle()
+}
+
+// beginDrain takes a deadline as the API does: zero is none, and a negative one forces the drain.
+func (w *script) beginDrain(host string, deadline time.Duration, ignoreSystem bool) {
 	flag := map[int]string{-1: "-force", 0: "-no-deadline", 1: "-deadline=" + deadline.String()}[cmp.Compare(deadline, 0)]
 	w.command(fmt.Sprintf("node drain -enable -yes -detach %s -ignore-system=%t $%s", flag, ignoreSystem, host), func(steps *step.Runner, server *api.Client) error {
 		return errorOf2(server.Nodes().UpdateDrain(nodeID(steps, host), &api.DrainSpec{Deadline: deadline, IgnoreSystemJobs: ignoreSystem}, false, nil))
 	})
-	w.settle()
 }
 
 // endDrain also makes the node eligible.

@@ -54,7 +54,7 @@ func scenarios() (all []scenario) {
 			all = append(all, forTypes(s.joined(), "batches", finishing))
 		}
 	}
-	return slices.Concat(all, pairScenarios(), fieldScenarios(), aloneScenarios(), decisionScenarios, lifeScenarios)
+	return slices.Concat(all, pairScenarios(), fieldScenarios(), aloneScenarios(), decisionScenarios, lifeScenarios, repeatScenarios)
 }
 
 var (
@@ -120,6 +120,9 @@ func (s scenario) run(steps *step.Runner) {
 	steps.Made(acceptedCheck)
 	written := s.write(steps.Cluster.SteadyServer().Binary().Version, s.jobs())
 	if len(written.jobs) == 0 {
+		if needs := s.jobs()[0].needs; needs != nil && !written.nomad.Has(*needs) {
+			steps.Unsupported(verdict.ReleaseLacks, "its jobs need Nomad "+needs.Releases.String())
+		}
 		steps.Unsupported(verdict.TargetLacks, "its jobs need root")
 	}
 	for _, file := range written.files {

@@ -7,6 +7,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomade2e/nomad-e2e/internal/jobfeature"
+	"github.com/nomade2e/nomad-e2e/internal/release"
 	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
@@ -45,9 +46,19 @@ var decisionScenarios = []scenario{
 		}},
 	},
 	{
+		name: "shares", tasks: 20, rule: "A system job's canaries are the share of its nodes that it asks for, rounded up.",
+		jobs: shareJobs, operation: operation{steps: func(w *script) {
+			w.each(w.start)
+			w.rollOut()
+		}},
+	},
+	{
 		name: "preemption", rule: "A job evicts only as much as it needs, of the lowest priority, and only where that is allowed.",
 		jobs: preemptionJobs, operation: operation{steps: func(w *script) {
 			w.only("low", w.start)
+			w.only("margin", w.plan)
+			w.only("margin-met", w.start)
+			w.only("margin-met", w.stop)
 			w.only("mid", w.start)
 			w.only("top-system", w.start)
 			w.allowPreemption()
@@ -121,6 +132,13 @@ func limitJobs() (jobs []job) {
 		add(name+"-low-port", port, fmt.Sprint(`LABEL = "http"; static = `, jobfeature.FirstReservedPort-1+i))
 		add(name+"-high-port", port, fmt.Sprint(`LABEL = "http"; static = `, jobfeature.LastReservedPort+1-i))
 	}
+	// What runs beside the main task counts with it. What runs only before or after it does not.
+	for _, hook := range []string{"prestart", "poststart", "poststop"} {
+		for _, sidecar := range wording.Either(hook == "poststop", []string{"hook"}, []string{"hook", "sidecar"}) {
+			jobs = append(jobs, custom("edge-"+hook+"-"+sidecar, api.JobTypeService, "placement=pinned "+sidecar+"="+hook, resources, fmt.Sprint("memory = ", jobfeature.Roomy-jobfeature.ReservedMemory)))
+		}
+	}
+	add("over-reserved-elsewhere", port, fmt.Sprintf(`LABEL = "http"; host_network = %q; static = %d`, jobfeature.HostNetwork, jobfeature.FirstReservedPort))
 	add("edge-memory-max", resources, fmt.Sprint("memory_max = ", 2*jobfeature.Roomy))
 	add("over-disk", "group.ephemeral_disk", "size = 2000000000")
 	add("over-cores", resources, "cores = 1000")
@@ -153,6 +171,16 @@ func spreadJobs() []job {
 	}
 }
 
+// shareJobs run on three nodes. Their percentages come to less than one node, just under and over one, a half, and all.
+func shareJobs() (jobs []job) {
+	for _, percent := range []int{1, 33, 34, 50, 100} {
+		j := custom(fmt.Sprint("percent", percent), api.JobTypeSystem, "wildcard=dc* system_canary=manual", "group.update", fmt.Sprint("max_parallel = 3; canary = ", percent))
+		j.needs = &release.SystemDeployments
+		jobs = append(jobs, j)
+	}
+	return jobs
+}
+
 // preemptionJobs are all for the victim. The low ones fill 92 % of it. No job that is evicted can evict another in turn,
 // since the order of that would be a race.
 func preemptionJobs() []job {
@@ -173,6 +201,8 @@ func preemptionJobs() []job {
 		share("top-system", api.JobTypeSystem, 89, 20, ""), share("top-port", api.JobTypeService, 80, 1, "port=static"), share("top-batch", api.JobTypeBatch, 85, 25, ""),
 		bandwidth(share("low-band-wide", api.JobTypeService, 10, 1, ""), 500), bandwidth(share("low-band-thin", api.JobTypeService, 10, 1, ""), 300),
 		bandwidth(share("top-band", api.JobTypeService, 85, 1, ""), 450),
+		// They are just under, at and over the margin by which a priority must be higher.
+		share("margin-missed", api.JobTypeSystem, 19, 10, ""), share("margin-met", api.JobTypeSystem, 20, 10, ""), share("margin-passed", api.JobTypeSystem, 21, 10, ""),
 		share("close", api.JobTypeService, 19, 10, ""),
 	}
 }

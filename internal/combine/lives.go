@@ -71,6 +71,25 @@ var lifeScenarios = []scenario{
 		}},
 	},
 	{
+		name: "node_meta", rule: "A node's meta stays as it was last set or unset, also across its agent's restart, and system jobs follow it.",
+		jobs: listed(
+			custom("static", api.JobTypeSystem, "", "constraint", `attribute = "${meta.rack}"; operator = "is_set"`),
+			custom("changed", api.JobTypeSystem, "", "constraint", `attribute = "${meta.level}"; value = "3"`),
+			custom("added", api.JobTypeSystem, "", "constraint", `attribute = "${meta.added}"; operator = "is_set"`),
+		),
+		operation: operation{steps: func(w *script) {
+			w.each(w.start)
+			for _, pairs := range [][]string{{"rack", "level=3", "added=1"}, {"rack=b", "level", "added"}} {
+				for _, pair := range pairs {
+					w.applyMeta(victim, pair)
+				}
+				w.restart(victim)
+				w.settle()
+				w.each(func(j *job) { w.evaluate(j, false) })
+			}
+		}},
+	},
+	{
 		name: "back_off", rule: "The wait before each reschedule grows as its policy says, and a forced reschedule does not wait.",
 		jobs: listed(backOff("constant"), backOff("exponential"), backOff("fibonacci")),
 		operation: operation{steps: func(w *script) {
@@ -86,6 +105,8 @@ var lifeScenarios = []scenario{
 			// Its first child never ends, so it launches one however long the steps take.
 			custom("often", batch, "periodic=often", "periodic", `cron = "*/2 * * * * * *"`),
 			custom("often-twice", sysbatch, "periodic=often constraint=c1", "periodic", `cron; crons = ["*/2 * * * * * *", "@yearly"]; time_zone = "UTC"`),
+			// Its first child is never placed, which counts as running too.
+			custom("often-unplaced", batch, "periodic=often", "periodic", `cron = "*/2 * * * * * *"`, "group.task.resources", "cores = 1000"),
 			custom("disabled", batch, "periodic=often", "periodic", `cron = "* * * * * * *"; enabled = false`),
 			custom("forced", batch, "periodic=yearly finishes=true", "periodic", "prohibit_overlap = false"),
 			custom("asked", batch, "parameterized=true", "meta", `colour = "no"`),

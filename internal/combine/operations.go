@@ -167,11 +167,9 @@ var userOperations = []operation{
 		w.setEligible(victim, true)
 	}},
 	{name: "update-while-cut-off", replaces: true, about: "reconcile", story: "they are updated while their client is cut off", silences: true, steps: func(w *script) {
-		w.inject(fault.Partition, victim)
-		w.settle()
+		w.cutOff(victim)
 		w.each(w.replace)
-		w.inject(fault.Partition.Undo, victim)
-		w.settle()
+		w.heal(victim)
 		w.each(w.promote)
 	}},
 	{name: "shutdown-drain", stopsAgent: true, story: "their client drains itself as it shuts down", victimSettings: []string{"drains"}, steps: func(w *script) {

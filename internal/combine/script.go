@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/hashicorp/nomad/api"
 	"golang.org/x/tools/txtar"
@@ -145,6 +146,12 @@ func (w *script) settle() {
 	}
 }
 
+// outlast lets a timer run out that must have no effect, and so sends no event that could be awaited.
+func (w *script) outlast(timer time.Duration) {
+	w.moves = append(w.moves, move{lines: []repro.Action{repro.Sleep{For: timer}}, call: func(steps *step.Runner) error { return steps.Sleep(timer) }})
+	w.settle()
+}
+
 // each does something to every job, and settles.
 func (w *script) each(do func(*job)) {
 	for _, j := range w.jobs {
@@ -162,15 +169,15 @@ func (w *script) only(prefixes string, do func(*job)) {
 	})
 }
 
-func (w *script) inject(verb *fault.Verb, host string, args ...string) {
+func (w *script) inject(verb *fault.Verb, host string) {
 	w.moves = append(w.moves, move{
-		lines: []repro.Action{repro.Do{Verb: verb, Host: repro.Word(host), Args: repro.Words(args...)}},
+		lines: []repro.Action{repro.Do{Verb: verb, Host: repro.Word(host)}},
 		call: func(steps *step.Runner) error {
 			// A fault must not begin before the history has all that came before it.
 			if err := steps.Audit(); err != nil {
 				return err
 			}
-			options, _ := verb.Read(args) // a test reads the line
+			options, _ := verb.Read(nil) // a test reads the line
 			options.Binary = steps.Nomad
 			return steps.Fault(verb, steps.Cluster.Agent(host), options).Act()
 		},

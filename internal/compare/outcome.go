@@ -73,12 +73,12 @@ func Of(log *history.Log) *Outcome {
 	for _, epoch := range log.Epochs() {
 		var from history.Time
 		for _, mark := range epoch.Marks {
-			switch text := mark.Value.Text; {
-			case mark.Value.Kind == history.Step:
+			switch text := mark.Value.Text; mark.Value.Kind {
+			case history.Step:
 				if last = text; !strings.HasSuffix(text, "settle") {
 					steps = append(steps, text)
 				}
-			case mark.Value.Kind == history.Settled:
+			case history.Settled:
 				// A moment is known by the step before it, so that a run that ends early is not held against a later part of another.
 				step := anyHost.ReplaceAllString(generalise(runPrefix.ReplaceAllString(last, "")), "HOST")
 				seen[step]++

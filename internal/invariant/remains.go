@@ -25,18 +25,30 @@ var hostsCleanedUp = Invariant{
 func (j *judge) judgeRemains(s *allocSeries, remains *history.Series[history.Remains], t history.Time) {
 	a, found := s.Known(t), remains.At(t)
 	// processes-match reports a task that runs on. A client that was away may never hear that an allocation was deleted.
-	runs := slices.ContainsFunc(j.ProcessesOf(a.ID), func(p *history.Life) bool { return p.GoneBy > t })
+	runs := j.stillRuns(s, t)
 	undisturbed := !slices.ContainsFunc(j.faults.during(s.Born(), t), func(f *history.FaultSpan) bool { return f.Host == a.NodeName || j.Affects(f, a.NodeName) })
 	switch deleted := s.At(t) == nil; {
 	// A client that comes back can report that a lost allocation has not ended after all.
 	case runs || a.Lost() || !deleted && !a.Ended() || inherited(j, s):
 	case found.Executor && !deleted:
 		j.violate("executor-left", t, ofAllocs(a), "%s has ended, and its executor still runs", a.Label())
-	case found.Folder && deleted && undisturbed && a.Ended():
+	case found.Folder && deleted && undisturbed && a.Ended() && !j.busyDestroying(a.NodeID, t):
 		j.violate("folder-left", t, ofAllocs(a), "the servers have deleted %s, and its client keeps its folder", a.Label())
 	case !found.Folder && !deleted && undisturbed && hadFolder(a) && !j.clientMayCollect(s, remains.Changed(t)):
 		j.violate("folder-deleted-early", t, ofAllocs(a), "the folder of %s is gone with its logs, though nothing has asked for a collection", a.Label())
 	}
+}
+
+func (j *judge) stillRuns(s *allocSeries, t history.Time) bool {
+	return slices.ContainsFunc(j.ProcessesOf(s.First().ID), func(p *history.Life) bool { return p.GoneBy > t })
+}
+
+// parallelDestroys is the default of a client's gc_parallel_destroys.
+const parallelDestroys = 2
+
+// busyDestroying reports whether a client is stopping the tasks of as many deleted allocations as it destroys at once, so that the rest wait.
+func (j *judge) busyDestroying(nodeID string, t history.Time) bool {
+	return count(j.AllocsOn(nodeID), func(s *allocSeries) bool { return s.Born() <= t && s.At(t) == nil && j.stillRuns(s, t-staleness) }) >= parallelDestroys
 }
 
 // hadFolder reports whether a task was started. An allocation that is stopped while it waits for its predecessor gets no folder.

@@ -41,8 +41,8 @@ var resourceFeatures = []Feature{
 		},
 	},
 	{Name: "driver", Choices: of("exec"), AddsProcess: true, Root: true, add: func(s *spec, driver string) { s.task.set("driver", driver) }},
-	{Name: "mount", Choices: of("writable read-only"), Root: true, With: always("driver", "exec"), add: func(s *spec, mode string) {
-		s.group.add("volume", "mounted").set("type", "host").set("source", "bbb")
+	{Name: "mount", Choices: of("writable read-only read-only-volume"), Root: true, With: always("driver", "exec"), add: func(s *spec, mode string) {
+		s.group.add("volume", "mounted").set("type", "host").set("source", "bbb").set("read_only", mode == "read-only-volume")
 		s.task.add("volume_mount").set("volume", "mounted").set("destination", "/mnt/data").set("read_only", mode == "read-only")
 	}},
 	{Name: "disk", Choices: of("sticky migrate"), Types: counted, Share: .08, add: func(s *spec, choice string) {

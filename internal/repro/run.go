@@ -2,7 +2,6 @@ package repro
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -234,11 +233,4 @@ func (p *interpreter) agent(host Word) (*cluster.Agent, error) {
 
 func (Settle) run(p *interpreter) error { return p.Settle() }
 
-func (a Sleep) run(p *interpreter) error {
-	select {
-	case <-time.After(a.For):
-		return nil
-	case <-p.Context().Done():
-		return context.Cause(p.Context())
-	}
-}
+func (a Sleep) run(p *interpreter) error { return p.Sleep(a.For) }

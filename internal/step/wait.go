@@ -106,6 +106,16 @@ func (r *Runner) Settle() error {
 	}
 }
 
+// Sleep lets time pass, for a timer whose end sends no event.
+func (r *Runner) Sleep(d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-r.ctx.Done():
+		return context.Cause(r.ctx)
+	}
+}
+
 // inspectionInterval is how often Settle looks again at what sends no event, while that is due or wrong.
 const inspectionInterval = 500 * time.Millisecond
 

@@ -34,6 +34,7 @@ var otherBugs = map[string]edit{
 	"freed-when-one-task-fails":              clientStatus("failed", "complete"),
 	"freed-when-purged":                      nothingDeleted,
 	"system-update-collides-with-itself":     outOfMemory,
+	"shared-port-fails-update-in-place":      allocs(func(a *history.Alloc) { a.AllocatedResources.Shared.Ports = nil }),
 	"port-collision-not-counted":             outOfMemory,
 	"dynamic-range-of-one-port":              nodes(func(n *history.Node) { n.NodeResources.MaxDynamicPort += 1000 }),
 	"cores-chosen-afresh":                    allocs(func(a *history.Alloc) { a.EvalID = "never updated" }),

@@ -1,0 +1,108 @@
+package combine
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+
+	"github.com/nomade2e/nomad-e2e/internal/fault"
+	"github.com/nomade2e/nomad-e2e/internal/jobfeature"
+)
+
+// firstLostAfter is long enough that a settle does not wait for it.
+const firstLostAfter = 90 * time.Second
+
+var timed = fmt.Sprint("lost_after=", firstLostAfter)
+
+// repeatScenarios have something happen a second time, or to a second node. What the first time left behind, such as a
+// timer, a count or a link to a replacement, must not decide the second.
+var repeatScenarios = []scenario{
+	{
+		name: "second_disconnect", rule: "Each disconnect has the whole of lost_after, and each job on a client has its own stop_on_client_after.",
+		jobs: listed(
+			custom("timed", service, timed), custom("timed-batch", batch, timed),
+			custom("timed-system", api.JobTypeSystem, timed),
+			custom("patient", service, "placement=pinned stop_on_client_after=10m"), custom("hasty", service, "placement=pinned stop_on_client_after=4s"),
+		),
+		operation: operation{silences: true, steps: func(w *script) {
+			w.each(w.start)
+			w.cutOff(victim)
+			w.heal(victim)
+			w.outlast(firstLostAfter)
+			w.cutOff(victim)
+			w.each(func(j *job) { w.evaluate(j, false) })
+			w.heal(victim)
+		}},
+	},
+	{
+		name: "chained_disconnects", tasks: 20, rule: "When a replacement's client is cut off in turn, each instance ends up running once, whichever client returns first.",
+		jobs: chainedJobs, operation: operation{silences: true, steps: func(w *script) {
+			w.each(w.start)
+			for _, returning := range [][]string{{victim, second}, {second, victim}} {
+				w.cutOff(victim)
+				w.cutOff(second)
+				w.heal(returning[0])
+				w.heal(returning[1])
+			}
+		}},
+	},
+	{
+		name: "changed_drain", rule: "A drain that is changed or cancelled keeps to its new deadline, and one whose client registers again goes on.",
+		jobs: listed(custom("kept", batch, "count=2"), custom("moved", service, ""), custom("everywhere", api.JobTypeSystem, "")),
+		operation: operation{steps: func(w *script) {
+			const deadline = 6 * time.Second
+			w.each(w.start)
+			for _, next := range []func(){func() { w.drain(victim, 0, false) }, func() { w.drain(victim, time.Hour, true) }, func() { w.endDrain(victim) }} {
+				w.beginDrain(victim, deadline, false)
+				next()
+				w.outlast(deadline)
+			}
+			w.drain(victim, time.Hour, false)
+			// Each of these has the client register again.
+			w.applyMeta(victim, "rack=b")
+			w.restart(victim)
+			w.settle()
+			w.drain(victim, time.Second, false)
+			w.endDrain(victim)
+		}},
+	},
+	{
+		name: "second_interval", rule: "Restarts and reschedules are counted afresh in each interval of their policies.",
+		jobs: listed(
+			custom("restarted", service, "restart=1 reschedule=never", "group.restart", `interval = "8s"`),
+			custom("restarted-batch", batch, "restart=1 reschedule=never", "group.restart", `interval = "8s"`),
+			custom("restarted-system", api.JobTypeSystem, "restart=1", "group.restart", `interval = "8s"`),
+			custom("delayed", service, "restart_mode=delay", "group.restart", `interval = "8s"`),
+			custom("rescheduled", service, "reschedule=once", "group.reschedule", `interval = "15s"`),
+			custom("sticky-volume", service, "dynamic_volume=sticky"), custom("sticky-disk", service, "disk=sticky"),
+			custom("used-up", service, "restart=1 reschedule=once"),
+		),
+		operation: operation{steps: func(w *script) {
+			w.each(w.start)
+			w.killTasks(victim, second)
+			for range 2 {
+				w.outlast(16 * time.Second)
+				w.killTasks(victim, second)
+			}
+		}},
+	},
+}
+
+// chainedJobs can go on to the third client. Each has a few instances, since the scheduler's choices among them are chance.
+func chainedJobs() (jobs []job) {
+	for _, strategy := range jobfeature.Named("reconcile").Choices {
+		jobs = append(jobs, custom(strategy, service, "wildcard=dc* count=3 lost_after=10m reconcile="+strategy))
+	}
+	return append(jobs, custom("plain", service, "wildcard=dc*"), custom("kept", service, "wildcard=dc* lost_after=10m replace=false"), custom("working", batch, "wildcard=dc* lost_after=10m"))
+}
+
+func (w *script) cutOff(host string) {
+	w.inject(fault.Partition, host)
+	w.settle()
+}
+
+func (w *script) heal(host string) {
+	w.inject(fault.Partition.Undo, host)
+	w.settle()
+}
