@@ -703,6 +703,16 @@ defects:
       so the deployment cannot succeed. The docs of the update block promise success once the group's allocations are healthy.
 
   - scenario: "*"
+    shows_in: Repro/chained_replacement_repeats_index
+    check: indexes-distinct
+    kind: repeated
+    cause: unknown-chain-takes-index-zero
+    releases: ">= 1.6.3"
+    reason: >-
+      When an unknown allocation's replacement becomes unknown too, the next replacement gets the index 0, whichever it had.
+      The docs of NOMAD_ALLOC_INDEX promise an index that is unique within a job's version.
+
+  - scenario: "*"
     shows_in: Repro/canary_growth_repeats_index
     check: indexes-distinct
     kind: repeated

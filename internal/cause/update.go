@@ -67,6 +67,18 @@ var updateCauses = map[string]explainer{
 		})
 	},
 
+	// An unknown allocation and its unknown replacement count as a repeated index. The scheduler looks for a free one
+	// for the next replacement, finds none, and takes 0.
+	"unknown-chain-takes-index-zero": func(s search) bool {
+		return slices.ContainsFunc(s.named(), func(a *allocSeries) bool {
+			previous := s.previous(a)
+			return previous != nil && !sameName(a, previous) && strings.HasSuffix(a.First().Name, "[0]") &&
+				slices.ContainsFunc(s.siblings(previous), func(b *allocSeries) bool {
+					return sameName(b, previous) && matchesAt(b, a.Born(), (*history.Alloc).Unknown)
+				})
+		})
+	},
+
 	// A signal cannot be sent to a task that is waiting to restart, and the template's runner takes any such error as fatal.
 	"change-signal-while-restarting": onAlloc(func(s search, a *allocSeries) bool {
 		return slices.ContainsFunc(s.group(a).Tasks, func(task *api.Task) bool {

@@ -89,10 +89,13 @@ var repeatScenarios = []scenario{
 	},
 }
 
-// chainedJobs can go on to the third client. Each has a few instances, since the scheduler's choices among them are chance.
+// chainedJobs can go on to the third client. Each strategy has a few, since the order in which the scheduler looks at a chain is chance.
+// They have one instance each, since a second would lose its index. Repro/chained_replacement_repeats_index has that defect.
 func chainedJobs() (jobs []job) {
 	for _, strategy := range jobfeature.Named("reconcile").Choices {
-		jobs = append(jobs, custom(strategy, service, "wildcard=dc* count=3 lost_after=10m reconcile="+strategy))
+		for i := range 3 {
+			jobs = append(jobs, custom(fmt.Sprint(strategy, i+1), service, "wildcard=dc* lost_after=10m reconcile="+strategy))
+		}
 	}
 	return append(jobs, custom("plain", service, "wildcard=dc*"), custom("kept", service, "wildcard=dc* lost_after=10m replace=false"), custom("working", batch, "wildcard=dc* lost_after=10m"))
 }

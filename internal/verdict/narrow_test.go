@@ -103,6 +103,7 @@ var otherBugs = map[string]edit{
 	"restart-policy-changed-in-place":       groups(func(g *api.TaskGroup) { g.Tasks[0].RestartPolicy = nil }),
 	"lifecycle-changed-in-place":            groups(func(g *api.TaskGroup) { g.Tasks[1].Lifecycle = nil }),
 	"failed-surplus-counted-as-updates":     clientStatus("failed", "running"),
+	"unknown-chain-takes-index-zero":        allocs(func(a *history.Alloc) { a.PreviousAllocation = "" }),
 	"canary-index-given-again":              allocs(func(a *history.Alloc) { a.DeploymentStatus.Canary = false }),
 	"progress-deadline-runs-while-paused":   inEach(func(r history.Record) *history.Deployment { return r.Deployment }, func(d *history.Deployment) { d.StatusDescription = "" }),
 
