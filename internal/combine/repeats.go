@@ -19,11 +19,10 @@ var timed = fmt.Sprint("lost_after=", firstLostAfter)
 // timer, a count or a link to a replacement, must not decide the second.
 var repeatScenarios = []scenario{
 	{
-		name: "second_disconnect", rule: "Each disconnect has the whole of lost_after, and each job on a client has its own stop_on_client_after.",
+		name: "second_disconnect", rule: "Each disconnect has the whole of lost_after.",
 		jobs: listed(
 			custom("timed", service, timed), custom("timed-batch", batch, timed),
 			custom("timed-system", api.JobTypeSystem, timed),
-			custom("patient", service, "placement=pinned stop_on_client_after=10m"), custom("hasty", service, "placement=pinned stop_on_client_after=4s"),
 		),
 		operation: operation{silences: true, steps: func(w *script) {
 			w.each(w.start)
@@ -33,6 +32,17 @@ var repeatScenarios = []scenario{
 			w.cutOff(victim)
 			w.each(func(j *job) { w.evaluate(j, false) })
 			w.heal(victim)
+		}},
+	},
+	{
+		name: "second_timer", rule: "Each job on a client that is cut off has its own stop_on_client_after, each time.",
+		jobs: listed(custom("patient", service, "placement=pinned stop_on_client_after=10m"), custom("hasty", service, "placement=pinned stop_on_client_after=4s")),
+		operation: operation{silences: true, steps: func(w *script) {
+			w.each(w.start)
+			for range 2 {
+				w.cutOff(victim)
+				w.heal(victim)
+			}
 		}},
 	},
 	{
