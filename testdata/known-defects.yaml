@@ -606,6 +606,16 @@ defects:
   # Updates
 
   - scenario: "*"
+    shows_in: Repro/system_update_stalls_after_failure
+    check: system-converges
+    kind: stale-version
+    cause: failed-system-deployment-stays-current
+    releases: ">= 1.11"
+    reason: >-
+      After a system job's deployment has failed, its next version gets no deployment, and stays off the nodes that the first step did not reach.
+      The docs of the update block promise a rolling update of every node.
+
+  - scenario: "*"
     shows_in: Repro/system_update_outlives_deployment
     check: update-paced
     kind: after-failure
@@ -824,8 +834,8 @@ defects:
 
   - scenario: "*"
     shows_in: Repro/group_inherits_network
-    check: [system-converges, batch-converges]
-    kind: too-few
+    check: [system-converges, batch-converges, stop-has-cause]
+    kind: [too-few, needless-restart]
     cause: network-of-another-group-checked
     intermittent: true
     reason: >-

@@ -113,6 +113,18 @@ var systemCauses = map[string]explainer{
 		return s.jobType(a) == api.JobTypeSystem && a.First().DeploymentID == ""
 	}),
 
+	// A new version puts aside only a deployment that is active or has succeeded. With the failed one it gets none of
+	// its own, and so nothing asks for the update's next step.
+	"failed-system-deployment-stays-current": func(s search) bool {
+		job := s.Jobs.Get(s.v.JobKey()).Known(s.v.At)
+		deployments := where(s.WorkOf(s.v.JobKey()).Deployments, func(d *history.Series[history.Deployment]) bool { return d.Born() <= s.v.At })
+		if !isSystem(job) || len(deployments) == 0 {
+			return false
+		}
+		latest := deployments[len(deployments)-1].Known(s.v.At)
+		return latest.Status == api.DeploymentStatusFailed && latest.JobVersion < job.Version
+	},
+
 	"failure-wakes-own-blocked-evaluation": func(s search) bool {
 		named := s.named()
 		return len(named) > 0 && s.trigger(named[len(named)-1]) == "queued-allocs"

@@ -57,8 +57,10 @@ var decisionScenarios = []scenario{
 		jobs: preemptionJobs, operation: operation{steps: func(w *script) {
 			w.only("low", w.start)
 			w.only("margin", w.plan)
-			w.only("margin-met", w.start)
-			w.only("margin-met", w.stop)
+			for _, name := range []string{"margin-met", "margin-wide"} {
+				w.only(name, w.start)
+				w.only(name, w.stop)
+			}
 			w.only("mid", w.start)
 			w.only("top-system", w.start)
 			w.allowPreemption()
@@ -203,6 +205,8 @@ func preemptionJobs() []job {
 		bandwidth(share("top-band", api.JobTypeService, 85, 1, ""), 450),
 		// They are just under, at and over the margin by which a priority must be higher.
 		share("margin-missed", api.JobTypeSystem, 19, 10, ""), share("margin-met", api.JobTypeSystem, 20, 10, ""), share("margin-passed", api.JobTypeSystem, 21, 10, ""),
+		// It needs more than the lowest priority has, and then no longer the small ones of that.
+		share("margin-wide", api.JobTypeSystem, 89, 56, ""),
 		share("close", api.JobTypeService, 19, 10, ""),
 	}
 }

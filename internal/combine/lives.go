@@ -90,6 +90,15 @@ var lifeScenarios = []scenario{
 		}},
 	},
 	{
+		name: "shutdown_options", rule: "A client that drains itself as it shuts down does so with the options that it was given.",
+		jobs: listed(custom("moved", service, ""), custom("working", batch, ""), custom("everywhere", api.JobTypeSystem, "")),
+		operation: operation{victimSettings: []string{"drains but for system jobs"}, steps: func(w *script) {
+			w.each(w.start)
+			w.restart(victim)
+			w.settle()
+		}},
+	},
+	{
 		name: "back_off", rule: "The wait before each reschedule grows as its policy says, and a forced reschedule does not wait.",
 		jobs: listed(backOff("constant"), backOff("exponential"), backOff("fibonacci")),
 		operation: operation{steps: func(w *script) {

@@ -30,14 +30,23 @@ func (c Change) Scenarios() (names []string) {
 	return slices.Compact(names)
 }
 
+// FirstFew shortens a list of values for a summary. One task that was not started again lacks dozens of variables.
+func FirstFew(values []string) []string {
+	const most = 6
+	if len(values) <= most {
+		return values
+	}
+	return append(slices.Clone(values[:most-1]), fmt.Sprintf("and %d more", len(values)-most+1))
+}
+
 // String says in one line what changed, and where.
 func (c Change) String() string {
 	text := c.Aspect + ":"
 	if len(c.Was) > 0 {
-		text += fmt.Sprintf(" less of %q", c.Was)
+		text += fmt.Sprintf(" less of %q", FirstFew(c.Was))
 	}
 	if len(c.Now) > 0 {
-		text += fmt.Sprintf("%s more of %q", when(len(c.Was) > 0, ","), c.Now)
+		text += fmt.Sprintf("%s more of %q", when(len(c.Was) > 0, ","), FirstFew(c.Now))
 	}
 	scenarios := c.Scenarios()
 	return text + ", in " + wording.Either(len(scenarios) == 1, scenarios[0], wording.Count(len(scenarios), "scenario"))

@@ -124,7 +124,7 @@ var blocks = []block{
 	)},
 	{subject: "task", at: "group.task.resources", changes: each(`cpu = 200`, `memory = 200`, `memory_max = 200`)},
 	{subject: "task", at: "group.task.resources", root: true, changes: each(`cores = 1`)},
-	{subject: "task", at: "group.task.resources", needs: &release.FieldsOf18, changes: each(`secrets = 2`)},
+	{subject: "task", at: "group.task.resources", needs: &release.FieldsOf18, changes: each(`secrets = 2`, `memory_max = 300; secrets = 3`)},
 	{subject: "task", at: "group.task.logs", with: Choices{"logs": "2"}, changes: each(`max_files = 3`, `max_file_size = 5`, `disabled = true`)},
 	{subject: "task", at: "group.task.action", base: `LABEL = "one"; command = "true"`, changes: each(`LABEL = "two"`, `command = "false"`, `args = ["1"]`)},
 

@@ -14,7 +14,8 @@ var policyFeatures = []Feature{
 		s.job.add("parameterized").set("payload", "optional").set("meta_optional", []string{"colour"})
 		s.task.add("dispatch_payload").set("file", "payload")
 	}},
-	{Name: "scaling", Choices: of("5"), Types: counted, add: func(s *spec, n string) { s.group.add("scaling").set("min", 0).set("max", number(n)) }},
+	// Its limits are the least and the most that a job is scaled to.
+	{Name: "scaling", Choices: of("3"), Types: counted, add: func(s *spec, n string) { s.group.add("scaling").set("min", 0).set("max", number(n)) }},
 	{Name: "lost_after", Choices: of("10m 10m 10m 8s"), Needs: &release.Disconnects, Share: .55, add: func(s *spec, d string) {
 		s.disconnect("lost_after", "max_client_disconnect", d)
 	}},

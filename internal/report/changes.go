@@ -39,10 +39,10 @@ func ComparisonText(c verdict.Comparison) string {
 		}
 		for _, change := range changes[:min(most, len(changes))] {
 			line("  %s, in %s", change.Aspect, wording.Count(len(change.Scenarios()), "scenario"))
-			for _, value := range change.Was {
+			for _, value := range compare.FirstFew(change.Was) {
 				line("    - %.200s", value)
 			}
-			for _, value := range change.Now {
+			for _, value := range compare.FirstFew(change.Now) {
 				line("    + %.200s", value)
 			}
 			line("    as in %.200s", example(change))

@@ -49,6 +49,7 @@ var otherBugs = map[string]edit{
 	"failed-sibling-in-disconnect-plan":          clientStatus("failed", "complete"),
 	"replacement-of-unknown-lost":                allocs(func(a *history.Alloc) { a.PreviousAllocation = "" }),
 	"system-update-ignores-failed-deployment":    allocs(func(a *history.Alloc) { a.DeploymentID = cmp.Or(a.DeploymentID, "another") }),
+	"failed-system-deployment-stays-current":     without(func(r history.Record) bool { return r.Deployment != nil && r.Deployment.JobVersion > 0 }),
 	"health-watched-from-stale-copy":             without(func(r history.Record) bool { return r.Alloc != nil && r.Alloc.Version.Version == 0 }),
 	"replaced-at-once":                           each(replacedLater),
 	"replace-false-without-lost-after":           groups(func(g *api.TaskGroup) { g.Disconnect.LostAfter = new(time.Hour) }),
