@@ -36,6 +36,17 @@ var decisionScenarios = []scenario{
 		}},
 	},
 	{
+		name: "room_of_hooks", rule: "A task that runs only before or after the main one takes no room beside it, so another job can have all the rest.",
+		jobs: listed(
+			custom("first-prestart", api.JobTypeService, "placement=pinned memory=100 hook=prestart"), custom("first-poststop", api.JobTypeService, "placement=pinned memory=100 hook=poststop"),
+			custom("rest", api.JobTypeService, fmt.Sprint("placement=pinned memory=", jobfeature.Roomy-jobfeature.ReservedMemory-200)),
+		),
+		operation: operation{steps: func(w *script) {
+			w.only("first", w.start)
+			w.only("rest", w.start)
+		}},
+	},
+	{
 		name: "spreads", tasks: 20, rule: "Spreads, affinities and distinct properties are scored and kept as a job grows, changes and shrinks.",
 		jobs: spreadJobs, operation: operation{steps: func(w *script) {
 			w.configureScheduler("-scheduler-algorithm=spread", func(c *api.SchedulerConfiguration) { c.SchedulerAlgorithm = api.SchedulerAlgorithmSpread })
@@ -46,14 +57,14 @@ var decisionScenarios = []scenario{
 		}},
 	},
 	{
-		name: "shares", tasks: 20, rule: "A system job's canaries are the share of its nodes that it asks for, rounded up.",
+		name: "shares", tasks: 20, rule: "A system job's canaries are the share of its nodes that it asks for, rounded up, and its group's max_parallel counts over the job's.",
 		jobs: shareJobs, operation: operation{steps: func(w *script) {
 			w.each(w.start)
 			w.rollOut()
 		}},
 	},
 	{
-		name: "preemption", rule: "A job evicts only as much as it needs, of the lowest priority, and only where that is allowed.",
+		name: "evictions", rule: "A job evicts only as much as it needs, of the lowest priority, and only where that is allowed.",
 		jobs: preemptionJobs, operation: operation{steps: func(w *script) {
 			w.only("low", w.start)
 			w.only("margin", w.plan)
@@ -176,9 +187,11 @@ func spreadJobs() []job {
 // shareJobs run on three nodes. Their percentages come to less than one node, just under and over one, a half, and all.
 func shareJobs() (jobs []job) {
 	for _, percent := range []int{1, 33, 34, 50, 100} {
-		j := custom(fmt.Sprint("percent", percent), api.JobTypeSystem, "wildcard=dc* system_canary=manual", "group.update", fmt.Sprint("max_parallel = 3; canary = ", percent))
-		j.needs = &release.SystemDeployments
-		jobs = append(jobs, j)
+		jobs = append(jobs, custom(fmt.Sprint("percent", percent), api.JobTypeSystem, "wildcard=dc* system_canary=manual", "group.update", fmt.Sprint("max_parallel = 3; canary = ", percent)))
+	}
+	jobs = append(jobs, custom("overridden", api.JobTypeSystem, "wildcard=dc*", "update", "max_parallel = 3", "group.update", `max_parallel = 1; min_healthy_time = "1s"`))
+	for i := range jobs {
+		jobs[i].needs = &release.SystemDeployments
 	}
 	return jobs
 }

@@ -55,7 +55,7 @@ var NodeSettings = []NodeSetting{
 	}},
 	{Name: "drains but for system jobs", Needs: &release.DrainOnShutdown, add: func(agent, client body) {
 		agent.set("leave_on_interrupt", true)
-		client.add("drain_on_shutdown").set("deadline", "1h").set("force", true).set("ignore_system_jobs", true)
+		client.add("drain_on_shutdown").set("deadline", "5s").set("ignore_system_jobs", true)
 	}},
 	{Name: "few allocations", Needs: &release.FieldsOf111, add: func(_, client body) { client.set("node_max_allocs", 3) }},
 	{Name: "spare pool", Needs: &release.NodePools, add: func(_, client body) { client.set("node_pool", SparePool) }},
