@@ -1041,8 +1041,8 @@ defects:
     kind: left-too-soon
     cause: shutdown-cuts-drain-short
     releases: ">= 1.5.4, < 1.10.1"
-    upstream: "#25199"
-    reason: An agent with drain_on_shutdown exits after five seconds, whatever the drain's deadline, and its allocations are lost.
+    upstream: "#25199, #26023"
+    reason: An agent with drain_on_shutdown exits after five seconds or at a SIGPIPE, whatever the drain's deadline, and its allocations are lost.
 
   - scenario: "*"
     shows_in: Recovery/purge_during_plan

@@ -2,7 +2,6 @@ package cause
 
 import (
 	"slices"
-	"time"
 
 	"github.com/hashicorp/nomad/api"
 
@@ -39,10 +38,14 @@ var recoveryCauses = map[string]explainer{
 		})
 	}),
 
-	// An agent gives itself five seconds to leave, whatever the deadline of its drain.
+	// An agent gives up leaving after five seconds, whatever the deadline of its drain, or at any signal, even the SIGPIPE
+	// from an executor that has ended. Only then does it exit with 1.
 	"shutdown-cuts-drain-short": func(s search) bool {
-		return slices.ContainsFunc(s.Faults, func(f *history.FaultSpan) bool {
-			return f.ShutsDown && f.Host == s.v.Agent && f.From+5*time.Second <= s.v.At && s.v.At <= f.To
+		gaveUp := slices.ContainsFunc(s.Agents, func(e history.State[history.AgentEvent]) bool {
+			return e.At == s.v.At && e.Value.Host == s.v.Agent && e.Value.Detail == "exit status 1"
+		})
+		return gaveUp && slices.ContainsFunc(s.Faults, func(f *history.FaultSpan) bool {
+			return f.ShutsDown && f.Host == s.v.Agent && f.From <= s.v.At && s.v.At <= f.To
 		})
 	},
 

@@ -145,8 +145,8 @@ var otherBugs = map[string]edit{
 	"secrets-not-remounted":             noFaults,
 	"change-script-after-agent-restart": groups(func(g *api.TaskGroup) { g.Tasks[0].Templates[0].ChangeMode = new("noop") }),
 	"shutdown-cuts-drain-short": each(func(r *history.Record) {
-		if history.Value(r.Agent).Kind == history.AgentExited {
-			r.At -= 3 * time.Second
+		if r.Agent != nil && r.Agent.Kind == history.AgentExited {
+			r.Agent.Detail = "exit status 0"
 		}
 	}),
 	"plan-applied-after-purge": without(func(r history.Record) bool { return r.Gone != nil && r.Gone.Kind == history.KindJob }),
