@@ -121,11 +121,11 @@ func (w *script) setEligible(host string, eligible bool) {
 	w.settle()
 }
 
-// applyMeta takes KEY=VALUE, or a key alone to remove it.
-func (w *script) applyMeta(host, pair string) {
+// applyMeta changes the victim. It takes KEY=VALUE, or a key alone to remove it.
+func (w *script) applyMeta(pair string) {
 	key, value, isSet := strings.Cut(pair, "=")
-	w.command("node meta apply -node-id $"+host+" "+wording.Either(isSet, pair, "-unset="+key), func(steps *step.Runner, server *api.Client) error {
-		request := &api.NodeMetaApplyRequest{NodeID: nodeID(steps, host), Meta: map[string]*string{key: wording.Either(isSet, &value, nil)}}
+	w.command("node meta apply -node-id $"+victim+" "+wording.Either(isSet, pair, "-unset="+key), func(steps *step.Runner, server *api.Client) error {
+		request := &api.NodeMetaApplyRequest{NodeID: nodeID(steps, victim), Meta: map[string]*string{key: wording.Either(isSet, &value, nil)}}
 		return errorOf2(server.Nodes().Meta().Apply(request, nil))
 	})
 	w.settle()

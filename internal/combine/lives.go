@@ -81,7 +81,7 @@ var lifeScenarios = []scenario{
 			w.each(w.start)
 			for _, pairs := range [][]string{{"rack", "level=3", "added=1"}, {"rack=b", "level", "added"}} {
 				for _, pair := range pairs {
-					w.applyMeta(victim, pair)
+					w.applyMeta(pair)
 				}
 				w.restart(victim)
 				w.settle()

@@ -160,8 +160,8 @@ var userOperations = []operation{
 		w.each(func(j *job) { w.restartAlloc(j, j.Slot%2 == 0) })
 	}},
 	{name: "node-changes", about: "constraint", story: "their node's meta and eligibility change", steps: func(w *script) {
-		w.applyMeta(victim, "rack=b")
-		w.applyMeta(victim, "rack")
+		w.applyMeta("rack=b")
+		w.applyMeta("rack")
 		w.setEligible(victim, false)
 		w.each(w.stopAlloc)
 		w.setEligible(victim, true)

@@ -70,7 +70,7 @@ var repeatScenarios = []scenario{
 			}
 			w.drain(victim, time.Hour, false)
 			// Each of these has the client register again.
-			w.applyMeta(victim, "rack=b")
+			w.applyMeta("rack=b")
 			w.restart(victim)
 			w.settle()
 			w.drain(victim, time.Second, false)
