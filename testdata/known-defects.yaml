@@ -671,6 +671,15 @@ defects:
     upstream: "#17652"
     reason: During a canary, an old version's replacement goes to the new version's datacenters.
 
+  - scenario: "*"
+    shows_in: Repro/sticky_disk_keeps_datacenter
+    check: placement-fits
+    kind: [wrong-datacenter, wrong-pool]
+    cause: sticky-disk-keeps-node
+    releases: "< 1.8.18 || >= 1.9, < 1.10.6"
+    upstream: "#26662"
+    reason: A group with a sticky disk stays on its node when the job is given another datacenter or pool.
+
   - scenario: Update/check_after_update
     check: check-passes-at-first
     kind: [check-failing, wrong-deployment]
@@ -812,6 +821,16 @@ defects:
     kind: diff-omits-change
     cause: group-field-not-in-diff
     reason: A plan's diff leaves out a change to a group's spread or its max_run_duration. The docs of job plan promise a diff of the job.
+
+  - scenario: "*"
+    shows_in: Repro/plan_counts_dropped_canaries
+    check: plan-foretells
+    kind: counts-differ
+    cause: canaries-capped-at-count
+    releases: ">= 1.11"
+    reason: >-
+      A group with more canaries than instances gets only as many at a time as its count, while the plan foretells them all and as many
+      other placements as the count. The docs of job plan promise the result of a dry run of the scheduler.
 
   - scenario: "*"
     shows_in: Repro/plan_omits_migrate

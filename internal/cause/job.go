@@ -68,6 +68,14 @@ var jobCauses = map[string]explainer{
 	"group-field-not-in-diff": changesOnly(func(g *api.TaskGroup) { g.Spreads, g.MaxRunDuration = nil, nil }),
 	"migrate-not-in-diff":     changesOnly(func(g *api.TaskGroup) { g.Migrate = nil }),
 
+	// The reconciler drops the placements that are over the group's count, and still reports the canaries that it dropped.
+	"canaries-capped-at-count": func(s search) bool {
+		return matchesAt(s.Jobs.Get(s.v.JobKey()), s.v.At, func(job *history.Job) bool {
+			group := history.Value(job.Spec.LookupTaskGroup(s.v.Group))
+			return history.Value(history.Value(group.Update).Canary) > history.Value(group.Count)
+		})
+	},
+
 	// A launched job is a copy with the same ID for its scaling policy, so storing it overwrites the parent's.
 	"scaling-policy-taken-by-child": func(s search) bool {
 		return slices.ContainsFunc(s.Jobs.All, func(child *history.Series[history.Job]) bool {

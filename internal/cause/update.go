@@ -58,6 +58,12 @@ var updateCauses = map[string]explainer{
 		return job != nil && node != nil && own != nil && slices.Contains(job.Spec.Datacenters, node.Datacenter) && !slices.Contains(own.Datacenters, node.Datacenter)
 	}),
 
+	// The node of the previous allocation is tried first, and for that the job's datacenters and pool are not looked at.
+	"sticky-disk-keeps-node": onAlloc(func(s search, a *allocSeries) bool {
+		previous, disk := s.Allocs.Get(a.First().PreviousAllocation), history.Value(s.group(a).EphemeralDisk)
+		return previous != nil && previous.First().NodeID == a.First().NodeID && (history.Value(disk.Sticky) || history.Value(disk.Migrate))
+	}),
+
 	// Each canary takes the index of an old allocation, and a higher count hands that index out again.
 	"canary-index-given-again": func(s search) bool {
 		return slices.ContainsFunc(s.inScope(), func(a *allocSeries) bool {

@@ -51,10 +51,10 @@ func (w *script) prepare() {
 }
 
 func (w *script) createVolume(j *job, host string) {
-	name := j.Volume()
-	w.about(j, "volume create", w.attach(name+"-"+host+".hcl", jobfeature.VolumeHCL(name, host)), func(r request) error {
+	name, modes := j.Volume(), wording.Either(j.volumeModes == nil, jobfeature.VolumeModes, j.volumeModes)
+	w.about(j, "volume create", w.attach(name+"-"+host+".hcl", jobfeature.VolumeHCL(name, host, modes)), func(r request) error {
 		volume := &api.HostVolume{Name: name, Namespace: r.write.Namespace, PluginID: "mkdir", NodeID: nodeID(r.steps, host)}
-		for _, mode := range jobfeature.VolumeModes {
+		for _, mode := range modes {
 			volume.RequestedCapabilities = append(volume.RequestedCapabilities, &api.HostVolumeCapability{
 				AccessMode: api.HostVolumeAccessMode(mode), AttachmentMode: api.HostVolumeAttachmentModeFilesystem,
 			})

@@ -44,6 +44,8 @@ type job struct {
 	// needs and root are what it cannot do without. Features that it can do without are just left out.
 	needs *release.Feature
 	root  bool
+	// volumeModes, if set, are the only access modes that its dynamic volume offers.
+	volumeModes []string
 	// revision counts the updates that replace its allocations.
 	revision int
 }
@@ -54,7 +56,7 @@ func scenarios() (all []scenario) {
 			all = append(all, forTypes(s.joined(), "batches", finishing))
 		}
 	}
-	return slices.Concat(all, pairScenarios(), fieldScenarios(), aloneScenarios(), decisionScenarios, lifeScenarios, repeatScenarios)
+	return slices.Concat(all, pairScenarios(), fieldScenarios(), aloneScenarios(), decisionScenarios, evictionScenarios, planScenarios, lifeScenarios, clientScenarios, repeatScenarios)
 }
 
 var (

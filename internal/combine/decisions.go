@@ -64,25 +64,35 @@ var decisionScenarios = []scenario{
 		}},
 	},
 	{
-		name: "evictions", rule: "A job evicts only as much as it needs, of the lowest priority, and only where that is allowed.",
-		jobs: preemptionJobs, operation: operation{steps: func(w *script) {
-			w.only("low", w.start)
-			w.only("margin", w.plan)
-			for _, name := range []string{"margin-met", "margin-wide"} {
-				w.only(name, w.start)
-				w.only(name, w.stop)
-			}
-			w.only("mid", w.start)
-			w.only("top-system", w.start)
-			w.allowPreemption()
-			w.only("mid", func(j *job) { w.evaluate(j, false) })
-			for _, name := range []string{"top-band", "top-port", "top-batch", "close"} {
-				w.only(name, func(j *job) {
-					w.plan(j)
-					w.start(j)
-				})
-			}
-			w.only("top-system", w.stop)
+		name: "volume_modes", rule: "A job gets a dynamic volume only in an access mode that the volume offers, and only beside those that the mode allows.",
+		jobs: volumeModeJobs, operation: operation{steps: func(w *script) { w.each(w.start) }},
+	},
+	{
+		name: "tied_scores", rule: "Where an allocation and its replacement have nodes that score alike, best_score keeps the original.",
+		jobs: listed(custom("tied", service, "wildcard=dc* placement=pinned lost_after=10m", "group.constraint", `operator = "!="`)),
+		operation: operation{silences: true, steps: func(w *script) {
+			// The second client and the third have the same resources.
+			w.setEligible("c3", false)
+			w.each(w.start)
+			w.setEligible("c3", true)
+			w.cutOff(second)
+			w.heal(second)
+		}},
+	},
+	{
+		name: "shrinking", tasks: 20, rule: "A group that shrinks while it migrates, or that has more canaries than instances, ends with the right ones.",
+		jobs: listed(
+			custom("migrating", service, "count=4 migrate="+jobfeature.Outlasts), custom("migrating-pairs", service, "count=4 migrate_parallel=2 migrate="+jobfeature.Outlasts),
+			custom("outnumbered", service, "canary=manual", "group.update", "canary = 3"), custom("waiting", service, "canary=manual count=3", "group.update", "canary = 2"),
+		),
+		operation: operation{steps: func(w *script) {
+			w.each(w.start)
+			w.only("outnumbered waiting", w.replace)
+			w.only("waiting", func(j *job) { w.change(j, "count", "1") })
+			w.each(w.promote)
+			w.drain(victim, 0, false)
+			w.only("migrating", func(j *job) { w.scale(j, 2) })
+			w.only("migrating", func(j *job) { w.scale(j, 1) })
 		}},
 	},
 }
@@ -153,6 +163,7 @@ func limitJobs() (jobs []job) {
 	}
 	add("over-reserved-elsewhere", port, fmt.Sprintf(`LABEL = "http"; host_network = %q; static = %d`, jobfeature.HostNetwork, jobfeature.FirstReservedPort))
 	add("edge-memory-max", resources, fmt.Sprint("memory_max = ", 2*jobfeature.Roomy))
+	add("edge-memory-unlimited", resources, "memory_max = -1")
 	add("over-disk", "group.ephemeral_disk", "size = 2000000000")
 	add("over-cores", resources, "cores = 1000")
 	add("over-network", port, `LABEL = "http"; host_network = "absent"`)
@@ -176,6 +187,7 @@ func spreadJobs() []job {
 		custom("even", api.JobTypeService, anywhere, "spread", byDatacenter),
 		custom("targeted", api.JobTypeService, anywhere, "group.spread", byDatacenter, "group.spread.target", `LABEL = "dc2"; percent = 75`),
 		custom("implied", api.JobTypeService, anywhere, "group.spread", `attribute = "${meta.rack}"; weight = 100`, "group.spread.target", `LABEL = "c"; percent = 100`),
+		custom("shunned", api.JobTypeService, anywhere, "group.spread", byDatacenter, "group.spread.target", `LABEL = "dc2"; percent = 0`),
 		custom("missing", api.JobTypeService, anywhere, "spread", `attribute = "${meta.rack}"; weight = 30`, "group.spread", byDatacenter),
 		custom("repelled", api.JobTypeService, anywhere, "group.task.affinity", `attribute = "${node.datacenter}"; value = "dc1"; weight = -100`),
 		custom("racks", api.JobTypeService, anywhere, "constraint", `distinct_property = "${meta.rack}"`),
@@ -196,30 +208,14 @@ func shareJobs() (jobs []job) {
 	return jobs
 }
 
-// preemptionJobs are all for the victim. The low ones fill 92 % of it. No job that is evicted can evict another in turn,
-// since the order of that would be a race.
-func preemptionJobs() []job {
-	share := func(name, jobType string, priority, percent int, features string) job {
-		j := custom(name, jobType, fmt.Sprintf("priority=%d memory=%d %s", priority, jobfeature.Roomy/100*percent, features))
-		j.Job = j.With(wording.Either(jobType == api.JobTypeSystem, "constraint", "placement"), wording.Either(jobType == api.JobTypeSystem, victim, "pinned"))
-		return j
+// volumeModeJobs each have a volume that offers one access mode, and ask for that one or another.
+func volumeModeJobs() (jobs []job) {
+	for _, offered := range jobfeature.VolumeModes {
+		for _, asked := range jobfeature.VolumeModes {
+			j := custom(strings.ReplaceAll(asked+"-of-"+offered, "single-node-", ""), service, "placement=pinned count=2 dynamic_volume="+asked)
+			j.Slot, j.volumeModes, j.needs = len(jobs), []string{offered}, &release.DynamicHostVolumes
+			jobs = append(jobs, j)
+		}
 	}
-	// A task's own network is deprecated, and the only way to ask for bandwidth.
-	bandwidth := func(j job, mbits int) job {
-		j.Job = j.Edited(jobfeature.Edit{Block: "group.task.resources.network", Set: fmt.Sprint("mbits = ", mbits)})
-		return j
-	}
-	return []job{
-		share("low-small", api.JobTypeService, 10, 12, ""), share("low-large", api.JobTypeService, 10, 34, ""),
-		share("low-pair", api.JobTypeService, 15, 18, "count=2"), share("low-port", api.JobTypeService, 19, 8, "port=static"),
-		share("mid", api.JobTypeService, 80, 20, "count=2"),
-		share("top-system", api.JobTypeSystem, 89, 20, ""), share("top-port", api.JobTypeService, 80, 1, "port=static"), share("top-batch", api.JobTypeBatch, 85, 25, ""),
-		bandwidth(share("low-band-wide", api.JobTypeService, 10, 1, ""), 500), bandwidth(share("low-band-thin", api.JobTypeService, 10, 1, ""), 300),
-		bandwidth(share("top-band", api.JobTypeService, 85, 1, ""), 450),
-		// They are just under, at and over the margin by which a priority must be higher.
-		share("margin-missed", api.JobTypeSystem, 19, 10, ""), share("margin-met", api.JobTypeSystem, 20, 10, ""), share("margin-passed", api.JobTypeSystem, 21, 10, ""),
-		// It needs more than the lowest priority has, and then no longer the small ones of that.
-		share("margin-wide", api.JobTypeSystem, 89, 56, ""),
-		share("close", api.JobTypeService, 19, 10, ""),
-	}
+	return jobs
 }

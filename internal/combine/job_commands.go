@@ -2,6 +2,7 @@ package combine
 
 import (
 	"fmt"
+	"io"
 	"strings"
 
 	"github.com/hashicorp/nomad/api"
@@ -9,6 +10,7 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/jobfeature"
 	"github.com/nomade2e/nomad-e2e/internal/jobspec"
 	"github.com/nomade2e/nomad-e2e/internal/repro"
+	"github.com/nomade2e/nomad-e2e/internal/sandbox"
 	"github.com/nomade2e/nomad-e2e/internal/step"
 	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
@@ -91,6 +93,13 @@ func (w *script) dispatch(j *job, key, token string) {
 	w.about(j, "job dispatch", args, func(r request) error {
 		r.write.IdempotencyToken = token
 		return errorOf3(r.Jobs().Dispatch(name, map[string]string{key: "red"}, payload, "", r.write))
+	}).orNot()
+}
+
+func (w *script) dispatchWithPriority(j *job, priority int) {
+	name := j.Name
+	w.about(j, "job dispatch", fmt.Sprint("-detach -priority=", priority, " ", name), func(r request) error {
+		return errorOf3(r.Jobs().DispatchOpts(&api.DispatchOptions{JobID: name, Priority: priority}, r.write))
 	}).orNot()
 }
 
@@ -178,9 +187,31 @@ func (w *script) restartAlloc(j *job, allTasks bool) {
 	})
 }
 
-func (w *script) signalAlloc(j *job) {
-	w.aboutPicked(j, repro.Alloc, "alloc signal", "-s "+jobfeature.HarmlessSignal+" $it "+jobfeature.MainTask, func(r request, id string) error {
-		return r.Allocations().Signal(&api.Allocation{ID: id}, r.query, jobfeature.MainTask, jobfeature.HarmlessSignal)
+func (w *script) restartTask(j *job, task string) {
+	w.aboutPicked(j, repro.Alloc, "alloc restart", "$it "+task, func(r request, id string) error {
+		return r.Allocations().Restart(&api.Allocation{ID: id}, task, r.query)
+	})
+}
+
+// signalTask signals every task if it is given none.
+func (w *script) signalTask(j *job, task string) {
+	w.aboutPicked(j, repro.Alloc, "alloc signal", "-s "+jobfeature.HarmlessSignal+" $it "+task, func(r request, id string) error {
+		return r.Allocations().Signal(&api.Allocation{ID: id}, r.query, task, jobfeature.HarmlessSignal)
+	})
+}
+
+// leaveFile makes a file in alloc/data from inside the main task. That shows in the outcome only if the command had the task's folders.
+func (w *script) leaveFile(j *job) {
+	command := []string{sandbox.Busybox, "touch", "../alloc/data/left"}
+	w.aboutPicked(j, repro.Alloc, "alloc exec", "-i=false -task="+jobfeature.MainTask+" $it "+strings.Join(command, " "), func(r request, id string) error {
+		// With no node in the allocation, the call goes through the server.
+		return errorOf2(r.Allocations().Exec(r.steps.Context(), &api.Allocation{ID: id}, jobfeature.MainTask, false, command, strings.NewReader(""), io.Discard, io.Discard, nil, r.query))
+	})
+}
+
+func (w *script) readUsage(j *job) {
+	w.aboutPicked(j, repro.Alloc, "alloc status", "-stats $it", func(r request, id string) error {
+		return errorOf2(r.Allocations().Stats(&api.Allocation{ID: id}, r.query))
 	})
 }
 
@@ -198,6 +229,11 @@ func (w *script) pauseDeployment(j *job, pause bool) {
 
 func (w *script) failDeployment(j *job) {
 	w.aboutPicked(j, repro.Deployment, "deployment fail", "-detach $it", func(r request, id string) error { return errorOf3(r.Deployments().Fail(id, r.write)) })
+}
+
+// unblockDeployment is meant for a job in several regions, and must leave any other's deployment as it is.
+func (w *script) unblockDeployment(j *job) {
+	w.aboutPicked(j, repro.Deployment, "deployment unblock", "-detach $it", func(r request, id string) error { return errorOf3(r.Deployments().Unblock(id, r.write)) })
 }
 
 // setHealth decides the health of a job's allocation, for which the CLI has no command. The job must have only one.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/nomade2e/nomad-e2e/internal/fault"
 	"github.com/nomade2e/nomad-e2e/internal/jobfeature"
+	"github.com/nomade2e/nomad-e2e/internal/release"
 )
 
 const service, batch, sysbatch = api.JobTypeService, api.JobTypeBatch, api.JobTypeSysbatch
@@ -125,6 +126,20 @@ var lifeScenarios = []scenario{
 		operation: operation{steps: launchJobs},
 	},
 	{
+		name: "dispatch_priority", rule: "A dispatched job has the priority that was asked for, or else its parent's.",
+		jobs: func() []job {
+			j := custom("asked", batch, "parameterized=true priority=20")
+			j.needs = &release.DispatchPriority
+			return []job{j}
+		},
+		operation: operation{steps: func(w *script) {
+			w.each(w.start)
+			for _, priority := range []int{1, 100, 101} {
+				w.each(func(j *job) { w.dispatchWithPriority(j, priority) })
+			}
+		}},
+	},
+	{
 		name: "node_collection", rule: "A node that is down can be collected, and comes back with its work.",
 		jobs: listed(custom("moved", service, "service=group"), custom("kept", service, "lost_after=10m replace=false"), custom("everywhere", api.JobTypeSystem, "")),
 		operation: operation{silences: true, steps: func(w *script) {
@@ -154,6 +169,7 @@ func controlDeployments(w *script) {
 	w.only("paused", func(j *job) { w.pauseDeployment(j, false) })
 	w.only("paused failed abandoned manual groups automatic", w.replace)
 	w.only("paused", func(j *job) { w.pauseDeployment(j, true) })
+	w.only("paused failed", w.unblockDeployment)
 	w.only("groups", func(j *job) { w.promoteGroup(j, "other") })
 	w.only("manual-good", func(j *job) { w.setHealth(j, true) })
 	w.only("manual-bad", func(j *job) { w.setHealth(j, false) })

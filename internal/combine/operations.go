@@ -156,7 +156,7 @@ var userOperations = []operation{
 		w.each(w.stop)
 	}},
 	{name: "alloc-commands", story: "an allocation of theirs is signalled and restarted", steps: func(w *script) {
-		w.each(w.signalAlloc)
+		w.each(func(j *job) { w.signalTask(j, jobfeature.MainTask) })
 		w.each(func(j *job) { w.restartAlloc(j, j.Slot%2 == 0) })
 	}},
 	{name: "node-changes", about: "constraint", story: "their node's meta and eligibility change", steps: func(w *script) {

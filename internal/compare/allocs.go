@@ -12,12 +12,12 @@ import (
 
 // allocAspects are what runs, where, and why.
 var allocAspects = []aspect{
-	{name: "allocations", ofAlloc: func(in interval, s *allocSeries) {
+	{name: allocations, runs: true, ofAlloc: func(in interval, s *allocSeries) {
 		if a := s.At(in.to); !a.Ended() {
 			in.add("%s", with(a.Status(), in.versionOf(a), when(a.DeploymentStatus.Canary, "canary"), when(a.DesiredTransition.Migrate, "marked to migrate")))
 		}
 	}},
-	{name: "placed allocations", ofAlloc: func(in interval, s *allocSeries) {
+	{name: "placed allocations", runs: true, ofAlloc: func(in interval, s *allocSeries) {
 		if a := s.First(); in.holds(s.Born()) {
 			in.add("%s", with(in.reasonFor(s), when(a.DeploymentStatus.Canary, "canary")))
 		}
@@ -27,12 +27,12 @@ var allocAspects = []aspect{
 			in.add("%s: %s", s.At(at).DesiredStatus, generalise(s.At(at).DesiredDescription))
 		}
 	}},
-	{name: "ended allocations", ofAlloc: func(in interval, s *allocSeries) {
+	{name: "ended allocations", runs: true, ofAlloc: func(in interval, s *allocSeries) {
 		if a, before := s.At(in.to), s.At(in.from); a.Ended() && (before == nil || before.ClientStatus != a.ClientStatus) {
 			in.add("%s", a.ClientStatus)
 		}
 	}},
-	{name: "updates in place", ofAlloc: func(in interval, s *allocSeries) {
+	{name: "updates in place", runs: true, ofAlloc: func(in interval, s *allocSeries) {
 		if before, now := s.At(in.from), s.At(in.to); before != nil && before.Version != nil && now.Version != nil && *before.Version != *now.Version {
 			in.add("%s", before.ClientStatus)
 		}
@@ -50,12 +50,12 @@ var allocAspects = []aspect{
 			in.add("%s", wording.Either(a.Healthy(), "healthy", "unhealthy"))
 		}
 	}},
-	{name: "allocation names", ofAlloc: func(in interval, s *allocSeries) {
+	{name: "allocation names", detail: true, ofAlloc: func(in interval, s *allocSeries) {
 		if a := s.At(in.to); a.Wanted() && !a.Ended() && !a.DeploymentStatus.Canary {
 			in.add("%s", a.Name)
 		}
 	}},
-	{name: "allocation resources", ofAlloc: func(in interval, s *allocSeries) {
+	{name: "allocation resources", detail: true, ofAlloc: func(in interval, s *allocSeries) {
 		a := s.At(in.to)
 		if !a.Live() {
 			return
@@ -70,7 +70,7 @@ var allocAspects = []aspect{
 			in.in(name).add("%s", with(fmt.Sprint(task.Memory.MemoryMB, " MB"), when(cores == 0, fmt.Sprint(task.CPU.Shares, " MHz")), when(cores > 0, fmt.Sprint(cores, " cores"))))
 		}
 	}},
-	{name: "nodes of allocations", needs: inspected, ofAlloc: func(in interval, s *allocSeries) {
+	{name: "nodes of allocations", runs: true, detail: true, needs: inspected, ofAlloc: func(in interval, s *allocSeries) {
 		if a := s.At(in.to); a.Live() {
 			in.add("%s", wording.Either(in.placedByChance(a.Job()), "any of several equals", a.NodeName))
 		}

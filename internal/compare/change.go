@@ -1,36 +1,75 @@
 package compare
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
-// Change is the shifts of one aspect that show in the same jobs of the same scenarios.
-type Change struct {
-	Aspect string
-	// The new binary has less of Was, and more of Now.
+// Shifts is the values of one aspect that the new binary has less of, and more of.
+type Shifts struct {
+	Aspect   string
 	Was, Now []string
-	// Confirmed is set if each shift was confirmed somewhere. The other places then need no repeats of their own.
+}
+
+// Has reports whether a shift is one of them.
+func (s Shifts) Has(shift Shift) bool {
+	return s.Aspect == shift.Aspect && slices.Contains(wording.Either(shift.More, s.Now, s.Was), shift.Value)
+}
+
+// shiftsOf returns what some differences have, in the order of the aspects.
+func shiftsOf(differences []Difference) (all []Shifts) {
+	for _, a := range aspects {
+		values := map[bool]map[string]bool{false: {}, true: {}}
+		for _, d := range differences {
+			if d.Aspect == a.name {
+				values[d.More][d.Value] = true
+			}
+		}
+		if s := (Shifts{a.name, slices.Sorted(maps.Keys(values[false])), slices.Sorted(maps.Keys(values[true]))}); len(s.Was)+len(s.Now) > 0 {
+			all = append(all, s)
+		}
+	}
+	return all
+}
+
+// Change is one change of behaviour.
+type Change struct {
+	// Shifts is how it shows first, and Effects what else differs with it.
+	Shifts
+	Effects []Shifts
+	// JobType is set if it is a change in what runs. All that differs in its jobs from then on is then among its effects.
+	JobType string
+	// Confirmed is set if it was confirmed somewhere. The other places then need no repeats of their own.
 	Confirmed bool
-	// Differences has the best confirmed first.
-	Differences []Difference
+	// Differences are those that tell it from other changes, with the best confirmed first. Following are the rest.
+	Differences, Following []Difference
 }
 
 // Scenarios lists those that show the change.
-func (c Change) Scenarios() (names []string) {
-	for _, d := range c.Differences {
-		names = append(names, d.Scenario)
+func (c Change) Scenarios() []string {
+	return distinct(c.Differences, func(d Difference) string { return d.Scenario })
+}
+
+// Jobs lists those that show the change.
+func (c Change) Jobs() []string {
+	return distinct(c.Differences, func(d Difference) string { return d.Job })
+}
+
+func distinct(differences []Difference, of func(Difference) string) (names []string) {
+	for _, d := range differences {
+		names = append(names, of(d))
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
 }
 
-// FirstFew shortens a list of values for a summary. One task that was not started again lacks dozens of variables.
+// Subject says what has changed.
+func (c Change) Subject() string { return c.Aspect + when(c.JobType != "", " of "+c.JobType+" jobs") }
+
+// FirstFew shortens a list of values for a summary.
 func FirstFew(values []string) []string {
 	const most = 6
 	if len(values) <= most {
@@ -41,7 +80,7 @@ func FirstFew(values []string) []string {
 
 // String says in one line what changed, and where.
 func (c Change) String() string {
-	text := c.Aspect + ":"
+	text := c.Subject() + ":"
 	if len(c.Was) > 0 {
 		text += fmt.Sprintf(" less of %q", FirstFew(c.Was))
 	}
@@ -50,47 +89,6 @@ func (c Change) String() string {
 	}
 	scenarios := c.Scenarios()
 	return text + ", in " + wording.Either(len(scenarios) == 1, scenarios[0], wording.Count(len(scenarios), "scenario"))
-}
-
-// Group groups differences by what changed. Confirmed changes come first.
-func Group(differences []Difference) []Change {
-	byShift := map[Shift][]Difference{}
-	for _, d := range differences {
-		byShift[d.Shift] = append(byShift[d.Shift], d)
-	}
-	type key struct {
-		aspect, places string
-		confirmed      bool
-	}
-	changes := map[key]*Change{}
-	for _, shift := range slices.SortedFunc(maps.Keys(byShift), func(a, b Shift) int { return cmp.Compare(a.Value, b.Value) }) {
-		shown, places := byShift[shift], map[string]bool{}
-		for _, d := range shown {
-			places[d.Scenario+" "+d.Job] = true
-		}
-		k := key{shift.Aspect, strings.Join(slices.Sorted(maps.Keys(places)), "\n"), slices.ContainsFunc(shown, Difference.Confirmed)}
-		c := cmp.Or(changes[k], &Change{Aspect: k.aspect, Confirmed: k.confirmed})
-		if changes[k], c.Differences = c, append(c.Differences, shown...); shift.More {
-			c.Now = append(c.Now, shift.Value)
-		} else {
-			c.Was = append(c.Was, shift.Value)
-		}
-	}
-	var all []Change
-	for _, c := range changes {
-		slices.SortStableFunc(c.Differences, func(a, b Difference) int {
-			return cmp.Or(b.Runs-a.Runs, cmp.Compare(a.Scenario, b.Scenario), cmp.Compare(a.New.At, b.New.At))
-		})
-		all = append(all, *c)
-	}
-	order := Aspects()
-	slices.SortFunc(all, func(a, b Change) int {
-		if a.Confirmed != b.Confirmed {
-			return wording.Either(a.Confirmed, -1, 1)
-		}
-		return cmp.Or(slices.Index(order, a.Aspect)-slices.Index(order, b.Aspect), len(b.Differences)-len(a.Differences), slices.Compare(a.Was, b.Was), slices.Compare(a.Now, b.Now))
-	})
-	return all
 }
 
 // ToRepeat returns a few scenarios whose repeats would bring every unconfirmed change nearer to being settled.

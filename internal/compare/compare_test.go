@@ -115,7 +115,7 @@ func TestUpgradesFromDifferentReleasesAreNotCompared(t *testing.T) {
 
 func TestOnePlaceConfirmsAChangeAndEveryPlaceMustShowChance(t *testing.T) {
 	in := func(scenario, value string, runs int) Difference {
-		return Difference{Shift: Shift{"job status", value, true}, Scenario: scenario, Runs: runs}
+		return Difference{Shift: Shift{"task events", value, true}, Scenario: scenario, Runs: runs}
 	}
 	toRepeat := func(chance map[Shift]bool, differences ...Difference) []string {
 		return ToRepeat(Group(differences), chance, func(name string) bool { return name != "spent" })
@@ -123,7 +123,7 @@ func TestOnePlaceConfirmsAChangeAndEveryPlaceMustShowChance(t *testing.T) {
 	must.Eq(t, []string{"b"}, toRepeat(nil, in("a", "x", 1), in("b", "x", 1), in("b", "y", 1), in("c", "y", 1)))
 	must.Eq(t, []string{"c"}, toRepeat(nil, in("a", "x", 1), in("c", "x", 4)))
 	must.SliceEmpty(t, toRepeat(nil, in("a", "x", 1), in("c", "x", Runs)))
-	must.Eq(t, []string{"a", "b"}, toRepeat(map[Shift]bool{{Aspect: "job status", Value: "x"}: true}, in("a", "x", 1), in("b", "x", 1), in("spent", "x", 1)))
+	must.Eq(t, []string{"a", "b"}, toRepeat(map[Shift]bool{{Aspect: "task events", Value: "x"}: true}, in("a", "x", 1), in("b", "x", 1), in("spent", "x", 1)))
 }
 
 func TestGeneralise(t *testing.T) {

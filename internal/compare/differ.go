@@ -22,6 +22,7 @@ type Difference struct {
 	Shift
 	// Job is empty for a fact about the cluster, and Part is a group or a task.
 	Scenario, Job, Part string
+	JobType             string
 	// Old and New are a run on each binary that shows it.
 	Old, New Sample
 	// Runs is the lesser of the binaries' numbers of runs. All of them agree with it.
@@ -64,7 +65,7 @@ func Differ(scenario string, older, newer []*Outcome) Scenario {
 	}
 	s := Scenario{Chance: map[Shift]bool{}}
 	for job := range newer[0].jobs {
-		s.NewJobs = s.NewJobs || !slices.ContainsFunc(older, func(o *Outcome) bool { return o.jobs[job] })
+		s.NewJobs = s.NewJobs || !slices.ContainsFunc(older, func(o *Outcome) bool { return o.hasJob(job) })
 	}
 	facts := map[fact]bool{}
 	for _, o := range slices.Concat(older, newer) {
@@ -82,21 +83,44 @@ func Differ(scenario string, older, newer []*Outcome) Scenario {
 			shown := newer[slices.IndexFunc(newer, func(o *Outcome) bool { return o.Source == is[0].Source })]
 			is[0].After = shown.moments[f.moment].lastStep(f.job)
 			s.Differences = append(s.Differences, Difference{
-				Shift{f.aspect, f.value, is[0].Count > was[0].Count}, scenario, f.job, f.part, was[len(was)-1], is[0], min(len(was), len(is)),
+				Shift{f.aspect, f.value, is[0].Count > was[0].Count}, scenario, f.job, f.part, shown.jobs[f.job], was[len(was)-1], is[0], min(len(was), len(is)),
 			})
 		} else if !steady(was) || !steady(is) {
 			s.Chance[Shift{Aspect: f.aspect, Value: f.value}] = true
 		}
 	}
+	s.Differences = withoutDetailsOfOthers(s.Differences)
 	slices.SortFunc(s.Differences, func(a, b Difference) int {
 		return cmp.Or(cmp.Compare(a.New.At, b.New.At), cmp.Compare(a.Job, b.Job), cmp.Compare(a.Part, b.Part), cmp.Compare(a.Aspect, b.Aspect), cmp.Compare(a.Value, b.Value))
 	})
 	return s
 }
 
+// withoutDetailsOfOthers leaves out the details of a job at the moments when it has another number of allocations, or other
+// processes. A task that is missing would otherwise differ in each of its variables and mounts.
+func withoutDetailsOfOthers(differences []Difference) []Difference {
+	type jobAt struct {
+		job string
+		at  history.Time
+	}
+	moreAllocs, otherProcesses := map[jobAt]int{}, map[jobAt]bool{}
+	for _, d := range differences {
+		switch key := (jobAt{d.Job, d.New.At}); d.Aspect {
+		case allocations:
+			moreAllocs[key] += d.New.Count - d.Old.Count
+		case processes:
+			otherProcesses[key] = true
+		}
+	}
+	return slices.DeleteFunc(differences, func(d Difference) bool {
+		key := jobAt{d.Job, d.New.At}
+		return aspectNamed[d.Aspect].detail && (moreAllocs[key] != 0 || otherProcesses[key])
+	})
+}
+
 func samples(runs []*Outcome, f fact) (found []Sample) {
 	for _, o := range runs {
-		if moment, reached := o.moments[f.moment]; reached && o.jobs[f.job] && !o.blind[f.aspect] {
+		if moment, reached := o.moments[f.moment]; reached && o.hasJob(f.job) && !o.blind[f.aspect] {
 			found = append(found, Sample{Source: o.Source, At: moment.at, Count: o.counts[f]})
 		}
 	}

@@ -13,7 +13,7 @@ import (
 
 // jobAspects are what the servers say of a job.
 var jobAspects = []aspect{
-	{name: "job status", ofJob: func(in interval, s *jobSeries) {
+	{name: "job status", together: true, ofJob: func(in interval, s *jobSeries) {
 		job := s.At(in.to)
 		if job == nil {
 			in.add("deleted")
@@ -21,15 +21,15 @@ var jobAspects = []aspect{
 		}
 		in.add("%s", with(job.Status, when(job.Stop, "stopped")))
 	}},
-	{name: "job version", ofJob: func(in interval, s *jobSeries) {
+	{name: "job version", together: true, ofJob: func(in interval, s *jobSeries) {
 		if job := s.At(in.to); job != nil {
 			in.add("%s", with(fmt.Sprint(job.Version), when(job.Stable, "stable")))
 		}
 	}},
-	{name: "job summary", needs: inspected, ofJob: jobSummary},
-	{name: "deployments", ofJob: deployments},
-	{name: "placement failures", ofJob: placementFailures},
-	{name: "waiting evaluations", ofJob: func(in interval, job *jobSeries) {
+	{name: "job summary", together: true, needs: inspected, ofJob: jobSummary},
+	{name: "deployments", together: true, ofJob: deployments},
+	{name: "placement failures", together: true, ofJob: placementFailures},
+	{name: "waiting evaluations", together: true, ofJob: func(in interval, job *jobSeries) {
 		for _, s := range in.WorkOf(job.First().JobKey).Evals {
 			switch e := history.Value(s.At(in.to)); e.Status {
 			case api.EvalStatusBlocked:
@@ -39,14 +39,14 @@ var jobAspects = []aspect{
 			}
 		}
 	}},
-	{name: "services", ofAlloc: func(in interval, s *allocSeries) {
+	{name: "services", detail: true, ofAlloc: func(in interval, s *allocSeries) {
 		for _, series := range in.ServicesOf(s.First().ID) {
 			if service := series.At(in.to); service != nil {
 				in.add("%s", generalise(service.ServiceName))
 			}
 		}
 	}},
-	{name: "service tags", needs: inspected, ofAlloc: func(in interval, s *allocSeries) {
+	{name: "service tags", detail: true, needs: inspected, ofAlloc: func(in interval, s *allocSeries) {
 		for _, series := range in.ServicesOf(s.First().ID) {
 			for _, tag := range history.Value(series.At(in.to)).Tags {
 				in.add("%s", generalise(tag))
@@ -65,7 +65,9 @@ func jobSummary(in interval, job *jobSeries) {
 	if summary == nil || job.At(in.to) == nil {
 		return
 	}
-	in.add("listed as %s", summary.Status)
+	if summary.Status != job.At(in.to).Status {
+		in.add("listed as %s", summary.Status)
+	}
 	for group, counts := range summary.Groups {
 		for field, n := range reflect.ValueOf(counts).Fields() {
 			in.in(group).addTimes(int(n.Int()), "%s", field.Name)

@@ -20,12 +20,17 @@ type Outcome struct {
 	Source  string
 	counts  map[fact]int
 	moments map[string]moment
-	// jobs has the jobs that the scenario registered, or tried to.
-	jobs map[string]bool
+	// jobs has the jobs that the scenario registered, or tried to, with the type of those that were taken.
+	jobs map[string]string
 	// blind has the aspects that the history has no evidence of.
 	blind map[string]bool
 	// older is the release that an upgrade started from.
 	older string
+}
+
+func (o *Outcome) hasJob(name string) bool {
+	_, has := o.jobs[name]
+	return has
 }
 
 // moment is a settled moment of one history, with the steps since the one before.
@@ -56,17 +61,16 @@ type fact struct {
 
 // Of reduces a history.
 func Of(log *history.Log) *Outcome {
-	o := &Outcome{counts: map[fact]int{}, moments: map[string]moment{}, jobs: map[string]bool{}, blind: map[string]bool{}, older: log.OlderRelease()}
+	o := &Outcome{counts: map[fact]int{}, moments: map[string]moment{}, jobs: map[string]string{"": ""}, blind: map[string]bool{}, older: log.OlderRelease()}
 	for _, a := range aspects {
 		o.blind[a.name] = a.needs != nil && !a.needs(&log.Header)
 	}
-	for _, s := range log.Jobs.All {
-		o.jobs[jobName(s.First().JobKey)] = true
-	}
 	for _, c := range log.Commands {
-		o.jobs[jobName(c.Value.Job)] = true
+		o.jobs[jobName(c.Value.Job)] = ""
 	}
-	o.jobs[""] = true
+	for _, s := range log.Jobs.All {
+		o.jobs[jobName(s.First().JobKey)] = history.Value(history.Value(s.First().Spec).Type)
+	}
 	var last string
 	var steps []string
 	seen := map[string]int{}
@@ -125,6 +129,13 @@ type (
 // aspect is one kind of fact. Users' files name them, so none is ever renamed.
 type aspect struct {
 	name string
+	// runs is set if it says which processes there are or have been. Such an aspect has no text of Nomad's in its values,
+	// since a message that is reworded would otherwise take in every other change of every job.
+	runs bool
+	// detail is set if it says more of each live allocation or process. It is not compared where there are others of those.
+	detail bool
+	// together is set if a job's values at one moment describe one state, so that none of them changes by itself.
+	together bool
 	// needs reports whether a history has the evidence, if not all do.
 	needs     func(*history.Header) bool
 	ofCluster func(interval)
@@ -134,6 +145,17 @@ type aspect struct {
 
 // aspects is in the order in which changes are listed: what runs, and then the detail.
 var aspects = slices.Concat(allocAspects, jobAspects, taskAspects, clusterAspects)
+
+var aspectNamed = func() map[string]aspect {
+	named := map[string]aspect{}
+	for _, a := range aspects {
+		named[a.name] = a
+	}
+	return named
+}()
+
+// The aspects that count what the details are about.
+const allocations, processes = "allocations", "task processes"
 
 // Aspects lists the names of the aspects.
 func Aspects() (names []string) {

@@ -14,17 +14,17 @@ import (
 
 // taskAspects are what clients report of tasks, and what the hosts show of them.
 var taskAspects = []aspect{
-	{name: "task states", ofAlloc: func(in interval, s *allocSeries) {
+	{name: "task states", runs: true, detail: true, ofAlloc: func(in interval, s *allocSeries) {
 		for name, task := range s.At(in.to).TaskStates {
 			in.in(name).add("%s", with(task.State, when(task.Failed, "failed")))
 			in.in(name).addTimes(task.Restarts-history.Value(s.At(in.from)).TaskStates[name].Restarts, "restarted")
 		}
 	}},
 	{name: "task events", ofAlloc: taskEvents},
-	{name: "task processes", needs: witnessed, ofAlloc: eachProcess(func(in interval, _ *history.Alloc, p *history.Life) {
+	{name: processes, runs: true, needs: witnessed, ofAlloc: eachProcess(func(in interval, _ *history.Alloc, p *history.Life) {
 		in.add("%s", wording.Either(in.holds(p.Since), "new", "kept"))
 	})},
-	{name: "task mounts", needs: witnessed, ofAlloc: eachProcess(func(in interval, _ *history.Alloc, p *history.Life) {
+	{name: "task mounts", detail: true, needs: witnessed, ofAlloc: eachProcess(func(in interval, _ *history.Alloc, p *history.Life) {
 		for _, mount := range p.Mounts {
 			// What a driver hides under these depends on the kernel.
 			if !strings.HasPrefix(mount.Path, "/proc/") && !strings.HasPrefix(mount.Path, "/sys/") {
@@ -32,8 +32,8 @@ var taskAspects = []aspect{
 			}
 		}
 	})},
-	{name: "task environment", needs: hostsInspected, ofAlloc: eachProcess(environment)},
-	{name: "task limits", needs: hostsInspected, ofAlloc: eachInspection(func(in interval, a *history.Alloc, now, _ history.Inspection) {
+	{name: "task environment", detail: true, needs: hostsInspected, ofAlloc: eachProcess(environment)},
+	{name: "task limits", detail: true, needs: hostsInspected, ofAlloc: eachInspection(func(in interval, a *history.Alloc, now, _ history.Inspection) {
 		in.add("user %d", now.UID)
 		in.add("memory limit of %d MB", now.MemoryLimitMB)
 		if len(a.AllocatedResources.Cores()) == 0 {
@@ -41,7 +41,7 @@ var taskAspects = []aspect{
 		}
 		in.addTimes(len(now.Listens), "listens on a port")
 	})},
-	{name: "task files", needs: hostsInspected, ofAlloc: eachInspection(files)},
+	{name: "task files", detail: true, needs: hostsInspected, ofAlloc: eachInspection(files)},
 }
 
 // taskEvents counts those that are new in the interval. An allocation keeps only its last ten, so it reads every state.
@@ -126,7 +126,8 @@ func files(in interval, _ *history.Alloc, now, before history.Inspection) {
 		if file.Missing {
 			return "missing"
 		}
-		return with(fmt.Sprintf("mode %o, owner %d:%d", file.Perms, file.UID, file.GID), when(file.Rendered != "" && file.Rendered != file.Digest, "out of date"))
+		return with(fmt.Sprintf("mode %o, owner %d:%d", file.Perms, file.UID, file.GID),
+			when(file.Rendered != "" && file.Rendered != file.Digest, "out of date"), when(file.Has != file.Sets, "not in the environment"))
 	}
 	for i, file := range now.Templates {
 		in.add("template %s", with(describe(file), when(i < len(before.Templates) && before.Templates[i].Digest != "" && before.Templates[i].Digest != file.Digest, "changed")))

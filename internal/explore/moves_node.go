@@ -51,7 +51,7 @@ var nodeMoves = []move{
 	}},
 	{name: volumeMove, weight: 2, offers: volumes, apply: func(w *world, op Op) {
 		w.client(op.Host).hasVolume = true
-		w.cli(repro.Either, "volume", "create", "-detach", w.attach("volume-"+op.Host+".hcl", jobfeature.VolumeHCL(Job{}.Volume(), op.Host)))
+		w.cli(repro.Either, "volume", "create", "-detach", w.attach("volume-"+op.Host+".hcl", jobfeature.VolumeHCL(Job{}.Volume(), op.Host, jobfeature.VolumeModes)))
 	}},
 	// A client's configuration is a file that it starts with, so only a plan's first op can give it one.
 	{name: configureMove, offers: func(w *world) []Op {

@@ -68,6 +68,8 @@ type Command struct {
 	Count   int      `json:"Count,omitempty"`
 	Version uint64   `json:"Version,omitempty"`
 	Purge   bool     `json:"Purge,omitempty"`
+	// Priority is that which a dispatch asks for, if any.
+	Priority int `json:"Priority,omitempty"`
 
 	// ID is that of the allocation, deployment, node or volume, or of the job that a dispatch has launched.
 	ID string `json:"ID,omitempty"`

@@ -137,9 +137,12 @@ type File struct {
 	Digest  string `json:"Digest,omitempty"`
 	// Rendered is the digest of what the template gives now, if it is simple enough for the harness to render.
 	Rendered string `json:"Rendered,omitempty"`
-	Perms    uint32 `json:"Perms,omitempty"`
-	UID      int    `json:"UID,omitempty"`
-	GID      int    `json:"GID,omitempty"`
+	// Sets is the digest of the variables in a template that has env = true, and Has that of the task's values for the same names.
+	Sets  string `json:"Sets,omitempty"`
+	Has   string `json:"Has,omitempty"`
+	Perms uint32 `json:"Perms,omitempty"`
+	UID   int    `json:"UID,omitempty"`
+	GID   int    `json:"GID,omitempty"`
 	// Modified is in Unix nanoseconds by the host's clock.
 	Modified int64 `json:"Modified,omitempty"`
 }

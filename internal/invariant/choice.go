@@ -88,8 +88,9 @@ func (j *judge) judgeEviction(s *allocSeries, t history.Time) {
 		j.violate("preemption-off", t, ofAllocs(a, by.First()), "%s was evicted for %s, though preemption is off for %s jobs", a.Label(), by.First().Label(), v.kind())
 	}
 
-	// One that holds a port or a core may be the only one that will do.
-	if len(a.AllocatedResources.Shared.Ports)+len(a.AllocatedResources.Cores()) > 0 {
+	// One that holds a port, bandwidth or a core may be the only one that will do.
+	if len(a.AllocatedResources.Shared.Ports)+len(a.AllocatedResources.Cores()) > 0 ||
+		slices.ContainsFunc(own.group.Tasks, func(task *api.Task) bool { return len(history.Value(task.Resources).Networks) > 0 }) {
 		return
 	}
 	freed := usageOf(a)

@@ -46,10 +46,20 @@ func TestCommandsObeyed(t *testing.T) {
 	twice := func(second string, launches bool) func(*story) {
 		return func(s *story) { s.register(batch); dispatch(s, "web/1", true); dispatch(s, second, launches) }
 	}
+	withPriority := func(launched int) func(*story) {
+		return func(s *story) {
+			s.register(batch, func(j *api.Job, _ *api.TaskGroup) { j.ParameterizedJob = &api.ParameterizedJobConfig{} })
+			s.command(history.Command{Kind: history.DispatchJob, Job: web, ID: "web/1", Priority: 70}, func() {
+				s.about("web/1").register(batch, func(j *api.Job, _ *api.TaskGroup) { j.Priority = &launched })
+			})
+		}
+	}
 	check(t, commandsObeyed,
 		holds("one token, one job", twice("web/1", false)),
 		holds("one token, one job and another name", twice("web/2", false)),
 		broken("one token, two jobs", "same idempotency token", twice("web/2", true)),
+		holds("the priority that was asked for", withPriority(70)),
+		broken("another priority", "had asked for 70", withPriority(50)),
 	)
 }
 

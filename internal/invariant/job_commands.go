@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomade2e/nomad-e2e/internal/history"
+	"github.com/nomade2e/nomad-e2e/internal/release"
 )
 
 // This file has the part of commands-obeyed that is about the commands that write a job.
@@ -201,6 +202,8 @@ func (j *judge) judgeDispatch(c command, t history.Time) {
 		wrong("was taken, though a payload is %s", config.Payload)
 	case !maps.Equal(meta, spec.Meta) || !sameGroups(parent, spec):
 		wrong("launched %s, whose meta or groups are not those that were asked for", c.ID)
+	case c.Priority != 0 && c.Priority != *spec.Priority && j.promises(release.DispatchPriority, c.Sent):
+		wrong("launched %s with priority %d, and had asked for %d", c.ID, *spec.Priority, c.Priority)
 	}
 }
 

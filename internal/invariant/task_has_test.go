@@ -59,7 +59,15 @@ func TestTemplatesFollowed(t *testing.T) {
 	}
 	file := func(has, gives string) func(*story) { return shows(history.File{Digest: has, Rendered: gives}) }
 	old, changed, signal := file("old", "old"), file("newer", "newer"), func(s *story) { s.event("main", plainEvent(api.TaskSignaling)) }
+	variables := func(sets, has string) func(*story) {
+		return shows(history.File{Digest: sets, Rendered: sets, Sets: sets, Has: has})
+	}
+	restarting := func(s *story) { s.exit("a"); s.event("main", plainEvent(api.TaskRestarting)); s.start("a") }
 	check(t, templatesFollowed,
+		holds("new variables", follows("restart", restarting, variables("old", "old"))),
+		holds("variables of the task's own", follows("restart", restarting, variables("old", "its own"))),
+		holds("old variables with no restart", follows("noop", variables("old", "old"), variables("newer", "old"))),
+		broken("old variables after a restart", "before it changed", follows("restart", restarting, variables("old", "old"), variables("newer", "old"))),
 		holds("rendered", follows("noop", old, changed)),
 		broken("missing", "has no file", follows("noop", shows(history.File{Missing: true}))),
 		broken("another mode", "with mode 600", follows("noop", shows(history.File{Digest: "old", Rendered: "old", Perms: 0o600}))),

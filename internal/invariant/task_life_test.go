@@ -145,16 +145,18 @@ func TestHealthPaced(t *testing.T) {
 }
 
 func TestRestartHarmless(t *testing.T) {
-	away := func(e history.TaskEvent) func(*story) {
+	limited := func(_ *api.Job, g *api.TaskGroup) { g.MaxRunDuration = new(time.Second) }
+	away := func(e history.TaskEvent, edits ...specEdit) func(*story) {
 		return withOne(func(s *story) {
 			back := s.fault("stop", "c1")
 			s.agent("c1", history.AgentStarted, "1.11.3")
 			s.after(time.Second)
 			back()
 			s.after(time.Second).event("main", e)
-		})
+		}, edits...)
 	}
 	check(t, restartHarmless,
+		holds("its time is up", away(taskKilling, batch, limited)),
 		broken("a task is killed", "ran on while its agent was away", away(taskKilling)),
 		holds("a template restarts it", away(plainEvent(api.TaskRestartSignal))),
 		broken("another node", "came back as the node", func(s *story) { s.node("other", func(n *history.Node) { n.Name = "c1" }) }),

@@ -15,13 +15,14 @@ var templatesFollowed = Invariant{
 	Check: "templates-followed",
 	Rule:  "Once settled, a task's templates are rendered from its job version and today's variables, with their owner and mode, and each change is followed by its change_mode and by nothing else.",
 	Docs:  "docs/job-specification/template",
-	Kinds: []string{"file-missing", "stale-content", "wrong-content", "wrong-owner-or-mode", "change-ignored", "needless-change"},
+	Kinds: []string{"file-missing", "stale-content", "wrong-content", "wrong-owner-or-mode", "change-ignored", "needless-change", "stale-variables"},
 	needs: hostInspections,
 	settled: func(j *judge, t history.Time) {
 		for _, task := range j.inspectedTasks(t) {
 			if len(task.Templates) > 0 && j.connectedOrSkip(task.alloc, t) && !j.ranOutOfDisk(task.alloc.NodeName, 0, t) {
 				for i, file := range task.Templates {
 					task.judgeFile(j, task.spec.Templates[i], file)
+					task.judgeVariables(j, i)
 				}
 				task.judgeNeedlessChange(j)
 			}
@@ -44,6 +45,19 @@ func (task inspectedTask) judgeFile(j *judge, spec *api.Template, file history.F
 		task.violate(j, "wrong-owner-or-mode", "has %s with mode %o and owner %d:%d, which is not what job version %d says", path, file.Perms, file.UID, file.GID, task.Version.Version)
 	case file.Rendered == "":
 		j.unchecked("only Nomad can render the template %s of %s", path, task.alloc.JobID)
+	}
+}
+
+// judgeVariables expects a task that was restarted after a template changed to have that template's new variables.
+// It blames Nomad only for the values of an earlier rendering, since a task can set others itself.
+func (task inspectedTask) judgeVariables(j *judge, i int) {
+	spec, file, life := task.spec.Templates[i], task.Templates[i], j.taskOf(j.Allocs.Get(task.AllocID), task.Task)
+	if file.Has != file.Sets && history.Value(spec.ChangeMode) == "restart" && life != nil &&
+		slices.ContainsFunc(life.events, func(e event) bool {
+			return e.is(api.TaskRestarting) && e.Time > file.Modified && e.seen < task.process.Since+lateBy
+		}) &&
+		j.Inspections.Get(task.TaskKey).Ever(0, task.t, func(found *history.Inspection) bool { return fileAt(found, i).Sets == file.Has }) {
+		task.violate(j, "stale-variables", "was restarted with the variables that %s had before it changed", history.Value(spec.DestPath))
 	}
 }
 

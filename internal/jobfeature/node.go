@@ -44,6 +44,7 @@ var NodeSettings = []NodeSetting{
 	{Name: "metrics", add: func(agent, _ body) {
 		agent.block("telemetry").set("collection_interval", "1s").set("publish_allocation_metrics", true).set("publish_node_metrics", true)
 	}},
+	{Name: "trace logs", add: func(agent, _ body) { agent.set("log_level", "TRACE") }},
 	{Name: "reserved", Explored: true, add: func(_, client body) {
 		client.add("reserved").set("cpu", ReservedCPU).set("memory", ReservedMemory).set("disk", 100).set("reserved_ports", fmt.Sprint(FirstReservedPort, "-", LastReservedPort))
 	}},
@@ -93,15 +94,15 @@ func NodeHCL(names ...string) []byte {
 	return hclwrite.Format(file.Bytes())
 }
 
-// VolumeModes are the access modes of the volume that VolumeHCL writes.
+// VolumeModes are the access modes that a dynamic host volume can offer.
 var VolumeModes = of("single-node-writer single-node-single-writer single-node-multi-writer single-node-reader-only")
 
 // VolumeHCL writes a dynamic host volume on one node, for the feature dynamic_volume.
-func VolumeHCL(name, node string) []byte {
+func VolumeHCL(name, node string, modes []string) []byte {
 	file := hclwrite.NewEmptyFile()
 	volume := body{file.Body()}.set("type", "host").set("name", name).set("plugin_id", "mkdir")
 	volume.add("constraint").onNode(node)
-	for _, mode := range VolumeModes {
+	for _, mode := range modes {
 		volume.add("capability").set("access_mode", mode).set("attachment_mode", "file-system")
 	}
 	return hclwrite.Format(file.Bytes())

@@ -136,6 +136,7 @@ type request struct {
 	Target                            struct{ Group string }
 	JobVersion                        uint64
 	Payload                           []byte
+	Priority                          int
 	Meta                              map[string]*string
 	Task, TaskName                    string
 	AllTasks, All, Pause              bool
@@ -176,7 +177,7 @@ func commandOf(kind history.CommandKind, subject string, r *http.Request, body [
 	case history.StopJob:
 		c.Job, c.Purge = job, query.Get("purge") == "true"
 	case history.DispatchJob:
-		c.Job, c.Meta = job, asked.Meta
+		c.Job, c.Meta, c.Priority = job, asked.Meta, asked.Priority
 		if len(asked.Payload) > 0 {
 			c.Digest = contentDigest(asked.Payload)
 		}

@@ -1,6 +1,7 @@
 package recorder
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/hashicorp/go-envparse"
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomade2e/nomad-e2e/internal/history"
@@ -206,12 +208,28 @@ func (t inspectedTask) readFiles(h TaskHost, found *history.Inspection) error {
 		if text, ok := t.render(template); ok && paths[i] != "" {
 			file.Rendered = contentDigest(text)
 		}
+		if history.Value(template.Envvars) {
+			file.Sets, file.Has = t.variablesOf(read[paths[i]].Content)
+		}
 		found.Templates = append(found.Templates, file)
 	}
 	if t.spec.DispatchPayload != nil {
 		found.Payload = new(describe(paths[len(paths)-1]))
 	}
 	return err
+}
+
+// variablesOf returns the digests of the variables that a file sets, and of the task's own values for them.
+func (t inspectedTask) variablesOf(content []byte) (sets, has string) {
+	inFile, err := envparse.Parse(bytes.NewReader(content))
+	if err != nil || len(inFile) == 0 {
+		return "", ""
+	}
+	inTask := map[string]string{}
+	for name := range inFile {
+		inTask[name] = t.Env[name]
+	}
+	return itemsDigest(inFile), itemsDigest(inTask)
 }
 
 func contentDigest(content []byte) string {

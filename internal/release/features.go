@@ -32,6 +32,7 @@ var (
 	DisconnectBlock      = feature("the disconnect block", ">= 1.8")
 	CheckIDs             = feature("the IDs that Nomad service checks have today", ">= 1.9.6")
 	DynamicHostVolumes   = feature("dynamic host volumes", ">= 1.10")
+	DispatchPriority     = feature("a dispatch with a priority of its own", ">= 1.10.1")
 	SystemDeployments    = feature("deployments of system jobs", ">= 1.11")
 )
 

@@ -38,14 +38,20 @@ func ComparisonText(c verdict.Comparison) string {
 			line("\n%s (%d); - is what %s has less of, and + more", title, len(changes), c.New.Label())
 		}
 		for _, change := range changes[:min(most, len(changes))] {
-			line("  %s, in %s", change.Aspect, wording.Count(len(change.Scenarios()), "scenario"))
+			line("  %s, in %s", change.Subject(), wording.Count(len(change.Scenarios()), "scenario"))
 			for _, value := range compare.FirstFew(change.Was) {
 				line("    - %.200s", value)
 			}
 			for _, value := range compare.FirstFew(change.Now) {
 				line("    + %.200s", value)
 			}
+			if len(change.Effects) > 0 {
+				line("    with %s", clip(effects(change), 300))
+			}
 			line("    as in %.200s", example(change))
+			if defect := defectBehind(c, change); defect != "" {
+				line("    %s", clip(defect, 300))
+			}
 		}
 		if len(changes) > most {
 			line("  and %d more", len(changes)-most)
@@ -77,6 +83,52 @@ func example(change compare.Change) string {
 	return fmt.Sprintf("%s, after %q", strings.Join(strings.Fields(d.Scenario+" "+d.Job+" "+d.Part), " "), d.New.After)
 }
 
+// effects gives the values of a change's first few effects, which say the most, and only names the others.
+func effects(change compare.Change) string {
+	const spelledOut = 3
+	var parts []string
+	for i, effect := range change.Effects {
+		var values []string
+		for _, value := range effect.Was {
+			values = append(values, "-"+value)
+		}
+		for _, value := range effect.Now {
+			values = append(values, "+"+value)
+		}
+		parts = append(parts, effect.Aspect+wording.Either(i < spelledOut, " ("+clip(strings.Join(values, "; "), 70)+")", ""))
+	}
+	return strings.Join(parts, ", ")
+}
+
+// defectBehind names a known defect that only one of the binaries shows in the job of a change's example, and of several
+// the nearest in time. Most changes between releases are the fixes of those.
+func defectBehind(c verdict.Comparison, change compare.Change) string {
+	d := change.Differences[0]
+	defectsOf := func(run *verdict.Run) (found []verdict.Violation) {
+		for _, result := range run.Of(d.Scenario) {
+			for _, v := range result.Violations {
+				// A packed scenario's defect may be that of any other job.
+				if v.Known != nil && (result.Family() != verdict.GeneratedFamily || d.IsAbout(history.JobKey{Namespace: v.Namespace, ID: v.Job})) {
+					found = append(found, v)
+				}
+			}
+		}
+		return found
+	}
+	onlyIn := func(run, other *verdict.Run, at history.Time) string {
+		others := defectsOf(other)
+		own := slices.DeleteFunc(defectsOf(run), func(v verdict.Violation) bool {
+			return slices.ContainsFunc(others, func(o verdict.Violation) bool { return *o.Known == *v.Known })
+		})
+		if len(own) == 0 {
+			return ""
+		}
+		nearest := slices.MinFunc(own, func(a, b verdict.Violation) int { return cmp.Compare((a.At - at).Abs(), (b.At - at).Abs()) })
+		return fmt.Sprintf("where only %s shows a known defect: %s", run.Label(), *nearest.Known)
+	}
+	return cmp.Or(onlyIn(c.Old, c.New, d.Old.At), onlyIn(c.New, c.Old, d.New.At))
+}
+
 // nextSteps says how to accept each confirmed change, and how to settle the rest. block marks text that is to be copied.
 func nextSteps(c verdict.Comparison, block func(string) string) (text string) {
 	if confirmed := c.Confirmed(); len(confirmed) > 0 {
@@ -101,20 +153,23 @@ func nextSteps(c verdict.Comparison, block func(string) string) (text string) {
 
 // acceptEntry writes an entry of a known-defects file. YAML reads the escapes of a Go string.
 func acceptEntry(change compare.Change) string {
-	entry := "  - change: " + change.Aspect + "\n"
-	for _, key := range []struct {
-		name   string
-		values []string
-	}{{"was", change.Was}, {"now", change.Now}, {"scenario", change.Scenarios()}} {
+	list := func(before, key string, values []string, after string) string {
 		var quoted []string
-		for _, value := range key.values {
+		for _, value := range values {
 			quoted = append(quoted, strconv.Quote(value))
 		}
-		if len(quoted) > 0 {
-			entry += fmt.Sprintf("    %s: [%s]\n", key.name, strings.Join(quoted, ", "))
-		}
+		return wording.Either(quoted == nil, "", before+key+": ["+strings.Join(quoted, ", ")+"]"+after)
 	}
-	return entry + "    reason: This change is intended.\n"
+	entry := "  - change: " + change.Aspect + "\n" + list("    ", "was", change.Was, "\n") + list("    ", "now", change.Now, "\n") + list("    ", "scenario", change.Scenarios(), "\n")
+	// One allocation more or less is too common a difference to be accepted for a whole packed cluster.
+	if change.JobType != "" {
+		entry += list("    ", "jobs", change.Jobs(), "\n")
+	}
+	entry += "    reason: This change is intended.\n" + wording.Either(change.Effects == nil, "", "    effects:\n")
+	for _, effect := range change.Effects {
+		entry += "      - {change: " + effect.Aspect + list(", ", "was", effect.Was, "") + list(", ", "now", effect.Now, "") + "}\n"
+	}
+	return entry
 }
 
 // settleCommand repeats the open scenarios into a new folder inside the candidate's, where they count together with it.
@@ -150,15 +205,20 @@ func ComparisonJSON(c verdict.Comparison) ([]byte, error) {
 		Part     string       `json:"part,omitempty"`
 		After    string       `json:"after"`
 		At       history.Time `json:"at"`
+		Change   string       `json:"change"`
 		Value    string       `json:"value"`
 		Old      int          `json:"old"`
 		New      int          `json:"new"`
 		Runs     int          `json:"runs"`
 	}
+	type shifts struct {
+		Aspect string   `json:"change"`
+		Was    []string `json:"was,omitempty"`
+		Now    []string `json:"now,omitempty"`
+	}
 	type change struct {
-		Change    string   `json:"change"`
-		Was       []string `json:"was,omitempty"`
-		Now       []string `json:"now,omitempty"`
+		shifts
+		Effects   []shifts `json:"effects,omitempty"`
 		Confirmed bool     `json:"confirmed"`
 		Accepted  string   `json:"accepted,omitempty"`
 		Scenarios []string `json:"scenarios"`
@@ -167,10 +227,14 @@ func ComparisonJSON(c verdict.Comparison) ([]byte, error) {
 	changes := []change{}
 	add := func(one compare.Change, accepted string) {
 		var places []place
-		for _, d := range one.Differences {
-			places = append(places, place{d.Scenario, d.Job, d.Part, d.New.After, d.New.At, d.Value, d.Old.Count, d.New.Count, d.Runs})
+		for _, d := range slices.Concat(one.Differences, one.Following) {
+			places = append(places, place{d.Scenario, d.Job, d.Part, d.New.After, d.New.At, d.Aspect, d.Value, d.Old.Count, d.New.Count, d.Runs})
 		}
-		changes = append(changes, change{one.Aspect, one.Was, one.Now, one.Confirmed, accepted, one.Scenarios(), places})
+		var following []shifts
+		for _, effect := range one.Effects {
+			following = append(following, shifts(effect))
+		}
+		changes = append(changes, change{shifts(one.Shifts), following, one.Confirmed, accepted, one.Scenarios(), places})
 	}
 	for _, one := range c.Changes {
 		add(one, "")

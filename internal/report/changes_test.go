@@ -26,8 +26,8 @@ func comparisonOf(t *testing.T, runs int) verdict.Comparison {
 func TestTheEntryToPasteSaysWhatChanged(t *testing.T) {
 	defects, err := verdict.ParseDefects([]byte("defects:\n"+acceptEntry(comparisonOf(t, compare.Runs).Changes[0])), []string{"Drain/a.b", "Generated/c"})
 	must.NoError(t, err)
-	must.Eq(t, "task events", defects[0].Change)
-	must.Eq(t, [][]string{{"Killed"}, {hostileValue}, {"Drain/a.b", "Generated/c"}}, [][]string{defects[0].Was, defects[0].Now, defects[0].ShowsIn})
+	must.Eq(t, "task events", defects[0].Shifts[0].Aspect)
+	must.Eq(t, [][]string{{"Killed"}, {hostileValue}, {"Drain/a.b", "Generated/c"}}, [][]string{defects[0].Shifts[0].Was, defects[0].Shifts[0].Now, defects[0].ShowsIn})
 }
 
 func TestAnOpenComparisonSaysHowToSettleIt(t *testing.T) {
@@ -56,4 +56,15 @@ func TestAValueStaysText(t *testing.T) {
 	must.NoError(t, json.Unmarshal(text, &parsed))
 	must.Eq(t, "changed", parsed.Answer)
 	must.Eq(t, []string{hostileValue}, parsed.Changes[0].Now)
+}
+
+func TestTheEntryOfAChangeInWhatRunsHasItsJobsAndEffects(t *testing.T) {
+	in := func(aspect, value string) compare.Difference {
+		return compare.Difference{Shift: compare.Shift{Aspect: aspect, Value: value}, Scenario: "Drain/a", Job: "web in team", JobType: "batch"}
+	}
+	change := compare.Group([]compare.Difference{in("allocations", "run/running"), in("task events", hostileValue)})[0]
+	defects, err := verdict.ParseDefects([]byte("defects:\n"+acceptEntry(change)), nil)
+	must.NoError(t, err)
+	must.Eq(t, []compare.Shifts{{Aspect: "allocations", Was: []string{"run/running"}}, {Aspect: "task events", Was: []string{hostileValue}}}, defects[0].Shifts)
+	must.Eq(t, []string{"web in team"}, defects[0].ChangedJobs)
 }

@@ -218,6 +218,6 @@ func outcomesOf(run *Run) map[string]bySetting {
 }
 
 func (d Defect) acceptsDifference(diff compare.Difference) bool {
-	return d.Change == diff.Aspect && (d.names(diff.Scenario) || d.Scenario == AnyScenario && d.ShowsIn == nil) &&
-		(diff.More && slices.Contains(d.Now, diff.Value) || !diff.More && slices.Contains(d.Was, diff.Value))
+	return slices.ContainsFunc(d.Shifts, func(s compare.Shifts) bool { return s.Has(diff.Shift) }) &&
+		(d.names(diff.Scenario) || d.Scenario == AnyScenario && d.ShowsIn == nil) && (d.ChangedJobs == nil || slices.Contains(d.ChangedJobs, diff.Job))
 }

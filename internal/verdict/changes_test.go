@@ -46,6 +46,9 @@ func TestGateOnChanges(t *testing.T) {
 		"accepted in a list":         {older: often("running"), newer: often("dead"), users: accepts + ", scenario: [Drain/b, Drain/a]", says: "because"},
 		"accepted, and not repeated": {older: often("running")[:1], newer: often("dead")[:1], thorough: true, users: accepts, says: "because"},
 		"accepted elsewhere":         {older: often("running"), newer: often("dead"), users: accepts + ", scenario: [Drain/b]", status: 1},
+		"accepted for its job":       {older: often("running"), newer: often("dead"), users: accepts + ", jobs: [web]", says: "because"},
+		"accepted for another job":   {older: often("running"), newer: often("dead"), users: accepts + ", jobs: [api]", status: 1},
+		"accepted as an effect":      {older: often("running"), newer: often("dead"), users: "change: allocations, was: [a], effects: [{" + accepts + "}]", says: "because"},
 		"another value":              {older: often("running"), newer: often("pending"), users: accepts, status: 1, says: `more of ["pending"]`},
 		"the other way":              {older: often("dead"), newer: often("running"), users: accepts, status: 1},
 		"expired":                    {older: often("running"), newer: often("dead"), users: accepts + ", expires: 2020-01-01", status: 1},
@@ -88,8 +91,12 @@ func TestOnlyLikeIsComparedWithLike(t *testing.T) {
 
 func TestAChangeEntryIsChecked(t *testing.T) {
 	for keys, want := range map[string]string{
-		"change: colour, now: [a]":               `"colour" is none of`,
-		"change: job status":                     "change goes with was, now or both",
+		"change: colour, now: [a]": `"colour" is none of`,
+		"change: job status":       "change goes with was, now or both",
+		"jobs: [a]":                "jobs goes with change",
+		"change: job status, now: [a], effects: [{change: services}]": "change goes with was, now or both",
+		"change: job status, now: [a], effects: [{reason: a}]":        "the keys of an effect",
+		"change: job status, now: [a], effects: a":                    "must be a list",
 		"now: [a]":                               "change goes with was, now or both",
 		"change: job status, now: [a], check: b": "takes no key",
 	} {

@@ -9,6 +9,7 @@ import (
 
 	nomade2e "github.com/nomade2e/nomad-e2e"
 	"github.com/nomade2e/nomad-e2e/internal/cause"
+	"github.com/nomade2e/nomad-e2e/internal/compare"
 	"github.com/nomade2e/nomad-e2e/internal/history"
 	"github.com/nomade2e/nomad-e2e/internal/release"
 	"github.com/nomade2e/nomad-e2e/internal/userfile"
@@ -35,9 +36,9 @@ type Defect struct {
 	Signs                []string
 	// Says is part of a message. If it is set, it and Signs only match the explorer's findings, and narrow nothing.
 	Says string
-	// Change is an aspect of the outcomes. Such an entry accepts less of Was and more of Now there, and no violation.
-	Change   string
-	Was, Now []string
+	// Shifts is set for an entry that accepts a change of the outcomes, and its effects, in ChangedJobs or in any. It accepts no violation.
+	Shifts      []compare.Shifts
+	ChangedJobs []string
 
 	Note
 	Intermittent bool
@@ -110,7 +111,7 @@ func (d Defect) accepts(scenario string, v Violation, log *history.Log) bool {
 	// The name of an own check, such as expect-1, means something different in each scenario.
 	inScenario := d.names(scenario) || d.Scenario == AnyScenario && (!v.Own() || d.ShowsIn == nil)
 	switch {
-	case d.Change != "" || !d.hasCheck(v.Check) || !d.hasClients(log):
+	case d.Shifts != nil || !d.hasCheck(v.Check) || !d.hasClients(log):
 		return false
 	case d.Says != "":
 		return inScenario || strings.HasPrefix(scenario, ExploreFamily+"/") && strings.Contains(v.Message, d.Says) && hasSigns

@@ -34,11 +34,13 @@ type (
 		Check, Kind, Cause, Job, Agent, Function yaml.Node
 		Signs, Says, Releases, Clients           yaml.Node
 		Reason, Upstream, Intermittent, Expires  yaml.Node
-		Change, Was, Now                         yaml.Node
+		Change, Was, Now, Jobs                   yaml.Node
+		Effects                                  []fileEffect
 	}
+	fileEffect struct{ Change, Was, Now yaml.Node }
 )
 
-const entryKeys = "scenario, shows_in, check, kind, cause, job, agent, function, signs, says, releases, clients, reason, upstream, intermittent, expires, change, was, now"
+const entryKeys = "scenario, shows_in, check, kind, cause, job, agent, function, signs, says, releases, clients, reason, upstream, intermittent, expires, change, was, now, jobs, effects"
 
 // ParseDefects reads a known-defects file. An error in an entry names its line.
 func ParseDefects(text []byte, scenarios []string) (Defects, error) {
@@ -70,6 +72,8 @@ var decoderErrors = []struct {
 	plain   string
 }{
 	{regexp.MustCompile(`field (.*) not found in type .*fileEntry`), `unknown key "$1": the keys are ` + entryKeys},
+	{regexp.MustCompile(`field (.*) not found in type .*fileEffect`), `unknown key "$1": the keys of an effect are change, was, now`},
+	{regexp.MustCompile(`cannot (unmarshal|construct) .*fileEffect`), "effects must be a list, whose items have the keys change, was, now"},
 	{regexp.MustCompile(`field (.*) not found in type .*`), `unknown key "$1": the keys are format, defects`},
 	{regexp.MustCompile(`mapping key "(.*)" already defined.*`), "$1 is given twice"},
 	{regexp.MustCompile(`cannot (unmarshal|construct) .* into \[\].*`), `defects must be a list, with "- " before each entry`},
@@ -106,8 +110,8 @@ func decodeDefects(text []byte) (file defectsFile, err error) {
 func (e fileEntry) position(index int) string {
 	var lines []int
 	for _, field := range reflect.ValueOf(e).Fields() {
-		if line := field.Interface().(yaml.Node).Line; line > 0 {
-			lines = append(lines, line)
+		if node, _ := field.Interface().(yaml.Node); node.Line > 0 {
+			lines = append(lines, node.Line)
 		}
 	}
 	if lines == nil {
@@ -127,8 +131,12 @@ func (e fileEntry) parse(r valueReader, scenarios []string) (d Defect, err error
 		_, err := path.Match(pattern, "")
 		return err
 	}
-	d.Change, d.Was, d.Now = r.text("change", e.Change, oneOf(compare.Aspects())), r.list("was", e.Was, nil), r.list("now", e.Now, nil)
-	if d.Change != "" && e.Scenario.Kind == yaml.SequenceNode {
+	if !e.Change.IsZero() || !e.Was.IsZero() || !e.Now.IsZero() || e.Effects != nil {
+		for _, s := range append([]fileEffect{{e.Change, e.Was, e.Now}}, e.Effects...) {
+			d.Shifts = append(d.Shifts, compare.Shifts{Aspect: r.text("change", s.Change, oneOf(compare.Aspects())), Was: r.list("was", s.Was, nil), Now: r.list("now", s.Now, nil)})
+		}
+	}
+	if d.ChangedJobs = r.list("jobs", e.Jobs, nil); d.Shifts != nil && e.Scenario.Kind == yaml.SequenceNode {
 		d.Scenario, d.ShowsIn = AnyScenario, r.list("scenario", e.Scenario, isScenario)
 	} else {
 		d.Scenario, d.ShowsIn = r.text("scenario", e.Scenario, isScenario), r.list("shows_in", e.ShowsIn, isScenario)
@@ -173,11 +181,13 @@ func (d Defect) validate() error {
 		return errors.New("the entry has no scenario")
 	case d.Reason == "":
 		return errors.New("the entry has no reason")
-	case (d.Change == "") != (d.Was == nil && d.Now == nil):
+	case slices.ContainsFunc(d.Shifts, func(s compare.Shifts) bool { return s.Aspect == "" || s.Was == nil && s.Now == nil }):
 		return errors.New("change goes with was, now or both")
-	case d.Change != "" && (len(d.Checks)+len(d.Kinds)+len(d.Signs) > 0 || cmp.Or(d.Cause, d.Job, d.Agent, d.Function, d.Says, d.Clients.String()) != ""):
+	case d.ChangedJobs != nil && d.Shifts == nil:
+		return errors.New("jobs goes with change; for a violation, the key is job")
+	case d.Shifts != nil && (len(d.Checks)+len(d.Kinds)+len(d.Signs) > 0 || cmp.Or(d.Cause, d.Job, d.Agent, d.Function, d.Says, d.Clients.String()) != ""):
 		return errors.New("an entry with change accepts no violation, and takes no key that is about one")
-	case d.Scenario == AnyScenario && d.Checks == nil && d.Change == "":
+	case d.Scenario == AnyScenario && d.Checks == nil && d.Shifts == nil:
 		return errors.New("an entry for every scenario must name a check")
 	case d.ShowsIn != nil && d.Scenario != AnyScenario:
 		return errors.New(`shows_in goes with scenario: "*"`)

@@ -99,6 +99,7 @@ var otherBugs = map[string]edit{
 		j.Affinities, j.Spreads, j.TaskGroups[0].Affinities, j.TaskGroups[0].Spreads = nil, nil, nil, nil
 	}),
 	"old-version-placed-in-new-datacenters": nodes(func(n *history.Node) { n.Datacenter = strings.Replace(n.Datacenter, "dc2", "dc3", 1) }),
+	"sticky-disk-keeps-node":                groups(func(g *api.TaskGroup) { g.EphemeralDisk = nil }),
 	"check-not-interpolated":                plainCheck,
 	"check-not-interpolated-after-update":   plainCheck,
 	"restart-policy-changed-in-place":       groups(func(g *api.TaskGroup) { g.Tasks[0].RestartPolicy = nil }),
@@ -124,6 +125,7 @@ var otherBugs = map[string]edit{
 	"migrate-not-in-diff": jobs(func(j *api.Job) {
 		j.TaskGroups[0].Meta = map[string]string{"version": fmt.Sprint(history.Value(j.Version))}
 	}),
+	"canaries-capped-at-count":         groups(func(g *api.TaskGroup) { g.Update.Canary = g.Count }),
 	"check-id-changed-by-upgrade":      groups(func(g *api.TaskGroup) { g.Services = nil }),
 	"scaling-policy-taken-by-child":    jobs(func(j *api.Job) { j.ParentID = nil }),
 	"network-of-another-group-checked": groups(func(g *api.TaskGroup) { g.Networks = nil }),
