@@ -62,7 +62,12 @@ func TestTemplatesFollowed(t *testing.T) {
 	variables := func(sets, has string) func(*story) {
 		return shows(history.File{Digest: sets, Rendered: sets, Sets: sets, Has: has})
 	}
-	restarting := func(s *story) { s.exit("a"); s.event("main", plainEvent(api.TaskRestarting)); s.start("a") }
+	restarting := func(s *story) {
+		s.exit("a")
+		s.event("main", plainEvent(api.TaskRestarting))
+		s.spawn("a")
+		s.event("main", taskStarted)
+	}
 	check(t, templatesFollowed,
 		holds("new variables", follows("restart", restarting, variables("old", "old"))),
 		holds("variables of the task's own", follows("restart", restarting, variables("old", "its own"))),
