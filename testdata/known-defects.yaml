@@ -824,13 +824,14 @@ defects:
 
   - scenario: "*"
     shows_in: Repro/plan_counts_dropped_canaries
-    check: plan-foretells
-    kind: counts-differ
+    check: [plan-foretells, indexes-distinct]
+    kind: [counts-differ, out-of-range]
     cause: canaries-capped-at-count
     releases: ">= 1.11"
     reason: >-
       A group with more canaries than instances gets only as many at a time as its count, while the plan foretells them all and as many
-      other placements as the count. The docs of job plan promise the result of a dry run of the scheduler.
+      other placements as the count. The later canaries repeat a name, and one beyond the count can be the one that stays.
+      The docs of job plan promise the result of a dry run of the scheduler.
 
   - scenario: "*"
     shows_in: Repro/plan_omits_migrate

@@ -63,6 +63,7 @@ func TestTemplatesFollowed(t *testing.T) {
 		return shows(history.File{Digest: sets, Rendered: sets, Sets: sets, Has: has})
 	}
 	restarting := func(s *story) {
+		s.event("main", plainEvent(api.TaskRestartSignal))
 		s.exit("a")
 		s.event("main", plainEvent(api.TaskRestarting))
 		s.spawn("a")
