@@ -7,22 +7,26 @@ export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 
-.PHONY: e2e generated test lint check-terraform check-vagrant nightly nightly-local nightly-programs vagrant-e2e
+.PHONY: e2e runtimes generated test lint check-terraform check-vagrant nightly nightly-local nightly-programs vagrant-e2e
 .PHONY: bugs track-record promises measure-programs bench soak bench-judge dist
 
 # Run the catalogue. Pass flags for go test in ARGS, such as ARGS=-short.
 e2e:
-	@scripts/setup clusters
+	@scripts/setup clusters runtimes
 	go test ./e2e -tags e2e -v -timeout 60m $(ARGS)
+
+# Get Docker and the CNI plugins for local clusters. No engine is started on this machine.
+runtimes:
+	@scripts/setup clusters runtimes
 
 # Run a part of the generated scenarios. NOMAD_E2E_PROFILE=release make e2e runs them all.
 generated:
-	@scripts/setup clusters
+	@scripts/setup clusters runtimes
 	NOMAD_E2E_PROFILE=release go test ./e2e -tags e2e -v -run 'TestGenerated/^(batches_drain|fields_of_template|limits|back_off)$$' $(ARGS)
 
 # Run the harness's own tests. One package at a time, since some start clusters.
 test:
-	@scripts/setup clusters tests terraform sshhosts
+	@scripts/setup clusters runtimes tests terraform sshhosts
 	go test -race -p 1 -timeout 30m ./... $(ARGS)
 
 lint:
@@ -32,7 +36,7 @@ lint:
 	GOOS=darwin go vet -tags e2e ./...
 	golangci-lint run
 	golangci-lint run --build-tags e2e
-	shellcheck .ci/run scripts/* terraform/modules/nomad/scripts/*.sh internal/cmd/sshhosts/*.sh vagrant/*.sh
+	shellcheck .ci/run scripts/* terraform/modules/nomad/scripts/*.sh internal/cmd/sshhosts/*.sh internal/runtimes/*.sh vagrant/*.sh
 	shellcheck --shell sh testdata/jobs/task.sh
 	shellcheck --shell bash internal/host/keeper.bash
 	CHECKPOINT_DISABLE=1 terraform fmt -check -diff -recursive terraform internal/cmd/nightly/testdata
@@ -51,7 +55,7 @@ PROGRAMS := .tools/programs
 NIGHTLY = $(PROGRAMS)/nightly -harness $(PROGRAMS)/nomad-e2e $(if $(filter undefined,$(origin BASELINE)),,-baseline "$$BASELINE")
 
 nightly-programs:
-	@scripts/setup terraform $(if $(filter Linux,$(shell uname)),clusters)
+	@scripts/setup terraform $(if $(filter Linux,$(shell uname)),clusters runtimes)
 	go build -o $(PROGRAMS)/ ./cmd/nomad-e2e ./internal/cmd/nightly ./internal/cmd/sshhosts
 
 # Provision machines, run the catalogue on them, destroy them, and gate.
@@ -72,12 +76,12 @@ vagrant-e2e:
 
 # Check each known bug on a release where it fails and on one where it holds.
 bugs:
-	@scripts/setup clusters
+	@scripts/setup clusters runtimes
 	go run ./internal/cmd/record bugs
 
 # Run the catalogue on every tracked release, and rewrite docs/track-record.md.
 track-record:
-	@scripts/setup clusters
+	@scripts/setup clusters runtimes
 	go run ./internal/cmd/record track
 
 # Rewrite docs/promises.md from the scenarios' rules.
@@ -88,7 +92,7 @@ promises:
 MEASURE = $(PROGRAMS)/measure -harness $(PROGRAMS)/nomad-e2e $(ARGS)
 
 measure-programs:
-	@scripts/setup clusters
+	@scripts/setup clusters runtimes
 	go build -o $(PROGRAMS)/ ./cmd/nomad-e2e ./internal/cmd/measure
 
 # Time runs, clusters and faults, and rewrite testdata/seconds.json.

@@ -10,7 +10,7 @@ import (
 
 // Families returns the whole catalogue.
 func Families() []Family {
-	return []Family{Reconnect, Failover, Recovery, Upgrade, Drain, Update, VolumeMount, Overlap, SystemDC, Repro, Generated}
+	return []Family{Reconnect, Failover, Recovery, Upgrade, Drain, Update, VolumeMount, Overlap, SystemDC, Docker, Repro, Generated}
 }
 
 // outlasts is a timer that is longer than any scenario, and that Settle does not wait for.

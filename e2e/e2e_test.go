@@ -19,5 +19,6 @@ func TestUpdate(t *testing.T)      { e2eutil.Run(t, Update) }
 func TestFailover(t *testing.T)    { e2eutil.Run(t, Failover) }
 func TestRecovery(t *testing.T)    { e2eutil.Run(t, Recovery) }
 func TestUpgrade(t *testing.T)     { e2eutil.Run(t, Upgrade) }
+func TestDocker(t *testing.T)      { e2eutil.Run(t, Docker) }
 func TestRepro(t *testing.T)       { e2eutil.Run(t, Repro) }
 func TestGenerated(t *testing.T)   { e2eutil.Run(t, Generated) }

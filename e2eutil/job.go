@@ -18,6 +18,7 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/history"
 	"github.com/nomade2e/nomad-e2e/internal/jobspec"
 	"github.com/nomade2e/nomad-e2e/internal/recorder"
+	"github.com/nomade2e/nomad-e2e/internal/runtimes"
 	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
@@ -29,6 +30,8 @@ type Job struct {
 	c *Cluster
 	// spec is what is registered next.
 	spec *api.Job
+	// inDocker is set if its tasks are to run in containers.
+	inDocker bool
 	// versions has what each version was registered from.
 	versions map[uint64]*api.Job
 	// Steps that run together may both set these.
@@ -37,7 +40,7 @@ type Job struct {
 }
 
 // Run registers one of the jobspecs in testdata/jobs, by its name: service,
-// batch, system, sysbatch, mounts or proxy.
+// batch, system, sysbatch, mounts or proxy. With [Needs.Docker], its tasks run in containers.
 func (c *Cluster) Run(name string, options ...Option) *Job {
 	job := c.Prepare(name, options...)
 	job.Update()
@@ -47,7 +50,9 @@ func (c *Cluster) Run(name string, options ...Option) *Job {
 // Prepare is Run without the registration.
 func (c *Cluster) Prepare(name string, options ...Option) *Job {
 	jobs, _ := fs.Sub(nomade2e.Jobs, "testdata/jobs") // it fails only for an invalid path
-	return c.PrepareFrom(jobs, name+".nomad.hcl", options...)
+	job := c.PrepareFrom(jobs, name+".nomad.hcl", options...)
+	job.inDocker = c.steps.Needs.Docker
+	return job
 }
 
 // PrepareFrom is Prepare for a jobspec of your own, whose first group must have
@@ -237,7 +242,16 @@ func (j *Job) fitted() *api.Job {
 		}
 	}
 	j.c.skipIfUnsafe(j.c.steps.Fit.JobHazard(j.spec))
-	job, err := j.c.steps.Fit.Job(j.spec)
+	job, err := jobspec.Clone(j.spec)
+	j.c.steps.Must(err)
+	for _, group := range job.TaskGroups {
+		for _, task := range group.Tasks {
+			if j.inDocker {
+				runtimes.InContainer(task, group, runtimes.Image)
+			}
+		}
+	}
+	job, err = j.c.steps.Fit.Job(job)
 	j.c.steps.Must(err)
 	// A server's refusal can quote a job that never gets into the history.
 	j.c.steps.Text.Job(job)

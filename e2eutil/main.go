@@ -12,7 +12,6 @@ import (
 
 	"github.com/nomade2e/nomad-e2e/internal/report"
 	"github.com/nomade2e/nomad-e2e/internal/runner"
-	"github.com/nomade2e/nomad-e2e/internal/sandbox"
 	"github.com/nomade2e/nomad-e2e/internal/verdict"
 )
 
@@ -25,7 +24,6 @@ var calledRun, lentCluster atomic.Bool
 // local clusters the test binary starts again, in a sandbox that has no route out.
 // A run of scenarios in which none was judged fails. With families, a known-defects file may name only their scenarios.
 func Main(m *testing.M, families ...Family) {
-	sandbox.Init()
 	flag.Parse()
 	if flag.Lookup("test.list").Value.String() != "" {
 		os.Exit(m.Run())
@@ -119,16 +117,21 @@ func Run(t *testing.T, family Family) {
 	for _, c := range cases {
 		t.Run(strings.TrimPrefix(c.Name, family.Name+"/"), func(t *testing.T) {
 			t.Parallel()
-			switch result := s.Run(s.Runs[0], c, nil); result.Verdict {
-			case verdict.Fail, verdict.Error:
-				fmt.Fprint(t.Output(), report.Explain(s.Runs[0], result))
-				t.Fail()
-			case verdict.Unsupported:
-				t.Skip("unsupported: " + result.Reason)
-			case verdict.Known, verdict.Fixed:
-				fmt.Fprintln(t.Output(), report.Line(result))
-			case verdict.Pass:
-			}
+			tell(t, s, s.Run(s.Runs[0], c, nil))
 		})
+	}
+}
+
+// tell gives a test the outcome that a result calls for.
+func tell(t *testing.T, s *runner.Session, result verdict.Result) {
+	switch result.Verdict {
+	case verdict.Fail, verdict.Error:
+		fmt.Fprint(t.Output(), report.Explain(s.Runs[0], result))
+		t.Fail()
+	case verdict.Unsupported:
+		t.Skip("unsupported: " + result.Reason)
+	case verdict.Known, verdict.Fixed:
+		fmt.Fprintln(t.Output(), report.Line(result))
+	case verdict.Pass:
 	}
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/cluster"
 	"github.com/nomade2e/nomad-e2e/internal/history"
 	"github.com/nomade2e/nomad-e2e/internal/jobspec"
+	"github.com/nomade2e/nomad-e2e/internal/runner"
 	"github.com/nomade2e/nomad-e2e/internal/step"
 	"github.com/nomade2e/nomad-e2e/internal/userfile"
 )
@@ -44,7 +45,8 @@ func clusterOf(t *testing.T) (plainCluster, bool) {
 
 // NomadClient returns a client of a cluster with one server and two clients, or of the one that the run was pointed at.
 // The first call in a test starts it, later calls and subtests share it, and it
-// ends with the test. If the test fails, its history and logs are kept.
+// ends with the test. On a local cluster the invariants then judge all that the test did, and a violation that is no known
+// defect fails it. If the test fails, its history and logs are kept.
 func NomadClient(t *testing.T) *api.Client {
 	t.Helper()
 	s := currentSession(t)
@@ -52,17 +54,7 @@ func NomadClient(t *testing.T) *api.Client {
 	if !ok {
 		stored, _ := plainClusters.LoadOrStore(t.Name(), sync.OnceValues(func() (*step.Runner, error) {
 			lentCluster.Store(true)
-			steps, end, err := s.Lend(t.Name(), Needs{Clients: 2})
-			t.Cleanup(func() {
-				plainClusters.Delete(t.Name())
-				if err := end(t.Failed() || steps != nil && steps.Context().Err() != nil); err != nil {
-					t.Error(err)
-				}
-				if t.Failed() && steps != nil {
-					t.Log("The cluster's history and debug logs are in", steps.Dir)
-				}
-			})
-			return steps, err
+			return lend(t, s)
 		}))
 		start = stored.(plainCluster)
 	}
@@ -71,6 +63,31 @@ func NomadClient(t *testing.T) *api.Client {
 		t.Fatal("starting a cluster: ", err)
 	}
 	return steps.Cluster.API()
+}
+
+func lend(t *testing.T, s *runner.Session) (*step.Runner, error) {
+	loan, err := s.Lend(runner.Case{Name: "Plain/" + t.Name(), Rule: "Nomad keeps its invariants during this test.", Needs: Needs{Clients: 2}})
+	end := func() {
+		if err := loan.End(t.Failed() || loan.Runner != nil && loan.Context().Err() != nil); err != nil {
+			t.Error(err)
+		}
+	}
+	if err == nil && !loan.Shared {
+		stopObserving := loan.Observe()
+		end = func() {
+			stopObserving()
+			if result := loan.Judge(t.Failed()); !t.Skipped() {
+				tell(t, s, result)
+			}
+		}
+	}
+	t.Cleanup(func() {
+		plainClusters.Delete(t.Name())
+		if end(); t.Failed() && loan.Runner != nil {
+			t.Log("The cluster's history and debug logs are in", loan.Dir)
+		}
+	})
+	return loan.Runner, err
 }
 
 // Wait calls done until it returns true, and fails the test with its last error if that takes a minute.
@@ -103,6 +120,16 @@ func WaitForLeader(t *testing.T, client *api.Client) {
 	Wait(t, func() (bool, error) {
 		leader, err := client.Status().Leader()
 		return leader != "", cmp.Or(err, errors.New("there is no leader"))
+	})
+}
+
+// WaitForNodesReady waits until at least so many nodes are ready.
+func WaitForNodesReady(t *testing.T, client *api.Client, nodes int) {
+	t.Helper()
+	Wait(t, func() (bool, error) {
+		listed, _, err := client.Nodes().List(nil)
+		ready := slices.DeleteFunc(listed, func(n *api.NodeListStub) bool { return n.Status != api.NodeStatusReady })
+		return err == nil && len(ready) >= nodes, cmp.Or(err, fmt.Errorf("%d of the %d nodes that are wanted are ready", len(ready), nodes))
 	})
 }
 

@@ -5,8 +5,8 @@
 //
 //	func TestMain(m *testing.M) { e2eutil.Main(m) }
 //
-// Its tests then either [Run] a [Family] of scenarios, which are judged and
-// reported on, or take a plain client from [NomadClient].
+// Its tests then either [Run] a [Family] of scenarios, or take a plain client from [NomadClient].
+// Both are judged and reported on.
 package e2eutil
 
 import (

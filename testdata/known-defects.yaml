@@ -56,7 +56,7 @@ defects:
     reason: A purged job's port is given away while its task still runs.
 
   - scenario: "*"
-    shows_in: [Overlap/static_port, Overlap/memory_held, Overlap/cpu_held, Overlap/cores_held, Repro/system_restarted_at_reconnect]
+    shows_in: [Overlap/static_port, Docker/static_port_in_docker, Overlap/memory_held, Overlap/cpu_held, Overlap/cores_held, Repro/system_restarted_at_reconnect]
     check: [resources-exclusive, blocked-while-held, never-together]
     kind: [port-shared, core-shared, overcommitted, wrong-evaluation, not-after]
     cause: freed-when-told-to-stop
@@ -112,7 +112,7 @@ defects:
   # Replacements
 
   - scenario: "*"
-    shows_in: Reconnect/pinned_job
+    shows_in: [Reconnect/pinned_job, Docker/pinned_job_in_docker]
     check: [placement-has-cause, no-extra-allocation]
     kind: too-many
     cause: replaced-before-client-reports
@@ -504,7 +504,7 @@ defects:
   # Drains
 
   - scenario: "*"
-    shows_in: Drain/disconnected_node
+    shows_in: [Drain/disconnected_node, Docker/disconnected_node_in_docker]
     check: [deployment-counts, deployment-wants-count]
     kind: [wants-too-few, wrong-deployment]
     cause: purged-unknown-counted-as-migrating
@@ -512,7 +512,8 @@ defects:
     upstream: "#12469"
     reason: A purged job's unknown allocation counts as a migration, so the next deployment wants one too few.
 
-  - scenario: Drain/disconnected_node_migrate_flag
+  - scenario: "*"
+    shows_in: [Drain/disconnected_node_migrate_flag, Docker/disconnected_node_migrate_flag_in_docker]
     check: unknown-not-marked
     kind: wrong-state
     cause: unknown-marked-by-drain
@@ -636,7 +637,7 @@ defects:
       The docs of the update block promise health after min_healthy_time.
 
   - scenario: "*"
-    shows_in: [VolumeMount/add_and_revert, VolumeMount/remove_mount, VolumeMount/change_destination, VolumeMount/read_only]
+    shows_in: [VolumeMount/add_and_revert, Docker/add_and_revert_in_docker, VolumeMount/remove_mount, VolumeMount/change_destination, VolumeMount/read_only]
     check: [task-sees-job, replaced, mount-added, mounts-follow-job]
     kind: [mount-missing, mount-writable, stale-mount, wrong-status, wrong-mounts]
     cause: mounts-changed-in-place
@@ -863,7 +864,7 @@ defects:
       The docs of the system scheduler promise each group on every node that meets its constraints.
 
   - scenario: "*"
-    shows_in: SystemDC/remove_datacenter
+    shows_in: [SystemDC/remove_datacenter, Docker/remove_datacenter_in_docker]
     check: [system-converges, stops-outside]
     kind: [wrong-datacenter, wrong-status, process-alive, port-open]
     cause: system-stays-in-dropped-datacenter
@@ -1083,3 +1084,116 @@ defects:
     releases: ">= 2.0"
     intermittent: true
     reason: A plan that is applied after its job's purge leaves a deployment with no job, and the plan that would cancel that is refused for ever.
+
+  # CSI volumes
+
+  - scenario: "*"
+    shows_in: Repro/csi_job_before_volume
+    check: [service-converges, batch-converges]
+    kind: room-unused
+    cause: volume-creation-wakes-nothing
+    releases: "< 2.0.5"
+    upstream: "#28275"
+    reason: A job that waits for a CSI volume stays blocked when the volume is created.
+
+  - scenario: "*"
+    shows_in: Repro/csi_second_job_waits
+    check: [service-converges, batch-converges]
+    kind: room-unused
+    cause: claim-release-wakes-nothing
+    intermittent: true
+    reason: >-
+      A job that waits for a single-writer volume stays blocked if the claim on it is released later than the allocation that had it is reported as ended.
+      The docs promise that a blocked evaluation runs when there is room.
+
+  - scenario: "*"
+    shows_in: Repro/csi_topology_of_several_segments
+    check: [service-converges, batch-converges]
+    kind: room-unused
+    cause: topology-must-be-equal
+    releases: "< 1.7.16 || >= 1.8, < 1.8.8 || >= 1.9, < 1.9.4"
+    upstream: "#24522"
+    reason: A node whose topology has more segments than a volume's cannot have the volume.
+
+  - scenario: "*"
+    shows_in: Repro/csi_concurrent_node_calls
+    check: volume-calls-safe
+    kind: [concurrent-calls, published-before-staged, unstaged-while-published]
+    cause: node-calls-not-serialised
+    releases: "< 1.8.18 || >= 1.9, < 1.10.6"
+    upstream: "#26832, #20550"
+    reason: A node plugin gets several calls at once for a volume that allocations share.
+
+  - scenario: "*"
+    shows_in: Repro/csi_controller_calls
+    check: volume-calls-safe
+    kind: concurrent-calls
+    cause: controller-calls-not-serialised
+    releases: "< 1.4.12 || >= 1.5, < 1.5.8 || >= 1.6, < 1.6.1"
+    upstream: "#17996"
+    reason: A controller gets several calls at once for one volume.
+
+  - scenario: "*"
+    shows_in: Repro/csi_volume_leaves_lost_node
+    check: volumes-follow-allocs
+    kind: claim-left
+    cause: claim-on-collected-node
+    releases: "< 1.8.12 || >= 1.9, < 1.9.8"
+    upstream: "#25428"
+    intermittent: true
+    reason: The claim of an allocation on a node that has been collected is never released.
+
+  - scenario: "*"
+    shows_in: Repro/csi_plugin_dies
+    check: volume-calls-safe
+    kind: detached-while-mounted
+    cause: detached-after-failed-unmount
+    reason: >-
+      A volume that its client has failed to unmount is detached all the same.
+      The CSI specification has a controller's unpublish come only after the node's has succeeded.
+
+  - scenario: "*"
+    shows_in: Repro/csi_concurrent_node_calls
+    check: volume-calls-safe
+    kind: detached-while-mounted
+    cause: detached-under-stopping-neighbour
+    intermittent: true
+    reason: >-
+      When allocations that share a volume on a node stop together, the first to end has it detached while the others still have it mounted.
+      The CSI specification has a controller's unpublish come only after the node's has succeeded.
+
+  - scenario: "*"
+    shows_in: Repro/csi_purge_takes_volume
+    check: volume-calls-safe
+    kind: [unpublished-in-use, detached-while-mounted]
+    cause: claim-of-purged-job-released
+    intermittent: true
+    reason: The volume of a purged job is unmounted and detached while its task still runs. The docs of shutdown_delay promise the task that time.
+
+  # Containers and bridge networks
+
+  - scenario: "*"
+    shows_in: Repro/pause_container_of_lost_alloc
+    check: runtimes-cleaned-up
+    kind: [container-runs, container-left]
+    cause: pause-container-of-lost-alloc
+    releases: "< 1.5.7"
+    upstream: "#17455"
+    reason: The pause container of an allocation that was lost during a reboot is never removed.
+
+  - scenario: "*"
+    shows_in: Repro/bridged_container_after_reboot
+    check: networks-match
+    kind: no-address
+    cause: pause-container-has-new-network
+    intermittent: true
+    reason: After a reboot, a bridged Docker task runs with no network. From 1.9.5 on that is so only with CNI plugins older than 1.3.
+
+  - scenario: "*"
+    shows_in: Repro/invalid_network_namespace
+    check: runtimes-cleaned-up
+    kind: namespace-left
+    cause: namespace-file-trusted
+    releases: "< 1.7.18 || >= 1.8, < 1.8.10 || >= 1.9, < 1.9.5"
+    upstream: "#24658"
+    reason: A network namespace's file that has outlasted its namespace fails the allocation, and is never removed.

@@ -2,8 +2,10 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,6 +17,7 @@ import (
 
 func (a *app) exploreCommand() *cobra.Command {
 	var options explore.Options
+	var with string
 	cmd := &cobra.Command{
 		Use:   "explore",
 		Short: "Look for bugs that nobody has reported",
@@ -31,6 +34,15 @@ func (a *app) exploreCommand() *cobra.Command {
 			case !cmd.Flags().Changed("seed"):
 				options.Seed = uint64(rand.Uint32())
 			}
+			var needs runner.Needs
+			options.With = wording.SplitList(with)
+			if slices.ContainsFunc(options.With, func(name string) bool { return !slices.Contains([]string{"docker", "bridge", "csi"}, name) }) {
+				return fmt.Errorf("--with takes docker, bridge and csi, and not %q", with)
+			}
+			_ = needs.With(options.With) // they are known
+			if lack := needs.Runtimes().Lacks(); lack != "" {
+				return errors.New(lack)
+			}
 			a.config.AgentsPerCore, a.config.UpgradeFrom = explore.AgentsPerCore, ""
 			return a.withSession(nil, func(s *runner.Session) error { return explore.Run(s, options, os.Stdout) })
 		},
@@ -40,5 +52,6 @@ func (a *app) exploreCommand() *cobra.Command {
 	a.verdictFlags(cmd)
 	cmd.Flags().Uint64Var(&options.Seed, "seed", 0, "the seed of the sequences (default a new one)")
 	cmd.Flags().DurationVar(&options.For, "for", 10*time.Minute, "how long to search and shrink")
+	cmd.Flags().StringVar(&with, "with", "", "runtimes that the jobs may use, separated by commas: docker, bridge, csi")
 	return cmd
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/nomade2e/nomad-e2e/e2e"
 	"github.com/nomade2e/nomad-e2e/e2eutil"
 	"github.com/nomade2e/nomad-e2e/internal/runner"
-	"github.com/nomade2e/nomad-e2e/internal/sandbox"
 	"github.com/nomade2e/nomad-e2e/internal/verdict"
 )
 
@@ -29,7 +28,6 @@ type app struct {
 }
 
 func main() {
-	sandbox.Init()
 	a := &app{catalogue: e2eutil.Cases(e2e.Families()...)}
 	if err := a.execute(); err != nil {
 		fmt.Fprintln(os.Stderr, "nomad-e2e:", oneLine(err))

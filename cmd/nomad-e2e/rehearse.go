@@ -18,12 +18,13 @@ import (
 const maxJobFiles = 20
 
 func (a *app) rehearseCommand() *cobra.Command {
-	var vars, varFiles []string
+	var vars, varFiles, sharedVolumes []string
 	cmd := &cobra.Command{
 		Use:   "rehearse JOBFILE...",
 		Short: "Put your own jobs through faults and an upgrade",
 		Long: "Put your own jobs through a partition, a drain, a reboot, a lost leader and, with --upgrade-from, an upgrade, on local clusters\n" +
-			"made to fit them. Stand-ins run in place of their tasks. Exits 1 if Nomad broke a rule; else 2 for an error; else 0.",
+			"made to fit them. Stand-ins run in place of their tasks. Exits 1 if Nomad broke a rule, drops a field of theirs\n" +
+			"or treats them differently after the upgrade; else 2 for an error; else 0.",
 		Example: "  nomad-e2e rehearse web.nomad.hcl\n  nomad-e2e rehearse --nomad 1.11.3 --upgrade-from 1.9.7 -var-file prod.vars -var count=3 *.nomad.hcl",
 		// We parse the flags ourselves, so that -var can have one dash, as it has in Nomad.
 		DisableFlagParsing: true,
@@ -38,6 +39,9 @@ func (a *app) rehearseCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			for _, name := range sharedVolumes {
+				input.SharedVolumes, input.Command = append(input.SharedVolumes, name), input.Command+" --shared-volume="+wording.Quote(name)
+			}
 			scenarios := append(runner.Names(a.catalogue), rehearse.Names()...)
 			return a.withSession(scenarios, func(s *runner.Session) error { return rehearse.Run(s, input, os.Stdout) })
 		},
@@ -48,6 +52,7 @@ func (a *app) rehearseCommand() *cobra.Command {
 	cmd.Flags().StringVar(&a.config.UpgradeFrom, "upgrade-from", a.config.UpgradeFrom, "also rehearse an upgrade from this release")
 	cmd.Flags().StringArrayVar(&vars, "var", nil, "a variable of the jobspecs, as name=value; may be repeated")
 	cmd.Flags().StringArrayVar(&varFiles, "var-file", nil, "a file of variables; may be repeated")
+	cmd.Flags().StringArrayVar(&sharedVolumes, "shared-volume", nil, "a host volume that all your clients have, and not just one; may be repeated")
 	return cmd
 }
 

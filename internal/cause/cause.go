@@ -18,7 +18,7 @@ type explainer func(search) bool
 
 var all = func() map[string]explainer {
 	merged := map[string]explainer{}
-	for _, table := range []map[string]explainer{resourceCauses, disconnectCauses, replacementCauses, drainCauses, updateCauses, systemCauses, volumeCauses, recoveryCauses, jobCauses} {
+	for _, table := range []map[string]explainer{resourceCauses, disconnectCauses, replacementCauses, drainCauses, updateCauses, systemCauses, volumeCauses, recoveryCauses, jobCauses, runtimeCauses} {
 		maps.Copy(merged, table)
 	}
 	return merged

@@ -16,6 +16,7 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/host"
 	"github.com/nomade2e/nomad-e2e/internal/recorder"
 	"github.com/nomade2e/nomad-e2e/internal/release"
+	"github.com/nomade2e/nomad-e2e/internal/runtimes"
 )
 
 const (
@@ -47,6 +48,8 @@ type Agent struct {
 	Cluster *Cluster
 
 	log agentLog
+	// runtimes is nil on a host that the harness has given none.
+	runtimes *runtimes.Host
 	// ctx ends when the agent is closed, and release then gives up the host.
 	ctx     context.Context
 	cancel  context.CancelFunc

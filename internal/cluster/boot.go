@@ -34,7 +34,7 @@ func (c *Cluster) Boot(ctx context.Context) error {
 	hosts := map[string]recorder.Client{}
 	for _, a := range c.Clients {
 		if a.Host != nil {
-			hosts[a.Name] = recorder.Client{Host: a.Host, API: a.API}
+			hosts[a.Name] = recorder.Client{Host: a.Host, API: a.API, Runtimes: a.runtimes}
 		}
 	}
 	var err error
@@ -51,6 +51,11 @@ func (c *Cluster) Boot(ctx context.Context) error {
 
 	if err := join(ctx, c.Clients[:len(c.Clients)-c.late]); err != nil {
 		return err
+	}
+	if c.Runtimes.CSI {
+		if err := c.startStoragePlugin(ctx); err != nil {
+			return err
+		}
 	}
 	c.RecordSettings(ctx)
 	go c.watch(ctx, c.Journal.Now())

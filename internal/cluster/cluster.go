@@ -4,15 +4,18 @@ package cluster
 import (
 	"context"
 	"io"
+	"net"
 	"slices"
 	"sync/atomic"
 
 	"github.com/hashicorp/go-multierror"
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/nomade2e/nomad-e2e/internal/csi"
 	"github.com/nomade2e/nomad-e2e/internal/history"
 	"github.com/nomade2e/nomad-e2e/internal/recorder"
 	"github.com/nomade2e/nomad-e2e/internal/release"
+	"github.com/nomade2e/nomad-e2e/internal/runtimes"
 	"github.com/nomade2e/nomad-e2e/internal/sandbox"
 )
 
@@ -25,7 +28,11 @@ type Cluster struct {
 	Dir string
 	// Token is the management token of a local cluster with ACLs.
 	Token string
+	// Runtimes are those of a local cluster's clients.
+	Runtimes runtimes.Set
 
+	storage    *csi.Storage
+	puller     runtimes.Puller
 	heartbeats Heartbeats
 	helpHeals  bool
 	late       int
@@ -67,6 +74,9 @@ func (c *Cluster) Agent(name string) *Agent {
 	return nil
 }
 
+// Gateway is the address at which the hosts of a local cluster reach the harness.
+func (c *Cluster) Gateway() net.IP { return c.network.IP() }
+
 // TaskLog reads a file in an allocation's log folder, through a server.
 func (c *Cluster) TaskLog(ctx context.Context, allocID, name string) ([]byte, error) {
 	// AllocFS would dial the client afresh each time, and soon reach its limit of connections.
@@ -96,6 +106,9 @@ func (c *Cluster) Close() error {
 		group.Go(a.close)
 	}
 	errs := group.Wait()
+	if c.storage != nil {
+		c.storage.Close()
+	}
 	if c.network != nil {
 		errs = multierror.Append(errs, c.network.Close())
 	}

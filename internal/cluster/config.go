@@ -7,6 +7,7 @@ import (
 	"text/template"
 
 	"github.com/nomade2e/nomad-e2e/internal/host"
+	"github.com/nomade2e/nomad-e2e/internal/runtimes"
 	"github.com/nomade2e/nomad-e2e/internal/sandbox"
 )
 
@@ -37,8 +38,9 @@ func (c *Cluster) configure(a *Agent, h *host.Local, extra string) error {
 		Servers                            []*Agent
 		Volumes                            []string
 		Dir, Interface, Busybox, NodeClass string
+		CNIPath, PauseImage                string
 		CPU, MemoryMB                      int
-	}{a, c.heartbeats, c.Servers, Volumes, host.Dir, host.Interface, sandbox.Busybox, NodeClass, CPU, MemoryMB})
+	}{a, c.heartbeats, c.Servers, Volumes, host.Dir, host.Interface, sandbox.Busybox, NodeClass, runtimes.CNIPath(), runtimes.PauseImage, CPU, MemoryMB})
 	if err != nil {
 		return err
 	}

@@ -47,6 +47,9 @@ func (a *Agent) UnmountTasks(ctx context.Context) error {
 	if len(ids) == 0 {
 		return nil
 	}
+	if a.Cluster.Runtimes.CSI {
+		ids = append(ids, a.DataDir+"/client/csi/") // a volume is staged for no one allocation
+	}
 	// Lazily, since a task that runs on may use them. One mount point can have several mounts, and mountinfo writes a space as \040.
 	const unmount = `mounts() { cut -d ' ' -f 5 /proc/self/mountinfo | grep -F "$IDS" | sort -r; }
 mounts | sed 's/\\/\\0/g' | while read -r path; do umount -l "$(printf %b "$path")"; done

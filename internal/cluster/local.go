@@ -8,9 +8,11 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/nomade2e/nomad-e2e/internal/csi"
 	"github.com/nomade2e/nomad-e2e/internal/history"
 	"github.com/nomade2e/nomad-e2e/internal/host"
 	"github.com/nomade2e/nomad-e2e/internal/release"
+	"github.com/nomade2e/nomad-e2e/internal/runtimes"
 	"github.com/nomade2e/nomad-e2e/internal/sandbox"
 )
 
@@ -30,6 +32,9 @@ type Spec struct {
 	ACL       bool
 	// OwnDisks gives each data folder a disk of its own.
 	OwnDisks bool
+	// Runtimes are for the clients, whose engines get their images from Pull.
+	Runtimes runtimes.Set
+	Pull     runtimes.Puller
 }
 
 // Hosts names the cluster's hosts: s1.., then c1...
@@ -51,6 +56,7 @@ func New(box *sandbox.Sandbox, spec Spec, journal *history.Journal, abort func(e
 	if spec.ServerBinary.Version.Has(release.AllNamespaces) {
 		c.scope.Namespace = api.AllNamespacesNamespace
 	}
+	c.scope.CSI = spec.Runtimes.CSI
 	if spec.ACL {
 		c.Token = newToken()
 	}
@@ -60,6 +66,9 @@ func New(box *sandbox.Sandbox, spec Spec, journal *history.Journal, abort func(e
 	}
 	if c.network, err = box.NewSwitch(); err != nil {
 		return c, err
+	}
+	if c.Runtimes, c.puller = spec.Runtimes, spec.Pull; spec.Runtimes.CSI {
+		c.storage = csi.NewStorage(c.Dir, journal)
 	}
 	var hosts []*host.Local
 	for _, member := range spec.Hosts() {
@@ -79,6 +88,9 @@ func New(box *sandbox.Sandbox, spec Spec, journal *history.Journal, abort func(e
 			if err := h.AddDisk(a.DataDir); err != nil {
 				return c, err
 			}
+		}
+		if err := a.installRuntimes(h); err != nil {
+			return c, err
 		}
 		if a.API, err = dialRecorded(api.Config{Address: fmt.Sprintf("http://%s:%d", h.IP(), host.HTTPPort), SecretID: c.Token}, new(net.Dialer).DialContext, journal); err != nil {
 			return c, err

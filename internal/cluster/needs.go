@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/nomade2e/nomad-e2e/internal/release"
+	"github.com/nomade2e/nomad-e2e/internal/runtimes"
 	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
@@ -44,6 +45,9 @@ type Needs struct {
 	Exec bool
 	// Volumes says that its jobs are about host volumes, and gets it aaa and bbb.
 	Volumes bool
+	// Docker is an engine on each client, with the image busybox:1. Bridge is the CNI plugins for bridge networks, and CSI
+	// a plugin with the ID e2e. Each takes root.
+	Docker, Bridge, CSI bool
 	// Cores is how many cores each client must offer for reserving, which takes root too.
 	Cores int
 	// Tasks is about how many tasks it runs at once, if that is more than a few. Fewer clusters then run beside it.
@@ -74,6 +78,11 @@ var (
 	Wipes      = Need{"Wipes", func(n *Needs) *bool { return &n.Wipes }}
 	FullDisks  = Need{"FullDisks", func(n *Needs) *bool { return &n.FullDisks }}
 )
+
+// Runtimes returns those that it needs.
+func (n Needs) Runtimes() runtimes.Set {
+	return runtimes.Set{Docker: n.Docker, Bridge: n.Bridge, CSI: n.CSI}
+}
 
 // ServerCount is Servers, with its default.
 func (n Needs) ServerCount() int { return max(1, n.Servers) }
@@ -117,6 +126,7 @@ func (n Needs) List() []string {
 		{n.Scheduler, "scheduler settings"},
 		{n.Fills, "most of a node"}, {n.Processes, "the hosts' processes"}, {n.HTTP, "tasks that serve HTTP"}, {n.Clocks, "clocks that agree"},
 		{n.Exec, "the exec driver"}, {n.Volumes, "host volumes"}, {n.Cores > 0, wording.Count(n.Cores, "reservable core")},
+		{n.Docker, "Docker"}, {n.Bridge, "bridge networks"}, {n.CSI, "a CSI plugin"},
 		{n.FullDisks, "full disks"}, {n.Wipes, "wiped agents"}, {n.Snapshots, "a restored snapshot"}, {n.ACL, "ACLs"}, {n.Upgrades(), "an older release"}, {n.Fresh, "a new cluster"}, {len(n.Config) > 0 || n.PatientServers, "agent settings"},
 	} {
 		if need.is {
@@ -135,12 +145,18 @@ func (n *Needs) With(names []string) error {
 		switch name {
 		case "acl":
 			n.ACL = true
+		case "docker":
+			n.Docker = true
+		case "bridge":
+			n.Bridge = true
+		case "csi":
+			n.CSI = true
 		case "long-heartbeats":
 			n.PatientServers = true
 		case "older-release":
 			n.OldServers, n.OldClients = true, true
 		default:
-			return fmt.Errorf("a cluster can be with acl, long-heartbeats or older-release, and not with %.40q", name)
+			return fmt.Errorf("a cluster can be with docker, bridge, csi, acl, long-heartbeats or older-release, and not with %.40q", name)
 		}
 	}
 	return nil

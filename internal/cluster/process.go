@@ -31,6 +31,11 @@ func (a *Agent) Launch(ctx context.Context, binary release.Binary) error {
 	if err != nil {
 		return err
 	}
+	if a.runtimes != nil {
+		if err := a.runtimes.Start(ctx); err != nil {
+			return fmt.Errorf("on %s, %w", a.Name, err)
+		}
+	}
 	a.log.begin(a.panicked)
 	daemon, err := a.Host.StartAgent(ctx, binary.Path, &a.log, env...)
 	if err != nil {
@@ -113,6 +118,9 @@ func (a *Agent) close() (err error) {
 		defer func() { <-p.exited }()
 	}
 	a.cancel()
+	if a.runtimes != nil {
+		a.runtimes.Close()
+	}
 	if a.release != nil {
 		err = a.release()
 	}

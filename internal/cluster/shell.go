@@ -20,7 +20,8 @@ var digits = regexp.MustCompile(`\d+`)
 // shellCommands matches the scripts that may do what only Nomad otherwise does. The invariants must know of those.
 var shellCommands = map[history.CommandKind]*regexp.Regexp{
 	history.UnknownCommand: regexp.MustCompile(`(^|[^\w/])nomad\s|\$\{?NOMAD\b|4646|/v1/|\.db\b|client-id`),
-	history.KillProcess:    regexp.MustCompile(`\b(p?kill|killall)\b`),
+	history.KillProcess:    regexp.MustCompile(`\b(p?kill|killall)\b|\bdocker\b.*\b(stop|rm|restart|pause)\b`),
+	history.AlterHost:      regexp.MustCompile(`\b(umount|rm|mv|ip|iptables|nft)\s`),
 	history.ShellCommand:   regexp.MustCompile(``),
 }
 
@@ -50,12 +51,23 @@ func (a *Agent) Shell(ctx context.Context, script string) (string, error) {
 		// Any other is a child that has yet to exec.
 		env = append(env, "AGENT_PID="+strconv.Itoa(slices.Min(pids)))
 	}
+	defer a.RecordScript(script)()
+	return a.Host.Run(ctx, `nomad() { "$NOMAD" "$@"; }; `+strings.ReplaceAll(script, "@DIR@", host.Dir+"/extra"), env...)
+}
+
+// RecordScript notes that a user's script begins on the host. Whatever it does is over when the result is called.
+func (a *Agent) RecordScript(script string) (done func()) {
+	var ends []func()
 	for kind, pattern := range shellCommands {
 		if pattern.MatchString(script) {
-			defer a.recordCommand(kind)()
+			ends = append(ends, a.recordCommand(kind))
 		}
 	}
-	return a.Host.Run(ctx, `nomad() { "$NOMAD" "$@"; }; `+strings.ReplaceAll(script, "@DIR@", host.Dir+"/extra"), env...)
+	return func() {
+		for _, end := range ends {
+			end()
+		}
+	}
 }
 
 // KillProcess kills a process on the agent's host, and tells the history that a step has done so.
@@ -67,6 +79,6 @@ func (a *Agent) KillProcess(ctx context.Context, pid int) error {
 
 // recordCommand notes that a command on the host begins. Whatever it does is over when the result is called.
 func (a *Agent) recordCommand(kind history.CommandKind) (done func()) {
-	command := &history.Command{Kind: kind, ID: a.Name, Sent: a.Cluster.Journal.Now(), Acknowledged: true}
-	return func() { a.Cluster.Journal.Add(history.Record{Command: command}) }
+	command := &history.Command{Kind: kind, ID: a.Name, Acknowledged: true}
+	return a.Cluster.Journal.BeginCommand(command)
 }

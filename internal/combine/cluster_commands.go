@@ -32,6 +32,11 @@ func (w *script) prepare() {
 		}
 	}
 	w.putVariables()
+	for _, j := range w.jobs {
+		if j.Features["csi_volume"] != "" {
+			w.createCSIVolume(j)
+		}
+	}
 	users := slices.DeleteFunc(slices.Clone(w.jobs), func(j *job) bool { return j.Features["dynamic_volume"] == "" })
 	for _, j := range users {
 		w.createVolume(j, victim)

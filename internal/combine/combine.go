@@ -34,6 +34,8 @@ type scenario struct {
 	jobs func() []job
 	// tasks is about how many it runs at once, if that is more than a few.
 	tasks int
+	// runtimes gives it Docker, bridges and CSI, and only the first two clients, since each then costs a second to start.
+	runtimes bool
 }
 
 // job is a job of a scenario. Its name is made final when it is written for a release.
@@ -56,7 +58,7 @@ func scenarios() (all []scenario) {
 			all = append(all, forTypes(s.joined(), "batches", finishing))
 		}
 	}
-	return slices.Concat(all, pairScenarios(), fieldScenarios(), aloneScenarios(), decisionScenarios, evictionScenarios, planScenarios, lifeScenarios, clientScenarios, repeatScenarios)
+	return slices.Concat(all, pairScenarios(), fieldScenarios(), aloneScenarios(), decisionScenarios, evictionScenarios, planScenarios, lifeScenarios, clientScenarios, repeatScenarios, runtimeScenarios())
 }
 
 var (

@@ -39,9 +39,26 @@ func TestEveryFeatureMeetsEveryFaultAndOperation(t *testing.T) {
 				met := slices.ContainsFunc(packed()[packKey{s.name, jobType}], func(j job) bool {
 					return j.Features[f.Name] != "" && (!stalls(j) || (choice{f.Name, j.Features[f.Name]}).stalls())
 				})
-				test.Eq(t, f.Fits(jobType) && !f.Alone, met, test.Sprintf("%s in a %s job under %s", f.Name, jobType, name))
+				test.Eq(t, f.Fits(jobType) && !f.Alone && f.Runtime == "", met, test.Sprintf("%s in a %s job under %s", f.Name, jobType, name))
 			}
 		}
+	}
+}
+
+func TestEveryRuntimeMeetsEveryOperationAndFeature(t *testing.T) {
+	all := runtimeScenarios()
+	must.Len(t, len(sequences())+1, all)
+	for _, s := range all {
+		var used []string
+		for _, j := range s.jobs() {
+			used = append(used, j.Runtimes()...)
+		}
+		test.SliceContainsSubset(t, used, []string{"docker", "bridge", "csi"}, test.Sprint(s.name))
+	}
+	jobs := jobsWithEveryRuntime()
+	for _, f := range jobfeature.All {
+		met := slices.ContainsFunc(jobs, func(j job) bool { return j.Features[f.Name] != "" })
+		test.True(t, met || f.Alone || !slices.ContainsFunc(f.Choices, func(value string) bool { return !slices.Contains(slices.Concat(f.Stalls, f.Racy), value) }), test.Sprint(f.Name))
 	}
 }
 

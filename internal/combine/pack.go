@@ -25,11 +25,11 @@ type choice struct{ feature, value string }
 
 func (c choice) stalls() bool { return slices.Contains(jobfeature.Named(c.feature).Stalls, c.value) }
 
-// choicesOf lists the choices that generated jobs of a type take.
+// choicesOf lists the choices that packed jobs of a type take. Those that need a runtime have scenarios of their own.
 func choicesOf(jobType string) (choices []choice) {
 	for _, f := range jobfeature.All {
 		for _, value := range slices.Compact(slices.Clone(f.Choices)) {
-			if f.Fits(jobType) && !slices.Contains(f.Racy, value) {
+			if f.Fits(jobType) && f.Runtime == "" && !slices.Contains(f.Racy, value) {
 				choices = append(choices, choice{f.Name, value})
 			}
 		}

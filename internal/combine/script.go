@@ -79,6 +79,9 @@ func (s scenario) write(nomad release.Version, jobs []job) *script {
 	if !s.silences {
 		w.cluster.With = append(w.cluster.With, "long-heartbeats")
 	}
+	if s.runtimes {
+		w.cluster.Clients, w.cluster.With = datacenters[:2], append(w.cluster.With, "docker", "bridge", "csi")
+	}
 	if s.upgrades {
 		w.cluster.With, w.cluster.Releases = append(w.cluster.With, "older-release"), release.GeneratedUpgrades.Releases.String()
 	}
@@ -87,7 +90,7 @@ func (s scenario) write(nomad release.Version, jobs []job) *script {
 			w.cluster.Releases = setting.Needs.Releases.String()
 		}
 	}
-	for _, host := range slices.Sorted(maps.Keys(nodeSettings)) {
+	for _, host := range slices.Sorted(maps.Keys(nodeSettings))[:len(w.cluster.Clients)] {
 		settings := slices.Concat(everyNode, nodeSettings[host])
 		if host == victim {
 			settings = slices.Concat(settings, s.victimSettings)

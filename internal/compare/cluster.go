@@ -51,6 +51,23 @@ var clusterAspects = []aspect{
 			}
 		}
 	})},
+	{name: "CSI volumes", ofCluster: func(in interval) {
+		for _, s := range in.CSIVolumes.All {
+			if volume := s.At(in.to); volume != nil {
+				in.in(JobName(volume.ID)).add("%s", wording.Either(volume.Schedulable, "schedulable", "not schedulable"))
+				in.in(JobName(volume.ID)).addTimes(len(volume.Readers), "reader")
+				in.in(JobName(volume.ID)).addTimes(len(volume.Writers), "writer")
+			}
+		}
+	}},
+	{name: "storage calls", ofCluster: func(in interval) {
+		for _, s := range in.StorageCalls.All {
+			// Nomad repeats the calls that undo others, as often as a race has it.
+			if call := s.Last(); in.holds(s.Born()) && call.Mode != "" {
+				in.in(call.Volume).addOnce(with(call.Method, string(call.Mode), when(call.ReadOnly, "read-only")))
+			}
+		}
+	}},
 	{name: "volumes", ofCluster: func(in interval) {
 		for _, s := range in.Volumes.All {
 			// Those that are ready are not counted, since a release that has none runs the scenario without them.

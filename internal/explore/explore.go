@@ -22,6 +22,8 @@ type Options struct {
 	Seed uint64
 	// For is the time for the search and the shrinking together. Runs that are under way by then still end.
 	For time.Duration
+	// With has the runtimes that jobs may use: docker, bridge and csi.
+	With []string
 }
 
 // AgentsPerCore is higher than for the catalogue, since generated sequences spend more of their time waiting.
@@ -60,7 +62,7 @@ type explorer struct {
 // Run explores the session's one release, records a result for each finding, and writes their files.
 func Run(session *runner.Session, options Options, console io.Writer) error {
 	run := session.Runs[0]
-	e := &explorer{Options: options, session: session, run: run, console: console, began: time.Now(), generator: newGenerator(options.Seed, run.Nomad.Version)}
+	e := &explorer{Options: options, session: session, run: run, console: console, began: time.Now(), generator: newGenerator(options.Seed, run.Nomad.Version, options.With)}
 	fmt.Fprintf(console, "Exploring for %s with the seed %d.\n", e.For, e.Seed)
 	search, stop := context.WithTimeout(session.Context(), e.For-min(shrinkTime, e.For/3))
 	defer stop()

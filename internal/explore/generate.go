@@ -14,8 +14,9 @@ import (
 
 // generator makes plans. It knows what can be done to a cluster, and nothing about known bugs.
 type generator struct {
-	rand  *rand.Rand
-	nomad release.Version
+	rand     *rand.Rand
+	nomad    release.Version
+	runtimes []string
 	// tried counts each move by the circumstances that it was planned in.
 	tried map[[2]string]int
 	// seen holds the transitions that clusters have really gone through, and corpus the plans that added some.
@@ -28,8 +29,8 @@ type corpusEntry struct {
 	weight float64
 }
 
-func newGenerator(seed uint64, nomad release.Version) *generator {
-	return &generator{rand: rand.New(rand.NewPCG(seed, 0)), nomad: nomad, tried: map[[2]string]int{}, seen: map[string]bool{}}
+func newGenerator(seed uint64, nomad release.Version, runtimes []string) *generator {
+	return &generator{rand: rand.New(rand.NewPCG(seed, 0)), nomad: nomad, runtimes: runtimes, tried: map[[2]string]int{}, seen: map[string]bool{}}
 }
 
 func pick[T any](g *generator, things ...T) T { return things[g.rand.IntN(len(things))] }
@@ -79,7 +80,7 @@ func (g *generator) next() Plan {
 	parent.weight /= 2
 	plan := parent.clone()
 	plan.Ops = plan.Ops[:min(maxInherited, len(plan.Ops)/2+g.rand.IntN(len(plan.Ops)/2+1))]
-	if i, s := g.rand.IntN(len(plan.Jobs)), pick(g, jobfeature.All...); s.Suits(plan.Jobs[i].Type, g.nomad) {
+	if i, s := g.rand.IntN(len(plan.Jobs)), pick(g, jobfeature.All...); s.Suits(plan.Jobs[i].Type, g.nomad, g.runtimes) {
 		plan.Jobs[i] = plan.Jobs[i].With(s.Name, pick(g, s.Choices...))
 	}
 	return g.extend(plan, 2+g.rand.IntN(3))
@@ -87,7 +88,7 @@ func (g *generator) next() Plan {
 
 // initialPlan returns a plan that starts a cluster's jobs, often with no room to spare.
 func (g *generator) initialPlan() Plan {
-	plan := Plan{Cluster: repro.Cluster{Servers: 1, Clients: strings.Fields(pick(g, "dc1 dc1", "dc1 dc1", "dc1 dc1", "dc1 dc1 dc1", "dc1 dc1 dc2", "dc1"))}}
+	plan := Plan{Runtimes: g.runtimes, Cluster: repro.Cluster{Servers: 1, Clients: strings.Fields(pick(g, "dc1 dc1", "dc1 dc1", "dc1 dc1", "dc1 dc1 dc1", "dc1 dc1 dc2", "dc1"))}}
 	if g.chance(.1) {
 		plan.Cluster.Servers = 3
 	}
@@ -116,7 +117,7 @@ func (g *generator) job(name string) Job {
 		job.Type = system
 	}
 	for _, s := range jobfeature.All {
-		if s.Suits(job.Type, g.nomad) && g.chance(s.Share) {
+		if s.Suits(job.Type, g.nomad, g.runtimes) && g.chance(s.Share) {
 			job = job.With(s.Name, pick(g, s.Choices...))
 		}
 	}

@@ -128,6 +128,12 @@ func (w *world) submit(job *jobState) {
 	if job.Features["template"] != "" && job.colours == 0 {
 		w.putVariable(job)
 	}
+	w.runtimes = append(w.runtimes, job.Runtimes()...)
+	if volume := job.CSIVolume(); job.Features["csi_volume"] != "" && !slices.Contains(w.csiVolumes, volume.ID) {
+		// It may have to race another step, and fails if a fault has taken every controller away.
+		w.csiVolumes = append(w.csiVolumes, volume.ID)
+		w.cli(repro.Either, "volume", "create", w.attach(volume.ID+".hcl", volume.HCL()))
+	}
 	name := job.Name + ".hcl"
 	if job.files > 0 {
 		name = fmt.Sprintf("%s-%d.hcl", job.Name, job.files+1)
@@ -155,7 +161,7 @@ func rollOut(w *world, op Op) {
 func updates(w *world) (ops []Op) {
 	for _, job := range w.jobs {
 		for _, s := range jobfeature.All {
-			if !job.running() || s.Fixed || !s.Suits(job.Type, w.nomad) {
+			if !job.running() || s.Fixed || !s.Suits(job.Type, w.nomad, w.plan.Runtimes) {
 				continue
 			}
 			// Taking a feature away is as likely as each way to add it.

@@ -19,6 +19,8 @@ type Plan struct {
 	Cluster repro.Cluster
 	Jobs    []Job
 	Ops     []Op
+	// Runtimes are those that its jobs may use. Its cluster gets only those that they do.
+	Runtimes []string
 }
 
 // Job is a job with its features.
@@ -70,6 +72,9 @@ type world struct {
 
 	// atOnce is set if the next op is to start together with the last.
 	atOnce bool
+
+	// runtimes are those that some job has used, and csiVolumes those that have been created.
+	runtimes, csiVolumes []string
 
 	steps []repro.Step
 	files []txtar.File
@@ -194,6 +199,7 @@ func (p Plan) write(nomad release.Version) written {
 		w.steps, out.opOf = w.steps[:len(w.steps)-1], out.opOf[:len(w.steps)-1]
 	}
 	out.file = repro.File{Cluster: p.Cluster, Steps: w.steps, Files: w.files}
+	out.file.Cluster.With = slices.Compact(slices.Sorted(slices.Values(w.runtimes)))
 	return out
 }
 

@@ -11,7 +11,7 @@ import (
 )
 
 func plans(seed uint64, nomad release.Version, n int) (all []Plan) {
-	g := newGenerator(seed, nomad)
+	g := newGenerator(seed, nomad, []string{"docker", "bridge", "csi"})
 	for i := range n {
 		all = append(all, g.next())
 		g.learn(all[i], []string{string(rune('a' + i))}, true)

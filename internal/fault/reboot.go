@@ -37,5 +37,8 @@ func powerOff(ctx context.Context, c call) error {
 	if err != nil {
 		return err
 	}
-	return c.UnmountTasks(ctx)
+	if err := c.UnmountTasks(ctx); err != nil {
+		return err
+	}
+	return c.CutRuntimesPower(ctx)
 }

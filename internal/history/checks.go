@@ -36,6 +36,8 @@ type Subject struct {
 	Allocs     []string `json:"allocs,omitempty"`
 	Eval       string   `json:"eval,omitempty"`
 	Deployment string   `json:"deployment,omitempty"`
+	// Volume is the ID that the CSI plugin has for one.
+	Volume string `json:"volume,omitempty"`
 	// Function is the one that panicked.
 	Function string `json:"function,omitempty"`
 	// OffBy is how far a number is from what it should be.

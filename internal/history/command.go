@@ -34,6 +34,8 @@ const (
 	PutVariable  CommandKind = "var put"
 	CreateVolume CommandKind = "volume create"
 	DeleteVolume CommandKind = "volume delete"
+	// DetachVolume takes a CSI volume from a node, or deregisters it.
+	DetachVolume CommandKind = "volume detach"
 
 	ConfigureScheduler CommandKind = "scheduler set-config"
 	CollectGarbage     CommandKind = "system gc"
@@ -42,6 +44,8 @@ const (
 
 	// ShellCommand is any script that a step runs on the host that ID names.
 	ShellCommand CommandKind = "shell"
+	// AlterHost is a shell command that may change the mounts, the network or the files of the host that ID names.
+	AlterHost CommandKind = "alter"
 	// KillProcess is a shell command that may signal a process on the host that ID names.
 	KillProcess CommandKind = "kill"
 	// UnknownCommand is one that may have changed anything, such as a shell command on a host that calls nomad.

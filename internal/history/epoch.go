@@ -18,6 +18,7 @@ func (l *Log) replace(at Time) {
 	l.Nodes.removeAll(at)
 	l.Services.removeAll(at)
 	l.Volumes.removeAll(at)
+	l.CSIVolumes.removeAll(at)
 	l.Variables.removeAll(at)
 	l.Summaries.removeAll(at)
 	l.Inspections.removeAll(at)

@@ -90,6 +90,27 @@ type Remains struct {
 	AllocID  string `json:"AllocID"`
 	Folder   bool   `json:"Folder,omitempty"`
 	Executor bool   `json:"Executor,omitempty"`
+	Holdings
+}
+
+// Any reports whether anything is left.
+func (r *Remains) Any() bool { return *r != Remains{AllocID: r.AllocID} }
+
+// Holdings is what a host's Docker engine and CNI plugins have for an allocation.
+type Holdings struct {
+	// Container is set if the engine has one, be it a task's or the pause container.
+	Container, ContainerRuns bool `json:",omitempty"`
+	// Namespace is a network namespace, Address one on the bridge, and Rules those that map its ports and translate its address.
+	Namespace, Address, Rules bool `json:",omitempty"`
+}
+
+// Network is the network namespace of a task whose group asks for a bridge.
+type Network struct {
+	// Own is set if it is not the host's.
+	Own       bool     `json:"Own,omitempty"`
+	Addresses []string `json:"Addresses,omitempty"`
+	// Unmapped has those of its allocation's ports that no rule of the host leads to it.
+	Unmapped []int `json:"Unmapped,omitempty"`
 }
 
 // Inspection is what the host shows of a running task. A value that could not be read is left empty.
@@ -109,6 +130,8 @@ type Inspection struct {
 	Cores []uint16 `json:"Cores,omitempty"`
 	// Listens has the TCP ports that its main process listens on.
 	Listens []int `json:"Listens,omitempty"`
+
+	Network *Network `json:"Network,omitempty"`
 
 	Secrets *SecretsFolder `json:"Secrets,omitempty"`
 	// Templates is in the order of the task's template blocks.

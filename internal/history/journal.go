@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -21,6 +22,8 @@ type Journal struct {
 	err      error
 	changed  chan struct{}
 	finished bool
+	// commandsUnderWay counts those that have been sent and not answered.
+	commandsUnderWay atomic.Int64
 }
 
 // Filter returns what is written to the file in place of a record, which it must not change.
@@ -74,6 +77,19 @@ func (j *Journal) add(records []Record) Time {
 	j.changed = make(chan struct{})
 	return now
 }
+
+// BeginCommand notes that a command is being sent. The caller must call answered, which records it.
+func (j *Journal) BeginCommand(c *Command) (answered func()) {
+	c.Sent = j.Now()
+	j.commandsUnderWay.Add(1)
+	return func() {
+		j.Add(Record{Command: c})
+		j.commandsUnderWay.Add(-1)
+	}
+}
+
+// AwaitsAnswer reports whether a command has been sent that is not in the log yet.
+func (j *Journal) AwaitsAnswer() bool { return j.commandsUnderWay.Load() > 0 }
 
 // Mark writes a note of the harness's own.
 func (j *Journal) Mark(kind MarkKind, format string, args ...any) {

@@ -13,16 +13,18 @@ import (
 type Log struct {
 	Header
 
-	Jobs        Table[JobKey, Job]
-	Allocs      Table[string, Alloc]
-	Evals       Table[string, Eval]
-	Deployments Table[string, Deployment]
-	Nodes       Table[string, Node]
-	Services    Table[string, Service]
-	Volumes     Table[string, Volume]
-	Variables   Table[VariableKey, Variable]
-	Summaries   Table[JobKey, Summary]
-	Inspections Table[TaskKey, Inspection]
+	Jobs         Table[JobKey, Job]
+	Allocs       Table[string, Alloc]
+	Evals        Table[string, Eval]
+	Deployments  Table[string, Deployment]
+	Nodes        Table[string, Node]
+	Services     Table[string, Service]
+	Volumes      Table[string, Volume]
+	CSIVolumes   Table[CSIKey, CSIVolume]
+	StorageCalls Table[int, StorageCall]
+	Variables    Table[VariableKey, Variable]
+	Summaries    Table[JobKey, Summary]
+	Inspections  Table[TaskKey, Inspection]
 	// Remains is by allocation.
 	Remains Table[string, Remains]
 	// Settings is by host.
@@ -145,6 +147,10 @@ func (l *Log) Add(r Record) {
 		}
 	case r.Volume != nil:
 		l.Volumes.add(r.Volume.ID, r.At, r.Volume)
+	case r.CSIVolume != nil:
+		l.CSIVolumes.add(r.CSIVolume.CSIKey, r.At, r.CSIVolume)
+	case r.Storage != nil:
+		l.StorageCalls.add(r.Storage.ID, r.At, r.Storage)
 	case r.Variable != nil:
 		l.Variables.add(r.Variable.VariableKey, r.At, r.Variable)
 	case r.Summary != nil:
@@ -231,6 +237,8 @@ func (l *Log) remove(at Time, gone Gone) {
 		l.Services.add(gone.ID, at, nil)
 	case KindVolume:
 		l.Volumes.add(gone.ID, at, nil)
+	case KindCSIVolume:
+		l.CSIVolumes.add(CSIKey{gone.Namespace, gone.ID}, at, nil)
 	}
 }
 

@@ -144,6 +144,8 @@ type Node struct {
 	Meta                  map[string]string     `json:",omitempty"`
 	Drivers               map[string]Driver     `json:",omitempty"`
 	HostVolumes           map[string]HostVolume `json:",omitempty"`
+	CSINodePlugins        map[string]CSIPlugin  `json:",omitempty"`
+	CSIControllerPlugins  map[string]CSIPlugin  `json:",omitempty"`
 	NodeResources         NodeResources         `json:",omitzero"`
 	ReservedResources     Reserved              `json:",omitzero"`
 	NodeMaxAllocs         int                   `json:",omitempty"`

@@ -28,6 +28,8 @@ type Header struct {
 	Inspected bool `json:"Inspected,omitempty"`
 	// HasCommands is set if the history has every command that the cluster was given.
 	HasCommands bool `json:"HasCommands,omitempty"`
+	// NoCluster is set if the history has only checks that were made of other runs, so that no invariant applies.
+	NoCluster bool `json:"NoCluster,omitempty"`
 	// Heartbeat is the longest that the servers take to miss a silent client.
 	Heartbeat time.Duration `json:"Heartbeat"`
 	// StartLag is how long a probe task took to start, on a cluster that we did not create.
@@ -59,6 +61,7 @@ type Record struct {
 	Node       *Node       `json:"Node,omitempty"`
 	Service    *Service    `json:"Service,omitempty"`
 	Volume     *Volume     `json:"Volume,omitempty"`
+	CSIVolume  *CSIVolume  `json:"CSIVolume,omitempty"`
 	Scheduler  *Scheduler  `json:"Scheduler,omitempty"`
 	Variable   *Variable   `json:"Variable,omitempty"`
 	Summary    *Summary    `json:"Summary,omitempty"`
@@ -66,12 +69,13 @@ type Record struct {
 
 	Replaced *Replaced `json:"Replaced,omitempty"`
 
-	Process    *Process    `json:"Process,omitempty"`
-	Exit       *Exit       `json:"Exit,omitempty"`
-	Inspection *Inspection `json:"Inspection,omitempty"`
-	Remains    *Remains    `json:"Remains,omitempty"`
-	Agent      *AgentEvent `json:"Agent,omitempty"`
-	Settings   *Settings   `json:"Settings,omitempty"`
+	Process    *Process     `json:"Process,omitempty"`
+	Exit       *Exit        `json:"Exit,omitempty"`
+	Inspection *Inspection  `json:"Inspection,omitempty"`
+	Remains    *Remains     `json:"Remains,omitempty"`
+	Storage    *StorageCall `json:"Storage,omitempty"`
+	Agent      *AgentEvent  `json:"Agent,omitempty"`
+	Settings   *Settings    `json:"Settings,omitempty"`
 
 	Command *Command `json:"Command,omitempty"`
 	Fault   *Fault   `json:"Fault,omitempty"`
@@ -100,7 +104,7 @@ func (r Record) job() JobKey {
 // isActivity reports whether a record shows that the cluster is doing something, and not only that we have looked at it
 // or spoken to it.
 func (r Record) isActivity() bool {
-	return r.Summary == nil && r.Inspection == nil && r.Remains == nil && r.Settings == nil && r.Command == nil && r.Scheduler == nil
+	return r.Summary == nil && r.Inspection == nil && r.Remains == nil && r.Settings == nil && r.Command == nil && r.Scheduler == nil && r.CSIVolume == nil
 }
 
 // Kind names a kind of Nomad object.
@@ -115,6 +119,7 @@ const (
 	KindNode       Kind = "node"
 	KindService    Kind = "service"
 	KindVolume     Kind = "volume"
+	KindCSIVolume  Kind = "CSI volume"
 )
 
 // Gone says that the servers no longer have an object. Nomad announces few
@@ -122,7 +127,7 @@ const (
 type Gone struct {
 	Kind      Kind   `json:"Kind"`
 	ID        string `json:"ID"`
-	Namespace string `json:"Namespace,omitempty"` // of a job
+	Namespace string `json:"Namespace,omitempty"` // of a job or a CSI volume
 }
 
 // Process is the main process of a task, seen alive on a host.
@@ -149,6 +154,8 @@ type Process struct {
 type Mount struct {
 	Path     string `json:"Path"`
 	ReadOnly bool   `json:"ReadOnly,omitempty"`
+	// Storage is the ID that the harness's CSI plugin has for the volume that is mounted there, if it is one of its own.
+	Storage string `json:"Storage,omitempty"`
 }
 
 // Exit says that a process has ended, some time after LastSeen.

@@ -85,3 +85,13 @@ func DisconnectOf(group *api.TaskGroup) Disconnect {
 		Reconcile: Value(block.Reconcile),
 	}
 }
+
+// IsBridged reports whether a group has a bridge network.
+func IsBridged(group *api.TaskGroup) bool {
+	return slices.ContainsFunc(Value(group).Networks, func(n *api.NetworkResource) bool { return n.Mode == "bridge" })
+}
+
+// UsesDocker reports whether any task of a group does.
+func UsesDocker(group *api.TaskGroup) bool {
+	return slices.ContainsFunc(Value(group).Tasks, func(task *api.Task) bool { return task.Driver == "docker" })
+}

@@ -23,12 +23,15 @@ import (
 // Dir is the agent's folder, as the host sees it.
 const Dir = sandbox.CellDir
 
+// BinDir has the programs that the harness gives a host. It is first on PATH there.
+const BinDir = Dir + "/bin"
+
 // Interface is the host's network interface.
 const Interface = sandbox.Interface
 
 // Programs on a host get nothing of the user's environment, which may hold tokens.
 var environment = []string{
-	"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+	"PATH=" + BinDir + ":/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
 	"TMPDIR=" + Dir + "/tmp", "HOME=" + Dir + "/tmp", "CHECKPOINT_DISABLE=1",
 }
 
@@ -167,6 +170,37 @@ func (h *Local) KillTasks(ctx context.Context) error {
 
 // AddDisk gives a folder a disk of its own, since all the hosts of a run otherwise share one.
 func (h *Local) AddDisk(dir string) error { return h.cell.AddDisk(dir) }
+
+// Overlay keeps what the host writes in a folder of the machine's to itself.
+func (h *Local) Overlay(dir string) error { return h.cell.Overlay(dir, Dir+"/overlays"+dir) }
+
+// AddProgram puts a shell script on the host's PATH.
+func (h *Local) AddProgram(name, script string) error {
+	return errors.Join(h.MakeDir("bin"), writeProgram(filepath.Join(h.dir, "bin", name), script))
+}
+
+// LinkProgram puts one of the machine's programs on the host's PATH.
+func (h *Local) LinkProgram(name, path string) error {
+	return errors.Join(h.MakeDir("bin"), os.Symlink(path, filepath.Join(h.dir, "bin", name)))
+}
+
+// ListenUnix opens a Unix socket on the host.
+func (h *Local) ListenUnix(path string) (listener *net.UnixListener, err error) {
+	err = h.cell.Do(func() error {
+		listener, err = net.ListenUnix("unix", &net.UnixAddr{Name: path})
+		return err
+	})
+	if err == nil {
+		// Close runs outside the host, where the path would be the machine's own, such as its Docker socket.
+		listener.SetUnlinkOnClose(false)
+	}
+	return listener, err
+}
+
+// DialUnix connects to a Unix socket on the host.
+func (h *Local) DialUnix(ctx context.Context, path string) (net.Conn, error) {
+	return new(net.Dialer).DialContext(ctx, "unix", h.outside(path))
+}
 
 func (h *Local) SetDiskFull(dir string, full bool) error { return h.cell.SetDiskFull(dir, full) }
 

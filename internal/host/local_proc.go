@@ -33,10 +33,12 @@ func (d procDir) identify(pid int) (process *Process, decided bool) {
 	command := d.read(pid, "cmdline")
 	env := parseEnviron(d.read(pid, "environ"))
 	if env[allocVariable] == "" {
-		becomingTask := stat.flags&forkedWithoutExec != 0 || bytes.Contains(command, []byte("libcontainer-shim"))
+		// The exec driver's tasks start as a libcontainer-shim, and Docker's as "runc init".
+		becomingTask := stat.flags&forkedWithoutExec != 0 || bytes.Contains(command, []byte("libcontainer-shim")) || bytes.HasSuffix(command, []byte("\x00init\x00"))
 		return nil, stat.alive && len(command) > 0 && len(env) > 0 && !becomingTask
 	}
-	if !startsTasks(d.read(stat.parent, "cmdline")) {
+	// A container's process changes parents just before its exec, so the first read may have the old one.
+	if !startsTasks(d.read(d.stat(pid).parent, "cmdline")) {
 		return nil, true
 	}
 

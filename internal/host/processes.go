@@ -19,6 +19,8 @@ type Process struct {
 	Isolated bool
 	// ReadOnly tells, for each mount point of an isolated process, whether it is read-only.
 	ReadOnly map[string]bool
+	// Sources has the folder of its file system that each of those mounts shows.
+	Sources map[string]string
 }
 
 // processTable is a host's /proc.
@@ -78,10 +80,11 @@ func startsTasks(cmdline []byte) bool {
 // newProcess takes the files of /proc/PID. mountinfo is empty for a process with the host's root.
 func newProcess(pid int, cmdline []byte, env map[string]string, mountinfo []byte) *Process {
 	p := &Process{PID: pid, AllocID: env[allocVariable], Task: env["NOMAD_TASK_NAME"], Env: env, Command: strings.Join(splitNUL(cmdline), " ")}
-	p.ReadOnly = map[string]bool{}
+	p.ReadOnly, p.Sources = map[string]bool{}, map[string]string{}
 	for line := range strings.Lines(string(mountinfo)) {
 		if fields := strings.Fields(line); len(fields) > 5 {
-			p.ReadOnly[mountEscapes.Replace(fields[4])] = strings.HasPrefix(fields[5], "ro")
+			at := mountEscapes.Replace(fields[4])
+			p.ReadOnly[at], p.Sources[at] = strings.HasPrefix(fields[5], "ro"), mountEscapes.Replace(fields[3])
 		}
 	}
 	p.Isolated = len(p.ReadOnly) > 0

@@ -156,6 +156,10 @@ func (ix deadlines) dueStart(a *history.Alloc, v version, since, t history.Time)
 		return Pending{}
 	}
 
+	if waitsForVolumes(a, v) {
+		return Pending{What: "to start, unless it waits for a volume", By: since + holdBackLag} // dueClaims has the rest
+	}
+
 	// A client may delay an allocation until those that it replaces have stopped. Otherwise it soon starts on a task.
 	begun := false
 	for _, task := range a.TaskStates {

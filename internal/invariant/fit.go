@@ -54,6 +54,15 @@ func inScope(node *history.Node, job *api.Job) (f fit) {
 // fits reports whether a node is the kind that a group asks for, however full it
 // is. allocName, which per_alloc volumes go by, may be empty.
 func (ix *queries) fits(node *history.Node, v version, allocName string) fit {
+	f := ix.fitsButForCSI(node, v, allocName)
+	for _, request := range history.CSIRequests(v.group) {
+		f.lower(maybe, "the volume %s cannot be followed", request.Source)
+	}
+	return f
+}
+
+// fitsButForCSI leaves out CSI volumes, since whether a node can have one depends on the moment.
+func (ix *queries) fitsButForCSI(node *history.Node, v version, allocName string) fit {
 	f := inScope(node, v.job)
 	constraints := slices.Concat(v.job.Constraints, v.group.Constraints)
 	for _, task := range v.group.Tasks {
@@ -80,6 +89,7 @@ func (ix *queries) fits(node *history.Node, v version, allocName string) fit {
 			source += allocName[i:]
 		}
 		switch volume, has := node.HostVolumes[source]; {
+		case request.Type == "csi":
 		case request.Type != "host" || request.PerAlloc && allocName == "":
 			f.lower(maybe, "the volume %s cannot be followed", source)
 		case !has:

@@ -58,6 +58,9 @@ type index struct {
 	// changesToRoom counts placements and changes to nodes, either of which can make the leader reject a part of a plan.
 	changesToRoom tally
 
+	// storageCalls is by volume.
+	storageCalls map[string][]*callSeries
+
 	commands spansBy[history.CommandKind, command]
 	// dispatches has those with an idempotency token, and dispatchOf the one that launched each job.
 	dispatches map[dispatchToken][]command
@@ -84,6 +87,7 @@ type userStop struct {
 func newIndex(log *history.Log) *index {
 	ix := &index{
 		Log:            log,
+		storageCalls:   map[string][]*callSeries{},
 		migrated:       map[*allocSeries]history.Time{},
 		attached:       map[string][]*allocSeries{},
 		userStops:      map[userStop]bool{},
@@ -94,6 +98,9 @@ func newIndex(log *history.Log) *index {
 		ix.settled = append(ix.settled, mark.At)
 	}
 	ix.addCommands()
+	for _, s := range log.StorageCalls.All {
+		ix.storageCalls[s.First().Volume] = append(ix.storageCalls[s.First().Volume], s)
+	}
 	for _, s := range log.Allocs.All {
 		ix.addAlloc(s)
 	}
@@ -141,7 +148,7 @@ func newIndex(log *history.Log) *index {
 		ix.services.add(s.Born(), until(s, func(*history.Service) bool { return true }), s)
 	}
 	for _, s := range log.Remains.All {
-		gone := until(s, func(r *history.Remains) bool { return r.Folder || r.Executor })
+		gone := until(s, (*history.Remains).Any)
 		if i, _ := slices.BinarySearch(ix.settled, gone); i < len(ix.settled) {
 			ix.remains.add(s.Born(), ix.settled[i], s)
 		} else {

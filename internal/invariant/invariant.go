@@ -74,11 +74,15 @@ func All() []Invariant {
 		jobStatusDerived, allocStatusDerived, indexesDistinct, versionsAdvance,
 		restartPaced, tasksOrdered, killPaced, healthPaced, deploymentFollowsPolicy, periodicPaced, settingsKept, collectionSafe,
 		taskHasItsShare, templatesFollowed, hostsCleanedUp, restartHarmless, commandsObeyed, writesKept, planForetells,
+		runtimesCleanedUp, networksMatch, volumeCallsSafe, volumesFollowAllocs,
 	}
 }
 
 // Judge applies every invariant to each epoch of a history.
 func Judge(log *history.Log) (all Findings) {
+	if log.NoCluster {
+		return all
+	}
 	for _, epoch := range log.Epochs() {
 		j := newJudge(epoch)
 		j.judgeEpoch(epoch.ReplacedAt != log.ReplacedAt)

@@ -25,8 +25,7 @@ var hostsCleanedUp = Invariant{
 func (j *judge) judgeRemains(s *allocSeries, remains *history.Series[history.Remains], t history.Time) {
 	a, found := s.Known(t), remains.At(t)
 	// processes-match reports a task that runs on. A client that was away may never hear that an allocation was deleted.
-	runs := j.stillRuns(s, t)
-	undisturbed := !slices.ContainsFunc(j.faults.during(s.Born(), t), func(f *history.FaultSpan) bool { return f.Host == a.NodeName || j.Affects(f, a.NodeName) })
+	runs, undisturbed := j.stillRuns(s, t), j.undisturbed(s, t)
 	switch deleted := s.At(t) == nil; {
 	// A client that comes back can report that a lost allocation has not ended after all.
 	case runs || a.Lost() || !deleted && !a.Ended() || inherited(j, s):
@@ -39,16 +38,22 @@ func (j *judge) judgeRemains(s *allocSeries, remains *history.Series[history.Rem
 	}
 }
 
-func (j *judge) stillRuns(s *allocSeries, t history.Time) bool {
-	return slices.ContainsFunc(j.ProcessesOf(s.First().ID), func(p *history.Life) bool { return p.GoneBy > t })
+// undisturbed reports whether no fault has touched an allocation's client since it was placed.
+func (ix *queries) undisturbed(s *allocSeries, t history.Time) bool {
+	host := s.First().NodeName
+	return !slices.ContainsFunc(ix.faults.during(s.Born(), t), func(f *history.FaultSpan) bool { return f.Host == host || ix.Affects(f, host) })
+}
+
+func (ix *queries) stillRuns(s *allocSeries, t history.Time) bool {
+	return slices.ContainsFunc(ix.ProcessesOf(s.First().ID), func(p *history.Life) bool { return p.GoneBy > t })
 }
 
 // parallelDestroys is the default of a client's gc_parallel_destroys.
 const parallelDestroys = 2
 
 // busyDestroying reports whether a client is stopping the tasks of as many deleted allocations as it destroys at once, so that the rest wait.
-func (j *judge) busyDestroying(nodeID string, t history.Time) bool {
-	return count(j.AllocsOn(nodeID), func(s *allocSeries) bool { return s.Born() <= t && s.At(t) == nil && j.stillRuns(s, t-staleness) }) >= parallelDestroys
+func (ix *queries) busyDestroying(nodeID string, t history.Time) bool {
+	return count(ix.AllocsOn(nodeID), func(s *allocSeries) bool { return s.Born() <= t && s.At(t) == nil && ix.stillRuns(s, t-staleness) }) >= parallelDestroys
 }
 
 // hadFolder reports whether a task was started. An allocation that is stopped while it waits for its predecessor gets no folder.

@@ -32,7 +32,7 @@ func (ix *queries) neighbours(nodeID string, t history.Time) []*history.Alloc {
 // hasRoom reports whether a node has room at t for one more allocation of a group. Only yes is certain, because it also
 // adds up tasks that never run at the same time.
 func (ix *queries) hasRoom(node *history.Node, v version, neighbours []*history.Alloc, t history.Time) fit {
-	f := ix.fits(node, v, "")
+	f := ix.fitsButForCSI(node, v, "")
 	if len(distinctHostsConflicts(v, neighbours)) > 0 {
 		f.lower(no, "distinct_hosts rules it out")
 	}
@@ -48,6 +48,7 @@ func (ix *queries) hasRoom(node *history.Node, v version, neighbours []*history.
 		f.lower(no, "it takes no more allocations")
 	}
 	ix.fitVolumes(&f, node, v, neighbours, t)
+	ix.fitCSI(&f, node, v, t)
 	fitPorts(&f, node, v, neighbours)
 
 	need, cores := amount{disk: int64(history.Value(history.Value(v.group.EphemeralDisk).SizeMB))}, 0
@@ -157,7 +158,8 @@ func fitPorts(f *fit, node *history.Node, v version, neighbours []*history.Alloc
 	reserved := portSet(node.ReservedResources.Networks.ReservedHostPorts)
 	for _, network := range v.group.Networks {
 		ports := slices.Concat(network.ReservedPorts, network.DynamicPorts)
-		if network.Mode != "" && network.Mode != "host" || history.Value(network.MBits) > 0 ||
+		bridged := network.Mode == "bridge" && node.Attributes["plugins.cni.version.bridge"] != ""
+		if network.Mode != "" && network.Mode != "host" && !bridged || history.Value(network.MBits) > 0 ||
 			slices.ContainsFunc(ports, func(p api.Port) bool { return p.HostNetwork != "" && p.HostNetwork != "default" }) {
 			f.lower(maybe, "its networks are not worked out")
 		}

@@ -96,7 +96,7 @@ func (task inspectedTask) judgeUser(j *judge) {
 	}
 }
 
-// judgeLimits asks for a limit only of the exec driver. Whether raw_exec sets one depends on the release and the cgroups.
+// judgeLimits asks for a limit only of the exec driver and Docker. Whether raw_exec sets one depends on the release and the cgroups.
 func (task inspectedTask) judgeLimits(j *judge) {
 	asked, given := history.Value(task.spec.Resources), task.alloc.AllocatedResources.Tasks[task.Task]
 	want := int64(history.Value(asked.MemoryMB))
@@ -105,7 +105,7 @@ func (task inspectedTask) judgeLimits(j *judge) {
 	}
 	// The secrets folder is charged on top of the task's memory, and releases differ on whether the limit includes it.
 	switch limit := task.MemoryLimitMB; {
-	case !task.ownDriver() || limit == 0 || limit < 0 && task.spec.Driver != "exec" || want < 0:
+	case !task.ownDriver() && (task.spec.Driver != "docker" || task.spec.Config["memory_hard_limit"] != nil) || limit == 0 || limit < 0 && task.spec.Driver == "raw_exec" || want < 0:
 	case limit < want-int64(history.Value(asked.SecretsMB)) || limit > want+int64(history.Value(asked.SecretsMB)):
 		task.violate(j, "wrong-memory-limit", "has a memory limit of %d MB, where job version %d gives it %d", limit, task.Version.Version, want)
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"path"
+	"reflect"
 	"regexp"
 	"slices"
 	"strconv"
@@ -16,9 +17,9 @@ import (
 
 var taskSeesJob = Invariant{
 	Check: "task-sees-job",
-	Rule:  "Once settled, a task has the environment and the mounts that its allocation's job version gives it.",
+	Rule:  "Once settled, a task has the config, the environment and the mounts that its allocation's job version gives it.",
 	Docs:  "docs/reference/runtime-environment-settings",
-	Kinds: []string{"stale-env", "env-missing", "wrong-env", "mount-missing", "mount-writable", "stale-mount"},
+	Kinds: []string{"stale-env", "env-missing", "wrong-env", "mount-missing", "mount-writable", "stale-mount", "stale-config"},
 	settled: func(j *judge, t history.Time) {
 		if !j.Witnessed {
 			j.unchecked(noHosts)
@@ -43,6 +44,9 @@ var taskSeesJob = Invariant{
 				j.judgeEnv(p, a, began, v, t)
 				j.judgeGivenEnv(p, a, v, t)
 				j.judgeMounts(p, a, began, v, t)
+				if was := history.TaskOf(began.job, a.TaskGroup, p.Task); was != nil && was != task && (was.Driver != task.Driver || !reflect.DeepEqual(was.Config, task.Config)) {
+					j.violate("stale-config", t, ofAllocs(a), "the task %s of %s runs on with the driver's config of an earlier job version, which version %d changes", p.Task, a.Label(), a.Version.Version)
+				}
 			}
 		}
 	},

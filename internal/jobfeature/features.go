@@ -20,6 +20,8 @@ type Feature struct {
 	Needs *release.Feature
 	// Root is set if only a client that runs as root can run it, and Configured if it relies on [NodeSettings] or on what generated scenarios prepare.
 	Root, Configured bool
+	// Runtime is what the cluster must be with, if anything: docker, bridge or csi.
+	Runtime string
 	// Fixed is set if Nomad refuses to add it to a registered job, or to take it away.
 	Fixed bool
 	// Share is the fraction of the explorer's new jobs that have it. With 0, only updates add it.
@@ -44,7 +46,7 @@ type Feature struct {
 }
 
 // All lists the features in the order in which they are added, so a later one can override an earlier.
-var All = slices.Concat(placementFeatures, resourceFeatures, taskFeatures, policyFeatures)
+var All = slices.Concat(placementFeatures, resourceFeatures, taskFeatures, policyFeatures, runtimeFeatures)
 
 // Named returns a feature of All.
 func Named(name string) *Feature { return byName[name] }
@@ -65,9 +67,9 @@ func (f Feature) Fits(jobType string) bool {
 // OfferedBy reports whether a release has the feature.
 func (f Feature) OfferedBy(nomad release.Version) bool { return f.Needs == nil || nomad.Has(*f.Needs) }
 
-// Suits reports whether a type of job can have the feature on any local cluster of a release.
-func (f Feature) Suits(jobType string, nomad release.Version) bool {
-	return f.Fits(jobType) && f.OfferedBy(nomad) && !f.Root && !f.Configured
+// Suits reports whether a type of job can have the feature on any local cluster of a release that has some runtimes.
+func (f Feature) Suits(jobType string, nomad release.Version, runtimes []string) bool {
+	return f.Fits(jobType) && f.OfferedBy(nomad) && (!f.Root && !f.Configured || slices.Contains(runtimes, f.Runtime))
 }
 
 // Types lists the types of job.

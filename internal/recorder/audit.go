@@ -65,6 +65,7 @@ func (a audit) run(ctx context.Context) error {
 		func() error { return a.services(ctx) },
 		func() error { return a.scheduler(ctx) },
 		func() error { return a.variables(ctx) },
+		func() error { return a.csiVolumes(ctx) },
 	} {
 		if err := check(); err != nil {
 			return err

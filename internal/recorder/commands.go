@@ -63,6 +63,7 @@ var routes = []route{
 	{history.PutVariable, regexp.MustCompile(`^(?:PUT|POST|DELETE) /v1/var/(.+)$`)},
 	write(history.CreateVolume, `volume/host/(?:create|register)()`),
 	{history.DeleteVolume, regexp.MustCompile(`^DELETE /v1/volume/host/([^/]+)(?:/delete)?$`)},
+	{history.DetachVolume, regexp.MustCompile(`^DELETE /v1/volume/csi/([^/]+)(?:/detach)?$`)},
 	write(history.ConfigureScheduler, `operator/scheduler/configuration()`),
 	write(history.CollectGarbage, `system/gc()`),
 	{history.CollectOnClient, regexp.MustCompile(`^\w+ /v1/client/(?:allocation/.+/)?gc()$`)},
@@ -100,8 +101,7 @@ func (t commandTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 		}
 	}
 	c := commandOf(kind, subject, r, body)
-	c.Sent = t.journal.Now()
-	defer t.journal.Add(history.Record{Command: c})
+	defer t.journal.BeginCommand(c)()
 
 	response, err := t.next.RoundTrip(r)
 	if err != nil || response.StatusCode >= http.StatusMultipleChoices {

@@ -34,12 +34,14 @@ func (r *Recorder) InspectTasks(ctx context.Context) error {
 }
 
 func (w *watcher) inspect(ctx context.Context, itemsOf func(history.VariableKey) map[string]string) error {
+	mappings := sync.OnceValues(func() ([]string, error) { return w.Runtimes.Mappings(ctx) })
 	for _, p := range w.mainProcesses() {
 		t := inspectedTask{seenProcess: p, itemsOf: itemsOf}
 		var last *history.Inspection
+		var bridged bool
 		w.journal.View(func(l *history.Log) {
 			if t.alloc = l.Allocs.Get(p.AllocID).At(history.Forever); t.alloc != nil && l.SpecOf(t.alloc) != nil {
-				t.spec = history.TaskOf(l.SpecOf(t.alloc), t.alloc.TaskGroup, p.Task)
+				t.spec, bridged = history.TaskOf(l.SpecOf(t.alloc), t.alloc.TaskGroup, p.Task), history.IsBridged(l.GroupOf(t.alloc))
 			}
 			last = l.Inspections.Get(history.TaskKey{AllocID: p.AllocID, Task: p.Task}).At(history.Forever)
 		})
@@ -47,6 +49,9 @@ func (w *watcher) inspect(ctx context.Context, itemsOf func(history.VariableKey)
 			continue
 		}
 		found, err := t.inspect(w.Host)
+		if found != nil && err == nil && bridged && w.Runtimes != nil {
+			found.Network, err = t.inspectNetwork(w.Host, mappings)
+		}
 		if err != nil {
 			return fmt.Errorf("inspecting the task %s on %s: %w", p.Task, w.host, err)
 		} else if found == nil {
@@ -57,7 +62,7 @@ func (w *watcher) inspect(ctx context.Context, itemsOf func(history.VariableKey)
 		}
 	}
 	w.inspectWaiting(itemsOf)
-	if err := w.inspectRemains(); err != nil {
+	if err := w.inspectRemains(ctx); err != nil {
 		return fmt.Errorf("looking for what ended allocations have left on %s: %w", w.host, err)
 	}
 	return nil

@@ -92,10 +92,10 @@ func TestRemainsAreRecordedWhenTheyChange(t *testing.T) {
 		history.Record{Alloc: &history.Alloc{ID: id, NodeID: "n", ClientStatus: "complete"}},
 		history.Record{Alloc: &history.Alloc{ID: "running", NodeID: "n", ClientStatus: "running"}},
 	)
-	must.NoError(t, w.inspectRemains())
-	must.NoError(t, w.inspectRemains())
+	must.NoError(t, w.inspectRemains(t.Context()))
+	must.NoError(t, w.inspectRemains(t.Context()))
 	delete(onHost, "/proc/9/cmdline")
-	must.NoError(t, w.inspectRemains())
+	must.NoError(t, w.inspectRemains(t.Context()))
 
 	must.Len(t, 1, recorded.Remains.All)
 	states := recorded.Remains.Get(id).States

@@ -11,14 +11,18 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/nomade2e/nomad-e2e/internal/csi"
 	"github.com/nomade2e/nomad-e2e/internal/history"
 	"github.com/nomade2e/nomad-e2e/internal/host"
+	"github.com/nomade2e/nomad-e2e/internal/runtimes"
 )
 
 // Client is a client's agent, and its host.
 type Client struct {
 	Host TaskHost
 	API  *api.Client
+	// Runtimes is nil unless the harness has given the host some.
+	Runtimes *runtimes.Host
 }
 
 // TaskHost is a host whose tasks can be looked at.
@@ -134,7 +138,7 @@ func (w *watcher) describe(l *history.Log, s *seenProcess) *history.Process {
 	p.RuntimeEnv = maps.Clone(s.Env)
 	maps.DeleteFunc(p.RuntimeEnv, func(name, _ string) bool { return !runtimeVariable.MatchString(name) })
 	for _, path := range slices.Sorted(maps.Keys(s.ReadOnly)) {
-		p.Mounts = append(p.Mounts, history.Mount{Path: path, ReadOnly: s.ReadOnly[path]})
+		p.Mounts = append(p.Mounts, history.Mount{Path: path, ReadOnly: s.ReadOnly[path], Storage: csi.VolumeAt(s.Sources[path])})
 	}
 	return p
 }

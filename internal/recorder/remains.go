@@ -1,6 +1,7 @@
 package recorder
 
 import (
+	"context"
 	"maps"
 	"path"
 	"regexp"
@@ -13,7 +14,7 @@ import (
 var executorOf = regexp.MustCompile(`\x00executor\x00.*/([0-9a-f-]{36})/[^/]+/executor\.out`)
 
 // inspectRemains records what the host still has of each allocation that has ended or been deleted, where that has changed.
-func (w *watcher) inspectRemains() error {
+func (w *watcher) inspectRemains(ctx context.Context) error {
 	var dir string
 	last := map[string]*history.Remains{}
 	w.journal.View(func(l *history.Log) {
@@ -21,7 +22,7 @@ func (w *watcher) inspectRemains() error {
 		for _, s := range l.AllocsOn(history.Value(l.NodeNamed(w.host)).ID) {
 			id := s.First().ID
 			before := l.Remains.Get(id).At(history.Forever)
-			if a := s.At(history.Forever); (a == nil || a.Ended()) && (before == nil || before.Folder || before.Executor) {
+			if a := s.At(history.Forever); (a == nil || a.Ended()) && (before == nil || before.Any()) {
 				last[id] = before
 			}
 		}
@@ -37,9 +38,15 @@ func (w *watcher) inspectRemains() error {
 	if err != nil {
 		return err
 	}
+	var held map[string]history.Holdings
+	if w.Runtimes != nil {
+		if held, err = w.Runtimes.Holdings(ctx); err != nil {
+			return err
+		}
+	}
 	for _, id := range slices.Sorted(maps.Keys(last)) {
 		_, hasFolder := folders[id]
-		if found := (history.Remains{AllocID: id, Folder: hasFolder, Executor: executors[id]}); last[id] == nil || *last[id] != found {
+		if found := (history.Remains{AllocID: id, Folder: hasFolder, Executor: executors[id], Holdings: held[id]}); last[id] == nil || *last[id] != found {
 			w.journal.Add(history.Record{Remains: &found})
 		}
 	}

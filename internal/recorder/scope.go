@@ -18,6 +18,8 @@ type Scope struct {
 	// With a JobPrefix, the cluster is shared with others, and only these jobs and nodes are recorded.
 	JobPrefix string
 	NodeIDs   []string
+	// CSI is set if the cluster has the harness's plugin, whose volumes are then read too.
+	CSI bool
 }
 
 // Shared reports whether there is more to the cluster than the scope.

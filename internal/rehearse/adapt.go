@@ -3,7 +3,6 @@ package rehearse
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/hashicorp/nomad/api"
@@ -44,25 +43,20 @@ func (j *job) adapt() {
 	for _, group := range spec.TaskGroups {
 		j.adaptGroup(group)
 		d := shared.clone()
-		d.name = j.id() + "/" + *group.Name
+		d.name, d.group = j.id()+"/"+*group.Name, *group.Name
 		group.Constraints = j.constrain(d, group.Constraints, "group "+*group.Name)
 		for _, task := range group.Tasks {
 			task.Constraints = j.constrain(d, task.Constraints, "group "+*group.Name)
 		}
 		j.spread(d, group.Spreads)
 		d.addResources(spec, group)
+		j.addVolumes(d, group)
 		j.demands = append(j.demands, d)
 	}
 }
 
 func (j *job) adaptGroup(group *api.TaskGroup) {
 	where := "group " + *group.Name
-	for _, name := range slices.Sorted(maps.Keys(group.Volumes)) {
-		volume := group.Volumes[name]
-		j.note("%s: the host volume %s is on every client that the group can use, so it holds no instance in place", where, volume.Source)
-		// Only dynamic host volumes have these.
-		volume.Sticky, volume.AccessMode, volume.AttachmentMode = false, "", ""
-	}
 	logsMB := 0
 	for _, task := range group.Tasks {
 		task.DispatchPayload = nil
@@ -73,6 +67,10 @@ func (j *job) adaptGroup(group *api.TaskGroup) {
 		if resources := task.Resources; resources != nil && history.Value(resources.Cores) > 0 && history.Value(resources.CPU) == 0 {
 			j.note("%s: each reserved core is %d MHz instead", where, mhzPerCore)
 			resources.CPU, resources.Cores = new(*resources.Cores*mhzPerCore), nil
+		}
+		if task.Driver == "exec" {
+			task.Resources = cmp.Or(task.Resources, &api.Resources{})
+			task.Resources.MemoryMB, task.Resources.MemoryMaxMB = new(max(execMemoryMB, history.Value(task.Resources.MemoryMB))), nil
 		}
 		logs := history.Value(task.LogConfig)
 		logsMB = max(logsMB, history.Value(logs.MaxFiles)*history.Value(logs.MaxFileSizeMB))

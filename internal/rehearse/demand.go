@@ -60,8 +60,9 @@ func (t properties) agrees(other properties) bool {
 // demand is what one group asks of the cluster.
 type demand struct {
 	properties
-	name  string
-	count int
+	// name has the job's too. Both are empty for what a job asks for all its groups.
+	name, group string
+	count       int
 	// system is true for a system or sysbatch job.
 	system bool
 	// datacenters may have wildcards.
@@ -72,8 +73,12 @@ type demand struct {
 	exclusive bool
 	claims    []string
 
-	tasks, cpu, memoryMB  int
+	tasks, cpu, memoryMB int
+	// volumes are the host volumes that each of its clients has, and ownVolumes those that only one has, by the instance.
 	volumes, hostNetworks []string
+	ownVolumes            [][]string
+	// csi is set if it has a CSI volume.
+	csi bool
 }
 
 func (d *demand) clone() *demand {
@@ -114,6 +119,7 @@ func (j *job) constrain(d *demand, constraints []*api.Constraint, where string) 
 			return false
 		}
 		j.note("%s: the constraint %s is left out, as no local host can be made to meet it", where, written)
+		j.leaveOut(d.group, "the constraint "+written)
 		return true
 	})
 }
@@ -209,15 +215,6 @@ func (d *demand) addResources(spec *api.Job, group *api.TaskGroup) {
 			if port.HostNetwork != "" && port.HostNetwork != "default" {
 				d.hostNetworks = append(d.hostNetworks, port.HostNetwork)
 			}
-		}
-	}
-	for _, volume := range group.Volumes {
-		if !volume.PerAlloc {
-			d.volumes = append(d.volumes, volume.Source)
-			continue
-		}
-		for i := range min(d.count, maxTasks) {
-			d.volumes = append(d.volumes, fmt.Sprintf("%s[%d]", volume.Source, i))
 		}
 	}
 }

@@ -19,6 +19,9 @@ import (
 
 const family = "Rehearse/"
 
+// These cases have no cluster of their own. They judge what Nomad makes of the files, and what the upgrade changes.
+const filesCase, changesCase = family + "files", family + "changes"
+
 // exercise is one case of a rehearsal.
 type exercise struct {
 	name, story string
@@ -53,11 +56,11 @@ func Names() (names []string) {
 	for _, f := range exercises() {
 		names = append(names, family+f.name)
 	}
-	return names
+	return append(names, filesCase, changesCase)
 }
 
 func (r *rehearsal) cases() (cases []runner.Case) {
-	refused := slices.ContainsFunc(r.jobs, func(j *job) bool { return j.refusal != nil })
+	refused := r.refused()
 	for _, f := range exercises() {
 		// A job that the release refuses can get onto it only through an upgrade.
 		if f.needs.OldServers && !r.upgrades() || !f.needs.OldServers && refused {
@@ -121,6 +124,12 @@ func (s *exerciser) submitAll() error {
 }
 
 func (s *exerciser) deploy() {
+	for _, volume := range s.csiVolumes() {
+		s.Must(s.Do(step.Step{Text: "create the CSI volume " + volume.ID, Act: func() error {
+			_, _, err := s.Cluster.API().CSIVolumes().Create(volume, nil)
+			return err
+		}}))
+	}
 	s.do(step.Step{Text: "submit the jobs", Act: s.submitAll})
 	var problem string
 	met, err := s.Await("the jobs to run", step.Timeouts.SetUp, func() bool {

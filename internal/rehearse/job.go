@@ -11,6 +11,8 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/history"
 	"github.com/nomade2e/nomad-e2e/internal/jobspec"
 	"github.com/nomade2e/nomad-e2e/internal/redact"
+	"github.com/nomade2e/nomad-e2e/internal/release"
+	"github.com/nomade2e/nomad-e2e/internal/runtimes"
 	"github.com/nomade2e/nomad-e2e/internal/standin"
 )
 
@@ -24,6 +26,12 @@ type job struct {
 	local            *api.Job
 	demands          []*demand
 	dropped, adapted []string
+	// without has what is left out and can change a figure, by group, or by "" for the whole job.
+	without map[string][]string
+	// sharedVolumes are the host volumes that the user has on every client.
+	sharedVolumes []string
+	// readsConsul has the tasks whose templates do, as a field's block names them.
+	readsConsul map[string]bool
 }
 
 func (j *job) id() string { return *j.local.ID }
@@ -33,7 +41,7 @@ func namespaceOf(spec *api.Job) string {
 }
 
 func (r *rehearsal) read(ctx context.Context, file jobspec.File) (j *job, err error) {
-	j = &job{file: file.Name}
+	j = &job{file: file.Name, sharedVolumes: r.SharedVolumes}
 	j.before, err = jobspec.Render(ctx, r.first.Path, file, r.Variables, r.Files)
 	j.after = j.before
 	if r.upgrades() {
@@ -45,6 +53,8 @@ func (r *rehearsal) read(ctx context.Context, file jobspec.File) (j *job, err er
 	if err != nil {
 		return nil, err
 	}
+	has := runtimes.Set{CSI: runtimes.Set{CSI: true}.Lacks() == "" && r.first.Version.Has(release.CSIPluginOnHost)}
+	j.noteWhatIsLeftOut(has)
 	for _, spec := range slices.Compact([]*api.Job{j.before, j.after}) {
 		if spec != nil {
 			mask(spec)
@@ -53,7 +63,7 @@ func (r *rehearsal) read(ctx context.Context, file jobspec.File) (j *job, err er
 	if j.local, err = jobspec.Clone(j.before); err != nil {
 		return nil, err
 	}
-	j.dropped = standin.ReplaceAll(j.local)
+	j.dropped = standin.ReplaceAll(j.local, has)
 	j.adapt()
 	for _, lines := range [][]string{j.dropped, j.adapted} {
 		for i := range lines {
@@ -61,4 +71,35 @@ func (r *rehearsal) read(ctx context.Context, file jobspec.File) (j *job, err er
 		}
 	}
 	return j, nil
+}
+
+// leaveOut notes that the figures of a group, or with no name those of all, are without something.
+func (j *job) leaveOut(group, what string) {
+	if j.without == nil {
+		j.without = map[string][]string{}
+	}
+	if what = redact.String(what); !slices.Contains(j.without[group], what) {
+		j.without[group] = append(j.without[group], what)
+	}
+}
+
+// noteWhatIsLeftOut looks for what stand-ins drop, and what decides where an instance can run or when it counts as healthy.
+func (j *job) noteWhatIsLeftOut(has runtimes.Set) {
+	j.readsConsul = map[string]bool{}
+	for _, group := range j.before.TaskGroups {
+		for _, request := range history.CSIRequests(group) {
+			if !has.CSI {
+				j.leaveOut(*group.Name, "the CSI volume "+request.Source+", which takes root")
+			}
+		}
+		if slices.ContainsFunc(history.ServicesOf(group), func(s *api.Service) bool { return len(s.Checks) > 0 }) {
+			j.leaveOut(*group.Name, "health checks")
+		}
+		for _, task := range group.Tasks {
+			for _, device := range history.Value(task.Resources).Devices {
+				j.leaveOut(*group.Name, "the device "+device.Name)
+			}
+			j.readsConsul[taskBlock(group, task)] = slices.ContainsFunc(task.Templates, func(t *api.Template) bool { return standin.ServiceReadBy(t) == "Consul" })
+		}
+	}
 }

@@ -32,6 +32,8 @@ type layout struct {
 	cpu, memoryMB int
 	// tasks is how many run on them.
 	tasks int
+	// csi is set if they need the CSI plugin.
+	csi bool
 }
 
 type node struct {
@@ -62,6 +64,7 @@ func layOut(demands []*demand) (layout, error) {
 	}
 
 	for _, d := range demands {
+		l.csi = l.csi || d.csi
 		// Any one client could hold everything, so that no placement waits for room.
 		l.cpu, l.memoryMB = l.cpu+d.count*d.cpu, l.memoryMB+d.count*d.memoryMB
 		if !d.system {
@@ -149,7 +152,11 @@ func (l *layout) place(d *demand, named []string) error {
 			claimed := slices.ContainsFunc(d.claims, func(claim string) bool { return slices.Contains(n.claims, claim) })
 			return !slices.Contains(taken, n) && n.agrees(want) && !claimed
 		}
-		at := slices.IndexFunc(l.nodes, fits)
+		// Groups that name one host volume share its client.
+		at := slices.IndexFunc(l.nodes, func(n *node) bool { return fits(n) && n.hasAny(slices.Concat(d.ownVolumes...)) })
+		if at < 0 {
+			at = slices.IndexFunc(l.nodes, fits)
+		}
 		if at < 0 {
 			at, l.nodes = len(l.nodes), append(l.nodes, &node{properties: want.clone()})
 		}
@@ -161,11 +168,15 @@ func (l *layout) place(d *demand, named []string) error {
 		n.offer(d)
 		n.claims, taken = append(n.claims, d.claims...), append(taken, n)
 	}
+	l.placeVolumes(d, taken)
 	return nil
 }
 
+func union(a, b []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
+}
+
 func (n *node) offer(d *demand) {
-	union := func(a, b []string) []string { return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b)))) }
 	n.volumes, n.hostNetworks = union(n.volumes, d.volumes), union(n.hostNetworks, d.hostNetworks)
 }
 
@@ -222,7 +233,7 @@ func (c Client) config() string {
 
 // fit adds the clients to what a case needs.
 func (l layout) fit(needs runner.Needs) runner.Needs {
-	needs.Config = map[string]string{}
+	needs.Config, needs.CSI = map[string]string{}, l.csi
 	for _, c := range l.clients() {
 		needs.Datacenters, needs.Config[c.Name] = append(needs.Datacenters, c.Datacenter), c.config()
 	}

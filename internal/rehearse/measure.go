@@ -40,6 +40,8 @@ type Impact struct {
 	// Doubled names the instances of which two copies ran at once, and SecondsDoubled is for how long any did.
 	Doubled        []string `json:"doubled"`
 	SecondsDoubled float64  `json:"seconds_doubled"`
+	// Without has what the rehearsal has left out of the group, and what can change these figures.
+	Without []string `json:"without,omitempty"`
 }
 
 // Measure reports on each phase of a rehearsal's history.
@@ -85,6 +87,9 @@ func groupsOf(l *history.Log) (groups []*group) {
 	for _, series := range l.Jobs.All {
 		job := series.Last()
 		for _, spec := range job.Spec.TaskGroups {
+			if spec.Tasks[0].CSIPluginConfig != nil {
+				continue // the harness's own, since a stand-in is no plugin
+			}
 			g := &group{
 				groupKey: groupKey{job.JobKey, *spec.Name}, count: history.Value(spec.Count), instances: map[string][]allocation{},
 				everywhere: job.Type() == api.JobTypeSystem || job.Type() == api.JobTypeSysbatch,
@@ -104,7 +109,7 @@ func groupsOf(l *history.Log) (groups []*group) {
 				if g.everywhere { // all its allocations have one name
 					name += " on " + a.NodeName
 				}
-				g.instances[name] = append(g.instances[name], slices.DeleteFunc(slices.Clone(l.ProcessesOf(a.ID)), isHook))
+				g.instances[name] = append(g.instances[name], slices.DeleteFunc(untilFenced(l, a.ID, l.ProcessesOf(a.ID)), isHook))
 			}
 			groups = append(groups, g)
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/history"
 	"github.com/nomade2e/nomad-e2e/internal/jobspec"
 	"github.com/nomade2e/nomad-e2e/internal/release"
+	"github.com/nomade2e/nomad-e2e/internal/runner"
 	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
@@ -21,6 +22,11 @@ const (
 	Dropped NoticeKind = "dropped"
 	Refused NoticeKind = "refused"
 	Warned  NoticeKind = "warning"
+	// Added and NotAdded are about what a server puts into a job by itself, where that changes with the upgrade.
+	Added    NoticeKind = "added"
+	NotAdded NoticeKind = "no longer added"
+	// NotChecked says that a part of the job needs what a local server lacks.
+	NotChecked NoticeKind = "not checked"
 )
 
 // Notice is something that the release under test does to a job.
@@ -29,6 +35,23 @@ type Notice struct {
 	Kind  NoticeKind `json:"kind"`
 	Field string     `json:"field,omitempty"`
 	Text  string     `json:"text"`
+	// matters is the field's own name, if the job will work differently for it.
+	matters string
+}
+
+const filesCheck = "fields-kept"
+
+// judgeNotices makes a result of the notices that matter.
+func (r *rehearsal) judgeNotices() error {
+	checks := history.Checks{Made: []string{filesCheck}}
+	for _, n := range r.report.Notices {
+		if kind, _, _ := strings.Cut(n.matters, "["); kind != "" {
+			checks.Broken = append(checks.Broken, history.Breach{Check: filesCheck, Kind: kind, Subject: history.Subject{Job: n.Job}, Message: "the job " + n.Job + ": " + n.Text})
+		} else if n.Kind == NotChecked {
+			checks.Unchecked = append(checks.Unchecked, history.Unchecked{Check: filesCheck, Reason: "the job " + n.Job + ": " + n.Text})
+		}
+	}
+	return r.session.RecordChecks(r.session.Runs[0], runner.Case{Name: filesCase, Rule: "Nomad keeps each field of these jobs, and adds what it did before the upgrade.", Command: r.Command}, checks)
 }
 
 func (r *rehearsal) notice(j *job, n Notice) {
@@ -45,18 +68,19 @@ func (r *rehearsal) tell(j *job, version release.Version, s *submission, acrossU
 		}
 		effect, fix := explainLoss(field)
 		sentences := []string{fmt.Sprintf("Nomad %s %s %s.", version, how, field), effect}
+		matters := field.Name
 		if inDisconnectBlock(s.kept, field) {
-			sentences[1], fix = "The group's disconnect block has the setting too, and that is what counts.", ""
+			sentences[1], fix, matters = "The group's disconnect block has the setting too, and that is what counts.", "", ""
 		} else if acrossUpgrade != nil {
 			sentences = append(sentences, acrossUpgrade(field))
 		}
-		r.notice(j, Notice{Kind: Dropped, Field: field.String(), Text: wording.OneLine(strings.Join(append(sentences, fix), " "))})
+		r.notice(j, Notice{Kind: Dropped, Field: field.String(), matters: matters, Text: wording.OneLine(strings.Join(append(sentences, fix), " "))})
 	}
 	for _, warning := range s.warnings {
 		r.notice(j, Notice{Kind: Warned, Text: fmt.Sprintf("Nomad %s warns: %s", version, warning)})
 	}
 	if s.objection != nil {
-		r.notice(j, Notice{Kind: Refused, Text: fmt.Sprintf("Here Nomad %s takes the job only without what needs Consul, Vault or Nomad Enterprise, so those fields were not checked. It says: %v", version, s.objection)})
+		r.notice(j, Notice{Kind: NotChecked, Text: fmt.Sprintf("Here Nomad %s takes the job only without what needs Consul, Vault or Nomad Enterprise, so those fields were not checked. It says: %v", version, s.objection)})
 	}
 }
 

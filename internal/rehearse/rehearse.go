@@ -23,6 +23,8 @@ const tasksPerCore = 20
 type Input struct {
 	Files     []jobspec.File
 	Variables jobspec.Variables
+	// SharedVolumes names the host volumes that every client has, and not just one.
+	SharedVolumes []string
 	// Command is the arguments of nomad-e2e that repeat this rehearsal.
 	Command string
 }
@@ -48,7 +50,7 @@ func Run(session *runner.Session, input Input, console *os.File) error {
 	}
 	fmt.Fprint(console, r.report.Opening())
 
-	for cases := range slices.Chunk(r.cases(), max(1, tasksPerCore*runtime.GOMAXPROCS(0)/max(1, r.layout.tasks))) {
+	for cases := range slices.Chunk(r.cases(), r.atOnce()) {
 		session.RunAll(session.Everywhere(cases, 1), console)
 	}
 	for _, name := range Names() {
@@ -60,8 +62,17 @@ func Run(session *runner.Session, input Input, console *os.File) error {
 			if err != nil {
 				return err
 			}
-			r.report.Phases = append(r.report.Phases, Measure(log)...)
+			r.report.Phases = append(r.report.Phases, r.measure(log)...)
 		}
+	}
+	if r.upgrades() && !r.refused() && session.Context().Err() == nil {
+		fmt.Fprintf(console, "\nRunning each fault on %s too, to see what the upgrade changes\n", r.first.Version)
+		if err := r.compareReleases(); err != nil {
+			return err
+		}
+	}
+	if err := r.judgeNotices(); err != nil {
+		return err
 	}
 	fmt.Fprint(console, r.report.Closing())
 	if err := r.report.Save(run.Dir); err != nil {
@@ -81,6 +92,31 @@ type rehearsal struct {
 	report      Report
 }
 
+// atOnce is how many cases run side by side.
+func (r *rehearsal) atOnce() int {
+	return max(1, tasksPerCore*runtime.GOMAXPROCS(0)/max(1, r.layout.tasks))
+}
+
+// refused reports whether the release under test refuses some file.
+func (r *rehearsal) refused() bool {
+	return slices.ContainsFunc(r.jobs, func(j *job) bool { return j.refusal != nil })
+}
+
+// measure marks each figure that rests on something which the rehearsal has left out.
+func (r *rehearsal) measure(log *history.Log) []Phase {
+	phases := Measure(log)
+	for _, phase := range phases {
+		for i, g := range phase.Groups {
+			for _, j := range r.jobs {
+				if j.id() == g.Job {
+					phase.Groups[i].Without = slices.Concat(j.without[""], j.without[g.Group])
+				}
+			}
+		}
+	}
+	return phases
+}
+
 func (r *rehearsal) upgrades() bool { return r.first != r.last }
 
 func (r *rehearsal) prepare(ctx context.Context) (err error) {
@@ -96,6 +132,11 @@ func (r *rehearsal) prepare(ctx context.Context) (err error) {
 		r.jobs = append(r.jobs, j)
 		demands = append(demands, j.demands...)
 		r.report.Jobs = append(r.report.Jobs, Job{ID: j.id(), File: j.file, Dropped: j.dropped, Adapted: j.adapted})
+	}
+	for _, name := range r.SharedVolumes {
+		if !slices.ContainsFunc(demands, func(d *demand) bool { return slices.Contains(d.volumes, name) }) {
+			return fmt.Errorf("--shared-volume: no job asks for a host volume named %q", name)
+		}
 	}
 	if r.layout, err = layOut(demands); err != nil {
 		return err

@@ -13,6 +13,7 @@ import (
 
 	"github.com/nomade2e/nomad-e2e/internal/release"
 	"github.com/nomade2e/nomad-e2e/internal/report"
+	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 // The names of the report, beside results.json.
@@ -30,6 +31,10 @@ type Report struct {
 	Clients     []Client        `json:"clients"`
 	Phases      []Phase         `json:"faults"`
 	Notices     []Notice        `json:"notices"`
+	// These are about the same faults on the release that the upgrade starts from.
+	PhasesBefore []Phase  `json:"faults_before_upgrade,omitempty"`
+	Changes      []Change `json:"changes,omitempty"`
+	NotCompared  []string `json:"not_compared,omitempty"`
 }
 
 // Job lists how the rehearsed job differs from its jobspec.
@@ -80,7 +85,7 @@ func (r Report) setupSections() (sections []section) {
 
 func (r Report) resultSections() (sections []section) {
 	steps := section{title: "Steps"}
-	impacts := section{title: "What the hosts saw", table: [][]string{{"Fault", "Group", "Fewest alive", "Two copies at once"}}}
+	impacts := section{title: "What the hosts saw", table: [][]string{{"Fault", "Group", "Fewest alive", "Two copies at once", "Measured without"}}}
 	for _, phase := range r.Phases {
 		var texts []string
 		for _, step := range phase.Steps {
@@ -88,11 +93,19 @@ func (r Report) resultSections() (sections []section) {
 		}
 		steps.list = append(steps.list, phase.Fault+": "+strings.Join(texts, "; "))
 		for _, g := range phase.Groups {
-			impacts.table = append(impacts.table, []string{phase.Fault, g.Job + "/" + g.Group, g.availability(), g.doubling()})
+			impacts.table = append(impacts.table, []string{phase.Fault, g.Job + "/" + g.Group, g.availability(), g.doubling(), strings.Join(g.Without, "; ")})
+		}
+	}
+	if !slices.ContainsFunc(impacts.table[1:], func(row []string) bool { return row[4] != "" }) {
+		for i, row := range impacts.table {
+			impacts.table[i] = row[:4]
 		}
 	}
 	if len(r.Phases) > 0 {
 		sections = append(sections, steps, impacts)
+	}
+	if len(r.PhasesBefore)+len(r.NotCompared) > 0 {
+		sections = append(sections, r.changesSection())
 	}
 
 	notices := section{title: fmt.Sprintf("What Nomad %s makes of the files", r.Nomad)}
@@ -103,6 +116,22 @@ func (r Report) resultSections() (sections []section) {
 		notices.list = []string{"It keeps every field, and warns of nothing."}
 	}
 	return append(sections, notices)
+}
+
+func (r Report) changesSection() section {
+	s := section{title: "What the upgrade changes"}
+	if len(r.Changes) > 0 {
+		s.table = [][]string{{"Fault", "Group", "On " + string(r.UpgradeFrom), "On " + string(r.Nomad)}}
+	} else {
+		s.list = []string{"Nothing, in " + wording.Count(len(r.PhasesBefore), "fault") + "."}
+	}
+	for _, c := range r.Changes {
+		s.table = append(s.table, []string{c.Fault, c.Job + "/" + c.Group, c.Was, c.Now})
+	}
+	for _, reason := range r.NotCompared {
+		s.list = append(s.list, "Not compared: "+reason)
+	}
+	return s
 }
 
 func (i Impact) availability() string {

@@ -26,12 +26,35 @@ const fakeVaultConfig = `vault {
   token   = "none"
 }`
 
+// identitiesConfig takes its place, and has a server give jobs the identities for Consul and Vault that it would on a cluster that uses those.
+const identitiesConfig = `
+vault {
+  enabled = true
+  address = "http://127.0.0.1:1"
+  token   = "none"
+  default_identity {
+    aud = ["vault.io"]
+    ttl = "1h"
+  }
+}
+consul {
+  service_identity {
+    aud = ["consul.io"]
+    ttl = "1h"
+  }
+  task_identity {
+    aud = ["consul.io"]
+    ttl = "1h"
+  }
+}`
+
 // survey submits the jobs as written to a server with no clients, where nothing can run, to learn what
 // each release makes of them. It also finds a bad job before any larger cluster has started.
 func (r *rehearsal) survey() (err error) {
-	needs := runner.Needs{LateClients: 1, OldServers: r.upgrades(), Config: map[string]string{"s1": fakeVaultConfig}}
-	t, end, err := r.session.Lend(family+"survey", needs)
-	defer func() { err = cmp.Or(end(false), err) }()
+	config := wording.Either(r.first.Version.Has(release.DefaultIdentities), identitiesConfig, fakeVaultConfig)
+	needs := runner.Needs{LateClients: 1, OldServers: r.upgrades(), Config: map[string]string{"s1": config}}
+	t, err := r.session.Lend(runner.Case{Name: family + "survey", Needs: needs})
+	defer func() { err = cmp.Or(t.End(false), err) }()
 	if err != nil {
 		return err
 	}
@@ -82,9 +105,12 @@ func (r *rehearsal) survey() (err error) {
 			}
 			return "After the upgrade the stored job still shows it, until the file is submitted again."
 		})
+		if j.refusal == nil && before[i].objection == nil && after.objection == nil {
+			r.tellAdditions(j, before[i].kept, after.kept)
+		}
 		for _, field := range gone {
 			if !has(after.lost, field) && has(jobspec.Lost(j.before, stored), field) {
-				r.notice(j, Notice{Kind: Dropped, Field: field.String(), Text: fmt.Sprintf("The upgrade to %s takes %s from the stored job.", r.last.Version, field)})
+				r.notice(j, Notice{Kind: Dropped, Field: field.String(), matters: field.Name, Text: fmt.Sprintf("The upgrade to %s takes %s from the stored job.", r.last.Version, field)})
 			}
 		}
 	}

@@ -17,6 +17,8 @@ func needsNewCluster(needs cluster.Needs) string {
 		return "it would destroy an agent's data, which nothing could put back"
 	case needs.Snapshots:
 		return "it would take the servers' state back, and leave the clients at odds with it"
+	case needs.CSI:
+		return "our CSI plugin keeps its volumes on the machine that runs the harness, so it needs a local cluster"
 	}
 	return ""
 }
@@ -42,6 +44,8 @@ func (c *Cluster) lacks(needs cluster.Needs) string {
 	switch {
 	case match(cluster.Needs{Datacenters: wanted}, c.clients) == nil:
 		return want
+	case needs.Docker || needs.Bridge:
+		return want + " with Docker and the CNI plugins, which Terraform's variable docker installs"
 	case needs.Volumes || needs.Exec:
 		return want + " on which our token can mount the host volumes aaa and bbb, with exec or docker"
 	case needs.Cores > 0:
@@ -53,7 +57,8 @@ func (c *Cluster) lacks(needs cluster.Needs) string {
 // match returns a node for each client that a scenario needs, or nil.
 func match(needs cluster.Needs, nodes []*member) []*member {
 	suitable := slices.DeleteFunc(slices.Clone(nodes), func(m *member) bool {
-		return (needs.Exec || needs.Volumes) && !m.mounts || needs.Cores > len(m.node.NodeResources.CPU.ReservableCores)
+		return (needs.Exec || needs.Volumes) && !m.mounts || needs.Cores > len(m.node.NodeResources.CPU.ReservableCores) ||
+			needs.Docker && !m.offers(Runtime{Driver: docker}) || needs.Bridge && m.node.Attributes["plugins.cni.version.bridge"] == ""
 	})
 	wanted := needs.ClientDatacenters()
 	var extend func(chosen []*member) []*member

@@ -22,7 +22,7 @@ import (
 func (c *Cluster) chooseRuntimes(ctx context.Context) error {
 	failures := map[*member]string{}
 	best := func(mounting bool, nodes []*member) (best Runtime, works []*member, err error) {
-		for _, r := range runtimes {
+		for _, r := range preferred {
 			offering := slices.DeleteFunc(slices.Clone(nodes), func(m *member) bool { return !m.offers(r) })
 			if mounting && r.Driver == rawExec || len(offering) <= len(works) {
 				continue

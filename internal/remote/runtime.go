@@ -2,12 +2,12 @@ package remote
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomade2e/nomad-e2e/internal/cluster"
+	"github.com/nomade2e/nomad-e2e/internal/runtimes"
 	"github.com/nomade2e/nomad-e2e/internal/sandbox"
 )
 
@@ -26,8 +26,8 @@ const (
 
 const image = "busybox:1.37"
 
-// runtimes has the cheapest first. Docker is last, since it leaves an image behind for a while.
-var runtimes = []Runtime{{rawExec, true}, {exec, true}, {rawExec, false}, {exec, false}, {docker, true}}
+// preferred has the cheapest first. Docker is last, since it leaves an image behind for a while.
+var preferred = []Runtime{{rawExec, true}, {exec, true}, {rawExec, false}, {exec, false}, {docker, true}}
 
 func (m *member) offers(r Runtime) bool {
 	driver := m.node.Drivers[r.Driver]
@@ -44,15 +44,7 @@ func (r Runtime) adapt(task *api.Task, group *api.TaskGroup) {
 	}
 	task.Driver = r.Driver
 	if r.Driver == docker {
-		var labels []string
-		for _, network := range group.Networks {
-			for _, port := range slices.Concat(network.ReservedPorts, network.DynamicPorts) {
-				labels = append(labels, port.Label)
-			}
-		}
-		if task.Config["image"] = image; len(labels) > 0 {
-			task.Config["ports"] = labels
-		}
+		runtimes.InContainer(task, group, image)
 	}
 	args, _ := task.Config["args"].([]any)
 	if r.Busybox || len(args) == 0 || args[0] != "sh" {

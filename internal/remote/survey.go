@@ -87,7 +87,7 @@ func (c *Cluster) unusable(m *member) string {
 		return "is ineligible"
 	case node.Attributes["kernel.name"] != "linux":
 		return "does not run Linux"
-	case !slices.ContainsFunc(runtimes, m.offers):
+	case !slices.ContainsFunc(preferred, m.offers):
 		return "has none of the drivers raw_exec, exec and docker"
 	case m.others.freeMemory < minFree || m.others.freeCPU < minFree:
 		return "is nearly full"

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"regexp"
@@ -12,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/nomade2e/nomad-e2e/internal/apiproxy"
 	"github.com/nomade2e/nomad-e2e/internal/cluster"
 	"github.com/nomade2e/nomad-e2e/internal/history"
 )
@@ -149,17 +151,17 @@ func (a Nomad) execute(p *interpreter) (res commandResult, err error) {
 	if err != nil {
 		return res, err
 	}
-	proxy, err := startProxy(server.API.Address(), p.Journal, p.checkJob, p.beforeWrite)
+	proxy, err := apiproxy.Start(net.IPv4(127, 0, 0, 1), server.API.Address(), p.Journal, p.checkJob, p.beforeWrite)
 	if err != nil {
 		return res, err
 	}
-	defer proxy.server.Close()
+	defer proxy.Close()
 	res, err = p.execute(printsRawText.MatchString(strings.Join(args, " ")), func(ctx context.Context) (string, error) {
 		var output cappedBuffer
 		cmd := exec.CommandContext(ctx, p.Nomad.Path, args...)
 		// Nothing else of the user's environment, which may hold tokens, proxies and values for a job's variables.
 		cmd.Env = []string{
-			"NOMAD_ADDR=" + proxy.address, "NOMAD_TOKEN=" + p.Cluster.Token, "NOMAD_CLI_NO_COLOR=1", "NOMAD_CLI_SHOW_HINTS=0", "CHECKPOINT_DISABLE=1",
+			"NOMAD_ADDR=" + proxy.Address, "NOMAD_TOKEN=" + p.Cluster.Token, "NOMAD_CLI_NO_COLOR=1", "NOMAD_CLI_SHOW_HINTS=0", "CHECKPOINT_DISABLE=1",
 			"PATH=" + os.Getenv("PATH"), "HOME=" + p.folder, "TMPDIR=" + p.Cluster.Dir,
 		}
 		cmd.Env = append(cmd.Env, p.Cluster.CoverageEnv()...)
@@ -169,8 +171,8 @@ func (a Nomad) execute(p *interpreter) (res commandResult, err error) {
 	})
 	// The CLI's own error messages are not raw text, so they stay readable.
 	res.raw = res.raw && !res.badUsage() && (res.status == 0 || !strings.HasPrefix(res.output, "Error"))
-	res.answered, res.unanswered = proxy.answered.Load(), proxy.unanswered.Load()
-	return res, cmp.Or(history.Value(proxy.refused.Load()), err)
+	res.answered, res.unanswered = proxy.Answered.Load(), proxy.Unanswered.Load()
+	return res, cmp.Or(history.Value(proxy.Refused.Load()), err)
 }
 
 // cappedBuffer drops what comes after maxOutput.

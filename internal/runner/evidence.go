@@ -55,6 +55,7 @@ func (a *attempt) saveEvidence() error {
 			continue
 		}
 		save(a.Text.Scrub(string(agent.Log())), "hosts", agent.Name, "agent.log")
+		save(a.Text.Scrub(string(agent.EngineLog())), "hosts", agent.Name, "docker.log")
 		save(agent.Host.Firewall().Log(), "hosts", agent.Name, "firewall.txt")
 		configs, err := agent.Host.ReadFiles(agent.ConfigDir, "*.hcl", "*.json")
 		errs = errors.Join(errs, err)

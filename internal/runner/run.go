@@ -58,7 +58,12 @@ func (s *Session) Attempt(run *verdict.Run, c Case, started func()) (verdict.Res
 			a.Distrust(err)
 		}
 	}
-	log := a.finish()
+	return s.conclude(a, c, result, began)
+}
+
+// conclude ends an attempt, and completes its result.
+func (s *Session) conclude(a *attempt, c Case, result verdict.Result, began time.Time) (verdict.Result, *history.Log) {
+	run, log := a.run, a.finish()
 	outcome := a.Outcome()
 	result.Folder, result.Reason, result.Lacks, result.Untrusted = a.folder, outcome.Reason, outcome.Lacks, outcome.Untrusted
 	result = s.judge.Decide(result, run.Nomad.Version, log)

@@ -66,6 +66,9 @@ func ReleaseLacks(nomad release.Version, needs Needs, upgradeFrom string) string
 	if needs.ACL {
 		features = append(slices.Clip(features), release.ChosenBootstrapToken)
 	}
+	if needs.CSI {
+		features = append(slices.Clip(features), release.CSIPluginOnHost)
+	}
 	for _, feature := range features {
 		if !nomad.Has(feature) {
 			return "it needs " + feature.String()

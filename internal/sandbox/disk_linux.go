@@ -34,3 +34,14 @@ func (c *Cell) SetDiskFull(dir string, full bool) error {
 		return mount("tmpfs", dir, "tmpfs", unix.MS_REMOUNT, size)
 	})
 }
+
+// Overlay lays a folder of the cell's own over one of the machine's. The cell still sees the machine's files, and what it
+// writes there stays in own.
+func (c *Cell) Overlay(dir, own string) error {
+	return c.Do(func() error {
+		if err := errors.Join(os.MkdirAll(own+"/upper", 0o755), os.MkdirAll(own+"/work", 0o755)); err != nil {
+			return err
+		}
+		return mount("overlay", dir, "overlay", 0, fmt.Sprintf("lowerdir=%s,upperdir=%s/upper,workdir=%[2]s/work", dir, own))
+	})
+}

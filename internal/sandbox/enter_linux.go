@@ -42,14 +42,11 @@ func (r role) environ() []string {
 
 var inside *layout
 
+// init takes over if this process is one of the sandbox's own helpers. Every host starts as one, so it must not wait
+// for the packages that build the catalogue.
 func init() {
 	// /proc/self shows the main thread's namespaces. Reserve that thread, so that Cell.Do never moves it.
 	runtime.LockOSThread()
-}
-
-// Init takes over if this process is one of the sandbox's own helpers. It must
-// be the first thing that main or TestMain calls.
-func Init() {
 	text, ok := os.LookupEnv(roleVariable)
 	if !ok {
 		return

@@ -38,6 +38,9 @@ func (s *Switch) address(port byte) *netlink.Addr {
 	return &netlink.Addr{IPNet: &net.IPNet{IP: ip, Mask: net.CIDRMask(24, 32)}}
 }
 
+// IP is the address at which the cells reach the sandbox.
+func (s *Switch) IP() net.IP { return s.address(1).IP }
+
 // Plug connects a cell, and returns its address.
 func (s *Switch) Plug(cell *Cell) (net.IP, error) {
 	port := firstPort + s.ports.Add(1) - 1

@@ -12,9 +12,6 @@ import (
 var errNotLinux = errors.New("local clusters need Linux namespaces, which " + runtime.GOOS +
 	" lacks: run this in a Linux virtual machine")
 
-// Init does nothing on this system.
-func Init() {}
-
 // Enter fails on this system.
 func Enter(Options) (*Sandbox, error) { return nil, errNotLinux }
 
@@ -30,11 +27,16 @@ func (*Sandbox) NewCell(CellSpec) (*Cell, error) { return nil, errNotLinux }
 // PID is never called on this system.
 func (*Cell) PID() int { return os.Getpid() }
 
-// Do fails on this system.
+// AddDisk fails on this system.
 func (*Cell) AddDisk(string) error { return errNotLinux }
 
+// SetDiskFull fails on this system.
 func (*Cell) SetDiskFull(string, bool) error { return errNotLinux }
 
+// Overlay fails on this system.
+func (*Cell) Overlay(string, string) error { return errNotLinux }
+
+// Do fails on this system.
 func (*Cell) Do(func() error) error { return errNotLinux }
 
 // Close fails on this system.
@@ -45,6 +47,9 @@ type Switch struct{}
 
 // NewSwitch fails on this system.
 func (*Sandbox) NewSwitch() (*Switch, error) { return nil, errNotLinux }
+
+// IP is never called on this system.
+func (*Switch) IP() net.IP { return nil }
 
 // Plug fails on this system.
 func (*Switch) Plug(*Cell) (net.IP, error) { return nil, errNotLinux }

@@ -31,7 +31,7 @@ func (r *rewriter) group(group *api.TaskGroup, batch bool) {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(group.Volumes)) {
-		if volume := group.Volumes[name]; volume.Type == csi {
+		if volume := group.Volumes[name]; volume.Type == csi && !r.has.CSI {
 			p.lacks("the CSI volume %s", volume.Source)
 			p.dropDestructive(volume, "CSI volume %s, and its limits on placement", volume.Source)
 			delete(group.Volumes, name)
@@ -64,7 +64,7 @@ func (p *part) consul(block *api.Consul) *api.Consul {
 func (p *part) networks(networks []*api.NetworkResource, hasRealTasks bool) (changed bool) {
 	for _, network := range networks {
 		mode := network.Mode
-		if mode == "" || mode == "host" || mode == "none" && isRoot() && !p.everyTask {
+		if mode == "" || mode == "host" || mode == "none" && isRoot() && !p.everyTask || mode == "bridge" && p.has.Bridge {
 			continue
 		}
 		changed = true

@@ -1,5 +1,5 @@
-// Package standin rewrites a real job to run on local hosts, which have no Docker, Consul, Vault, plugins or network, and
-// keeps what the scheduler looks at.
+// Package standin rewrites a real job to run on local hosts, which have no Consul, Vault or network and only some runtimes,
+// and keeps what the scheduler looks at.
 package standin
 
 import (
@@ -14,22 +14,27 @@ import (
 
 	"github.com/nomade2e/nomad-e2e/internal/history"
 	"github.com/nomade2e/nomad-e2e/internal/jobspec"
+	"github.com/nomade2e/nomad-e2e/internal/runtimes"
 )
 
 // Missing lists what a job needs that local hosts lack, such as `task web/app needs the docker driver`. It is empty
 // exactly when [Replace] would change nothing.
-func Missing(job *api.Job) []string {
+func Missing(job *api.Job, has runtimes.Set) []string {
 	// Rewrite a copy, so that Missing and Replace cannot disagree.
 	clone, _ := jobspec.Clone(job) // a job that came from JSON always marshals
-	return rewrite(clone, false).missing
+	return rewrite(clone, has, false).missing
 }
 
 // Replace puts a stand-in, which runs our own script, in place of each task that cannot run on local hosts. It returns a
 // line for each part of the job that lost something.
-func Replace(job *api.Job) (dropped []string) { return rewrite(job, false).dropped }
+func Replace(job *api.Job, has runtimes.Set) (dropped []string) {
+	return rewrite(job, has, false).dropped
+}
 
 // ReplaceAll is Replace for a job whose own programs must not run here: every task gets a stand-in.
-func ReplaceAll(job *api.Job) (dropped []string) { return rewrite(job, true).dropped }
+func ReplaceAll(job *api.Job, has runtimes.Set) (dropped []string) {
+	return rewrite(job, has, true).dropped
+}
 
 // DropServices removes only what a server refuses without Consul, Vault or a licence, so it validates the rest.
 func DropServices(job *api.Job) {
@@ -55,12 +60,13 @@ func DropServices(job *api.Job) {
 var isRoot = func() bool { return os.Geteuid() == 0 }
 
 type rewriter struct {
+	has              runtimes.Set
 	everyTask        bool
 	missing, dropped []string
 }
 
-func rewrite(job *api.Job, everyTask bool) *rewriter {
-	r := &rewriter{everyTask: everyTask}
+func rewrite(job *api.Job, has runtimes.Set, everyTask bool) *rewriter {
+	r := &rewriter{has: has, everyTask: everyTask}
 	p := r.part("job " + history.Value(job.ID))
 	if region := history.Value(job.Region); region != "" && region != api.GlobalRegion {
 		p.lacks("the region %s", region)
@@ -143,7 +149,8 @@ func (p *part) constraints(constraints []*api.Constraint) []*api.Constraint {
 		name, isAttribute := strings.CutPrefix(strings.TrimSuffix(c.LTarget, "}"), "${attr.")
 		hasPrefix := func(prefix string) bool { return strings.HasPrefix(name, prefix) }
 		metWhenAbsent := slices.Contains([]string{"!=", "not", api.ConstraintAttributeIsNotSet}, c.Operand)
-		if !isAttribute || metWhenAbsent || !slices.ContainsFunc(absentAttributes, hasPrefix) || hasPrefix("driver.raw_exec") || hasPrefix("driver.exec") && isRoot() {
+		if !isAttribute || metWhenAbsent || !slices.ContainsFunc(absentAttributes, hasPrefix) || hasPrefix("driver.raw_exec") || hasPrefix("driver.exec") && isRoot() ||
+			hasPrefix("driver.docker") && p.has.Docker || hasPrefix("plugins.cni.") && p.has.Bridge {
 			return false
 		}
 		p.lacks("the attribute %s", name)

@@ -9,6 +9,8 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 	"github.com/shoenig/test/must"
+
+	"github.com/nomade2e/nomad-e2e/internal/runtimes"
 )
 
 // load reads what `nomad job run -output` makes of a jobspec in integration/testdata/rehearse.
@@ -36,28 +38,28 @@ func TestWords(t *testing.T) {
 		"task web/server needs the docker driver",
 		"task web/server needs Consul for the template local/upstreams.conf",
 		"group web needs Consul for the service web",
-	}, Missing(job))
+	}, Missing(job, runtimes.Set{}))
 	must.Eq(t, load(t, "web"), job)
 	must.Eq(t, []string{
 		"group web: Consul service web and its checks",
 		"task web/server: docker image nginx:1.27, env, template local/upstreams.conf, kill_signal",
-	}, Replace(job))
+	}, Replace(job, runtimes.Set{}))
 }
 
 func TestNothingIsMissingAfterwards(t *testing.T) {
 	for _, name := range []string{"web", "mesh", "database"} {
 		job, again := load(t, name), load(t, name)
-		must.SliceNotEmpty(t, Replace(job))
-		must.SliceEmpty(t, Missing(job))
-		Replace(again)
-		must.SliceEmpty(t, ReplaceAll(again))
+		must.SliceNotEmpty(t, Replace(job, runtimes.Set{}))
+		must.SliceEmpty(t, Missing(job, runtimes.Set{}))
+		Replace(again, runtimes.Set{})
+		must.SliceEmpty(t, ReplaceAll(again, runtimes.Set{}))
 		must.Eq(t, job, again)
 	}
 }
 
 func TestSchedulingIsKept(t *testing.T) {
 	job, want := load(t, "database"), load(t, "database")
-	Replace(job)
+	Replace(job, runtimes.Set{})
 	group, wantGroup := job.TaskGroups[0], want.TaskGroups[0]
 	delete(wantGroup.Volumes, "backup")
 	wantGroup.Meta = group.Meta
@@ -75,7 +77,7 @@ func TestSchedulingIsKept(t *testing.T) {
 
 func TestConnect(t *testing.T) {
 	job := load(t, "mesh")
-	Replace(job)
+	Replace(job, runtimes.Set{})
 	mesh, ingress := job.TaskGroups[0], job.TaskGroups[1]
 	proxy := mesh.Tasks[1]
 	must.Eq(t, "connect-proxy-count-api", proxy.Name)
@@ -111,8 +113,8 @@ func TestChangesStayChanges(t *testing.T) {
 	} {
 		before, after := load(t, c.job), load(t, c.job)
 		c.change(after.TaskGroups[0])
-		Replace(before)
-		Replace(after)
+		Replace(before, runtimes.Set{})
+		Replace(after, runtimes.Set{})
 		got := update{changed: !reflect.DeepEqual(before, after)}
 		for _, group := range []*api.TaskGroup{before.TaskGroups[0], after.TaskGroups[0]} {
 			group.Constraints = nil
@@ -127,7 +129,7 @@ func TestChangesStayChanges(t *testing.T) {
 
 func TestWhichTasksEnd(t *testing.T) {
 	ending := func(job *api.Job) (names []string) {
-		Replace(job)
+		Replace(job, runtimes.Set{})
 		for _, task := range job.TaskGroups[0].Tasks {
 			must.MapNotContainsKey(t, task.Env, "FAIL")
 			if task.Env["ONCE"] != "" {
@@ -154,23 +156,23 @@ func TestTasksThatCanRunAreKept(t *testing.T) {
 	}
 	asRoot(t, true)
 	job := own()
-	must.SliceEmpty(t, Missing(job))
-	must.SliceEmpty(t, Replace(job))
+	must.SliceEmpty(t, Missing(job, runtimes.Set{}))
+	must.SliceEmpty(t, Replace(job, runtimes.Set{}))
 	must.Eq(t, own(), job)
 
 	group := job.TaskGroups[0]
 	group.Tasks[0].Services = []*api.Service{{Name: "s"}}
 	group.Networks = []*api.NetworkResource{{Mode: "bridge", DynamicPorts: []api.Port{{Label: "http", To: 80}}}}
-	must.Eq(t, []string{"group g: network mode bridge, mapping of the port http", "task g/t: Consul service s"}, Replace(job))
+	must.Eq(t, []string{"group g: network mode bridge, mapping of the port http", "task g/t: Consul service s"}, Replace(job, runtimes.Set{}))
 	must.Eq(t, "exec", group.Tasks[0].Driver)
-	must.Len(t, 1, ReplaceAll(job))
+	must.Len(t, 1, ReplaceAll(job, runtimes.Set{}))
 	must.Eq(t, "raw_exec", group.Tasks[0].Driver)
 
 	job = own()
 	job.TaskGroups[0].Tasks[0].Config["command"] = "/bin/sh"
-	must.Eq(t, []string{"task g/t needs /bin/sh, where the exec driver has only /bin/busybox"}, Missing(job))
+	must.Eq(t, []string{"task g/t needs /bin/sh, where the exec driver has only /bin/busybox"}, Missing(job, runtimes.Set{}))
 	asRoot(t, false)
-	must.Eq(t, []string{"task g/t needs root, for the exec driver"}, Missing(own()))
+	must.Eq(t, []string{"task g/t needs root, for the exec driver"}, Missing(own(), runtimes.Set{}))
 }
 
 func TestSourceOf(t *testing.T) {
@@ -183,7 +185,7 @@ func TestSourceOf(t *testing.T) {
 		`{{ .secret }}{{/* service */}}`:        "",
 		`{{ range nomadService "db" }}{{ end}}`: "",
 	} {
-		must.Eq(t, want, serviceReadBy(&api.Template{EmbeddedTmpl: &text}), must.Sprint(text))
+		must.Eq(t, want, ServiceReadBy(&api.Template{EmbeddedTmpl: &text}), must.Sprint(text))
 	}
-	must.Eq(t, "Vault", serviceReadBy(&api.Template{EmbeddedTmpl: new(`{{ key }} [[ secret "a" ]]`), LeftDelim: new("[["), RightDelim: new("]]")}))
+	must.Eq(t, "Vault", ServiceReadBy(&api.Template{EmbeddedTmpl: new(`{{ key }} [[ secret "a" ]]`), LeftDelim: new("[["), RightDelim: new("]]")}))
 }

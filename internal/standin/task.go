@@ -11,7 +11,9 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	nomade2e "github.com/nomade2e/nomad-e2e"
+	csiplugin "github.com/nomade2e/nomad-e2e/internal/csi"
 	"github.com/nomade2e/nomad-e2e/internal/history"
+	"github.com/nomade2e/nomad-e2e/internal/host"
 	"github.com/nomade2e/nomad-e2e/internal/sandbox"
 )
 
@@ -31,6 +33,10 @@ func (p *part) task(task *api.Task, group *api.TaskGroup, batch bool) {
 	p.needsOf(task, group)
 	if !isStandIn(task) && (p.everyTask || len(p.missing) > before) {
 		p.standIn(task, runsToCompletion(task, group, batch))
+		// A client gives a group its CSI volumes only if some task could mount them.
+		if p.has.CSI && len(history.CSIRequests(group)) > 0 {
+			task.Driver = "exec"
+		}
 	}
 }
 
@@ -38,7 +44,7 @@ func (p *part) task(task *api.Task, group *api.TaskGroup, batch bool) {
 func (p *part) needsOf(task *api.Task, group *api.TaskGroup) {
 	command, _ := task.Config["command"].(string)
 	switch {
-	case task.Driver == "raw_exec", task.Driver == "":
+	case task.Driver == "raw_exec", task.Driver == "", task.Driver == "docker" && p.has.Docker:
 	case task.Driver != "exec":
 		p.lacks("the %s driver", task.Driver)
 	case !isRoot():
@@ -49,7 +55,7 @@ func (p *part) needsOf(task *api.Task, group *api.TaskGroup) {
 			p.lacks("%s, where the exec driver has only %s", command, sandbox.Busybox)
 		}
 	}
-	if task.User != "" {
+	if task.User != "" && task.Driver != "docker" {
 		if _, err := user.Lookup(task.User); err != nil {
 			p.lacks("the user %s", task.User)
 		} else if !isRoot() {
@@ -57,7 +63,7 @@ func (p *part) needsOf(task *api.Task, group *api.TaskGroup) {
 		}
 	}
 	for _, template := range task.Templates {
-		if source := serviceReadBy(template); source != "" {
+		if source := ServiceReadBy(template); source != "" {
 			p.lacks("%s for the template %s", source, history.Value(template.DestPath))
 		}
 	}
@@ -79,11 +85,11 @@ func (p *part) needsOf(task *api.Task, group *api.TaskGroup) {
 		p.lacks("a network, to download an artifact")
 	}
 	for _, mount := range task.VolumeMounts {
-		if history.Value(group.Volumes[history.Value(mount.Volume)]).Type == csi {
+		if history.Value(group.Volumes[history.Value(mount.Volume)]).Type == csi && !p.has.CSI {
 			p.lacks("a CSI plugin, to mount %s", history.Value(mount.Volume))
 		}
 	}
-	if task.CSIPluginConfig != nil {
+	if task.CSIPluginConfig != nil && (task.Driver != "docker" || !p.has.Docker) && task.Config["command"] != host.BinDir+"/"+csiplugin.Program {
 		p.lacks("a container, to be a CSI plugin")
 	}
 	if task.Kind != "" {
@@ -108,8 +114,8 @@ var (
 	stringOrComment = regexp.MustCompile("(?s)\"(\\\\.|[^\"\\\\])*\"|`[^`]*`|/\\*.*?\\*/")
 )
 
-// serviceReadBy returns "Consul", "Vault" or "".
-func serviceReadBy(template *api.Template) string {
+// ServiceReadBy returns "Consul", "Vault" or "".
+func ServiceReadBy(template *api.Template) string {
 	left, right := cmp.Or(history.Value(template.LeftDelim), "{{"), cmp.Or(history.Value(template.RightDelim), "}}")
 	for _, rest := range strings.Split(history.Value(template.EmbeddedTmpl), left)[1:] {
 		action, _, _ := strings.Cut(rest, right)

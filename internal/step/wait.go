@@ -39,7 +39,7 @@ const tick = 100 * time.Millisecond
 type activity struct {
 	invariant.Outlook
 	silent, sinceFault time.Duration
-	records            int
+	records, commands  int
 	settled            bool // and nothing has happened since
 }
 
@@ -47,7 +47,8 @@ func (r *Runner) activity(atLeast time.Duration) (s activity) {
 	r.Journal.View(func(l *history.Log) {
 		now := r.Journal.Now()
 		s.silent, s.records, s.sinceFault = now-l.LastActivity, l.Activities, history.Forever
-		if n := len(l.Marks); n > 0 {
+		if s.commands = len(l.Commands); len(l.Marks) > 0 {
+			n := len(l.Marks)
 			s.settled = l.Marks[n-1].Value.Kind == history.Settled && l.Marks[n-1].At == l.End
 		}
 		for _, fault := range l.Faults {
@@ -89,13 +90,8 @@ func (r *Runner) Settle() error {
 	began, longest := time.Now(), r.longestWait()
 	var inspected time.Time
 	for {
-		s := r.activity(Timeouts.Calm)
-		calm := min(s.silent, r.stalls.sinceLast()) >= Timeouts.Calm && !slices.ContainsFunc(s.Due, invariant.Pending.SendsEvent)
-		if s.settled || calm && (time.Since(inspected) >= inspectionInterval || r.isOver(s)) {
-			inspected = time.Now()
-			if done, err := r.markSettled(s); done || err != nil {
-				return err
-			}
+		if done, err := r.trySettle(&inspected); done || err != nil {
+			return err
 		}
 		if time.Since(began) > longest || history.Ask(r.Journal, invariant.Loops) {
 			return r.giveUp("the cluster to settle", began)
@@ -104,6 +100,17 @@ func (r *Runner) Settle() error {
 			return err
 		}
 	}
+}
+
+// trySettle marks the cluster as settled if it is. inspected is when the last try read what sends no event.
+func (r *Runner) trySettle(inspected *time.Time) (done bool, err error) {
+	s := r.activity(Timeouts.Calm)
+	calm := min(s.silent, r.stalls.sinceLast()) >= Timeouts.Calm && !slices.ContainsFunc(s.Due, invariant.Pending.SendsEvent)
+	if s.settled || calm && (time.Since(*inspected) >= inspectionInterval || r.isOver(s)) {
+		*inspected = time.Now()
+		return r.markSettled(s)
+	}
+	return false, nil
 }
 
 // Sleep lets time pass, for a timer whose end sends no event.
@@ -139,7 +146,10 @@ func (r *Runner) markSettled(before activity) (done bool, err error) {
 	if err := r.Audit(); err != nil {
 		return false, err
 	}
-	unchanged := func(l *history.Log) bool { return l.Activities == before.records }
+	// A program that is not ours can give a command at any moment, and what was read may be from before it.
+	unchanged := func(l *history.Log) bool {
+		return l.Activities == before.records && len(l.Commands) == before.commands && !r.Journal.AwaitsAnswer()
+	}
 	if before.settled {
 		return history.Ask(r.Journal, unchanged), nil
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/cluster"
 	"github.com/nomade2e/nomad-e2e/internal/history"
 	"github.com/nomade2e/nomad-e2e/internal/release"
+	"github.com/nomade2e/nomad-e2e/internal/runtimes"
 	"github.com/nomade2e/nomad-e2e/internal/sandbox"
 	"github.com/nomade2e/nomad-e2e/internal/verdict"
 	"github.com/nomade2e/nomad-e2e/internal/wording"
@@ -31,7 +32,7 @@ func Local(o Options, agents int, dieWithParent bool) (Target, error) {
 	return &local{o, box, &capacity{agents: agents, pace: agentStart / time.Duration(runtime.GOMAXPROCS(0))}}, err
 }
 
-// Downloader gets releases for the sandbox, which has no network.
+// Downloader gets releases and images for the sandbox, which has no network.
 type Downloader struct{ source string }
 
 // Resolve is called through net/rpc.
@@ -40,17 +41,31 @@ func (d *Downloader) Resolve(version string, binary *release.Binary) (err error)
 	return err
 }
 
+// Pull is called through net/rpc.
+func (*Downloader) Pull(image string, path *string) (err error) {
+	*path, err = runtimes.Pull(context.Background(), image)
+	return err
+}
+
 func (*local) Kind() verdict.Target                            { return verdict.Local }
 func (*local) RunsAlone(cluster.Needs) bool                    { return false }
 func (*local) Plain(asked cluster.Needs) (cluster.Needs, bool) { return asked, false }
 
 func (l *local) Download(ctx context.Context, name string) (release.Binary, error) {
-	binary := new(release.Binary)
+	return callOutside[release.Binary](ctx, l.box, "Outside.Resolve", name)
+}
+
+func (l *local) pull(ctx context.Context, image string) (string, error) {
+	return callOutside[string](ctx, l.box, "Outside.Pull", image)
+}
+
+func callOutside[T any](ctx context.Context, box *sandbox.Sandbox, method, argument string) (none T, _ error) {
+	answer := new(T)
 	select {
-	case call := <-l.box.Outside.Go("Outside.Resolve", name, binary, nil).Done:
-		return *binary, call.Error
+	case call := <-box.Outside.Go(method, argument, answer, nil).Done:
+		return *answer, call.Error
 	case <-ctx.Done():
-		return release.Binary{}, context.Cause(ctx)
+		return none, context.Cause(ctx)
 	}
 }
 
@@ -87,7 +102,7 @@ func (l *local) Lacks(nomad release.Binary, needs cluster.Needs) string {
 	case needs.Cores > runtime.NumCPU():
 		return fmt.Sprintf("this machine has fewer than %d cores", needs.Cores)
 	}
-	return ""
+	return needs.Runtimes().Lacks()
 }
 
 func (l *local) Admit(ctx context.Context, nomad release.Binary, needs cluster.Needs, takes time.Duration) (Slot, error) {
@@ -136,6 +151,7 @@ func (l *local) clusterSpec(nomad release.Binary, needs cluster.Needs) (cluster.
 	spec := cluster.Spec{
 		Servers: needs.ServerCount(), Datacenters: needs.ClientDatacenters(), LateClients: needs.LateClients, Config: needs.Config,
 		ServerBinary: nomad, ClientBinary: nomad, HelpHeals: l.FastTimers, ACL: needs.ACL, OwnDisks: needs.FullDisks,
+		Runtimes: needs.Runtimes(), Pull: l.pull,
 	}
 	switch {
 	case needs.PatientServers:

@@ -12,7 +12,6 @@ import (
 	"github.com/nomade2e/nomad-e2e/e2eutil"
 	"github.com/nomade2e/nomad-e2e/internal/release"
 	"github.com/nomade2e/nomad-e2e/internal/runner"
-	"github.com/nomade2e/nomad-e2e/internal/sandbox"
 	"github.com/nomade2e/nomad-e2e/internal/verdict"
 )
 
@@ -25,7 +24,6 @@ const (
 var catalogue = e2eutil.Cases(e2e.Families()...)
 
 func main() {
-	sandbox.Init()
 	if err := record(os.Args[1:]); err != nil {
 		fmt.Fprintln(os.Stderr, "record:", err)
 		os.Exit(1)

@@ -27,7 +27,6 @@ import (
 )
 
 func main() {
-	sandbox.Init()
 	count := flag.Int("hosts", 6, "how many hosts to make")
 	flag.Usage = func() {
 		fmt.Fprintln(os.Stderr, "usage: sshhosts [-hosts N] COMMAND...")

@@ -137,7 +137,7 @@ variable "releases_url" {
 }
 
 variable "docker" {
-  description = "Whether clients get Docker and its driver."
+  description = "Whether clients get Docker, its driver and the CNI plugins."
   type        = bool
   default     = false
   nullable    = false

@@ -22,7 +22,7 @@
 #   NOMAD_BINARY    the path of a binary on this host
 #   DATACENTER      default dc1
 #   TIMERS          stock (default) or fast
-#   DOCKER          true or false (default); only clients get it
+#   DOCKER          true or false (default); only clients get it, with the CNI plugins
 #   RELEASES_URL    default https://releases.hashicorp.com
 # For await, on any prepared host:
 #   SERVERS         as above
@@ -103,6 +103,16 @@ check_settings() {
 # The exec driver's chroot has no libraries, and ldd succeeds only on a program that needs some.
 has_static_busybox() { [ -x /bin/busybox ] && ! ldd /bin/busybox >/dev/null 2>&1; }
 
+# Prints the folder of the CNI plugins, if the host has them.
+cni_path() {
+  for dir in /opt/cni/bin /usr/lib/cni /usr/libexec/cni; do
+    if [ -x "$dir/bridge" ]; then
+      echo "$dir"
+      return
+    fi
+  done
+}
+
 install_packages() {
   if has apt-get; then
     iproute=iproute2 busybox=busybox-static docker=docker.io
@@ -119,6 +129,7 @@ install_packages() {
     has unzip || set -- "$@" unzip
   fi
   if [ "$DOCKER" = true ] && ! has dockerd; then set -- "$@" "$docker"; fi
+  if [ "$DOCKER" = true ] && [ -z "$(cni_path)" ]; then set -- "$@" containernetworking-plugins; fi
   [ $# -gt 0 ] || return 0
 
   echo "Installing $*"
@@ -216,7 +227,8 @@ other_servers() {
 
 client_config() {
   drivers=raw_exec,exec
-  [ "$DOCKER" = false ] || drivers=$drivers,docker
+  cni=$root/none
+  [ "$DOCKER" = false ] || drivers=$drivers,docker cni=$(cni_path)
   cat <<END
 client {
   enabled    = true
@@ -227,6 +239,8 @@ client {
   network_speed     = 1000
   cpu_total_compute = 2000
   memory_total_mb   = 2000
+
+  cni_path = "$cni"
 
   # A full disk must not have finished allocations collected.
   gc_disk_usage_threshold  = 99
