@@ -1170,6 +1170,51 @@ defects:
     intermittent: true
     reason: The volume of a purged job is unmounted and detached while its task still runs. The docs of shutdown_delay promise the task that time.
 
+  - scenario: "*"
+    shows_in: Repro/csi_waiting_alloc_stops
+    check: settles
+    kind: alloc-not-stopped
+    cause: claim-wait-ignores-stop
+    reason: An allocation that waits for its claim on a volume does not end when it is told to stop.
+
+  - scenario: "*"
+    shows_in: Repro/csi_shared_after_restart
+    check: volume-calls-safe
+    kind: unstaged-while-published
+    cause: volume-users-forgotten
+    reason: >-
+      After a restart of the agent or the plugin, the first allocation to end has a shared volume unstaged under the others.
+      The CSI specification has that come only after every unpublish.
+
+  - scenario: "*"
+    shows_in: Repro/csi_system_job_returns
+    check: [system-converges, batch-converges]
+    kind: too-few
+    cause: system-job-evaluated-before-plugin
+    intermittent: true
+    reason: >-
+      A system job with a CSI volume does not return to a node after an outage, since it is evaluated before the plugin is back.
+      The docs of the system scheduler promise it on every node that meets its constraints.
+
+  - scenario: "*"
+    shows_in: Repro/csi_volume_leaves_lost_node
+    check: volumes-follow-allocs
+    kind: claim-left
+    cause: claim-collection-denied
+    releases: ">= 2.0.1"
+    intermittent: true
+    reason: >-
+      The garbage collector is denied the release of a claim on a lost node, so the volume never moves.
+      The docs of csi_volume_claim_gc_interval promise that it frees such claims.
+
+  - scenario: "*"
+    shows_in: Repro/csi_volume_leaves_lost_node
+    check: volumes-follow-allocs
+    kind: still-mounted
+    cause: unmount-given-up
+    intermittent: true
+    reason: A node that comes back keeps the mounts of an allocation that has been deleted meanwhile, since its plugin is replaced just then.
+
   # Containers and bridge networks
 
   - scenario: "*"
@@ -1197,3 +1242,14 @@ defects:
     releases: "< 1.7.18 || >= 1.8, < 1.8.10 || >= 1.9, < 1.9.5"
     upstream: "#24658"
     reason: A network namespace's file that has outlasted its namespace fails the allocation, and is never removed.
+
+  - scenario: "*"
+    shows_in: Repro/bridge_survives_kill
+    check: [restart-harmless, restart-paced, volumes-follow-allocs]
+    kind: [task-failed, cannot-start-again, still-mounted, claim-left]
+    cause: network-status-not-saved
+    releases: ">= 1.9.5"
+    intermittent: true
+    reason: >-
+      A bridged allocation is failed when its agent comes back from a crash, and its CSI volumes stay mounted and claimed.
+      The docs of upgrades promise that tasks outlive a restart of the client.

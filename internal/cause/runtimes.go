@@ -36,8 +36,62 @@ var runtimeCauses = map[string]explainer{
 	"node-calls-not-serialised":       func(s search) bool { return s.callsOverlap(true) },
 	"controller-calls-not-serialised": func(s search) bool { return s.callsOverlap(false) },
 
+	// A system job is evaluated when a node becomes ready or eligible, which is before the plugin has started there.
+	"system-job-evaluated-before-plugin": onNode(func(s search, n *nodeSeries) bool {
+		job := s.Jobs.Get(s.v.JobKey()).At(s.v.At)
+		healthy := n.Since(s.v.At, func(n *history.Node) bool { return n.CSINodePlugins[history.StoragePlugin].Healthy })
+		return job != nil && len(history.CSIRequests(job.Spec.LookupTaskGroup(s.v.Group))) > 0 &&
+			!slices.ContainsFunc(s.WorkOf(job.JobKey).Evals, func(e *evalSeries) bool { return healthy <= e.Born() && e.Born() <= s.v.At })
+	}),
+
+	// The loop in which a client tries a claim again ends only with the claim, or with the agent.
+	"claim-wait-ignores-stop": onAlloc(func(s search, a *allocSeries) bool {
+		return len(history.CSIRequests(s.GroupOf(a.First()))) > 0 && !a.Ever(0, s.v.At, (*history.Alloc).Running) &&
+			!slices.ContainsFunc(s.StorageCalls.All, func(c *callSeries) bool { return c.First().AllocID == a.First().ID && c.Born() < s.v.At })
+	}),
+
+	// A client counts the users of a staged volume in memory, and starts afresh with each start of the agent or the plugin.
+	"volume-users-forgotten": onNode(func(s search, n *nodeSeries) bool {
+		since := s.LastStart(n.First().Name, s.v.At)
+		for _, p := range s.ProcessesOf(history.Value(n.Known(s.v.At)).CSINodePlugins[history.StoragePlugin].AllocID) {
+			if p.Since < s.v.At {
+				since = max(since, p.Since)
+			}
+		}
+		return slices.ContainsFunc(s.StorageCalls.All, func(c *callSeries) bool {
+			call := c.First()
+			return call.Volume == s.v.Volume && call.Host == s.v.Agent && call.Method == history.NodePublish && c.Born() < since &&
+				!slices.ContainsFunc(s.StorageCalls.All, func(undo *callSeries) bool {
+					return undo.First().Method == history.NodeUnpublish && undo.First().AllocID == call.AllocID && history.Value(undo.At(s.v.At)).Done
+				})
+		})
+	}),
+
+	// A client saves an allocation's network status only with the allocation's next change, or as it shuts down. With none
+	// it fails the allocation before it has restored its volumes, which then stay mounted.
+	"network-status-not-saved": func(s search) bool {
+		return slices.ContainsFunc(s.Allocs.All, func(a *allocSeries) bool {
+			about := slices.Contains(s.v.Allocs, a.First().ID) || s.v.Volume != "" && a.First().NodeName == s.v.Agent && a.First().JobID == s.v.Job
+			return about && a.Ever(0, s.v.At+logLag, (*history.Alloc).LostNetworkStatus)
+		})
+	},
+
 	// The servers look the node up for its external ID, and give up if it is gone.
 	"claim-on-collected-node": onAlloc(func(s search, a *allocSeries) bool { return s.node(a).At(s.v.At) == nil }),
+
+	// The collector's request to release claims names no allocation, and is refused for that. The rest of the collection, in
+	// which the node would have gone, is then left undone.
+	"claim-collection-denied": onAlloc(func(s search, a *allocSeries) bool {
+		return s.node(a).Ever(s.v.At, s.v.At, func(n *history.Node) bool { return n.Status == api.NodeStatusDown }) &&
+			!slices.ContainsFunc(s.recentCalls(), func(c *callSeries) bool { return c.First().Method == history.ControllerUnpublish })
+	}),
+
+	// A client tries an unmount again only while it has the allocation, and destroys one that the servers have deleted.
+	"unmount-given-up": onAlloc(func(s search, a *allocSeries) bool {
+		return a.At(s.v.At) == nil && slices.ContainsFunc(s.ProcessesOf(history.Value(s.node(a).Known(s.v.At)).CSINodePlugins[history.StoragePlugin].AllocID), func(p *history.Life) bool {
+			return p.Since > a.Born() && slices.ContainsFunc(s.Faults, func(f *history.FaultSpan) bool { return s.Isolates(f, p.Host) && a.Born() < f.From })
+		})
+	}),
 
 	// A client that fails to unmount a volume tries again in the background, and gives its claim up at once.
 	"detached-after-failed-unmount": func(s search) bool {

@@ -181,3 +181,15 @@ func (a *Alloc) Healthy() bool { return Value(a.DeploymentStatus.Healthy) }
 
 // Unhealthy reports whether the allocation has been found unhealthy.
 func (a *Alloc) Unhealthy() bool { return a.DeploymentStatus.Healthy != nil && !a.Healthy() }
+
+// LostNetworkStatus reports whether a client has failed the allocation because it had not saved what CNI told it, which only the message tells.
+func (a *Alloc) LostNetworkStatus() bool {
+	for _, task := range a.TaskStates {
+		if slices.ContainsFunc(task.Events, func(e TaskEvent) bool {
+			return strings.Contains(e.DisplayMessage, "network already configured but not found in state")
+		}) {
+			return true
+		}
+	}
+	return false
+}

@@ -42,7 +42,7 @@ const (
 	nodeUpdateLag = 10 * time.Second
 	// pluginProbeInterval is how often a client tries to reach a plugin that has just started.
 	pluginProbeInterval = 5 * time.Second
-	// maxClaimBackOff is the longest that a client waits before it tries a claim again.
+	// maxClaimBackOff is the longest that a client waits before it tries a claim or an unmount again.
 	maxClaimBackOff = time.Minute
 )
 
@@ -117,7 +117,10 @@ func (ix *queries) overSince(allocID string, t history.Time) (since history.Time
 		return last.answered, last.Acknowledged && (last.Sent > until(s, notEnded) || s.At(t) == nil)
 	}
 	since, hasPlugin := ix.pluginSince(a.NodeID, nodePlugins, t)
-	return max(since, s.Changed(t), ix.lastExit(allocID)), hasPlugin && !ix.stillRuns(s, t)
+	// A client that found no plugin tries again after a pause that doubles.
+	ended := max(until(s, notEnded), ix.lastExit(allocID))
+	since += min(max(0, since-ended), maxClaimBackOff)
+	return max(since, s.Changed(t), ended), hasPlugin && !ix.stillRuns(s, t)
 }
 
 // dueReleases expects what an allocation has had of a volume to be given up once it is over.
