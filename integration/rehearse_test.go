@@ -35,7 +35,8 @@ func TestRehearse(t *testing.T) {
 	must.DirNotExists(t, r.out)
 
 	r = start("-var", "count=2", "--upgrade-from", "1.9.7")
-	must.Eq(t, 0, r.status())
+	must.Eq(t, 1, r.status())
+	must.StrContains(t, r.output(), "Rehearse/files")
 	must.StrContains(t, r.output(), "has lost its disconnect window of 1h")
 	must.StrContains(t, r.output(), `disconnect { lost_after = "1h" }`)
 	must.Len(t, len(rehearse.Names()), r.results().Results)

@@ -1121,7 +1121,7 @@ defects:
     kind: [concurrent-calls, published-before-staged, unstaged-while-published]
     cause: node-calls-not-serialised
     releases: "< 1.8.18 || >= 1.9, < 1.10.6"
-    upstream: "#26832, #20550"
+    upstream: "#26832"
     reason: A node plugin gets several calls at once for a volume that allocations share.
 
   - scenario: "*"
@@ -1215,16 +1215,51 @@ defects:
     intermittent: true
     reason: A node that comes back keeps the mounts of an allocation that has been deleted meanwhile, since its plugin is replaced just then.
 
+  - scenario: "*"
+    shows_in: Repro/csi_system_job_returns
+    check: volumes-follow-allocs
+    kind: still-attached
+    cause: detach-skipped-without-controller
+    intermittent: true
+    reason: A claim that is given up while every controller is away is released, and its volume is never detached.
+
+  - scenario: "*"
+    shows_in: Repro/csi_unstaged_under_new_mount
+    check: volumes-follow-allocs
+    kind: wrong-data
+    cause: unstaged-under-new-mount
+    releases: "< 1.6.11 || >= 1.7, < 1.7.8"
+    upstream: "#20550"
+    reason: A volume is unstaged while another allocation is mounting it, whose task then gets an empty folder.
+
+  - scenario: "*"
+    shows_in: Repro/csi_controller_calls
+    check: volumes-follow-allocs
+    kind: claim-left
+    cause: ineligible-controllers-unused
+    releases: "< 1.4.12 || >= 1.5, < 1.5.8 || >= 1.6, < 1.6.1"
+    upstream: "#17996"
+    reason: No call goes to a controller on an ineligible node.
+
+  - scenario: "*"
+    shows_in: Repro/csi_task_survives_restart
+    check: [restart-harmless, restart-paced, volume-calls-safe]
+    kind: [task-failed, cannot-start-again, unpublished-in-use]
+    cause: plugin-not-awaited-at-restart
+    releases: "< 1.3.14 || >= 1.4, < 1.4.9 || >= 1.5, < 1.5.4"
+    upstream: "#16809"
+    reason: An allocation with a CSI volume fails when its client restarts.
+
   # Containers and bridge networks
 
   - scenario: "*"
-    shows_in: Repro/pause_container_of_lost_alloc
+    shows_in: Repro/pause_container_after_reboot
     check: runtimes-cleaned-up
     kind: [container-runs, container-left]
-    cause: pause-container-of-lost-alloc
+    cause: pause-container-forgotten
     releases: "< 1.5.7"
     upstream: "#17455"
-    reason: The pause container of an allocation that was lost during a reboot is never removed.
+    reason: The pause container of an allocation that is to stop when its host comes back from a reboot is never removed.
 
   - scenario: "*"
     shows_in: Repro/bridged_container_after_reboot
@@ -1253,3 +1288,13 @@ defects:
     reason: >-
       A bridged allocation is failed when its agent comes back from a crash, and its CSI volumes stay mounted and claimed.
       The docs of upgrades promise that tasks outlive a restart of the client.
+
+  - scenario: "*"
+    shows_in: Repro/pause_container_after_reboot
+    check: runtimes-cleaned-up
+    kind: address-left
+    cause: address-kept-across-reboot
+    releases: "< 1.7.16 || >= 1.8, < 1.8.8 || >= 1.9, < 1.9.4"
+    upstream: "#24650"
+    intermittent: true
+    reason: An allocation's address on the bridge stays taken after a reboot.

@@ -53,10 +53,8 @@ var runtimeCauses = map[string]explainer{
 	// A client counts the users of a staged volume in memory, and starts afresh with each start of the agent or the plugin.
 	"volume-users-forgotten": onNode(func(s search, n *nodeSeries) bool {
 		since := s.LastStart(n.First().Name, s.v.At)
-		for _, p := range s.ProcessesOf(history.Value(n.Known(s.v.At)).CSINodePlugins[history.StoragePlugin].AllocID) {
-			if p.Since < s.v.At {
-				since = max(since, p.Since)
-			}
+		if plugin := s.nodePlugin(n.First().Name); plugin != nil {
+			since = max(since, plugin.Since)
 		}
 		return slices.ContainsFunc(s.StorageCalls.All, func(c *callSeries) bool {
 			call := c.First()
@@ -76,6 +74,30 @@ var runtimeCauses = map[string]explainer{
 		})
 	},
 
+	// A client counts an allocation as a user of a staged volume only once it has published it.
+	"unstaged-under-new-mount": onAlloc(func(s search, a *allocSeries) bool {
+		return slices.ContainsFunc(s.StorageCalls.All, func(publish *callSeries) bool {
+			p := publish.First()
+			return p.Method == history.NodePublish && p.AllocID == a.First().ID && slices.ContainsFunc(s.StorageCalls.All, func(c *callSeries) bool {
+				return c.First().Method == history.NodeUnstage && c.First().Volume == p.Volume && c.First().Host == p.Host && a.Born() < c.Born() && c.Born() < publish.Changed(s.v.At)
+			})
+		})
+	}),
+
+	"ineligible-controllers-unused": func(s search) bool {
+		return !slices.ContainsFunc(s.Nodes.All, func(n *nodeSeries) bool {
+			return n.Ever(s.v.At, s.v.At, func(n *history.Node) bool {
+				return n.Eligible() && n.CSIControllerPlugins[history.StoragePlugin].Healthy
+			})
+		})
+	},
+
+	// A client that restarts asks for the plugin at once, which it has yet to find again, and fails the allocation.
+	"plugin-not-awaited-at-restart": onAlloc(func(s search, a *allocSeries) bool {
+		started := s.LastStart(a.First().NodeName, s.v.At)
+		return len(history.CSIRequests(s.GroupOf(a.First()))) > 0 && a.Born() < started && s.v.At < started+recently
+	}),
+
 	// The servers look the node up for its external ID, and give up if it is gone.
 	"claim-on-collected-node": onAlloc(func(s search, a *allocSeries) bool { return s.node(a).At(s.v.At) == nil }),
 
@@ -86,17 +108,27 @@ var runtimeCauses = map[string]explainer{
 			!slices.ContainsFunc(s.recentCalls(), func(c *callSeries) bool { return c.First().Method == history.ControllerUnpublish })
 	}),
 
+	// While no node reports a controller, the servers take the plugin for one that has none, and release a claim without it.
+	"detach-skipped-without-controller": onAlloc(func(s search, a *allocSeries) bool {
+		hasController := func(n *history.Node) bool { return n.Ready() && n.CSIControllerPlugins[history.StoragePlugin].Healthy }
+		ended, _ := a.When(func(a *history.Alloc) bool { return !a.Live() })
+		return slices.ContainsFunc(s.Nodes.All, func(n *nodeSeries) bool {
+			return slices.ContainsFunc(n.Between(ended, s.v.At), func(state history.State[history.Node]) bool {
+				t := max(ended, state.At)
+				return !slices.ContainsFunc(s.Nodes.All, func(other *nodeSeries) bool { return other.Ever(t, t, hasController) })
+			})
+		})
+	}),
+
 	// A client tries an unmount again only while it has the allocation, and destroys one that the servers have deleted.
 	"unmount-given-up": onAlloc(func(s search, a *allocSeries) bool {
-		return a.At(s.v.At) == nil && slices.ContainsFunc(s.ProcessesOf(history.Value(s.node(a).Known(s.v.At)).CSINodePlugins[history.StoragePlugin].AllocID), func(p *history.Life) bool {
-			return p.Since > a.Born() && slices.ContainsFunc(s.Faults, func(f *history.FaultSpan) bool { return s.Isolates(f, p.Host) && a.Born() < f.From })
-		})
+		plugin := s.nodePlugin(a.First().NodeName)
+		return a.At(s.v.At) == nil && plugin != nil && plugin.Since > a.Born()
 	}),
 
 	// A client that fails to unmount a volume tries again in the background, and gives its claim up at once.
 	"detached-after-failed-unmount": func(s search) bool {
-		return slices.ContainsFunc(s.recentCalls(), func(c *callSeries) bool { return c.First().OnNode() && c.Last().Error != "" }) ||
-			slices.ContainsFunc(s.Nodes.All, func(n *nodeSeries) bool { return n.First().Name == s.v.Agent && !s.hasNodePlugin(n) })
+		return slices.ContainsFunc(s.recentCalls(), func(c *callSeries) bool { return c.First().OnNode() && c.Last().Error != "" }) || !s.hasSteadyPlugin(s.v.Agent)
 	},
 
 	// The servers leave a volume attached for another allocation only while that is wanted, and not until it has unmounted it.
@@ -121,9 +153,10 @@ var runtimeCauses = map[string]explainer{
 	}),
 
 	// The engine starts the pause container again, and a client that only has to stop the allocation has forgotten it.
-	"pause-container-of-lost-alloc": onAlloc(func(s search, a *allocSeries) bool {
-		return a.Ever(0, s.v.At, (*history.Alloc).Lost) && s.rebootedSince(a)
-	}),
+	"pause-container-forgotten": onAlloc(func(s search, a *allocSeries) bool { return !a.Known(s.v.At).Wanted() && s.rebootedSince(a) }),
+
+	// The bridge's addresses are kept on disk, and the namespace that would have to be there to release one is not.
+	"address-kept-across-reboot": onAlloc(search.rebootedSince),
 
 	// The engine starts the pause container again with an empty network, and the client takes that for the one that it had set up.
 	"pause-container-has-new-network": onAlloc(func(s search, a *allocSeries) bool {
@@ -172,11 +205,23 @@ func (s search) callsOverlap(onNode bool) bool {
 	})
 }
 
-// hasNodePlugin reports whether a node's plugin had been running undisturbed for some time at the violation.
-func (s search) hasNodePlugin(n *nodeSeries) bool {
-	plugin := history.Value(n.Known(s.v.At)).CSINodePlugins[history.StoragePlugin].AllocID
-	return s.Allocs.Get(plugin).Always(s.v.At, s.v.At+logLag, (*history.Alloc).Live) && s.LastStart(n.First().Name, s.v.At) < s.v.At-recently &&
-		slices.ContainsFunc(s.ProcessesOf(plugin), func(p *history.Life) bool { return p.AliveAt(s.v.At) })
+// nodePlugin returns the latest process of a node plugin that a host had started by the violation, or nil.
+func (s search) nodePlugin(host string) *history.Life {
+	for _, p := range slices.Backward(s.Processes) {
+		if a := s.Allocs.Get(p.AllocID).Last(); p.Host == host && p.Since < s.v.At && a != nil && s.SpecOf(a) != nil &&
+			history.Value(history.Value(history.TaskOf(s.SpecOf(a), a.TaskGroup, p.Task)).CSIPluginConfig).Type == api.CSIPluginTypeNode {
+			return p
+		}
+	}
+	return nil
+}
+
+// hasSteadyPlugin reports whether a host's node plugin was in use at the violation. A client takes some time to find one
+// after either has started, and lets go of one that is told to stop.
+func (s search) hasSteadyPlugin(host string) bool {
+	p := s.nodePlugin(host)
+	return p != nil && p.AliveAt(s.v.At) && s.Allocs.Get(p.AllocID).Always(s.v.At, s.v.At+logLag, (*history.Alloc).Live) &&
+		max(p.Since, s.LastStart(host, s.v.At)) < s.v.At-recently-logLag
 }
 
 func (s search) rebootedSince(a *allocSeries) bool {

@@ -41,7 +41,7 @@ func TestEveryMoveAndSettingComesUp(t *testing.T) {
 		must.MapContainsKey(t, seen, m.name)
 	}
 	for _, s := range jobfeature.All {
-		must.Eq(t, !s.Root && !s.Configured, seen[s.Name], must.Sprint(s.Name))
+		must.Eq(t, !s.Root && !s.Configured || s.Runtime != "", seen[s.Name], must.Sprint(s.Name))
 	}
 }
 

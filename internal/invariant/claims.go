@@ -1,7 +1,6 @@
 package invariant
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"path"
@@ -106,21 +105,29 @@ func (ix *queries) overSince(allocID string, t history.Time) (since history.Time
 	if a == nil || s.At(t) != nil && !a.Ended() {
 		return 0, false
 	}
-	if !ix.connected(a.NodeID, t, t) {
-		// With no client to give the claim up, that is left to the garbage collector, whose next run is minutes away.
-		node := ix.Nodes.Get(a.NodeID)
-		collections := ix.commands[history.CollectGarbage].during(max(until(s, notEnded), s.Born())+1, t)
-		if len(collections) == 0 || node.Ever(t, t, func(n *history.Node) bool { return n.Status != api.NodeStatusDown }) {
+	ended, exit := until(s, notEnded), ix.lastExit(allocID)
+	cutOff := exit > 0 && slices.ContainsFunc(ix.faults.during(exit, exit+staleness), func(f *history.FaultSpan) bool { return ix.Affects(f, a.NodeName) })
+	if ix.connected(a.NodeID, t, t) {
+		var hasPlugin bool
+		if since, hasPlugin = ix.pluginSince(a.NodeID, nodePlugins, t); !hasPlugin || ix.stillRuns(s, t) {
 			return 0, false
 		}
-		last := slices.MaxFunc(collections, func(a, b command) int { return cmp.Compare(a.Sent, b.Sent) })
-		return last.answered, last.Acknowledged && (last.Sent > until(s, notEnded) || s.At(t) == nil)
+		// A client that found no plugin tries again after a pause that doubles.
+		ended = max(ended, exit)
+		if since = max(since+min(max(0, since-ended), maxClaimBackOff), s.Changed(t), ended); !cutOff {
+			return since, true
+		}
+	} else if ix.Nodes.Get(a.NodeID).Ever(t, t, func(n *history.Node) bool { return n.Status != api.NodeStatusDown }) {
+		return 0, false
 	}
-	since, hasPlugin := ix.pluginSince(a.NodeID, nodePlugins, t)
-	// A client that found no plugin tries again after a pause that doubles.
-	ended := max(until(s, notEnded), ix.lastExit(allocID))
-	since += min(max(0, since-ended), maxClaimBackOff)
-	return max(since, s.Changed(t), ended), hasPlugin && !ix.stillRuns(s, t)
+	// A client that is away when its tasks end never gives their claims up. That is left to the garbage collector, whose
+	// next run is minutes away unless a user asks for one.
+	for _, c := range ix.commands[history.CollectGarbage].during(s.Born(), t) {
+		if c.Acknowledged && c.answered <= t && (c.Sent > ended || s.At(c.answered+lateBy) == nil) && (a.Lost() || !cutOff || c.Sent > exit) {
+			return max(since, c.answered), true
+		}
+	}
+	return 0, false
 }
 
 // dueReleases expects what an allocation has had of a volume to be given up once it is over.

@@ -73,7 +73,7 @@ func TestTemplatesFollowed(t *testing.T) {
 		holds("new variables", follows("restart", restarting, variables("old", "old"))),
 		holds("variables of the task's own", follows("restart", restarting, variables("old", "its own"))),
 		holds("old variables with no restart", follows("noop", variables("old", "old"), variables("newer", "old"))),
-		broken("old variables after a restart", "before it changed", follows("restart", restarting, variables("old", "old"), variables("newer", "old"))),
+		broken("old variables after a restart", "before it changed", follows("restart", variables("old", "old"), restarting, variables("newer", "old"))),
 		holds("rendered", follows("noop", old, changed)),
 		broken("missing", "has no file", follows("noop", shows(history.File{Missing: true}))),
 		broken("another mode", "with mode 600", follows("noop", shows(history.File{Digest: "old", Rendered: "old", Perms: 0o600}))),

@@ -45,6 +45,10 @@ type CSIVolume struct {
 // CSIVolume returns the one that the feature csi_volume asks for. Jobs with the same slot and choice share it.
 func (j Job) CSIVolume() CSIVolume {
 	choice := j.Features["csi_volume"]
+	// Nomad refuses a group of several that asks for a volume with one writer.
+	if choice != "readers" && number(j.Features["count"]) > 1 {
+		choice = "shared"
+	}
 	return CSIVolume{
 		ID:   fmt.Sprint(choice, "-", j.Slot),
 		Mode: cmp.Or(map[string]string{"shared": "multi-node-multi-writer", "readers": readers}[choice], "single-node-writer"),

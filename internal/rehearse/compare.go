@@ -16,9 +16,6 @@ import (
 // confirmingRuns is how many on each release must agree. What goes either way at the toss of a coin does that once in 500 times.
 const confirmingRuns = 5
 
-// noticeable is how many seconds an outage or a second copy must last to count in a comparison. Less is a race between a stop and a start.
-const noticeable = 2
-
 const changesCheck = "same-after-upgrade"
 
 // Change is how a fault affects a group differently on the two releases.
@@ -30,13 +27,20 @@ type Change struct {
 	Now   string `json:"now"`
 }
 
-// facts returns what is compared of an impact, in words.
-func (i Impact) facts() [3]string {
-	facts := [3]string{fmt.Sprintf("%d of %d alive at the end", i.After, i.Before), "no outage", "no second copy"}
-	if i.SecondsShort >= noticeable {
-		facts[1] = fmt.Sprintf("an outage of %d s or more", noticeable)
+// facts returns what is compared of an impact, in words. A time that is neither short nor long gives no fact, since a
+// little more or less of it is no change.
+func (i Impact) facts() (facts [3]string) {
+	facts[0] = fmt.Sprintf("%d of %d alive at the end", i.After, i.Before)
+	switch {
+	case i.SecondsShort < 5:
+		facts[1] = "no outage over 5 s"
+	case i.SecondsShort > 20:
+		facts[1] = "an outage of over 20 s"
 	}
-	if i.SecondsDoubled >= noticeable {
+	switch {
+	case len(i.Doubled) == 0:
+		facts[2] = "no second copy"
+	case i.SecondsDoubled > 1:
 		facts[2] = "two copies at once"
 	}
 	return facts
@@ -54,7 +58,7 @@ func changes(older, newer []Phase) (found []Change) {
 			}
 		}
 		texts = slices.Compact(texts)
-		return strings.Join(texts, ""), len(texts) == 1
+		return strings.Join(texts, ""), len(texts) == 1 && texts[0] != ""
 	}
 	for _, g := range newer[0].Groups {
 		var was, now []string

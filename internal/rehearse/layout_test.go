@@ -60,7 +60,7 @@ func TestLayOut(t *testing.T) {
 		"dc1, meta.a=1, meta.b=x; dc1, meta.a=1, meta.b=x": {spec("a", 1, "${meta.a} >= 1"), spec("b", 1, "${meta.b} set_contains_any x,y")},
 		"dc1, meta.rack=rack-1; dc1, meta.rack=rack-2":     {spec("a", 1, "${meta.rack} distinct_property")},
 		"dc1, meta.node_unique_name=db":                    {spec("a", 1, "${node.unique.name} = db"), spec("b", 2, "${node.unique.name} = db")},
-		"dc1, volume d[0]; dc1, volume d[0]": {with(spec("a", 1), func(_ *api.Job, g *api.TaskGroup) {
+		"dc1, volume d[0]; dc1": {with(spec("a", 1), func(_ *api.Job, g *api.TaskGroup) {
 			g.Volumes = map[string]*api.VolumeRequest{"v": {Source: "d", PerAlloc: true}}
 		})},
 	} {

@@ -9,7 +9,6 @@ import (
 	"github.com/moby/moby/client"
 
 	"github.com/nomade2e/nomad-e2e/internal/history"
-	"github.com/nomade2e/nomad-e2e/internal/host"
 )
 
 // allocLabel is on each container that Nomad makes. A pause container from before 1.5 has the ID only in its name.
@@ -47,7 +46,7 @@ func (r *Host) Holdings(ctx context.Context) (map[string]history.Holdings, error
 		note(name, func(h *history.Holdings) { h.Namespace = true })
 	}
 	// From 1.9.4 on, the addresses are kept under /var/run.
-	for _, dir := range []string{"/var/lib/cni/networks/nomad", host.Dir + "/cni/nomad"} {
+	for _, dir := range []string{"/var/lib/cni/networks/nomad", "/run/cni/nomad"} {
 		addresses, _ := r.host.Entries(dir)
 		for address := range addresses {
 			files, _ := r.host.Peek(dir + "/" + address)

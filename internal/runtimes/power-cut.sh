@@ -3,7 +3,7 @@
 # The raw table stays, since a partition is a fault of the network and not of the host.
 set -e
 cut -d ' ' -f 5 /proc/self/mountinfo | grep -E '^/run/(netns|docker|containerd|nomad/docker)(/|$)' | sort -r | xargs -r -n 1 umount -l
-rm -rf /run/netns /run/docker /run/containerd /run/nomad/cni
+rm -rf /run/netns /run/docker /run/containerd /run/cni
 for link in $(ip -o link show | awk -F '[ :@]+' '$2 != "lo" && $2 != "eth0" && /link\/ether/ { print $2 }'); do
   # One end of a pair goes by itself with the namespace that held the other.
   ip link delete "$link" 2>/dev/null || true

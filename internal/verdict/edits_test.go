@@ -158,3 +158,13 @@ func evaluatedForNothing(records []history.Record) (edited []history.Record) {
 	}
 	return edited
 }
+
+func noCalls(method string) edit {
+	return without(func(r history.Record) bool { return r.Storage != nil && r.Storage.Method == method })
+}
+
+// downNodeCollected has the collection of each allocation take the node that is down instead.
+func downNodeCollected(records []history.Record) []history.Record {
+	down := records[slices.IndexFunc(records, func(r history.Record) bool { return r.Node != nil && r.Node.Status == "down" })].Node
+	return inEach(func(r history.Record) *history.Gone { return r.Gone }, func(g *history.Gone) { g.Kind, g.ID = history.KindNode, down.ID })(records)
+}

@@ -153,6 +153,44 @@ var otherBugs = map[string]edit{
 	}),
 	"plan-applied-after-purge": without(func(r history.Record) bool { return r.Gone != nil && r.Gone.Kind == history.KindJob }),
 
+	"volume-creation-wakes-nothing":      evals(func(e *history.Eval) { e.FailedTGAllocs = nil }),
+	"claim-release-wakes-nothing":        noCalls(history.ControllerUnpublish),
+	"topology-must-be-equal":             nodes(func(n *history.Node) { delete(n.CSINodePlugins["e2e"].NodeInfo.AccessibleTopology.Segments, "host") }),
+	"system-job-evaluated-before-plugin": groups(func(g *api.TaskGroup) { g.Volumes = nil }),
+	"node-calls-not-serialised": without(func(r history.Record) bool {
+		return r.Storage != nil && (!r.Storage.Done || r.Storage.Method == history.NodeStage)
+	}),
+	"controller-calls-not-serialised": without(func(r history.Record) bool {
+		return r.Storage != nil && (!r.Storage.Done || r.Storage.Method == history.ControllerPublish)
+	}),
+	"unstaged-under-new-mount":          noCalls(history.NodeUnstage),
+	"ineligible-controllers-unused":     nodes(func(n *history.Node) { n.SchedulingEligibility = "eligible" }),
+	"plugin-not-awaited-at-restart":     groups(func(g *api.TaskGroup) { g.Volumes = nil }),
+	"claim-wait-ignores-stop":           groups(func(g *api.TaskGroup) { g.Volumes = nil }),
+	"volume-users-forgotten":            without(func(r history.Record) bool { return r.Agent != nil }),
+	"claim-on-collected-node":           without(func(r history.Record) bool { return r.Gone != nil && r.Gone.Kind == history.KindNode }),
+	"claim-collection-denied":           downNodeCollected,
+	"unmount-given-up":                  without(func(r history.Record) bool { return r.Gone != nil && r.Gone.Kind == history.KindAlloc }),
+	"detached-after-failed-unmount":     without(func(r history.Record) bool { return r.Exit != nil || r.Storage != nil && r.Storage.Trouble != "" }),
+	"detached-under-stopping-neighbour": noCalls(history.NodeUnpublish),
+	"detach-skipped-without-controller": nodes(func(n *history.Node) {
+		if n.Status = "ready"; !n.CSIControllerPlugins["e2e"].Healthy {
+			n.CSIControllerPlugins = map[string]history.CSIPlugin{"e2e": {Healthy: true}}
+		}
+	}),
+	"claim-of-purged-job-released":    without(func(r history.Record) bool { return r.Gone != nil && r.Gone.Kind == history.KindJob }),
+	"pause-container-forgotten":       noFaults,
+	"address-kept-across-reboot":      noFaults,
+	"pause-container-has-new-network": noFaults,
+	"namespace-file-trusted":          without(func(r history.Record) bool { return r.Command != nil }),
+	"network-status-not-saved": allocs(func(a *history.Alloc) {
+		for _, task := range a.TaskStates {
+			for i := range task.Events {
+				task.Events[i].DisplayMessage = ""
+			}
+		}
+	}),
+
 	"sticky-claim-ignored":                volumes(func(v *api.VolumeRequest) { v.Sticky = false }),
 	"sticky-on-static-volume":             volumes(func(v *api.VolumeRequest) { v.Sticky = false }),
 	"per-alloc-use-not-counted":           volumes(func(v *api.VolumeRequest) { v.PerAlloc = false }),
