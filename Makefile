@@ -36,7 +36,7 @@ lint:
 	GOOS=darwin go vet -tags e2e ./...
 	golangci-lint run
 	golangci-lint run --build-tags e2e
-	shellcheck .ci/run scripts/* terraform/modules/nomad/scripts/*.sh internal/cmd/sshhosts/*.sh internal/runtimes/*.sh vagrant/*.sh
+	shellcheck .ci/run scripts/* terraform/modules/nomad/scripts/*.sh internal/cmd/sshhosts/*.sh internal/runtimes/*.sh internal/export/*.sh vagrant/*.sh
 	shellcheck --shell sh testdata/jobs/task.sh
 	shellcheck --shell bash internal/host/keeper.bash
 	CHECKPOINT_DISABLE=1 terraform fmt -check -diff -recursive terraform internal/cmd/nightly/testdata

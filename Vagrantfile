@@ -14,7 +14,7 @@ hardware = lambda do |machine, cpus:, memory:|
     virtualbox.memory = memory
   end
   machine.vm.provider :libvirt do |libvirt, override|
-    override.vm.box = settings.box || "cloud-image/debian-12"
+    settings.choose_box(override.vm, "cloud-image/debian-12")
     libvirt.cpus = cpus
     libvirt.memory = memory
     # In GB. A cloud image comes with a small disk, and grows into a larger one.
@@ -25,7 +25,7 @@ hardware = lambda do |machine, cpus:, memory:|
 end
 
 Vagrant.configure("2") do |config|
-  config.vm.box = settings.box || "bento/debian-12"
+  settings.choose_box(config.vm, "bento/debian-12")
   config.vm.synced_folder ".", "/vagrant", disabled: true
   # systemd waits 90 s for a task that ignores SIGTERM. If Vagrant gives up first, a reload on libvirt hangs.
   config.vm.graceful_halt_timeout = 180

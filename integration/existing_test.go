@@ -78,3 +78,21 @@ func TestCleaningUpAfterCtrlCSparesTheLeader(t *testing.T) {
 	must.Eq(t, 3, strings.Count(r.output(), "No running jobs"))
 	must.StrContains(t, r.output(), "the run was interrupted")
 }
+
+const withoutRawExec = `
+printf 'name = "team"\ncapabilities {\n  disabled_task_drivers = ["raw_exec"]\n}\n' >team.hcl
+nomad namespace apply team.hcl || exit 3
+NOMAD_NAMESPACE=team exec "$1" run --existing --run Overlap/static_port$ --out "$2"`
+
+func TestANamespaceThatForbidsRawExec(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("the exec driver needs root")
+	}
+	t.Parallel()
+	r := newRun(t, command, "up", "--clients", "dc1")
+	r.Args = append(r.Args, "--", "sh", "-c", withoutRawExec, "sh", command, r.out)
+	r.Env = append(r.Env, "NOMAD_E2E_OUT=")
+	r.Dir = r.tmp
+	must.Zero(t, r.status())
+	must.Eq(t, verdict.Pass, r.results().Of("Overlap/static_port")[0].Verdict)
+}

@@ -26,7 +26,7 @@ module NomadE2E
     VERSION = /\Av?(\d+\.\d+\.\d+(?:[-+][A-Za-z0-9.+-]+)?)\z/
 
     # Exactly one of version and binary is set.
-    attr_reader :servers, :clients, :version, :binary, :timers, :box, :nomad_checkout
+    attr_reader :servers, :clients, :version, :binary, :timers, :nomad_checkout
 
     def initialize
       @vagrant_dir = File.expand_path(variable("VAGRANT_DOTFILE_PATH") || ".vagrant", ROOT)
@@ -45,7 +45,23 @@ module NomadE2E
       raise Error, "NOMAD_E2E_TIMERS must be stock or fast, not #{@timers.inspect}" unless %w[stock fast].include?(@timers)
 
       @box = variable("NOMAD_E2E_VAGRANT_BOX")
+      @box_url = variable("NOMAD_E2E_VAGRANT_BOX_URL")
+      @box_sha256 = variable("NOMAD_E2E_VAGRANT_BOX_SHA256")&.downcase
+      if (@box_url || @box_sha256) && !(@box_url && @box_sha256&.match?(/\A\h{64}\z/))
+        raise Error, "NOMAD_E2E_VAGRANT_BOX_URL and NOMAD_E2E_VAGRANT_BOX_SHA256, of 64 hexadecimal digits, go together"
+      end
+
       @nomad_checkout = folder("NOMAD_E2E_VAGRANT_CHECKOUT")
+    end
+
+    # Vagrant keeps a box by its name and never downloads it again, so the name of one from a URL has its hash.
+    def choose_box(machine, default)
+      machine.box = @box_url ? "#{@box || 'nomad-e2e'}-#{@box_sha256[0, 12]}" : @box || default
+      return unless @box_url
+
+      machine.box_url = @box_url
+      machine.box_download_checksum_type = "sha256"
+      machine.box_download_checksum = @box_sha256
     end
 
     def nodes

@@ -24,8 +24,8 @@ jobs:
     # A fork with no AWS account has nothing to do at night.
     if: vars.AWS_ROLE_ARN != '' || github.event_name == 'workflow_dispatch'
     runs-on: ubuntu-24.04
-    # The steps' own limits add up to less, so the last step always gets its time.
-    timeout-minutes: 215
+    # The steps' own limits add up to less, so destroying always gets its time.
+    timeout-minutes: 230
     permissions:
       contents: read
       id-token: write
@@ -36,6 +36,7 @@ jobs:
       TF_VAR_run_id: github-${{ github.run_id }}-${{ github.run_attempt }}
       STATE: /var/lib/nomad-e2e-nightly
       NOMAD_E2E_KNOWN: ${{ vars.NOMAD_E2E_KNOWN }}
+      NOMAD_LICENSE: ${{ secrets.NOMAD_LICENSE }}
       PROFILE: release
       BASELINE: results/baseline
     steps:
@@ -58,7 +59,8 @@ jobs:
         continue-on-error: true
         env:
           NOMAD_E2E_RELEASE: ${{ inputs.baseline || vars.NOMAD_BASELINE }}
-        run: sudo --preserve-env --set-home env "PATH=$PWD/.tools/bin:$PATH" .tools/programs/nomad-e2e run --profile "$PROFILE" --out "$BASELINE"
+        # A step's own time-out would leave the run going, since the runner cannot signal what root runs.
+        run: sudo --preserve-env --set-home env "PATH=$PWD/.tools/bin:$PATH" timeout -s INT -k 2m 37m .tools/programs/nomad-e2e run --profile "$PROFILE" --out "$BASELINE"
 
       - name: Allow this runner's address alone
         timeout-minutes: 1
@@ -73,10 +75,22 @@ jobs:
           aws-region: ${{ vars.AWS_REGION }}
           role-duration-seconds: 10800 # they must outlast the job
 
+      - name: Remove what earlier runs have left
+        timeout-minutes: 10
+        run: scripts/sweep-aws
+
       - name: Provision, run, destroy and gate
         timeout-minutes: 122
         # As root, so that local clusters can run every scenario.
         run: sudo --preserve-env --set-home env "PATH=$PATH" make nightly ARGS="-state $STATE"
+
+      # First, since a cancelled job has five minutes in all. GitHub signals only a step's shell, so this also stops the run.
+      - name: Destroy whatever is left
+        if: always()
+        timeout-minutes: 27
+        run: |
+          [ -d "$STATE" ] || exit 0
+          sudo --preserve-env --set-home env "PATH=$PWD/.tools/bin:$PATH" .tools/programs/nightly -destroy "$STATE"
 
       - name: Publish the summary
         if: always()
@@ -91,13 +105,6 @@ jobs:
         with:
           name: nightly-${{ github.run_attempt }}
           path: results
-
-      - name: Destroy whatever is left
-        if: always()
-        timeout-minutes: 27
-        run: |
-          [ -d "$STATE" ] || exit 0
-          sudo --preserve-env --set-home env "PATH=$PWD/.tools/bin:$PATH" .tools/programs/nightly -destroy "$STATE"
 
   explore:
     if: github.repository == 'nomade2e/nomad-e2e' || github.event_name == 'workflow_dispatch'
@@ -117,7 +124,7 @@ jobs:
         with:
           go-version-file: go.mod
       - name: Build
-        run: scripts/setup clusters && go build -o nomad-e2e ./cmd/nomad-e2e
+        run: scripts/setup clusters runtimes && go build -o nomad-e2e ./cmd/nomad-e2e
 
       - name: Explore with a new seed
         run: sudo --preserve-env --set-home ./nomad-e2e explore --seed "$SEED" --for 1h

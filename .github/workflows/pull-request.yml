@@ -32,6 +32,8 @@ jobs:
           go-version-file: go.mod
           cache: false # root has caches of its own
 
+      - name: Allow user namespaces, for the tests that run without root
+        run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - name: Run as root
         run: sudo env "PATH=$PATH" make "$TARGET"
 

@@ -39,6 +39,11 @@ on:
         description: The name of the artifact for the reports and the evidence
         type: string
         default: release-gate
+    secrets:
+      harness_token:
+        description: A token that may read harness_repository, if that is private
+      nomad_license:
+        description: The licence, if the candidate or the baseline is Nomad Enterprise
   workflow_dispatch:
     inputs:
       candidate_url:
@@ -65,17 +70,22 @@ on:
 permissions:
   contents: read
 
+env:
+  BASELINE: ${{ inputs.baseline }}
+  PROFILE: ${{ inputs.profile }}
+  NOMAD_E2E_TIMERS: ${{ inputs.timers }}
+  NOMAD_E2E_KNOWN: ${{ inputs.known_defects != '' && 'tools/known.yaml' || '' }}
+  REPORT: ${{ inputs.report_artifact || 'release-gate' }}
+
 jobs:
-  gate:
+  # The shards and the gate all get the same harness and the same candidate from here.
+  prepare:
     runs-on: ubuntu-24.04
-    timeout-minutes: 300
+    timeout-minutes: 20
     env:
       ARTIFACT: ${{ inputs.candidate_artifact }}
       URL: ${{ inputs.candidate_url }}
       SHA256: ${{ inputs.candidate_sha256 }}
-      BASELINE: ${{ inputs.baseline }}
-      PROFILE: ${{ inputs.profile }}
-      NOMAD_E2E_TIMERS: ${{ inputs.timers }}
       KNOWN_DEFECTS: ${{ inputs.known_defects }}
     steps:
       - name: Check the inputs
@@ -94,6 +104,7 @@ jobs:
           # In a called workflow, the default would be the caller's repository.
           repository: ${{ inputs.harness_repository || github.repository }}
           ref: ${{ inputs.harness_ref }}
+          token: ${{ secrets.harness_token || github.token }}
           persist-credentials: false
       - uses: actions/setup-go@v6
         with:
@@ -115,41 +126,96 @@ jobs:
 
       - name: Build the harness
         run: |
-          scripts/setup clusters
-          go build -o nomad-e2e ./cmd/nomad-e2e
-          if [ -n "$KNOWN_DEFECTS" ]; then
-            printf '%s\n' "$KNOWN_DEFECTS" >known.yaml
-            echo NOMAD_E2E_KNOWN=known.yaml >>"$GITHUB_ENV"
-          fi
+          mkdir -p tools/scripts && cp candidate/nomad tools/ && cp scripts/setup tools/scripts/
+          go build -o tools/nomad-e2e ./cmd/nomad-e2e
+          printf '%s\n' "$KNOWN_DEFECTS" >tools/known.yaml
+      - uses: actions/upload-artifact@v5
+        with:
+          name: ${{ env.REPORT }}-tools
+          path: tools
+          retention-days: 1
+          overwrite: true
+
+  run:
+    name: shard ${{ matrix.shard }}
+    needs: prepare
+    runs-on: ubuntu-24.04
+    timeout-minutes: 170
+    strategy:
+      fail-fast: false
+      matrix:
+        shard: [1, 2, 3, 4]
+    env:
+      SHARD: ${{ matrix.shard }}/${{ strategy.job-total }}
+      OUT: results/${{ matrix.shard }}
+      NOMAD_LICENSE: ${{ secrets.nomad_license }}
+    steps:
+      - uses: actions/download-artifact@v6
+        with:
+          name: ${{ env.REPORT }}-tools
+          path: tools
+      - name: Install what clusters need
+        run: chmod 755 tools/nomad tools/nomad-e2e tools/scripts/setup && tools/scripts/setup clusters runtimes
 
       # A run that fails is the gate's to judge: the baseline may be broken, and a failure may be accepted.
+      # A step's own time-out would leave the run going, since the runner cannot signal what root runs.
       - name: Run the baseline
-        timeout-minutes: 50
         continue-on-error: true
-        run: sudo --preserve-env --set-home ./nomad-e2e run --nomad "$BASELINE" --profile "$PROFILE" --out results/baseline
+        run: sudo --preserve-env --set-home timeout -s INT -k 2m 30m tools/nomad-e2e run --nomad "$BASELINE" --profile "$PROFILE" --shard "$SHARD" --out "$OUT/baseline"
       - name: Run the candidate, and repeat what differs
-        timeout-minutes: 220
         continue-on-error: true
         run: |
           # With no baseline to read, the candidate is still run, so that its failures are known.
           against=()
-          if compgen -G 'results/baseline/*/results.json' >/dev/null; then against=(--baseline results/baseline); fi
-          sudo --preserve-env --set-home ./nomad-e2e run --nomad ./candidate/nomad --profile "$PROFILE" "${against[@]}" --out results/candidate
+          if compgen -G "$OUT/baseline/*/results.json" >/dev/null; then against=(--baseline "$OUT/baseline"); fi
+          sudo --preserve-env --set-home timeout -s INT -k 2m 120m tools/nomad-e2e run --nomad tools/nomad --profile "$PROFILE" --shard "$SHARD" "${against[@]}" --out "$OUT/candidate"
+
+      - name: Hand the results over
+        if: always()
+        run: sudo mkdir -p results && sudo chown -R "$USER" results
+      - uses: actions/upload-artifact@v5
+        if: always()
+        with:
+          name: ${{ env.REPORT }}-shard-${{ matrix.shard }}
+          path: results
+          retention-days: 1
+          overwrite: true
+
+  gate:
+    needs: [prepare, run]
+    # A shard that was lost leaves no verdict, which the gate must be there to say.
+    if: ${{ !cancelled() && needs.prepare.result == 'success' }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    steps:
+      - uses: actions/download-artifact@v6
+        with:
+          name: ${{ env.REPORT }}-tools
+          path: tools
+      - uses: actions/download-artifact@v6
+        with:
+          pattern: ${{ env.REPORT }}-shard-*
+          merge-multiple: true
+          path: shards
 
       - name: Gate
         run: |
-          sudo mkdir -p results && sudo chown -R "$USER" results
-          ./nomad-e2e gate results/candidate --nomad ./candidate/nomad --baseline results/baseline --profile "$PROFILE" --markdown results/gate.md
+          chmod 755 tools/nomad tools/nomad-e2e
+          mkdir -p results/baseline results/candidate
+          for folder in shards/*/*; do
+            if [ -d "$folder" ]; then mv "$folder" "results/$(basename "$folder")/$(basename "$(dirname "$folder")")"; fi
+          done
+          tools/nomad-e2e gate results/candidate --nomad tools/nomad --baseline results/baseline --profile "$PROFILE" --markdown results/gate.md
 
       - name: Publish the summary
         if: always()
         run: |
-          for page in results/gate.md results/candidate/summary.md; do
+          for page in results/gate.md results/candidate/*/summary.md; do
             if [ -f "$page" ]; then cat "$page" <(echo) >>"$GITHUB_STEP_SUMMARY"; fi
           done
       - name: Upload the reports and the evidence
         if: always()
         uses: actions/upload-artifact@v5
         with:
-          name: ${{ inputs.report_artifact || 'release-gate' }}
+          name: ${{ env.REPORT }}
           path: results

@@ -33,6 +33,9 @@ func main() {
 		fmt.Fprintln(os.Stderr, "nomad-e2e:", oneLine(err))
 		a.status = cmp.Or(a.status, 2) // keep status 1: a broken rule outranks an error
 	}
+	if a.status == 2 && bisecting(os.Args) {
+		a.status = skipCommit
+	}
 	os.Exit(a.status)
 }
 
@@ -60,7 +63,7 @@ func (a *app) execute() (err error) {
 			return cmd.Help()
 		},
 	}
-	root.AddCommand(a.runCommand(), a.reproCommand(), a.exploreCommand(), a.rehearseCommand(), a.listCommand(), a.upCommand())
+	root.AddCommand(a.runCommand(), a.reproCommand(), a.exportCommand(), a.exploreCommand(), a.rehearseCommand(), a.listCommand(), a.upCommand())
 	root.AddCommand(gate, a.compareCommand(), a.coverageCommand(), a.checkCommand(), a.reportCommand())
 	chosen, err := root.ExecuteC()
 	if err != nil && chosen == gate {

@@ -20,7 +20,7 @@ import (
 
 func (a *app) reproCommand() *cobra.Command {
 	var count int
-	var standIn bool
+	var standIn, bisect bool
 	cmd := &cobra.Command{
 		Use:   "repro FILE...",
 		Short: "Run the steps of a bug report, and say which releases have the bug",
@@ -32,17 +32,29 @@ func (a *app) reproCommand() *cobra.Command {
 			if count < 1 {
 				return errors.New("--count must be at least 1")
 			}
-			return a.repro(paths, count, standIn)
+			if bisect && len(wording.SplitList(a.config.Releases)) > 1 {
+				return errors.New("--bisect takes one build")
+			}
+			return a.repro(paths, count, standIn, bisect)
 		},
 	}
 	a.releaseFlags(cmd, "versions or paths of binaries, separated by commas")
 	a.clusterFlags(cmd)
 	cmd.Flags().IntVar(&count, "count", 1, "run each file this many times")
 	cmd.Flags().BoolVar(&standIn, "stand-in", false, "replace what jobs need and local hosts lack, such as Docker, Consul and Vault")
+	cmd.Flags().BoolVar(&bisect, "bisect", false, "exit as git bisect run wants: 0 if no bug shows, 1 if one does, 125 for no verdict")
 	return cmd
 }
 
-func (a *app) repro(paths []string, count int, standIn bool) error {
+// skipCommit is the exit status at which git bisect run leaves a commit out. It takes 2 for a bad commit.
+const skipCommit = 125
+
+// bisecting reads the arguments itself, since a usage error can end their parsing before it reaches the flag.
+func bisecting(args []string) bool {
+	return slices.Contains(args, "--bisect") || slices.Contains(args, "--bisect=true")
+}
+
+func (a *app) repro(paths []string, count int, standIn, bisect bool) error {
 	var scripts []*repro.Script
 	var errs error
 	for _, path := range paths {
@@ -87,6 +99,10 @@ func (a *app) repro(paths []string, count int, standIn bool) error {
 	}
 	mu.Unlock()
 	a.status = session.Close()
+	// A file that could not run might have shown the bug.
+	if bisect && a.status == 0 && slices.ContainsFunc(session.Runs[0].Results, func(r verdict.Result) bool { return !r.Verdict.Judged() }) {
+		a.status = skipCommit
+	}
 	fmt.Print(bugSummary(session.Runs))
 	return nil
 }

@@ -10,11 +10,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/nomade2e/nomad-e2e/internal/runner"
+	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 func (a *app) runCommand() *cobra.Command {
 	var count int
-	var baseline string
+	var baseline, failed, shard string
 	cmd := &cobra.Command{
 		Use:     "run",
 		Short:   "Run scenarios on real clusters",
@@ -25,7 +26,16 @@ func (a *app) runCommand() *cobra.Command {
 			if count < 1 {
 				return errors.New("--count must be at least 1")
 			}
+			if cmd.Flags().Changed("failed") && !cmd.Flags().Changed("profile") {
+				a.profile = runner.ReleaseProfile // whichever profile they were run in
+			}
 			cases, err := a.selected()
+			if err == nil && cmd.Flags().Changed("failed") {
+				cases, err = onlyFailed(cases, failed)
+			}
+			if err == nil && cmd.Flags().Changed("shard") {
+				cases, err = a.onlyShard(cases, shard)
+			}
 			if err != nil {
 				return err
 			}
@@ -55,6 +65,9 @@ func (a *app) runCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&a.config.Existing, "existing", a.config.Existing, "run on the cluster at NOMAD_ADDR, through its API alone")
 	cmd.Flags().BoolVar(&a.config.Disrupt, "allow-disruption", a.config.Disrupt, "on an existing cluster, allow drains, eligibility changes, garbage collections and filling a node")
 	cmd.Flags().StringVar(&baseline, "baseline", "", "the results of another build; where an outcome differs, repeat the scenario on both to see whether that is chance")
+	cmd.Flags().BoolVar(&a.config.FailFast, "fail-fast", false, "start with the scenarios that are likeliest to fail, and stop at the first fail, regression or confirmed change")
+	cmd.Flags().StringVar(&failed, "failed", "", "only the scenarios that were fail or error in this results folder")
+	cmd.Flags().StringVar(&shard, "shard", "", "only the Kth of N parts, as K/N; the gate counts their folders together")
 	cmd.Flags().IntVar(&count, "count", 1, "run each scenario this many times")
 	return cmd
 }
@@ -72,4 +85,26 @@ func (a *app) selected() ([]runner.Case, error) {
 		return nil, fmt.Errorf("no scenario of the profile %s matches %q (nomad-e2e list shows them)", a.profile, a.pattern)
 	}
 	return cases, nil
+}
+
+func onlyFailed(cases []runner.Case, folder string) ([]runner.Case, error) {
+	names, err := runner.FailedIn(folder)
+	if err != nil {
+		return nil, fmt.Errorf("--failed: %w", err)
+	} else if len(names) == 0 {
+		return nil, fmt.Errorf("nothing was fail or error in %s, so there is nothing to run", folder)
+	}
+	if cases = slices.DeleteFunc(cases, func(c runner.Case) bool { return !slices.Contains(names, c.Name) }); len(cases) == 0 {
+		return nil, fmt.Errorf("what failed in %s, such as %q, is not among the chosen scenarios", folder, names[0])
+	}
+	return cases, nil
+}
+
+func (a *app) onlyShard(cases []runner.Case, shard string) ([]runner.Case, error) {
+	if err := a.config.Shard.UnmarshalText([]byte(shard)); err != nil {
+		return nil, fmt.Errorf("--shard: %w", err)
+	} else if a.config.Shard.N > len(cases) {
+		return nil, fmt.Errorf("--shard: %s cannot be split in %d parts", wording.Count(len(cases), "scenario"), a.config.Shard.N)
+	}
+	return runner.InShard(cases, a.config.Shard), nil
 }

@@ -21,6 +21,8 @@ import (
 
 // Cluster is a set of agents that are being recorded.
 type Cluster struct {
+	// License is that of Nomad Enterprise, if the user has given one. It must not reach the results.
+	License          string
 	Servers, Clients []*Agent
 	Journal          *history.Journal
 	Recorder         *recorder.Recorder

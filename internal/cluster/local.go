@@ -30,6 +30,8 @@ type Spec struct {
 	// HelpHeals has a healed client reconnect at once, rather than sit out its back-off.
 	HelpHeals bool
 	ACL       bool
+	// License is for the servers of Nomad Enterprise.
+	License string
 	// OwnDisks gives each data folder a disk of its own.
 	OwnDisks bool
 	// Runtimes are for the clients, whose engines get their images from Pull.
@@ -51,7 +53,7 @@ func (s Spec) Hosts() []history.Host {
 
 // New makes the hosts of a local cluster, which Boot starts. The caller must call Close, even after an error.
 func New(box *sandbox.Sandbox, spec Spec, journal *history.Journal, abort func(error)) (*Cluster, error) {
-	c := &Cluster{Journal: journal, abort: abort, heartbeats: spec.Heartbeats, helpHeals: spec.HelpHeals, late: spec.LateClients}
+	c := &Cluster{Journal: journal, abort: abort, heartbeats: spec.Heartbeats, helpHeals: spec.HelpHeals, late: spec.LateClients, License: spec.License}
 	c.scope.Namespace = api.DefaultNamespace
 	if spec.ServerBinary.Version.Has(release.AllNamespaces) {
 		c.scope.Namespace = api.AllNamespacesNamespace

@@ -31,6 +31,9 @@ func (a *Agent) Launch(ctx context.Context, binary release.Binary) error {
 	if err != nil {
 		return err
 	}
+	if a.Server && a.Cluster.License != "" {
+		env = append(env, "NOMAD_LICENSE="+a.Cluster.License)
+	}
 	if a.runtimes != nil {
 		if err := a.runtimes.Start(ctx); err != nil {
 			return fmt.Errorf("on %s, %w", a.Name, err)

@@ -13,13 +13,14 @@ import (
 var FillDisk = register(Verb{
 	Name: "fill-disk", Story: "a client's disk fills up, and is freed", Need: cluster.FullDisks, Weight: 1,
 	Effects: history.Effects{DiskFull: true}, Undo: FreeDisk, do: fillDisk,
+	Shell: "mount -o remount,size=$(df --output=used $ROOT/HOST/data | tail -1 | xargs)k $ROOT/HOST/data",
 })
 
 // FillDisk leaves no room in the agent's data folder.
 func (s Steps) FillDisk() { s.take(FillDisk) }
 
 // FreeDisk undoes FillDisk.
-var FreeDisk = register(Verb{Name: "free-disk", Need: cluster.FullDisks, do: freeDisk})
+var FreeDisk = register(Verb{Name: "free-disk", Need: cluster.FullDisks, do: freeDisk, Shell: "mount -o remount,size=50g $ROOT/HOST/data"})
 
 // FreeDisk undoes FillDisk.
 func (s Steps) FreeDisk() { s.take(FreeDisk) }

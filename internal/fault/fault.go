@@ -21,6 +21,8 @@ type Verb struct {
 	// Syntax shows the words that may follow the host, and Parse reads them. Most verbs have neither.
 	Syntax string
 	Parse  func(words []string) (o Options, ok bool)
+	// Shell does the same to HOST in an exported report, whose set-up defines what it uses. The report writes a partition's rules itself.
+	Shell string
 	// do returns once the verb has been seen to take effect.
 	do func(context.Context, call) error
 

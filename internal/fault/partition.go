@@ -24,7 +24,10 @@ var Partition = register(Verb{
 })
 
 // Heal ends each partition that names a host, and helps the clients to reconnect.
-var Heal = register(Verb{Name: "heal", Need: cluster.Partitions, do: func(ctx context.Context, c call) error { return heal(ctx, c, true) }})
+var Heal = register(Verb{
+	Name: "heal", Need: cluster.Partitions, Shell: "on HOST iptables -F",
+	do: func(ctx context.Context, c call) error { return heal(ctx, c, true) },
+})
 
 // Lift is Heal with no help, so that open connections carry on where they were.
 var Lift = &Verb{Name: "heal", Need: cluster.Partitions, do: func(ctx context.Context, c call) error { return heal(ctx, c, false) }}
@@ -35,6 +38,9 @@ var ErrFirewall = errors.New("the firewall failed")
 const probeTimeout = 50 * time.Millisecond
 
 var ports = map[history.PortName]int{history.RPC: host.RPCPort, history.Serf: host.SerfPort, history.HTTP: host.HTTPPort}
+
+// Port returns the number of an agent's port, or 0 for none.
+func Port(name history.PortName) int { return ports[name] }
 
 func parsePartition(words []string) (o Options, ok bool) {
 	keywords, seen := []string{"from", "port", "outbound", "both-ways", "loss"}, map[string]bool{}

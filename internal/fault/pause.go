@@ -13,14 +13,14 @@ import (
 // Pause freezes an agent, as a long stall would.
 var Pause = register(Verb{
 	Name: "pause", Story: "a client's agent freezes, and goes on", Need: cluster.Restarts, Weight: 1,
-	Effects: history.Effects{AgentFrozen: true}, Undo: Resume, do: pause,
+	Effects: history.Effects{AgentFrozen: true}, Undo: Resume, do: pause, Shell: "kill -STOP ${PIDS[HOST]}",
 })
 
 // Pause freezes the agent. Its tasks run on.
 func (s Steps) Pause() { s.take(Pause) }
 
 // Resume undoes Pause.
-var Resume = register(Verb{Name: "resume", Need: cluster.Restarts, do: resume})
+var Resume = register(Verb{Name: "resume", Need: cluster.Restarts, do: resume, Shell: "kill -CONT ${PIDS[HOST]}"})
 
 // Resume undoes Pause.
 func (s Steps) Resume() { s.take(Resume) }

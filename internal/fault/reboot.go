@@ -13,6 +13,7 @@ import (
 var Reboot = register(Verb{
 	Name: "reboot", Story: "a client's host goes down with its tasks, and comes back", Need: cluster.Restarts, Weight: 1.5,
 	Effects: history.Effects{AgentDown: true, TasksGone: true}, Undo: Start, UndoAtOnce: true, do: powerOff,
+	Shell: "kill -KILL $(ip netns pids HOST); sleep 1; unmount_tasks HOST; start HOST",
 })
 
 // Reboot kills the agent and all its tasks, removes the tasks' mounts, and starts the agent again.

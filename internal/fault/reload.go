@@ -11,7 +11,10 @@ import (
 )
 
 // Reload has an agent read its configuration again. It is to disturb nothing, so it has no effects that would excuse anything.
-var Reload = register(Verb{Name: "reload", Story: "a client's agent reloads its configuration", Need: cluster.Restarts, Weight: 1, do: reload})
+var Reload = register(Verb{
+	Name: "reload", Story: "a client's agent reloads its configuration", Need: cluster.Restarts, Weight: 1,
+	do: reload, Shell: "kill -HUP ${PIDS[HOST]}",
+})
 
 // Reload sends the agent SIGHUP, and returns once it has begun to read its configuration again.
 func (s Steps) Reload() { s.take(Reload) }

@@ -13,7 +13,7 @@ import (
 
 // Start starts an agent that is down.
 var Start = register(Verb{
-	Name: "start", Need: cluster.Restarts, Syntax: "[RELEASE]", do: start,
+	Name: "start", Need: cluster.Restarts, Syntax: "[RELEASE]", do: start, Shell: "start HOST",
 	Parse: func(words []string) (Options, bool) { return Options{Release: words[0]}, len(words) == 1 },
 })
 

@@ -12,7 +12,7 @@ import (
 // Stop ends an agent gracefully.
 var Stop = register(Verb{
 	Name: "stop", Story: "a client's agent is stopped, and started again", Need: cluster.Restarts, Weight: 1,
-	Effects: history.Effects{AgentDown: true, ShutsDown: true}, Undo: Start,
+	Effects: history.Effects{AgentDown: true, ShutsDown: true}, Undo: Start, Shell: "kill -INT ${PIDS[HOST]}; wait ${PIDS[HOST]}",
 	do: func(ctx context.Context, c call) error { return c.endAgent(ctx, syscall.SIGINT) },
 })
 
@@ -22,7 +22,7 @@ func (s Steps) Stop() { s.take(Stop) }
 // Kill ends an agent at once.
 var Kill = register(Verb{
 	Name: "kill", Story: "a client's agent is killed, and started again", Need: cluster.Restarts, Weight: 1,
-	Effects: history.Effects{AgentDown: true}, Undo: Start,
+	Effects: history.Effects{AgentDown: true}, Undo: Start, Shell: "kill -KILL ${PIDS[HOST]}; wait ${PIDS[HOST]}",
 	do: func(ctx context.Context, c call) error { return c.endAgent(ctx, syscall.SIGKILL) },
 })
 

@@ -14,7 +14,7 @@ import (
 // Wipe removes the data folder of an agent that is down. Its tasks run on, with nobody to manage them.
 var Wipe = register(Verb{
 	Name: "wipe", Story: "a client's agent loses its data, and comes back as a new node", Need: cluster.Wipes, Weight: 3,
-	Effects: dataLoss, After: Kill, do: wipe,
+	Effects: dataLoss, After: Kill, do: wipe, Shell: "unmount_tasks HOST; rm -rf $ROOT/HOST/data/*",
 })
 
 // Wipe removes the data folder of an agent that was stopped or killed. After Start, a client is a new node.

@@ -2,18 +2,18 @@ package host
 
 import (
 	"context"
-	"crypto/ed25519"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"strconv"
-	"strings"
+	"sync"
+	"syscall"
 	"time"
 
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
-	"golang.org/x/crypto/ssh/knownhosts"
 
 	"github.com/nomade2e/nomad-e2e/internal/inventory"
 	"github.com/nomade2e/nomad-e2e/internal/userfile"
@@ -61,6 +61,11 @@ func logIn(ctx context.Context, dial Dialer, login inventory.Login) (*ssh.Client
 		return err
 	}
 
+	free, err := awaitTurn(ctx, address)
+	if err != nil {
+		return nil, err
+	}
+	defer free()
 	ctx, cancel := context.WithTimeout(ctx, loginTimeout)
 	defer cancel()
 	socket, err := dial(ctx, "tcp", address)
@@ -78,8 +83,28 @@ func logIn(ctx context.Context, dial Dialer, login inventory.Login) (*ssh.Client
 		return nil, hostErr
 	case gotHostKey:
 		return nil, fmt.Errorf("%s refuses the user %s with %s", address, login.User, credential)
+	case errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET):
+		return nil, fmt.Errorf("%s closed the connection before it showed a host key, as sshd does beyond its MaxStartups, or it does not speak SSH: %w", address, err)
 	}
 	return nil, fmt.Errorf("%s does not speak SSH with a host key of the type in %s: %w", address, keySource, err)
+}
+
+// maxLogins is how many logins to one address are under way at once. By default sshd begins to drop connections when ten
+// have yet to log in, and a bastion has other users too.
+const maxLogins = 4
+
+// logins has a channel for each address, with an element for each login that is under way.
+var logins sync.Map
+
+func awaitTurn(ctx context.Context, address string) (free func(), err error) {
+	stored, _ := logins.LoadOrStore(address, make(chan struct{}, maxLogins))
+	underWay := stored.(chan struct{})
+	select {
+	case underWay <- struct{}{}:
+		return func() { <-underWay }, nil
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
 }
 
 func readKey(path string) (ssh.Signer, error) {
@@ -94,64 +119,4 @@ func readKey(path string) (ssh.Signer, error) {
 		return nil, fmt.Errorf("%s is not a private SSH key: %w", path, err)
 	}
 	return signer, nil
-}
-
-// readKnownHosts parses a copy, since the library takes only a path, and would block on a pipe.
-func readKnownHosts(path string) (ssh.HostKeyCallback, error) {
-	text, err := userfile.Read(path)
-	if err != nil {
-		return nil, err
-	}
-	file, err := os.CreateTemp("", "known_hosts-")
-	if err != nil {
-		return nil, err
-	}
-	defer os.Remove(file.Name())
-	_, err = file.Write(text)
-	if err = errors.Join(err, file.Close()); err != nil {
-		return nil, err
-	}
-	check, err := knownhosts.New(file.Name())
-	if err != nil {
-		return nil, errors.New(strings.ReplaceAll(err.Error(), file.Name(), path))
-	}
-	return check, nil
-}
-
-// expectHostKey also asks for a key of a type that we know, since a server has several.
-func expectHostKey(config *ssh.ClientConfig, login inventory.Login, address string) error {
-	pinned, err := login.PinnedKey()
-	if err != nil {
-		return err
-	}
-	known := []ssh.PublicKey{pinned}
-	if pinned != nil {
-		config.HostKeyCallback = ssh.FixedHostKey(pinned)
-	} else {
-		if config.HostKeyCallback, err = readKnownHosts(login.KnownHosts); err != nil {
-			return fmt.Errorf("it has no host_key, and known_hosts cannot be read: %w", err)
-		}
-		if known = keysFor(config.HostKeyCallback, address); len(known) == 0 {
-			return fmt.Errorf("it has no host_key, and %s has no key for %s", login.KnownHosts, knownhosts.Normalize(address))
-		}
-	}
-	for _, key := range known {
-		if key.Type() == ssh.KeyAlgoRSA {
-			config.HostKeyAlgorithms = append(config.HostKeyAlgorithms, ssh.KeyAlgoRSASHA512, ssh.KeyAlgoRSASHA256)
-		} else {
-			config.HostKeyAlgorithms = append(config.HostKeyAlgorithms, key.Type())
-		}
-	}
-	return nil
-}
-
-// keysFor returns the known keys of an address. The library lists them only in an error, so offer a wrong key.
-func keysFor(check ssh.HostKeyCallback, address string) (keys []ssh.PublicKey) {
-	zeroKey, _ := ssh.NewPublicKey(make(ed25519.PublicKey, ed25519.PublicKeySize)) // it fails only for a wrong size
-	if refusal, ok := errors.AsType[*knownhosts.KeyError](check(address, &net.TCPAddr{}, zeroKey)); ok {
-		for _, want := range refusal.Want {
-			keys = append(keys, want.Key)
-		}
-	}
-	return keys
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -84,6 +85,9 @@ func probe(id string, mounting bool, nodes []*member) *api.Job {
 	return job
 }
 
+// driverForbidden matches the refusal of a namespace whose capabilities leave a driver out.
+var driverForbidden = regexp.MustCompile(`task drivers? .* not allowed in namespace`)
+
 // probeTimeout allows for pulling an image.
 const probeTimeout = 3 * time.Minute
 
@@ -102,6 +106,11 @@ func (c *Cluster) try(ctx context.Context, r Runtime, mounting bool, nodes []*me
 	reply, _, err := c.api.Jobs().Register(job, nil)
 	switch {
 	case mounting && recorder.IsDenial(err):
+		return nil, nil
+	case err != nil && driverForbidden.MatchString(err.Error()):
+		for _, m := range nodes {
+			failures[m] = fmt.Sprintf("may not use the driver %s in the namespace %s", r.Driver, c.namespace)
+		}
 		return nil, nil
 	case err != nil && strings.Contains(err.Error(), "nonexistent namespace"):
 		return nil, fmt.Errorf("NOMAD_NAMESPACE is %q, which the cluster does not have", c.namespace)

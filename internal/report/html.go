@@ -35,7 +35,7 @@ type page struct {
 	Tally    string
 	LoadErr  error
 	Changes  []*changesView
-	// First is the scenario at which the page opens, if Nomad broke a rule.
+	// First is the scenario at which the page opens. If nothing failed, it opens at the summary.
 	First *scenarioView
 }
 
@@ -116,7 +116,7 @@ func newPage(out string, runs []*verdict.Run, loadErr error) *page {
 	slices.SortStableFunc(scenarios, func(a, b *scenarioView) int { return worstFirst(a.Result, b.Result) })
 	room := maxPieces
 	for i, s := range scenarios {
-		if p.First == nil && s.Broke() {
+		if p.First == nil && s.Verdict == verdict.Fail {
 			p.First = s
 		}
 		s.Open = s == p.First || i < maxOpen && (s.Verdict == verdict.Fail || s.Verdict == verdict.Error)

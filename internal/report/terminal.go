@@ -96,7 +96,7 @@ func Explain(run *verdict.Run, r verdict.Result) string {
 	text.WriteString(unchecked(r))
 	if r.Folder != "" {
 		if log, err := history.ReadFile(run.HistoryPath(r)); err == nil {
-			text.WriteString(finalState(log))
+			text.WriteString(stepsTaken(log) + FinalState(log))
 		}
 		if _, err := os.Stat(filepath.Join(run.Path(r), "hosts")); err == nil {
 			line("Debug logs: %s", filepath.Join(run.Path(r), "hosts", "*", "agent.log"))
@@ -136,12 +136,17 @@ func unchecked(r verdict.Result) (lines string) {
 
 func indent(text string) string { return strings.ReplaceAll(strings.TrimSpace(text), "\n", "\n    ") }
 
-func finalState(log *history.Log) string {
+func stepsTaken(log *history.Log) string {
 	var steps []string
 	for _, step := range log.MarksOf(history.Step) {
 		steps = append(steps, fmt.Sprintf("%6s %s", history.Seconds(step.At), step.Value.Text))
 	}
-	return table("Steps", steps) + table("Nodes", rows(log.Nodes.All)) + table("Allocations", rows(log.Allocs.All)) +
+	return table("Steps", steps)
+}
+
+// FinalState lists a history's nodes, allocations, deployments and evaluations as they were last.
+func FinalState(log *history.Log) string {
+	return table("Nodes", rows(log.Nodes.All)) + table("Allocations", rows(log.Allocs.All)) +
 		table("Deployments", rows(log.Deployments.All)) + table("Evaluations", rows(log.Evals.All))
 }
 
@@ -183,6 +188,9 @@ func Tally(results []verdict.Result) string {
 	return cmp.Or(strings.Join(parts, ", "), "nothing ran")
 }
 
+// maxKnown is how many known results a summary lists. More would bury what is new.
+const maxKnown = 5
+
 // Summary lists the results that did not pass, and the scenarios that the target could not run.
 func Summary(run *verdict.Run) string {
 	var text strings.Builder
@@ -190,9 +198,10 @@ func Summary(run *verdict.Run) string {
 	results := slices.Clone(run.Results)
 	slices.SortStableFunc(results, func(a, b verdict.Result) int { return cmp.Or(worstFirst(a, b), strings.Compare(a.Name, b.Name)) })
 	untested := map[string][]string{}
+	known := len(slices.DeleteFunc(slices.Clone(results), func(r verdict.Result) bool { return r.Verdict != verdict.Known }))
 	for _, r := range results {
 		switch {
-		case r.Verdict == verdict.Pass:
+		case r.Verdict == verdict.Pass, r.Verdict == verdict.Known && known > maxKnown:
 		case r.Lacks == verdict.TargetLacks:
 			untested[r.Reason] = append(untested[r.Reason], r.Name)
 		default:
@@ -201,6 +210,12 @@ func Summary(run *verdict.Run) string {
 	}
 	for _, reason := range slices.Sorted(maps.Keys(untested)) {
 		fmt.Fprintf(&text, "  NOT TESTED, since %s: %s\n", reason, strings.Join(slices.Compact(untested[reason]), ", "))
+	}
+	if known > maxKnown {
+		fmt.Fprintf(&text, "  The %d known results met only listed defects, which the report describes.\n", known)
+	}
+	if run.StoppedAt != "" {
+		fmt.Fprintf(&text, "  The run stopped at %s\n", wording.OneLine(run.StoppedAt))
 	}
 	if run.Interrupted {
 		text.WriteString("  The run was interrupted.\n")

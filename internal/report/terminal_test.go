@@ -66,3 +66,14 @@ func TestMatrix(t *testing.T) {
 	must.Eq(t, 2, strings.Count(page, `class="changed"`))
 	must.StrContains(t, page, `<td class="changed"><a href="#1.10.0/A/a">`)
 }
+
+func TestSummaryLeavesManyKnownDefectsToTheReport(t *testing.T) {
+	run := newRun("", "1.9.7", result("C/c", verdict.Fail, violation("ports", "shared")))
+	for range maxKnown + 1 {
+		run.Results = append(run.Results, result("A/a", verdict.Known, known(violation("ports", "shared"), "a listed bug")))
+	}
+	must.Eq(t, `Nomad 1.9.7: 1 fail, 6 known
+  fail        C/c (1.5s): ports: shared
+  The 6 known results met only listed defects, which the report describes.
+`, Summary(run))
+}

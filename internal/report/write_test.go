@@ -166,3 +166,10 @@ func TestWhatWasUncheckedIsReported(t *testing.T) {
 	must.StrContains(t, read(t, out, MarkdownName), "processes-match, in A/a: the hosts are out of reach")
 	must.StrContains(t, readJUnit(t, out).Suites[0].Cases[0].Output, "Unchecked: processes-match: the hosts are out of reach")
 }
+
+func TestPageOpensAtTheSummaryWhenNothingFailed(t *testing.T) {
+	out := t.TempDir()
+	saveRun(t, out, "1.9.7", overlap(t, "web"), result("A/known", verdict.Known, known(violation("ports", "shared"), "a listed bug")))
+	must.NoError(t, Write(out))
+	must.StrContains(t, read(t, out, HTMLName), "<body>")
+}

@@ -203,17 +203,21 @@ func (p *interpreter) notUnderstood(res commandResult) error {
 	return fmt.Errorf("no server answered, since the CLI of %s does not understand the command: %s", p.Nomad.Version, first)
 }
 
+// script returns the command without any quotes around the whole of it, which only group its words.
+func (a On) script() string {
+	if words, err := splitWords(a.Command); err == nil && len(words) == 1 && a.Command[0] == '\'' {
+		return words[0].text()
+	}
+	return a.Command
+}
+
 func (a On) execute(p *interpreter) (commandResult, error) {
 	agent, err := p.agent(a.Host)
 	if err != nil {
 		return commandResult{}, err
 	}
-	script := a.Command
-	// Quotes around the whole command only group its words.
-	if words, err := splitWords(script); err == nil && len(words) == 1 && script[0] == '\'' {
-		script = words[0].text()
-	}
-	if script, err = p.fill(script); err != nil {
+	script, err := p.fill(a.script())
+	if err != nil {
 		return commandResult{}, err
 	}
 	res, err := p.execute(true, func(ctx context.Context) (string, error) { return agent.Shell(ctx, script) })

@@ -17,6 +17,9 @@ func (s *Script) rule() string {
 	return rule + "."
 }
 
+// Description returns what the file's comment says that it is about.
+func (s *Script) Description() string { return description(s.Comment) }
+
 var labelLine = regexp.MustCompile(`^[\w-]+: `)
 
 // description returns the first paragraph of prose in a comment, on one line, without labels like "upstream: 123".

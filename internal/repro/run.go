@@ -98,6 +98,18 @@ func (s *Script) Prepare(session *runner.Session) error {
 	return nil
 }
 
+// Releases returns the versions and paths that start lines name.
+func (f File) Releases() (names []string) {
+	for _, step := range f.Steps {
+		if do, ok := step.Action.(Do); ok {
+			if o, _ := do.options(); o.Release != "" {
+				names = append(names, o.Release)
+			}
+		}
+	}
+	return names
+}
+
 func (s Step) appliesTo(v release.Version) bool {
 	return !slices.ContainsFunc(s.When, func(constraint string) bool {
 		versions, _ := release.ParseRange(constraint) // Parse has checked it

@@ -34,11 +34,11 @@ func (s *Session) admit(run *verdict.Run, c Case) (*attempt, error) {
 	if late, all := c.Needs.LateClients, len(c.Needs.ClientDatacenters()); late < 0 || late > all {
 		return nil, fmt.Errorf("%d of %d clients cannot be late", late, all)
 	}
-	slot, err := s.target.Admit(s.ctx, run.Nomad, c.Needs, c.takes())
+	slot, err := s.target.Admit(s.work, run.Nomad, c.Needs, c.takes())
 	if err != nil {
 		return nil, err
 	}
-	a := &attempt{Runner: step.New(s.ctx), slot: slot, run: run, counters: s.newCounters(run)}
+	a := &attempt{Runner: step.New(s.work), slot: slot, run: run, counters: s.newCounters(run)}
 	a.Nomad, a.Resolve, a.Needs, a.Fit, a.Wait = run.Nomad, s.Resolve, c.Needs, slot.Fit(), c.Wait
 	for _, hcl := range c.Needs.Config {
 		a.Text.HideFile("agent.hcl", []byte(hcl))
@@ -67,6 +67,9 @@ func (a *attempt) start(c Case) (err error) {
 	a.Journal = history.NewJournal(a.file, header, a.Text.History())
 	if a.Cluster, err = a.slot.Cluster(a.Journal, a.Abort); err != nil {
 		return err
+	}
+	if license := a.Cluster.License; license != "" {
+		a.Text.Hide(license)
 	}
 	if err := a.counters.begin(a.Cluster); err != nil {
 		return err

@@ -13,6 +13,7 @@ import (
 
 	"github.com/nomade2e/nomad-e2e/internal/release"
 	"github.com/nomade2e/nomad-e2e/internal/target"
+	"github.com/nomade2e/nomad-e2e/internal/verdict"
 	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
@@ -33,6 +34,9 @@ type Config struct {
 	Profile     string
 	Strict      bool
 	Keep        bool
+	// FailFast ends the run at the first fail, regression or confirmed change.
+	FailFast bool
+	Shard    verdict.Shard
 	// ReleaseChosen says that Releases is not just the default.
 	ReleaseChosen bool
 

@@ -19,9 +19,15 @@ import (
 )
 
 // Run runs a scenario as soon as the target has room for
-// it, and records the result. started, if not nil, is called then.
+// it, and records the result. started, if not nil, is called then. If --fail-fast cuts it short, the result is empty.
 func (s *Session) Run(run *verdict.Run, c Case, started func()) verdict.Result {
 	result, log := s.Attempt(run, c, started)
+	if result.Verdict == verdict.Error && s.stopped() {
+		s.Discard(run, result)
+		return verdict.Result{}
+	} else if result.Verdict == verdict.Fail && run.From == "" {
+		s.stopAt(run, c.Name, report.Headline(result))
+	}
 	if c.Repro != nil && log != nil && run.From == "" && len(s.resultsOf(run, c.Name)) == 0 {
 		result.Repros = s.cutDown(run, c, result, log)
 	}
@@ -143,9 +149,18 @@ func (s *Session) Everywhere(cases []Case, count int) []Item {
 	return items
 }
 
-// RunAll starts each item as soon as it is admitted, the longest first, and prints their progress.
-func (s *Session) RunAll(items []Item, out *os.File) {
-	items = slices.SortedStableFunc(slices.Values(items), func(a, b Item) int { return cmp.Compare(b.Case.takes(), a.Case.takes()) })
+// RunAll starts each item as soon as it is admitted, and prints their progress. The longest go first, or with
+// --fail-fast the likeliest to fail.
+func (s *Session) RunAll(items []Item, out *os.File) { s.runAll(items, out, func(Item) {}) }
+
+// runAll calls then with each item that has got a result.
+func (s *Session) runAll(items []Item, out *os.File, then func(Item)) {
+	items = slices.SortedStableFunc(slices.Values(items), func(a, b Item) int {
+		if s.FailFast {
+			return cmp.Compare(s.yield(b.Case), s.yield(a.Case))
+		}
+		return cmp.Compare(b.Case.takes(), a.Case.takes())
+	})
 	// Run the exclusive scenarios last, so that they do not keep the others from running side by side.
 	alone := func(item Item) bool { return s.target.RunsAlone(item.Case.Needs) }
 	items = append(slices.DeleteFunc(slices.Clone(items), alone), slices.DeleteFunc(items, func(item Item) bool { return !alone(item) })...)
@@ -154,7 +169,7 @@ func (s *Session) RunAll(items []Item, out *os.File) {
 	var running sync.WaitGroup
 	defer running.Wait()
 	for _, item := range items {
-		if s.ctx.Err() != nil {
+		if s.work.Err() != nil {
 			return
 		}
 		admitted := make(chan struct{})
@@ -165,7 +180,10 @@ func (s *Session) RunAll(items []Item, out *os.File) {
 				progress.Started(item.Case.Name)
 				next()
 			})
-			progress.Done(item.Run, result, item.Case.DetailOnPass)
+			if next(); result.Verdict != "" {
+				progress.Done(item.Run, result, item.Case.DetailOnPass)
+				then(item)
+			}
 		})
 		<-admitted
 	}

@@ -23,12 +23,16 @@ type Session struct {
 	Config
 	*Results
 
-	ctx     context.Context
-	target  target.Target
-	judge   verdict.Judge
-	console io.Writer
-	loan    sharedLoan
-	boots   boots
+	// ctx ends at an interruption. work, in which the scenarios run, also ends when --fail-fast stops them.
+	ctx, work context.Context
+	endWork   context.CancelCauseFunc
+	target    target.Target
+	judge     verdict.Judge
+	console   io.Writer
+	loan      sharedLoan
+	boots     boots
+	// confirming is held by the one scenario whose difference --fail-fast is confirming.
+	confirming sync.Mutex
 	// collectors has an entry for each binary that was built with Go's coverage.
 	collectors map[*verdict.Run]*coverage.Collector
 
@@ -56,12 +60,13 @@ func Open(config Config, scenarios []string, console io.Writer) (*Session, error
 		return nil, err
 	}
 	s.ctx = s.interruptible()
+	s.work, s.endWork = context.WithCancelCause(s.ctx)
 	if s.Results, err = claimFolder(config); err != nil {
 		return nil, err
 	}
 	binaries, note, err := s.target.Open(s.ctx)
 	if err == nil {
-		err = s.addRuns(binaries, verdict.Run{Strict: s.Strict, Timers: s.Timers, Target: s.target.Kind(), Catalogue: scenarios})
+		err = s.addRuns(binaries, verdict.Run{Strict: s.Strict, Timers: s.Timers, Target: s.target.Kind(), Catalogue: scenarios, Shard: s.Shard})
 	}
 	if err == nil {
 		err = s.openCollectors()
@@ -132,7 +137,9 @@ func (s *Session) Close() int {
 	status := s.finish(s.console, errors.Join(err, coverageErr), s.ctx.Err() != nil)
 	s.printNote(coverageNote)
 	s.printNote(note)
-	if status == 0 && s.Broken() {
+	if s.stopped() {
+		return 1
+	} else if status == 0 && s.Broken() {
 		return 2
 	}
 	return status

@@ -16,6 +16,9 @@ import (
 
 const cgroupRoot = "/sys/fs/cgroup"
 
+// initScope is the cgroup in which systemd keeps itself on cgroup v2.
+const initScope = "init.scope"
+
 // planCgroups chooses a path for the named cgroup in each hierarchy.
 func planCgroups(name string) ([]cgroup, error) {
 	if filesystemType(cgroupRoot) == unix.CGROUP2_SUPER_MAGIC {
@@ -60,16 +63,12 @@ func (g cgroup) create() error {
 	}
 	parent := filepath.Dir(g.Path)
 	if g.Mount == cgroupRoot {
-		available, err := os.ReadFile(filepath.Join(parent, "cgroup.controllers"))
-		if err != nil {
-			return err
+		err := enableControllers(parent)
+		if errors.Is(err, unix.EBUSY) && parent == cgroupRoot {
+			err = errors.Join(vacateRoot(), enableControllers(parent))
 		}
-		for _, controller := range strings.Fields(string(available)) {
-			if slices.Contains([]string{"cpu", "cpuset", "io", "memory", "pids"}, controller) {
-				err = errors.Join(err, os.WriteFile(filepath.Join(parent, "cgroup.subtree_control"), []byte("+"+controller), 0))
-			}
-		}
-		return err
+		// Before 1.7 an executor moves itself there, to kill the rest of a task's cgroup. Without it, a task's children live on.
+		return errors.Join(err, os.Mkdir(filepath.Join(g.Path, initScope), 0o755))
 	}
 	for _, file := range []string{"cpuset.cpus", "cpuset.mems"} {
 		// Only the cpuset hierarchy has these, and it starts them empty.
@@ -80,6 +79,44 @@ func (g cgroup) create() error {
 		}
 	}
 	return nil
+}
+
+// enableControllers gives a v2 cgroup's children the controllers that Nomad uses.
+func enableControllers(dir string) error {
+	available, err := os.ReadFile(filepath.Join(dir, "cgroup.controllers"))
+	if err != nil {
+		return err
+	}
+	// In one write, since a root that has processes would take some of them, and could then have no ordinary children.
+	change := ""
+	for _, controller := range strings.Fields(string(available)) {
+		if slices.Contains([]string{"cpu", "cpuset", "io", "memory", "pids"}, controller) {
+			change += "+" + controller + " "
+		}
+	}
+	return os.WriteFile(filepath.Join(dir, "cgroup.subtree_control"), []byte(change), 0)
+}
+
+// vacateRoot moves a container's processes out of its root cgroup, as systemd would. Only a machine's own root may both
+// have processes and give its children controllers. The container's limits apply to them as before.
+func vacateRoot() error {
+	scope := filepath.Join(cgroupRoot, initScope)
+	if err := os.MkdirAll(scope, 0o755); err != nil {
+		return err
+	}
+	// A process can fork while the others are moved.
+	for range 100 {
+		listed, err := os.ReadFile(filepath.Join(cgroupRoot, "cgroup.procs"))
+		if err != nil || len(listed) == 0 {
+			return err
+		}
+		for pid := range strings.FieldsSeq(string(listed)) {
+			if err := os.WriteFile(filepath.Join(scope, "cgroup.procs"), []byte(pid), 0); err != nil && !errors.Is(err, unix.ESRCH) {
+				return err
+			}
+		}
+	}
+	return errors.New("the container's root cgroup has processes that cannot be moved")
 }
 
 // thaw unfreezes the cgroups, since on cgroup v1 not even SIGKILL ends a frozen process.

@@ -7,6 +7,7 @@ import (
 	"os"
 	"runtime"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/nomade2e/nomad-e2e/internal/cluster"
@@ -23,13 +24,18 @@ type local struct {
 	Options
 	box      *sandbox.Sandbox
 	capacity *capacity
+	license  string
 }
 
 // Local returns the target that runs up to so many agents at a time on this machine.
 // It enters the sandbox, so the program runs again from its start: see [sandbox.Enter].
 func Local(o Options, agents int, dieWithParent bool) (Target, error) {
 	box, err := sandbox.Enter(sandbox.Options{Outside: &Downloader{o.Source}, Keep: o.Keep, DieWithParent: dieWithParent})
-	return &local{o, box, &capacity{agents: agents, pace: agentStart / time.Duration(runtime.GOMAXPROCS(0))}}, err
+	if err != nil {
+		return nil, err
+	}
+	license, err := readLicense(o)
+	return &local{o, box, &capacity{agents: agents, pace: agentStart / time.Duration(runtime.GOMAXPROCS(0))}, license}, err
 }
 
 // Downloader gets releases and images for the sandbox, which has no network.
@@ -69,7 +75,7 @@ func callOutside[T any](ctx context.Context, box *sandbox.Sandbox, method, argum
 	}
 }
 
-func (l *local) Open(context.Context) (binaries []release.Binary, _ string, _ error) {
+func (l *local) Open(context.Context) (binaries []release.Binary, note string, _ error) {
 	for _, name := range l.Releases {
 		binary, err := l.Resolve(name)
 		if err != nil {
@@ -78,13 +84,16 @@ func (l *local) Open(context.Context) (binaries []release.Binary, _ string, _ er
 		if !slices.ContainsFunc(binaries, binary.Same) {
 			binaries = append(binaries, binary)
 		}
+		if l.license == "" && strings.Contains(string(binary.Version), "+ent") {
+			note = "Nomad Enterprise needs a licence: set NOMAD_LICENSE or NOMAD_LICENSE_PATH."
+		}
 	}
 	if l.UpgradeFrom != "" {
 		if _, err := l.Resolve(l.UpgradeFrom); err != nil {
 			return nil, "", fmt.Errorf("the release to upgrade from: %w", err)
 		}
 	}
-	return binaries, "", nil
+	return binaries, note, nil
 }
 
 func (l *local) Lacks(nomad release.Binary, needs cluster.Needs) string {
@@ -105,8 +114,11 @@ func (l *local) Lacks(nomad release.Binary, needs cluster.Needs) string {
 	return needs.Runtimes().Lacks()
 }
 
+// Weight is how many agents a cluster counts for, with its tasks.
+func Weight(needs cluster.Needs) int { return needs.Agents() + needs.Tasks/tasksPerAgent }
+
 func (l *local) Admit(ctx context.Context, nomad release.Binary, needs cluster.Needs, takes time.Duration) (Slot, error) {
-	free, err := l.capacity.admit(ctx, needs.Agents()+needs.Tasks/tasksPerAgent, takes)
+	free, err := l.capacity.admit(ctx, Weight(needs), takes)
 	return &localSlot{target: l, nomad: nomad, needs: needs, free: free}, err
 }
 
@@ -151,7 +163,7 @@ func (l *local) clusterSpec(nomad release.Binary, needs cluster.Needs) (cluster.
 	spec := cluster.Spec{
 		Servers: needs.ServerCount(), Datacenters: needs.ClientDatacenters(), LateClients: needs.LateClients, Config: needs.Config,
 		ServerBinary: nomad, ClientBinary: nomad, HelpHeals: l.FastTimers, ACL: needs.ACL, OwnDisks: needs.FullDisks,
-		Runtimes: needs.Runtimes(), Pull: l.pull,
+		Runtimes: needs.Runtimes(), Pull: l.pull, License: l.license,
 	}
 	switch {
 	case needs.PatientServers:

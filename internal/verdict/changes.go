@@ -126,20 +126,33 @@ func (r *Run) ReadOutcomes() (errs error) {
 // ReadBinary reads the results and the outcomes of the one binary that a folder has, at any depth. If only some histories
 // cannot be read, it returns the rest with the error.
 func ReadBinary(folder string) (*Run, error) {
-	t, err := loadTree(folder)
+	runs, err := LoadBinary(folder)
 	if err != nil {
 		return nil, err
 	}
-	for _, run := range t.runs {
+	return MergeOutcomes(runs)
+}
+
+// LoadBinary returns the runs in and below a folder, which must all be of one binary. It reads no history.
+func LoadBinary(folder string) ([]*Run, error) {
+	runs, err := LoadAll(folder)
+	if err != nil {
+		return nil, err
+	}
+	if merged := MergeByBinary(runs); len(merged) > 1 {
+		return nil, fmt.Errorf("%s holds %d binaries: name the folder of one, such as %s", folder, len(merged), merged[0].Dir)
+	}
+	return runs, nil
+}
+
+// MergeOutcomes reads the outcomes of one binary's runs, and merges those. It returns what it could read along with any error.
+func MergeOutcomes(runs []*Run) (_ *Run, err error) {
+	for _, run := range runs {
 		if err = errors.Join(err, run.ReadOutcomes()); run.Interrupted {
 			err = errors.Join(err, fmt.Errorf("the run in %s was interrupted", run.Dir))
 		}
 	}
-	merged := MergeByBinary(t.runs)
-	if len(merged) > 1 {
-		return nil, fmt.Errorf("%s holds %d binaries: name the folder of one, such as %s", folder, len(merged), merged[0].Dir)
-	}
-	return merged[0], err
+	return MergeByBinary(runs)[0], err
 }
 
 // WithRepeats returns a baseline together with the repeats of it that a run has made.

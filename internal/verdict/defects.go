@@ -92,6 +92,11 @@ func where[S ~[]T, T any](items S, keep func(T) bool) S {
 	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !keep(item) })
 }
 
+// Name reports whether some entry names a scenario.
+func (all Defects) Name(scenario string) bool {
+	return slices.ContainsFunc(all, func(d Defect) bool { return d.names(scenario) })
+}
+
 func (d Defect) names(scenario string) bool {
 	return d.Scenario == scenario || slices.Contains(d.ShowsIn, scenario)
 }

@@ -46,6 +46,9 @@ type Run struct {
 	Timers      string   `json:"timers,omitempty"`
 	Target      Target   `json:"target,omitempty"`
 	Results     []Result `json:"results"`
+	Shard       Shard    `json:"shard,omitzero"`
+	// StoppedAt says what made --fail-fast end the run.
+	StoppedAt string `json:"stopped_at,omitempty"`
 	// Catalogue names every scenario that the harness had, whether or not it ran.
 	Catalogue []string `json:"catalogue,omitempty"`
 
@@ -86,6 +89,15 @@ func (r *Run) HistoryPath(result Result) string {
 // Of returns the runs of one scenario.
 func (r *Run) Of(name string) []Result {
 	return where(r.Results, func(result Result) bool { return result.Name == name })
+}
+
+// Only returns a copy of the run with the results of one scenario.
+func (r *Run) Only(name string) *Run {
+	only := new(*r)
+	if only.Results = r.Of(name); r.Repeats != nil {
+		only.Repeats = r.Repeats.Only(name)
+	}
+	return only
 }
 
 // Save replaces results.json atomically.

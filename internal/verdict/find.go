@@ -18,7 +18,13 @@ type tree struct {
 	runDirs, histories []string
 }
 
-// loadTree is like Load, but looks at any depth.
+// LoadAll is like Load, but looks at any depth.
+func LoadAll(folder string) ([]*Run, error) {
+	t, err := loadTree(folder)
+	return t.runs, err
+}
+
+// loadTree is like LoadAll, and also finds the histories.
 func loadTree(folder string) (t tree, err error) {
 	if folder, err = absolute(folder); err != nil {
 		return t, err

@@ -98,6 +98,9 @@ func (g Gate) decide(runs []*Run, unreadable error) Decision {
 			add(TopicNoVerdict, "the run in %s has no results", run.Dir)
 		}
 	}
+	for _, problem := range shardProblems(runs) {
+		add(TopicNoVerdict, "%s", problem)
+	}
 	if baselines := MergeByBinary(g.Baseline); len(baselines) == 1 {
 		d.Baseline = baselines[0]
 		for _, r := range d.Baseline.Results {

@@ -84,6 +84,26 @@ func (s *scenarioGate) compare(baseline *Run) {
 	}
 }
 
+// CompareScenario compares one scenario as the gate would, and also returns its first regression, if it has one.
+// It judges the baseline's histories of that scenario again, and changes none of the runs.
+func (g Gate) CompareScenario(name string, baseline []*Run, candidate *Run) (c Comparison, regression string) {
+	for _, run := range baseline {
+		g.Baseline = append(g.Baseline, run.Only(name))
+	}
+	candidate = candidate.Only(name)
+	for _, run := range g.Baseline {
+		g.rejudgeRun(run, false)
+	}
+	_ = candidate.ReadOutcomes() // a result with no outcome is not compared
+	c = Compare(MergeByBinary(g.Baseline)[0], candidate, g.Defects)
+	s := scenarioGate{gate: g, name: name, run: candidate, results: candidate.Results}
+	s.compare(c.Old)
+	if regressed := (Decision{Reasons: s.reasons}).About(TopicRegressed); len(regressed) > 0 {
+		regression = regressed[0].Text
+	}
+	return c, regression
+}
+
 // listedOn returns our entries for the baseline's release that have the violation's cause.
 func listedOn(baseline *Run, defects Defects, v Violation) (entries Defects) {
 	for _, d := range defects.On(baseline.Nomad.Version) {

@@ -14,7 +14,7 @@ import (
 func (g Gate) Read(folders []string, baseline string) Decision {
 	var unreadable error
 	if baseline != "" {
-		if g.Baseline, unreadable = Load(baseline); unreadable != nil {
+		if g.Baseline, unreadable = loadBaseline(baseline); unreadable != nil {
 			unreadable = fmt.Errorf("the baseline: %w", unreadable)
 		}
 		for _, run := range g.Baseline {
@@ -38,6 +38,16 @@ func (g Gate) Read(folders []string, baseline string) Decision {
 		unreadable = errors.Join(unreadable, g.addOrphans(t))
 	}
 	return g.decide(runs, unreadable)
+}
+
+// loadBaseline looks deeper only for a folder that has no run of its own, such as one with a folder for each shard. A
+// baseline can have other binaries' runs below it.
+func loadBaseline(folder string) ([]*Run, error) {
+	runs, err := Load(folder)
+	if errors.Is(err, ErrNoResults) {
+		return LoadAll(folder)
+	}
+	return runs, err
 }
 
 // rejudgeRun replaces a run's results with what their histories say.

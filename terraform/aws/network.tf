@@ -21,6 +21,11 @@ resource "aws_vpc" "cluster" {
       condition     = length(data.aws_ec2_instance_type_offerings.zones.locations) > 0
       error_message = "This region has no ${local.instance_type}: set instance_type."
     }
+    # Everything else waits for the VPC, or costs nothing.
+    precondition {
+      condition     = local.vcpus <= local.vcpu_quota
+      error_message = "The machines need ${local.vcpus} vCPUs, and the account's quota in this region is ${local.vcpu_quota}. Ask AWS for more (quota ${local.quota_code}), or set instance_type."
+    }
   }
 }
 

@@ -86,3 +86,21 @@ variable "secrets_dir" {
   default     = "secrets"
   nullable    = false
 }
+
+variable "binary_glibc" {
+  description = "The version of the C library that nomad_binary needs, such as 2.34. The nightly reads it from the binary."
+  type        = string
+  default     = ""
+  nullable    = false
+
+  validation {
+    condition     = var.binary_glibc == "" || try(tonumber(split(".", var.binary_glibc)[1]) <= 36, false)
+    error_message = "The binary needs glibc ${var.binary_glibc}, and the machines' Debian 12 has 2.36. Build it on Debian 12 or Ubuntu 22.04."
+  }
+}
+
+variable "vcpu_quota" {
+  description = "How many vCPUs the account may run of this instance type. By default AWS is asked, for the standard types."
+  type        = number
+  default     = null
+}

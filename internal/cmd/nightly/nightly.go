@@ -19,8 +19,11 @@ import (
 // The time limits, which add up to less than two hours.
 const (
 	maxLimit = 90 * time.Minute
-	// gracePeriod is how long an interrupted program has to exit cleanly.
-	gracePeriod  = 5 * time.Minute
+	// gracePeriod is how long an interrupted Terraform has to save its state.
+	gracePeriod = 5 * time.Minute
+	// windDown is how long an interrupted leg has to exit cleanly. A CI system allows a cancelled job five minutes in all,
+	// and the machines that the leg would clean up are about to be destroyed.
+	windDown     = 30 * time.Second
 	destroyLimit = 15 * time.Minute
 	gateLimit    = 4 * time.Minute
 )
@@ -122,7 +125,7 @@ func (n *nightly) runLeg(ctx context.Context, leg string, args ...string) {
 	n.legs = append(n.legs, out)
 	cmd := exec.CommandContext(ctx, n.harness, append([]string{"run", "--profile", n.profile, "--out", out}, args...)...)
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
-	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(os.Interrupt) }, gracePeriod
+	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(os.Interrupt) }, windDown
 	if _, err := exitStatus(cmd.Run()); err != nil || ctx.Err() != nil {
 		n.addError(fmt.Errorf("the %s leg was cut short: %w", leg, cmp.Or(context.Cause(ctx), err)))
 	}

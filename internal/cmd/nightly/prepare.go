@@ -69,6 +69,7 @@ func prepare(ctx context.Context, o options) (*nightly, error) {
 	err = errors.Join(
 		os.Setenv("TF_VAR_run_id", cmp.Or(os.Getenv("TF_VAR_run_id"), id)),
 		os.Setenv("TF_VAR_lifetime_minutes", strconv.Itoa(int(lifetime(o.limit).Minutes()))),
+		os.Setenv("TF_VAR_binary_glibc", inputs.glibc()),
 		os.Setenv("TF_VAR_architecture", cmp.Or(inputs.architecture(), os.Getenv("TF_VAR_architecture"), "x86_64")),
 	)
 	if err != nil {
@@ -81,7 +82,7 @@ func prepare(ctx context.Context, o options) (*nightly, error) {
 // settings are the only NOMAD_ variables that are kept. Another could point the harness at a production cluster.
 var settings = []string{
 	"NOMAD_E2E_RELEASE", "NOMAD_E2E_SOURCE", "NOMAD_E2E_UPGRADE_FROM", "NOMAD_E2E_OUT",
-	"NOMAD_E2E_STRICT", "NOMAD_E2E_KNOWN", "NOMAD_E2E_TIMERS",
+	"NOMAD_E2E_STRICT", "NOMAD_E2E_KNOWN", "NOMAD_E2E_TIMERS", "NOMAD_LICENSE", "NOMAD_LICENSE_PATH",
 }
 
 // readEnvironment reads the settings, and edits the environment that the harness and Terraform inherit.
@@ -95,6 +96,12 @@ func readEnvironment() (runner.Config, error) {
 	timers := cmp.Or(strings.TrimSpace(os.Getenv("NOMAD_E2E_TIMERS")), runner.StockTimers)
 	errs = errors.Join(errs, os.Setenv("NOMAD_E2E_TIMERS", timers))
 	config, err := runner.FromEnv()
+	// Terraform runs its provisioners in another folder.
+	if path := os.Getenv("NOMAD_LICENSE_PATH"); path != "" {
+		absolute, absErr := filepath.Abs(path)
+		_, statErr := os.Stat(absolute)
+		errs = errors.Join(errs, absErr, statErr, os.Setenv("NOMAD_LICENSE_PATH", absolute))
+	}
 	if !onLinux {
 		// Otherwise the gate would compare the results with the build for this machine's OS.
 		errs = errors.Join(errs, os.Unsetenv("NOMAD_E2E_RELEASE"))
@@ -178,6 +185,29 @@ func (in *inputs) architecture() string {
 	}
 	defer file.Close()
 	return map[elf.Machine]string{elf.EM_X86_64: "x86_64", elf.EM_AARCH64: "arm64"}[file.Machine]
+}
+
+// glibc is the newest version of the C library whose symbols the binary needs, or empty.
+func (in *inputs) glibc() string {
+	if in.NomadBinary == nil {
+		return ""
+	}
+	file, err := elf.Open(*in.NomadBinary)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	needs, _ := file.DynamicVersionNeeds() // a static binary has none
+	newest := 0
+	for _, library := range needs {
+		for _, need := range library.Needs {
+			var minor int
+			if _, err := fmt.Sscanf(need.Dep, "GLIBC_2.%d", &minor); err == nil {
+				newest = max(newest, minor)
+			}
+		}
+	}
+	return wording.Either(newest == 0, "", fmt.Sprint("2.", newest))
 }
 
 func stateFolder(chosen, id, out string) (string, error) {

@@ -26,8 +26,9 @@ done
 printf '127.0.0.1 localhost %s\n' "$(uname -n)" >/etc/hosts
 rm -f /etc/resolv.conf
 
-# sshd takes the default password, "!", for a locked account.
-useradd --create-home --no-log-init --shell /bin/sh --password '*' "$LOGIN"
+# sshd takes the default password, "!", for a locked account. /etc/skel can hold gigabytes, and /home is in memory.
+mkdir no-skeleton
+useradd --create-home --skel "$here/no-skeleton" --no-log-init --shell /bin/sh --password '*' "$LOGIN"
 printf 'Defaults secure_path="%s"\nroot, %s ALL=(ALL) NOPASSWD: ALL\n' "$PATH" "$LOGIN" >/etc/sudoers
 
 # Like most machines, it has keys of more than one type.

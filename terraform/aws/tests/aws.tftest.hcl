@@ -4,6 +4,12 @@ mock_provider "aws" {
   mock_data "aws_ec2_instance_type_offerings" {
     defaults = { locations = ["zone-c", "zone-b"] }
   }
+  mock_data "aws_ec2_instance_type" {
+    defaults = { default_vcpus = 2 }
+  }
+  mock_data "aws_servicequotas_service_quota" {
+    defaults = { value = 12 }
+  }
 }
 
 mock_provider "local" {}
@@ -27,6 +33,25 @@ run "arm64" {
   assert {
     condition     = one(data.aws_ami.debian.filter).values == toset(["debian-12-arm64-*"]) && aws_instance.host[0].instance_type == "c7g.large"
     error_message = "The image and the instance type must both be for arm64."
+  }
+}
+
+run "refuses_more_vcpus_than_the_quota" {
+  command         = plan
+  expect_failures = [aws_vpc.cluster]
+
+  override_data {
+    target = data.aws_servicequotas_service_quota.vcpus[0]
+    values = { value = 5 }
+  }
+}
+
+run "refuses_a_binary_for_a_newer_glibc" {
+  command         = plan
+  expect_failures = [var.binary_glibc]
+
+  variables {
+    binary_glibc = "2.38"
   }
 }
 

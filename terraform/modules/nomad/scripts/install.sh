@@ -18,6 +18,7 @@
 #   ADDRESS         this host's IPv4 address, as the other hosts reach it
 #   SERVERS         the servers' addresses, separated by spaces
 #   SECRETS         a folder with ca.pem, ROLE.pem, ROLE-key.pem and, for a server, gossip.key (see secrets.sh)
+#   LICENSE         for a server of Nomad Enterprise, the licence's file
 #   NOMAD_VERSION   a release to download, or
 #   NOMAD_BINARY    the path of a binary on this host
 #   DATACENTER      default dc1
@@ -203,6 +204,7 @@ server {
   # So that the recorder can catch up after a server's restart.
   event_buffer_size = 10000
 END
+  [ -z "${LICENSE:-}" ] || echo "  license_path = \"$root/tls/license.hclic\""
   [ "$TIMERS" = stock ] || cat <<END
 
   raft_multiplier   = 1
@@ -281,6 +283,7 @@ configure() {
   install -m 600 "$SECRETS/ca.pem" "$root/tls/ca.pem"
   install -m 600 "$SECRETS/$ROLE.pem" "$root/tls/agent.pem"
   install -m 600 "$SECRETS/$ROLE-key.pem" "$root/tls/agent-key.pem"
+  [ -z "${LICENSE:-}" ] || install -m 600 "$LICENSE" "$root/tls/license.hclic"
   install -m 600 /dev/null "$root/config/agent.hcl"
   cat >>"$root/config/agent.hcl" <<END
 name                 = "$NODE_NAME"

@@ -101,6 +101,18 @@ send_secrets() {
 send_setting() { printf "export %s='%s'\n" "$1" "$(printf '%s' "$2" | sed "s/'/'\\\\''/g")" >>upload/settings; }
 
 # A host gets no secret that its steps do not need.
+# Nomad's own variables give it, so that it never enters Terraform's state.
+send_license() {
+  if [ -n "${NOMAD_LICENSE:-}" ]; then
+    printf '%s\n' "$NOMAD_LICENSE" >upload/license.hclic
+  elif [ -n "${NOMAD_LICENSE_PATH:-}" ]; then
+    cp "$NOMAD_LICENSE_PATH" upload/license.hclic
+  else
+    return 0
+  fi
+  send_setting LICENSE license.hclic
+}
+
 pack() {
   mkdir upload
   ln -s "$scripts/install.sh" upload/
@@ -109,7 +121,7 @@ pack() {
     case $step in
     prepare)
       send_secrets ca.pem "$ROLE.pem" "$ROLE-key.pem"
-      [ "$ROLE" = client ] || send_secrets gossip.key
+      [ "$ROLE" = client ] || { send_secrets gossip.key && send_license; }
       if [ -n "${NOMAD_BINARY:-}" ]; then
         ln -s "$NOMAD_BINARY" upload/nomad
         send_setting NOMAD_BINARY nomad
