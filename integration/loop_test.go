@@ -18,7 +18,7 @@ import (
 func TestFailFastAndFailed(t *testing.T) {
 	t.Parallel()
 	// The first meets a known defect at once, and the second takes far longer.
-	const quick, slow = "Repro/plan_omits_migrate", "Repro/node_update_hurries_system_update"
+	const quick, slow = "Repro/plan_omits_group_spread", "Repro/node_update_hurries_system_update"
 	r := newRun(t, command, "run", "--strict", "--fail-fast", "--run", "^("+quick+"|"+slow+")$")
 	must.One(t, r.status())
 	run := r.results()
@@ -54,7 +54,7 @@ func TestFailFastStopsAtAConfirmedChange(t *testing.T) {
 
 func TestBisectStatuses(t *testing.T) {
 	t.Parallel()
-	const bad = "../testdata/repros/plan_omits_migrate.txtar"
+	const bad = "../testdata/repros/plan_omits_group_spread.txtar"
 	dir := t.TempDir()
 	good, skipped := filepath.Join(dir, "good.txtar"), filepath.Join(dir, "skipped.txtar")
 	must.NoError(t, os.WriteFile(good, []byte("cluster clients=dc1\nnomad node status\n"), 0o644))

@@ -187,7 +187,7 @@ defects:
 
   - scenario: "*"
     shows_in: Reconnect/fail_after_reconnect
-    check: [service-converges, rescheduled]
+    check: [service-converges, batch-converges, rescheduled]
     kind: too-few
     cause: failed-after-reconnect
     releases: "< 1.8.14 || >= 1.9, < 1.9.10 || >= 1.10, < 1.10.2"
@@ -1250,6 +1250,16 @@ defects:
     upstream: "#16809"
     reason: An allocation with a CSI volume fails when its client restarts.
 
+  - scenario: "*"
+    shows_in: Generated/runtimes_full_node_and_stop
+    check: volume-calls-safe
+    kind: unpublished-in-use
+    cause: claim-ends-when-told-to-stop
+    releases: "< 1.8.18 || >= 1.9, < 1.10.6"
+    upstream: "#26831"
+    intermittent: true
+    reason: A volume is unmounted under a task that is still shutting down.
+
   # Containers and bridge networks
 
   - scenario: "*"
@@ -1268,6 +1278,16 @@ defects:
     cause: pause-container-has-new-network
     intermittent: true
     reason: After a reboot, a bridged Docker task runs with no network. From 1.9.5 on that is so only with CNI plugins older than 1.3.
+
+  - scenario: "*"
+    shows_in: Generated/runtimes_update_and_revert
+    check: [runtimes-cleaned-up, volumes-follow-allocs]
+    kind: [namespace-left, claim-left]
+    cause: namespace-busy-at-unmount
+    releases: "< 1.8.13 || >= 1.9, < 1.9.9 || >= 1.10, < 1.10.1"
+    upstream: "#25717"
+    intermittent: true
+    reason: A network namespace that is busy for a moment is never removed, and the allocation then keeps its CSI volumes.
 
   - scenario: "*"
     shows_in: Repro/invalid_network_namespace

@@ -131,6 +131,8 @@ func (s search) unreplaced(a *allocSeries) bool {
 	since := a.Born() + 1
 	if s.now(a).Unknown() {
 		since = a.Since(s.v.At, (*history.Alloc).Unknown) // a replacement from an earlier disconnect has been stopped
+	} else if back, reconnected := s.reconnectedAt(a); reconnected && s.now(a).Failed() {
+		since = back
 	}
 	return !s.purged(a) && !s.now(a).DeploymentStatus.Canary && !slices.ContainsFunc(s.siblings(a), func(b *allocSeries) bool {
 		return b.Born() > a.Born() && (b.Born() >= since || s.now(b).Wanted()) && (b.First().PreviousAllocation == a.First().ID || sameName(a, b) && !s.now(b).DeploymentStatus.Canary)

@@ -74,7 +74,13 @@ var replacementCauses = map[string]explainer{
 			history.Value(history.Value(job.Spec.LookupTaskGroup(*began.Name)).Count) > history.Value(began.Count)
 	}),
 
-	"unknown-replacement-found-no-room": onEnoughAllocs(search.unknownWithNoRoom),
+	"unknown-replacement-found-no-room": func(s search) bool {
+		// The same evaluation may also have failed to replace a sibling that had failed.
+		return slices.ContainsFunc(s.inScope(), s.unknownWithNoRoom) && onEnoughAllocs(func(s search, a *allocSeries) bool {
+			failed, has := s.when(a, (*history.Alloc).Failed)
+			return s.unknownWithNoRoom(a) || has && s.unreplaced(a) && s.placementFailed(a, failed)
+		})(s)
+	},
 
 	// The fault that loses a replacement often leaves its siblings with no room, so they count too.
 	"replacement-of-unknown-lost": func(s search) bool {

@@ -147,6 +147,11 @@ var runtimeCauses = map[string]explainer{
 		})
 	},
 
+	// The servers take a claim to be over once its allocation is told to stop, and not once the client has stopped it.
+	"claim-ends-when-told-to-stop": onAlloc(func(s search, a *allocSeries) bool {
+		return a.At(s.v.At) != nil && !s.now(a).Wanted() && !s.now(a).Ended()
+	}),
+
 	// A purge deletes the job's allocations, and a claim with no allocation is taken to be over.
 	"claim-of-purged-job-released": onAlloc(func(s search, a *allocSeries) bool {
 		return slices.ContainsFunc(s.job(a).Between(a.Born(), s.v.At+logLag), func(job history.State[history.Job]) bool { return job.Value == nil })
@@ -163,11 +168,16 @@ var runtimeCauses = map[string]explainer{
 		return s.rebootedSince(a) && history.IsBridged(s.GroupOf(a.First())) && history.UsesDocker(s.GroupOf(a.First()))
 	}),
 
+	// The unmount of a namespace fails while any process has it open, as one that has just been forked does. The client has
+	// then taken the rest of the network down, and skips the hooks that come after.
+	"namespace-busy-at-unmount": onAlloc(func(s search, a *allocSeries) bool {
+		remains := s.Remains.Get(a.First().ID).At(s.v.At)
+		return remains != nil && remains.Holdings == history.Holdings{Namespace: true} && !s.alteredSince(a) && !s.rebootedSince(a)
+	}),
+
 	// The client takes the file of a namespace for the namespace, and can neither use it nor remove it.
 	"namespace-file-trusted": onAlloc(func(s search, a *allocSeries) bool {
-		return a.Ever(0, s.v.At, (*history.Alloc).Failed) && slices.ContainsFunc(s.Commands, func(c history.State[history.Command]) bool {
-			return c.Value.Kind == history.AlterHost && c.Value.ID == a.First().NodeName && a.Born() < c.At && c.At < s.v.At
-		})
+		return a.Ever(0, s.v.At, (*history.Alloc).Failed) && s.alteredSince(a)
 	}),
 }
 
@@ -227,5 +237,12 @@ func (s search) hasSteadyPlugin(host string) bool {
 func (s search) rebootedSince(a *allocSeries) bool {
 	return slices.ContainsFunc(s.Faults, func(f *history.FaultSpan) bool {
 		return f.TasksGone && f.Host == a.First().NodeName && a.Born() < f.From && f.From < s.v.At
+	})
+}
+
+// alteredSince reports whether a script may have changed an allocation's host since it was placed.
+func (s search) alteredSince(a *allocSeries) bool {
+	return slices.ContainsFunc(s.Commands, func(c history.State[history.Command]) bool {
+		return c.Value.Kind == history.AlterHost && c.Value.ID == a.First().NodeName && a.Born() < c.At && c.At < s.v.At
 	})
 }

@@ -168,6 +168,8 @@ var otherBugs = map[string]edit{
 	"plugin-not-awaited-at-restart":     groups(func(g *api.TaskGroup) { g.Volumes = nil }),
 	"claim-wait-ignores-stop":           groups(func(g *api.TaskGroup) { g.Volumes = nil }),
 	"volume-users-forgotten":            without(func(r history.Record) bool { return r.Agent != nil }),
+	"claim-ends-when-told-to-stop":      allocs(func(a *history.Alloc) { a.DesiredStatus = "run" }),
+	"namespace-busy-at-unmount":         inEach(func(r history.Record) *history.Remains { return r.Remains }, func(r *history.Remains) { r.Address = r.Namespace }),
 	"claim-on-collected-node":           without(func(r history.Record) bool { return r.Gone != nil && r.Gone.Kind == history.KindNode }),
 	"claim-collection-denied":           downNodeCollected,
 	"unmount-given-up":                  without(func(r history.Record) bool { return r.Gone != nil && r.Gone.Kind == history.KindAlloc }),
