@@ -152,7 +152,7 @@ func TestMistakesNameTheirLine(t *testing.T) {
 		"partition c1 port rpc port http":       "line 1: write partition",
 		"partition c1 outbound both-ways":       "line 1: write partition",
 		"partition c1 loss 100%":                "line 1: write partition",
-		"cluster with=acls":                     `line 1: a cluster can be with acl, long-heartbeats or older-release, and not with "acls"`,
+		"cluster with=acls":                     `line 1: a cluster can be with docker, bridge, csi, acl, long-heartbeats or older-release, and not with "acls"`,
 		"pick a follower":                       "line 1: the cluster has one server",
 		"expect a on c1":                        "line 1: write on HOST COMMAND",
 		"expect a on c9 true":                   `line 1: unknown host "c9"`,

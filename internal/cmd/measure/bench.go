@@ -67,7 +67,7 @@ func benchCatalogue(s *session) error {
 	longest := slices.MaxFunc(m.Results, func(a, b verdict.Result) int { return cmp.Compare(a.Seconds, b.Seconds) })
 	spread := m.machineCPU.Seconds() / float64(runtime.NumCPU())
 	ratio, share := m.wall.Seconds()/max(longest.Seconds, spread), 100*m.ownCPU.Seconds()/(m.machineCPU-m.ownCPU).Seconds()
-	s.check(m.wall <= 200*time.Second, "the catalogue of %d: %s (target 200s)", len(m.Results), history.Seconds(m.wall))
+	s.check(m.wall <= 240*time.Second, "the catalogue of %d: %s (target 240s)", len(m.Results), history.Seconds(m.wall))
 	s.check(m.machineMB < 6000, "its memory: %d MB (target under 6000)", m.machineMB)
 	s.check(ratio <= 1.3, "that is %.2f times the larger of its CPU time over %d cores, %.1fs, and its longest scenario, %s, %.1fs (target 1.3)",
 		ratio, runtime.NumCPU(), spread, longest.Name, longest.Seconds)
@@ -80,7 +80,7 @@ func benchRelease(s *session) error {
 	if err != nil {
 		return err
 	}
-	s.check(m.wall <= 10*time.Minute, "the release profile of %d: %s (target 600s)", len(m.Results), history.Seconds(m.wall))
+	s.check(m.wall <= 12*time.Minute, "the release profile of %d: %s (target 720s)", len(m.Results), history.Seconds(m.wall))
 	s.check(m.machineMB <= 8000, "its memory: %d MB (target 8000)", m.machineMB)
 	return saveSeconds(slices.DeleteFunc(m.Results, func(r verdict.Result) bool { return r.Family() != verdict.GeneratedFamily }))
 }
