@@ -2,7 +2,7 @@
 # Each host is a network namespace on one bridge, with its files in $ROOT/HOST.
 ROOT=/tmp/nomad-report
 declare -A PIDS
-mkdir -p $ROOT /run/netns && mount -t tmpfs none $ROOT && mount -t tmpfs none /run/netns
+mkdir -p $ROOT && mount -t tmpfs none $ROOT && mount -t tmpfs none /run
 ip link set lo up
 ip link add switch up type bridge && ip address add "$GATEWAY/24" dev switch
 for host in "${!ADDRESSES[@]}"; do

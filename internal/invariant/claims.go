@@ -34,8 +34,6 @@ var volumesFollowAllocs = Invariant{
 	},
 }
 
-type csiSeries = history.Series[history.CSIVolume]
-
 const (
 	// nodeUpdateLag is the longest that a client waits before it tells the servers of a change to its node.
 	nodeUpdateLag = 10 * time.Second

@@ -13,9 +13,10 @@ import (
 )
 
 const (
-	// shellMargin is added to each wait, since a shell cannot tell when a cluster has settled.
-	shellMargin = 3 * time.Second
-	// reconnectMargin is added to the first wait after a fault. Nothing prompts a plain client to call its servers again.
+	// shellMargin is added to each wait, since a shell cannot tell when a cluster has settled. More would let timers run out
+	// that the next step was to come before.
+	shellMargin = 500 * time.Millisecond
+	// reconnectMargin is added to the first wait after a fault is undone. Nothing prompts a plain client to call its servers again.
 	reconnectMargin = 20 * time.Second
 )
 
@@ -61,7 +62,7 @@ type shellWriter struct {
 	// took is how long the step at hand took in the run.
 	took time.Duration
 	last Action
-	// disturbed is set from a fault until the next wait, and moved until a server has been chosen again.
+	// disturbed is set from the end of a fault until the next wait, and moved from any until a server has been chosen again.
 	disturbed, moved bool
 	// cutBy has the hosts that drop a host's packets, where a partition names it as a peer.
 	cutBy map[string][]string
@@ -168,7 +169,7 @@ func (w *shellWriter) pick(a Pick) {
 func (w *shellWriter) fault(a Do) {
 	o, _ := a.options()
 	host := w.host(a.Host)
-	w.disturbed, w.moved = true, true
+	w.disturbed, w.moved = w.disturbed || a.Verb.Story == "" || a.Verb.UndoAtOnce, true
 	if a.Verb == fault.Partition {
 		w.partition(host, o)
 		return
