@@ -24,10 +24,10 @@ generated:
 	@scripts/setup clusters runtimes
 	NOMAD_E2E_PROFILE=release go test ./e2e -tags e2e -v -run 'TestGenerated/^(batches_drain|fields_of_template|limits|back_off)$$' $(ARGS)
 
-# Run the harness's own tests. One package at a time, since some start clusters.
+# Run the harness's own tests. Two packages at a time whatever the machine, since some start clusters.
 test:
 	@scripts/setup clusters runtimes tests terraform sshhosts
-	go test -race -p 1 -timeout 30m ./... $(ARGS)
+	go test -race -p 2 -timeout 30m ./... $(ARGS)
 
 lint:
 	@scripts/setup lint terraform

@@ -45,7 +45,9 @@ func TestRehearse(t *testing.T) {
 	text, err := os.ReadFile(filepath.Join(r.results().Dir, rehearse.JSONName))
 	must.NoError(t, err)
 	must.NoError(t, json.Unmarshal(text, &report))
-	must.Len(t, 1, report.Notices)
+	must.Len(t, 2, report.Notices)
+	must.Eq(t, rehearse.NotAdded, report.Notices[1].Kind)
+	must.Len(t, len(report.Phases)-2, report.PhasesBefore) // all but the upgrade, and the resubmission that follows it
 	must.Len(t, 3, report.Clients)
 	type outcome struct{ Fewest, Doubled int }
 	got := map[string]outcome{}

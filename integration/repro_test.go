@@ -157,7 +157,7 @@ func TestReproVerdicts(t *testing.T) {
 		"agent":    "]': the agent c1 ended by itself",
 		"mistyped": "no server answered", "typo": "does not understand", "new_flag": "not defined: -nonsense",
 		"refused": "does not understand", "template": "can't evaluate field", "help": "no server answered", "on_typo": "not found",
-		"never": "line 2: await node c1 down: timed out", "skipped": "line 3: kill $l: $l has no value", "docker": "docker driver; use --stand-in",
+		"never": "line 2: await node c1 down: timed out", "skipped": "line 3: kill $l: $l has no value", "docker": "docker driver; give the cluster with=docker",
 	} {
 		result := results.Of("Repro/" + name)[0]
 		test.Eq(t, verdict.Error, result.Verdict)
