@@ -54,8 +54,8 @@ func newEnvironment(steps *step.Runner, o Options, recorded bool, console io.Wri
 	}
 	script, err := onScript(steps, notice)
 	if o.Upstream {
-		// Upstream's older packages skip themselves without it.
-		e.variables, err = append(e.variables, "NOMAD_E2E=1"), errors.Join(err, prepareUpstream(steps))
+		// Upstream's older packages skip themselves without the first, and take the CLI's hints for rows of its tables.
+		e.variables, err = append(e.variables, "NOMAD_E2E=1", "NOMAD_CLI_SHOW_HINTS=0"), errors.Join(err, prepareUpstream(steps))
 	}
 	bin := filepath.Join(c.Dir, "bin")
 	e.variables = append(e.variables, "NOMAD_ADDR="+address, "NOMAD_TOKEN="+c.Token, "NO_PROXY=*")
