@@ -36,7 +36,7 @@ func (a *app) upCommand() *cobra.Command {
 			o.Command, o.Needs = command, runner.Needs{Partitions: true, PatientServers: o.Judge, Datacenters: wording.SplitList(clients)}
 			lacks := ""
 			if o.Upstream {
-				o.Needs, lacks = up.UpstreamNeeds()
+				o.Needs, lacks = up.UpstreamNeeds(min(servers, mostHosts))
 			}
 			switch o.Needs.Servers = servers; {
 			case o.Upstream && ownClients:

@@ -18,6 +18,9 @@ const healthLag = 3 * time.Second
 // holdBackLag is how long a client gets to show that it is not holding an allocation back.
 const holdBackLag = 2 * time.Second
 
+// stopLag is how much later than the servers a client may begin a kill_timeout, and see its end.
+const stopLag = 3 * time.Second
+
 func (ix deadlines) dueAllocs(t history.Time) []Pending {
 	var due []Pending
 	add := func(a *history.Alloc, p Pending) {
@@ -48,7 +51,7 @@ func (ix deadlines) dueAllocs(t history.Time) []Pending {
 		s := ix.Allocs.Get(p.AllocID)
 		if a := s.Known(t); a != nil && (s.At(t) == nil || a.Lost()) && ix.connected(a.NodeID, t, t) {
 			stop := ix.dueStop(s, t)
-			stop.owed, stop.kind, stop.By = false, "", stop.By-grace // processesMatch reports it if it keeps running
+			stop.owed, stop.kind, stop.By = false, "", stop.By-grace+stopLag // processesMatch reports it if it keeps running
 			add(a, stop)
 		} else if a != nil {
 			add(a, ix.dueStopAfterDisconnect(s, p, t))

@@ -142,7 +142,7 @@ func TestLookSaysWhatIsDue(t *testing.T) {
 			"to be found healthy", 30*time.Second + healthLag},
 		"a disk behind a far stop": {tell: withOne(func(s *story) { s.replace("a", "b", "c2") }, shutdownDelay(time.Hour),
 			func(_ *api.Job, g *api.TaskGroup) { g.EphemeralDisk = &api.EphemeralDisk{Migrate: new(true)} })},
-		"a forgotten process": {withOne(func(s *story) { s.gone(history.KindAlloc, "a") }), "to stop", 5 * time.Second},
+		"a forgotten process": {withOne(func(s *story) { s.gone(history.KindAlloc, "a") }), "to stop", 5*time.Second + stopLag},
 		"a main task": {withOne(func(s *story) {
 			s.set("a", task("main", history.TaskState{State: history.TaskPending}))
 		}), "to start all its tasks", grace},

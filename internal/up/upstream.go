@@ -1,6 +1,7 @@
 package up
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -23,6 +24,11 @@ func InNomadCheckout(dir string) bool {
 	}
 	return false
 }
+
+const upstreamServer = `acl {
+  token_min_expiration_ttl = "1s"
+}
+`
 
 // upstreamClient takes a rack, and more for the client block.
 const upstreamClient = `client {
@@ -60,8 +66,11 @@ const upstreamDocker = `plugin "docker" {
 
 // UpstreamNeeds returns the cluster that Nomad's own end-to-end tests expect: ACLs, and two racks in each of two datacenters.
 // It has Docker and bridge networks where the machine does, and otherwise says why not.
-func UpstreamNeeds() (needs runner.Needs, lacks string) {
+func UpstreamNeeds(servers int) (needs runner.Needs, lacks string) {
 	needs = runner.Needs{Datacenters: []string{"dc1", "dc1", "dc2", "dc2"}, ACL: true, PatientServers: true, Config: map[string]string{}}
+	for i := range servers {
+		needs.Config[fmt.Sprint("s", i+1)] = upstreamServer
+	}
 	lacks = runtimes.Set{Docker: true, Bridge: true}.Lacks()
 	needs.Docker, needs.Bridge = lacks == "", lacks == ""
 	for i, datacenter := range needs.Datacenters {
@@ -92,6 +101,7 @@ cp --parents --dereference $(ldd /bin/bash | grep -o '/[^ ]*') .`
 func prepareUpstream(steps *step.Runner) error {
 	return cluster.Each(steps.Cluster.Clients, func(a *cluster.Agent) error {
 		_, err := a.Host.Run(steps.Context(), fillChroot)
-		return err
+		// Some raw_exec tasks call the CLI.
+		return errors.Join(err, a.Host.(*host.Local).LinkProgram("nomad", steps.Nomad.Path))
 	})
 }
