@@ -312,7 +312,7 @@ defects:
   - scenario: "*"
     shows_in: Repro/unknown_gets_new_version
     check: [task-sees-job, task-has-its-share, templates-followed, resources-granted, services-match]
-    kind: [stale-env, env-missing, wrong-env, mount-missing, mount-writable, stale-mount, wrong-user, wrong-memory-limit, file-missing, wrong-content, stale-content, not-as-asked, not-registered, wrong-port]
+    kind: [stale-config, stale-env, env-missing, wrong-env, mount-missing, mount-writable, stale-mount, wrong-user, wrong-memory-limit, file-missing, wrong-content, stale-content, not-as-asked, not-registered, wrong-port]
     cause: unknown-given-new-version
     releases: ">= 1.11.2"
     reason: An unknown allocation whose replacement finds no room is given the job's new version, and goes on running the old one.
