@@ -1260,6 +1260,17 @@ defects:
     intermittent: true
     reason: A volume is unmounted under a task that is still shutting down.
 
+  - scenario: "*"
+    shows_in: Repro/csi_volume_leaves_lost_node
+    check: volume-calls-safe
+    kind: [attached-twice, two-writers]
+    cause: claim-dropped-with-collected-node
+    releases: ">= 1.8.12, < 1.9 || >= 1.9.8"
+    intermittent: true
+    reason: >-
+      A claim whose node has been collected is released with no detach, so the volume goes to another node while it is still attached.
+      The docs promise one node for a single-node volume.
+
   # Containers and bridge networks
 
   - scenario: "*"

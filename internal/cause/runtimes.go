@@ -101,6 +101,19 @@ var runtimeCauses = map[string]explainer{
 	// The servers look the node up for its external ID, and give up if it is gone.
 	"claim-on-collected-node": onAlloc(func(s search, a *allocSeries) bool { return s.node(a).At(s.v.At) == nil }),
 
+	// Without the node, the servers lack its external ID, and release the claim without a call to the controller. A forced
+	// collection can take the node before the claim has been dealt with.
+	"claim-dropped-with-collected-node": func(s search) bool {
+		return slices.ContainsFunc(s.StorageCalls.All, func(c *callSeries) bool {
+			call := c.First()
+			if call.Method != history.NodePublish || call.Volume != s.v.Volume || call.Host == s.v.Agent || c.Born() > s.v.At {
+				return false
+			}
+			a := s.Allocs.Get(call.AllocID)
+			return a != nil && s.node(a).At(s.v.At) == nil
+		})
+	},
+
 	// The collector's request to release claims names no allocation, and is refused for that. The rest of the collection, in
 	// which the node would have gone, is then left undone.
 	"claim-collection-denied": onAlloc(func(s search, a *allocSeries) bool {

@@ -170,6 +170,7 @@ var otherBugs = map[string]edit{
 	"volume-users-forgotten":            without(func(r history.Record) bool { return r.Agent != nil }),
 	"claim-ends-when-told-to-stop":      allocs(func(a *history.Alloc) { a.DesiredStatus = "run" }),
 	"namespace-busy-at-unmount":         inEach(func(r history.Record) *history.Remains { return r.Remains }, func(r *history.Remains) { r.Address = r.Namespace }),
+	"claim-dropped-with-collected-node": without(func(r history.Record) bool { return r.Gone != nil && r.Gone.Kind == history.KindNode }),
 	"claim-on-collected-node":           without(func(r history.Record) bool { return r.Gone != nil && r.Gone.Kind == history.KindNode }),
 	"claim-collection-denied":           downNodeCollected,
 	"unmount-given-up":                  without(func(r history.Record) bool { return r.Gone != nil && r.Gone.Kind == history.KindAlloc }),
