@@ -69,7 +69,7 @@ func Write(config runner.Config, script *repro.Script) (shows bool, err error) {
 	if session.Close(); err != nil {
 		return false, err
 	}
-	files := append(r.attached(), txtar.File{Name: ReportName, Data: []byte(r.markdown())})
+	files := append(script.CommandFiles(), txtar.File{Name: ReportName, Data: []byte(r.markdown())})
 	for _, a := range r.agents {
 		files = append(files, a.config...)
 	}
@@ -83,7 +83,7 @@ func Write(config runner.Config, script *repro.Script) (shows bool, err error) {
 // checkFolder refuses to overwrite anything.
 func checkFolder(dir string, script *repro.Script) error {
 	names := []string{ReportName, hostsFolder, runFolder}
-	for _, file := range (&run{script: script}).attached() {
+	for _, file := range script.CommandFiles() {
 		if top, _, _ := strings.Cut(filepath.Clean(file.Name), "/"); slices.Contains(names[:3], top) {
 			return fmt.Errorf("%s has a file %s, and the report needs that name", script.Path, file.Name)
 		}
@@ -97,11 +97,6 @@ func checkFolder(dir string, script *repro.Script) error {
 		}
 	}
 	return nil
-}
-
-// attached returns the archive's files, apart from the agents' configuration.
-func (r *run) attached() []txtar.File {
-	return slices.DeleteFunc(slices.Clone(r.script.Files), func(f txtar.File) bool { return strings.HasPrefix(filepath.Clean(f.Name), "agent/") })
 }
 
 func runOnce(session *runner.Session, script *repro.Script) (*run, error) {

@@ -35,7 +35,7 @@ func (r *run) markdown() string {
 	add("## Reproduction steps", r.prerequisites(), fenced("sh", "sudo env PATH=\"$PATH\" unshare --net --mount --pid --fork --mount-proc bash"))
 	add("In that shell, start the cluster:", fenced("bash", r.startCluster()), "Then:", fenced("bash", r.script.Shell(r.log)+r.lastLook()))
 	add("Each agent logs to `" + root + "/HOST/agent.log`. Leaving the shell ends the agents and their tasks.")
-	if files := r.attached(); len(files) > 0 {
+	if files := r.script.CommandFiles(); len(files) > 0 {
 		add("## Job files", listing(files))
 	}
 	add("## Agent configuration", "The agents that are not shown differ only in their name, address and datacenter.", listing(r.distinctConfig()))

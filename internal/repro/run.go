@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/tools/txtar"
+
 	"github.com/nomade2e/nomad-e2e/internal/cluster"
 	"github.com/nomade2e/nomad-e2e/internal/history"
 	"github.com/nomade2e/nomad-e2e/internal/release"
@@ -96,6 +98,14 @@ func (s *Script) Prepare(session *runner.Session) error {
 		}
 	}
 	return nil
+}
+
+// CommandFiles returns the archive's files, apart from the agents' configuration.
+func (f File) CommandFiles() []txtar.File {
+	return slices.DeleteFunc(slices.Clone(f.Files), func(file txtar.File) bool {
+		_, configures := agentOf(file.Name)
+		return configures
+	})
 }
 
 // Releases returns the versions and paths that start lines name.

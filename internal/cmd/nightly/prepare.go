@@ -65,12 +65,13 @@ func prepare(ctx context.Context, o options) (*nightly, error) {
 		return nil, err
 	}
 
+	architecture, glibc := inputs.requirements()
 	// Only some roots declare these. Terraform ignores an undeclared variable if it comes from the environment.
 	err = errors.Join(
 		os.Setenv("TF_VAR_run_id", cmp.Or(os.Getenv("TF_VAR_run_id"), id)),
 		os.Setenv("TF_VAR_lifetime_minutes", strconv.Itoa(int(lifetime(o.limit).Minutes()))),
-		os.Setenv("TF_VAR_binary_glibc", inputs.glibc()),
-		os.Setenv("TF_VAR_architecture", cmp.Or(inputs.architecture(), os.Getenv("TF_VAR_architecture"), "x86_64")),
+		os.Setenv("TF_VAR_binary_glibc", glibc),
+		os.Setenv("TF_VAR_architecture", cmp.Or(architecture, os.Getenv("TF_VAR_architecture"), "x86_64")),
 	)
 	if err != nil {
 		return nil, err
@@ -168,35 +169,28 @@ func (in *inputs) setNomad(ctx context.Context, config runner.Config) error {
 		return nil
 	}
 	path, err := filepath.Abs(config.Releases)
-	if in.NomadBinary = &path; err == nil && in.architecture() == "" {
+	in.NomadBinary = &path
+	if architecture, _ := in.requirements(); err == nil && architecture == "" {
 		return fmt.Errorf("%s is neither a version nor a Linux binary for x86_64 or arm64", config.Releases)
 	}
 	return err
 }
 
-// architecture is the processor that the binary needs, as AWS names it, or empty.
-func (in *inputs) architecture() string {
+// requirements returns what the binary needs of a host: its processor, as AWS names it, and the newest version of the C
+// library whose symbols it uses. Either is empty if it is not known.
+func (in *inputs) requirements() (architecture, glibc string) {
 	if in.NomadBinary == nil {
-		return ""
+		return "", ""
 	}
 	file, err := elf.Open(*in.NomadBinary)
 	if err != nil {
-		return ""
+		return "", ""
 	}
 	defer file.Close()
-	return map[elf.Machine]string{elf.EM_X86_64: "x86_64", elf.EM_AARCH64: "arm64"}[file.Machine]
+	return map[elf.Machine]string{elf.EM_X86_64: "x86_64", elf.EM_AARCH64: "arm64"}[file.Machine], newestGlibc(file)
 }
 
-// glibc is the newest version of the C library whose symbols the binary needs, or empty.
-func (in *inputs) glibc() string {
-	if in.NomadBinary == nil {
-		return ""
-	}
-	file, err := elf.Open(*in.NomadBinary)
-	if err != nil {
-		return ""
-	}
-	defer file.Close()
+func newestGlibc(file *elf.File) string {
 	needs, _ := file.DynamicVersionNeeds() // a static binary has none
 	newest := 0
 	for _, library := range needs {
