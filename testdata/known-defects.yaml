@@ -1251,6 +1251,16 @@ defects:
     reason: An allocation with a CSI volume fails when its client restarts.
 
   - scenario: "*"
+    shows_in: Repro/csi_claim_after_reboot
+    check: restart-paced
+    kind: cannot-start-again
+    cause: claim-before-plugin-reported
+    intermittent: true
+    reason: >-
+      After a reboot, an allocation with a CSI volume fails, since its client claims the volume before it has told the servers of its plugin.
+      The docs of the restart block promise that the task is started again.
+
+  - scenario: "*"
     shows_in: Generated/runtimes_full_node_and_stop
     check: volume-calls-safe
     kind: unpublished-in-use

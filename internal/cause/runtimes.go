@@ -53,8 +53,11 @@ var runtimeCauses = map[string]explainer{
 	// A client counts the users of a staged volume in memory, and starts afresh with each start of the agent or the plugin.
 	"volume-users-forgotten": onNode(func(s search, n *nodeSeries) bool {
 		since := s.LastStart(n.First().Name, s.v.At)
-		if plugin := s.nodePlugin(n.First().Name); plugin != nil {
-			since = max(since, plugin.Since)
+		// The old plugin may still serve calls after the new one has started.
+		for _, plugin := range s.nodePlugins(n.First().Name) {
+			if plugin.GoneBy < s.v.At {
+				since = max(since, plugin.GoneBy)
+			}
 		}
 		return slices.ContainsFunc(s.StorageCalls.All, func(c *callSeries) bool {
 			call := c.First()
@@ -96,6 +99,13 @@ var runtimeCauses = map[string]explainer{
 	"plugin-not-awaited-at-restart": onAlloc(func(s search, a *allocSeries) bool {
 		started := s.LastStart(a.First().NodeName, s.v.At)
 		return len(history.CSIRequests(s.GroupOf(a.First()))) > 0 && a.Born() < started && s.v.At < started+recently
+	}),
+
+	// A client that has found its plugin again claims its volumes at once, and does not try again if the servers have yet
+	// to hear of that plugin.
+	"claim-before-plugin-reported": onAlloc(func(s search, a *allocSeries) bool {
+		_, reported := history.Value(s.node(a).At(s.v.At - logLag)).CSINodePlugins[history.StoragePlugin]
+		return len(history.CSIRequests(s.GroupOf(a.First()))) > 0 && s.rebootedSince(a) && !reported
 	}),
 
 	// The servers look the node up for its external ID, and give up if it is gone.
@@ -228,13 +238,19 @@ func (s search) callsOverlap(onNode bool) bool {
 	})
 }
 
-// nodePlugin returns the latest process of a node plugin that a host had started by the violation, or nil.
+// nodePlugins returns the processes of node plugins that a host had started by the violation, oldest first.
+func (s search) nodePlugins(host string) []*history.Life {
+	return where(s.Processes, func(p *history.Life) bool {
+		a := s.Allocs.Get(p.AllocID).Last()
+		return p.Host == host && p.Since < s.v.At && a != nil && s.SpecOf(a) != nil &&
+			history.Value(history.Value(history.TaskOf(s.SpecOf(a), a.TaskGroup, p.Task)).CSIPluginConfig).Type == api.CSIPluginTypeNode
+	})
+}
+
+// nodePlugin returns the latest of those, or nil.
 func (s search) nodePlugin(host string) *history.Life {
-	for _, p := range slices.Backward(s.Processes) {
-		if a := s.Allocs.Get(p.AllocID).Last(); p.Host == host && p.Since < s.v.At && a != nil && s.SpecOf(a) != nil &&
-			history.Value(history.Value(history.TaskOf(s.SpecOf(a), a.TaskGroup, p.Task)).CSIPluginConfig).Type == api.CSIPluginTypeNode {
-			return p
-		}
+	if plugins := s.nodePlugins(host); len(plugins) > 0 {
+		return plugins[len(plugins)-1]
 	}
 	return nil
 }

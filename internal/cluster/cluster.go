@@ -37,6 +37,7 @@ type Cluster struct {
 	puller     runtimes.Puller
 	heartbeats Heartbeats
 	helpHeals  bool
+	env        []string
 	late       int
 	scope      recorder.Scope
 	network    *sandbox.Switch

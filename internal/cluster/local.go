@@ -32,6 +32,8 @@ type Spec struct {
 	ACL       bool
 	// License is for the servers of Nomad Enterprise.
 	License string
+	// Env is more variables for the agents.
+	Env []string
 	// OwnDisks gives each data folder a disk of its own.
 	OwnDisks bool
 	// Runtimes are for the clients, whose engines get their images from Pull.
@@ -53,7 +55,7 @@ func (s Spec) Hosts() []history.Host {
 
 // New makes the hosts of a local cluster, which Boot starts. The caller must call Close, even after an error.
 func New(box *sandbox.Sandbox, spec Spec, journal *history.Journal, abort func(error)) (*Cluster, error) {
-	c := &Cluster{Journal: journal, abort: abort, heartbeats: spec.Heartbeats, helpHeals: spec.HelpHeals, late: spec.LateClients, License: spec.License}
+	c := &Cluster{Journal: journal, abort: abort, heartbeats: spec.Heartbeats, helpHeals: spec.HelpHeals, late: spec.LateClients, License: spec.License, env: spec.Env}
 	c.scope.Namespace = api.DefaultNamespace
 	if spec.ServerBinary.Version.Has(release.AllNamespaces) {
 		c.scope.Namespace = api.AllNamespacesNamespace

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -27,10 +28,11 @@ func (a *Agent) Launch(ctx context.Context, binary release.Binary) error {
 	if a.Host == nil {
 		return nil
 	}
-	env, err := a.coverageEnv(binary)
+	coverageEnv, err := a.coverageEnv(binary)
 	if err != nil {
 		return err
 	}
+	env := slices.Concat(a.Cluster.env, coverageEnv)
 	if a.Server && a.Cluster.License != "" {
 		env = append(env, "NOMAD_LICENSE="+a.Cluster.License)
 	}
@@ -74,7 +76,7 @@ func (a *Agent) Launch(ctx context.Context, binary release.Binary) error {
 	if err := Poll(ctx, "the agent "+a.Name+" to answer", a.Ping); err != nil {
 		return fmt.Errorf("%w; its log: %s", err, a.log.exitReason())
 	}
-	if env != nil {
+	if coverageEnv != nil {
 		a.removeMetadata()
 	}
 	// Record what the agent really runs, or a rebuild or a changed wrapper would give one binary another's verdict.

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
@@ -74,6 +75,15 @@ var (
 	}
 )
 
+// usualConfigs has each client's configuration. It is written once, since every start of the program needs that of each scenario.
+var usualConfigs = sync.OnceValue(func() map[string][]byte {
+	configs := map[string][]byte{}
+	for host, settings := range nodeSettings {
+		configs[host] = jobfeature.NodeHCL(slices.Concat(everyNode, settings)...)
+	}
+	return configs
+})
+
 func (s scenario) write(nomad release.Version, jobs []job) *script {
 	w := &script{nomad: nomad, cluster: repro.Cluster{Servers: 1, Clients: datacenters, Releases: release.GeneratedJobs.Releases.String()}}
 	if !s.silences {
@@ -91,11 +101,11 @@ func (s scenario) write(nomad release.Version, jobs []job) *script {
 		}
 	}
 	for _, host := range slices.Sorted(maps.Keys(nodeSettings))[:len(w.cluster.Clients)] {
-		settings := slices.Concat(everyNode, nodeSettings[host])
-		if host == victim {
-			settings = slices.Concat(settings, s.victimSettings)
+		config := usualConfigs()[host]
+		if host == victim && len(s.victimSettings) > 0 {
+			config = jobfeature.NodeHCL(slices.Concat(everyNode, nodeSettings[host], s.victimSettings)...)
 		}
-		w.attach("agent/"+host+".hcl", jobfeature.NodeHCL(settings...))
+		w.attach("agent/"+host+".hcl", config)
 	}
 	for _, j := range jobs {
 		if written, ok := s.jobOn(j, nomad); ok {

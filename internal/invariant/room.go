@@ -44,6 +44,10 @@ func (ix *queries) hasRoom(node *history.Node, v version, neighbours []*history.
 	if ix.IsShared(node.Name) {
 		f.lower(maybe, "it runs other people's work too")
 	}
+	// The servers wake a blocked evaluation when a client reports the end of an allocation, even of one that they have deleted.
+	if slices.ContainsFunc(ix.processes.during(t, t), func(p *history.Life) bool { return p.Host == node.Name && ix.Allocs.Get(p.AllocID).At(t) == nil }) {
+		f.lower(maybe, "a task of a deleted allocation still runs there")
+	}
 	if node.NodeMaxAllocs > 0 && len(neighbours) >= node.NodeMaxAllocs {
 		f.lower(no, "it takes no more allocations")
 	}

@@ -90,6 +90,7 @@ func TestVolumeCallsSafe(t *testing.T) {
 		broken("two nodes", "allows one node", mounted("data", another("c2", "attach"))),
 		broken("two writers", "allows one writer", mounted("data", another("c1", "publish"))),
 		holds("a lost node is fenced", mounted("data", func(s *story) { s.lose("a"); s.calls("a", "detach"); another("c2", "attach stage publish")(s) })),
+		holds("a lost allocation is fenced once its node is back", mounted("data", func(s *story) { s.lose("a")(); s.node("c1", ready); s.calls("a", "unpublish") })),
 		broken("staged before a reboot", "not staged", mounted("data", func(s *story) { s.fault("reboot", "c1")(); s.exit("a"); s.calls("a", "attach publish") })),
 		broken("two at once", "under way", withStorage(func(s *story) { s.calls("a", "attach"); defer s.begin("stage", "a")(); s.calls("a", "stage") })),
 	)

@@ -47,6 +47,12 @@ func TestSystemConverges(t *testing.T) {
 		holds("a failed deployment", updated("failed")),
 		holds("a new version that has no room", on(3, func(s *story) { s.register(needing(api.Resources{CPU: new(1001)})) })),
 
+		undecided("a purged job's task still runs", "a deleted allocation", on(2, func(s *story) {
+			s.about("other").register()
+			s.run("b", "c3")
+			s.purge()
+			s.gone(history.KindAlloc, "b")
+		})),
 		undecided("unknown operator", "whether web fits on c3", on(2, nothing, unfathomable)),
 	)
 }

@@ -49,6 +49,8 @@ type Config struct {
 
 	// AgentsPerCore is for work that is lighter than the catalogue.
 	AgentsPerCore int
+	// UsersTasks is set by the commands whose tasks may be a user's real programs.
+	UsersTasks bool
 
 	// Base is the folder that relative paths start from.
 	Base string

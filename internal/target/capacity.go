@@ -15,6 +15,8 @@ const (
 	// Clusters mostly wait for timers, so a core carries many agents. With more
 	// than this, clients on short heartbeats begin to miss them.
 	agentsPerCore = 20
+	// idleAgentsPerCore is the most that it carries while it is seen to have time to spare.
+	idleAgentsPerCore = 40
 	// clientsPerCore is how many clients of one cluster can be busy at once, and still be heard from.
 	clientsPerCore = 3
 	// tasksPerAgent is how many tasks weigh as much as an agent, and tasksPerGrace how many can start within a short heartbeat's grace.
@@ -34,7 +36,9 @@ func Capacity(perCore int) int {
 
 // capacity admits clusters by their number of agents: the longest scenario first, and else in the order of arrival.
 type capacity struct {
-	agents int
+	// agents are always admitted, and up to idleAgents after staysIdle has returned true.
+	agents, idleAgents int
+	staysIdle          func() bool
 	// pace is how long each agent that is admitted holds the next cluster back. Clusters that
 	// start together all start slowly, which delays the longest, and starves the running ones.
 	pace time.Duration
@@ -43,6 +47,12 @@ type capacity struct {
 	taken    int
 	queue    []*waiter
 	starting bool
+	// watching is set while staysIdle runs.
+	watching bool
+}
+
+func newCapacity(agents int) *capacity {
+	return &capacity{agents: agents, idleAgents: Capacity(idleAgentsPerCore), staysIdle: staysIdle, pace: agentStart / time.Duration(runtime.GOMAXPROCS(0))}
 }
 
 type waiter struct {
@@ -84,10 +94,29 @@ func (c *capacity) change(do func()) {
 
 // dispatch admits only the head of the queue, or small clusters would starve a large one.
 func (c *capacity) dispatch() {
-	slices.SortStableFunc(c.queue, func(a, b *waiter) int { return cmp.Compare(b.takes, a.takes) })
-	if c.starting || len(c.queue) == 0 || c.taken+c.queue[0].agents > c.agents {
-		return
+	switch {
+	case c.headFits(c.agents):
+		c.admitHead()
+	case c.headFits(c.idleAgents) && !c.watching:
+		c.watching = true
+		go func() {
+			idle := c.staysIdle()
+			c.change(func() {
+				if c.watching = false; idle && c.headFits(c.idleAgents) {
+					c.admitHead()
+				}
+				c.dispatch()
+			})
+		}()
 	}
+}
+
+func (c *capacity) headFits(agents int) bool {
+	slices.SortStableFunc(c.queue, func(a, b *waiter) int { return cmp.Compare(b.takes, a.takes) })
+	return !c.starting && len(c.queue) > 0 && c.taken+c.queue[0].agents <= agents
+}
+
+func (c *capacity) admitHead() {
 	next := c.queue[0]
 	c.queue, c.taken, c.starting = c.queue[1:], c.taken+next.agents, true
 	close(next.admitted)

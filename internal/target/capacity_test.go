@@ -47,3 +47,25 @@ func TestWhoGivesUpLeavesTheQueue(t *testing.T) {
 		must.Eq(t, 2, c.taken)
 	})
 }
+
+func TestAnIdleMachineTakesMoreUpToItsLimit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		began, started := time.Now(), make([]time.Duration, 3)
+		c := &capacity{agents: 2, idleAgents: 4, staysIdle: func() bool {
+			time.Sleep(time.Second)
+			return time.Since(began) > 3*time.Second
+		}}
+		var running sync.WaitGroup
+		for i, takes := range []time.Duration{time.Minute, 10 * time.Second, 5 * time.Second} {
+			running.Go(func() {
+				leave, err := c.admit(t.Context(), 2, takes)
+				must.NoError(t, err)
+				started[i] = time.Since(began) - queueDelay
+				time.Sleep(takes)
+				leave()
+			})
+		}
+		running.Wait()
+		must.Eq(t, []time.Duration{0, 3 * time.Second, 14 * time.Second}, started)
+	})
+}

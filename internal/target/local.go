@@ -35,7 +35,7 @@ func Local(o Options, agents int, dieWithParent bool) (Target, error) {
 		return nil, err
 	}
 	license, err := readLicense(o)
-	return &local{o, box, &capacity{agents: agents, pace: agentStart / time.Duration(runtime.GOMAXPROCS(0))}, license}, err
+	return &local{o, box, newCapacity(agents), license}, err
 }
 
 // Downloader gets releases and images for the sandbox, which has no network.
@@ -164,6 +164,11 @@ func (l *local) clusterSpec(nomad release.Binary, needs cluster.Needs) (cluster.
 		Servers: needs.ServerCount(), Datacenters: needs.ClientDatacenters(), LateClients: needs.LateClients, Config: needs.Config,
 		ServerBinary: nomad, ClientBinary: nomad, HelpHeals: l.FastTimers, ACL: needs.ACL, OwnDisks: needs.FullDisks,
 		Runtimes: needs.Runtimes(), Pull: l.pull, License: l.license,
+	}
+	// Every task starts nomad twice more, and a third of each start is garbage collection. Tasks inherit the variable,
+	// so a user's own would need more memory than they do in production.
+	if l.FastTimers && !l.UsersTasks {
+		spec.Env = []string{"GOGC=400"}
 	}
 	switch {
 	case needs.PatientServers:

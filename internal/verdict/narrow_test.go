@@ -166,6 +166,7 @@ var otherBugs = map[string]edit{
 	"unstaged-under-new-mount":          noCalls(history.NodeUnstage),
 	"ineligible-controllers-unused":     nodes(func(n *history.Node) { n.SchedulingEligibility = "eligible" }),
 	"plugin-not-awaited-at-restart":     groups(func(g *api.TaskGroup) { g.Volumes = nil }),
+	"claim-before-plugin-reported":      nodes(func(n *history.Node) { n.CSINodePlugins = map[string]history.CSIPlugin{"e2e": {Healthy: true}} }),
 	"claim-wait-ignores-stop":           groups(func(g *api.TaskGroup) { g.Volumes = nil }),
 	"volume-users-forgotten":            without(func(r history.Record) bool { return r.Agent != nil }),
 	"claim-ends-when-told-to-stop":      allocs(func(a *history.Alloc) { a.DesiredStatus = "run" }),
