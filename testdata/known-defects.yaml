@@ -799,6 +799,13 @@ defects:
     reason: A new leader makes up for a launch that prohibit_overlap had skipped, though the earlier one still runs.
 
   - scenario: "*"
+    shows_in: Repro/namespaces_and_pools
+    check: scores-right
+    kind: wrong-anti-affinity
+    cause: namesake-counted-as-own
+    reason: A job is kept away from the allocations of a job with the same ID in another namespace. The docs of placement promise that only for its own.
+
+  - scenario: "*"
     shows_in: Repro/spread_remainder_given_to_each
     check: scores-right
     kind: wrong-spread
@@ -1339,3 +1346,18 @@ defects:
     upstream: "#24650"
     intermittent: true
     reason: An allocation's address on the bridge stays taken after a reboot.
+
+  # Commands
+
+  - scenario: Repro/scaled_job_inherits_tag
+    check: expect-1
+    kind: no-match
+    releases: ">= 1.9"
+    reason: Scaling gives a job's tag to its new version too. The docs of job tag promise that a tag names one version.
+
+  - scenario: Repro/variable_denied_by_second_policy
+    check: expect-1
+    kind: no-match
+    reason: >-
+      A token reads a variable that one of its policies denies, if another grants it at the same path.
+      The docs of ACL policies promise that a deny takes precedence.

@@ -83,6 +83,15 @@ var jobCauses = map[string]explainer{
 		})
 	},
 
+	// The scheduler tells a job's own allocations on a node by the job's ID and the group's name alone.
+	"namesake-counted-as-own": onAlloc(func(s search, a *allocSeries) bool {
+		own := a.First()
+		return slices.ContainsFunc(s.Allocs.All, func(other *allocSeries) bool {
+			o := other.First()
+			return o.Namespace != own.Namespace && o.JobID == own.JobID && o.TaskGroup == own.TaskGroup && other.Ever(s.v.At-evalLag, s.v.At, notEnded)
+		})
+	}),
+
 	"spread-remainder-given-to-each": onAlloc(func(s search, a *allocSeries) bool {
 		return slices.ContainsFunc(slices.Concat(history.Value(s.SpecOf(a.First())).Spreads, s.group(a).Spreads), func(spread *api.Spread) bool {
 			left := 100

@@ -58,7 +58,10 @@ func scenarios() (all []scenario) {
 			all = append(all, forTypes(s.joined(), "batches", finishing))
 		}
 	}
-	return slices.Concat(all, pairScenarios(), fieldScenarios(), aloneScenarios(), decisionScenarios, evictionScenarios, planScenarios, lifeScenarios, clientScenarios, repeatScenarios, runtimeScenarios())
+	return slices.Concat(
+		all, pairScenarios(), fieldScenarios(), aloneScenarios(), decisionScenarios, evictionScenarios, planScenarios, refusalScenarios,
+		lifeScenarios, clientScenarios, repeatScenarios, doubleScenarios, waitScenarios, runtimeScenarios(),
+	)
 }
 
 var (

@@ -25,6 +25,15 @@ type choice struct{ feature, value string }
 
 func (c choice) stalls() bool { return slices.Contains(jobfeature.Named(c.feature).Stalls, c.value) }
 
+func stalls(j job) bool {
+	for name, value := range j.Features {
+		if (choice{name, value}).stalls() {
+			return true
+		}
+	}
+	return false
+}
+
 // choicesOf lists the choices that packed jobs of a type take. Those that need a runtime have scenarios of their own.
 func choicesOf(jobType string) (choices []choice) {
 	for _, f := range jobfeature.All {

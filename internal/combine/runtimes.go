@@ -8,6 +8,7 @@ import (
 
 	"github.com/nomade2e/nomad-e2e/internal/history"
 	"github.com/nomade2e/nomad-e2e/internal/jobfeature"
+	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 // runtimeScenarios put containers, bridges and CSI volumes through every fault and operation, and beside every other feature.
@@ -22,6 +23,14 @@ func runtimeScenarios() (all []scenario) {
 		})
 	}
 	return append(all, scenario{
+		name: "runtimes_access_modes", rule: "A job that only reads a CSI volume leaves room for a writer, and one that writes does so if the access mode allows.", tasks: runtimeTasks, runtimes: true,
+		jobs: accessModeJobs, operation: operation{steps: func(w *script) {
+			w.only("first", w.start)
+			w.only("second", w.start)
+			w.only("second", w.stop)
+			w.only("first", w.stop)
+		}},
+	}, scenario{
 		name: "runtimes_pairs", rule: "Nomad keeps its promises to jobs that have a container, a bridge and a CSI volume beside each other feature.", tasks: packedTasks, runtimes: true,
 		jobs: jobsWithEveryRuntime, operation: operation{steps: func(w *script) {
 			w.each(w.start)
@@ -43,6 +52,19 @@ func runtimeJobs(turn int) []job {
 	}
 	for i := range jobs {
 		jobs[i].Slot = i
+	}
+	return jobs
+}
+
+// accessModeJobs has two jobs for each volume. The first reads or writes, and the second writes.
+func accessModeJobs() (jobs []job) {
+	for _, mode := range []string{"single", jobfeature.OneWriter, "shared"} {
+		for _, readOnly := range []bool{false, true} {
+			name, features := mode+wording.Either(readOnly, "-reader", "-writer"), "placement=pinned csi_volume="+mode
+			first, second := custom("first-"+name, service, features, "group.volume", fmt.Sprint("read_only = ", readOnly)), custom("second-"+name, service, features)
+			first.Slot, second.Slot = len(jobs), len(jobs)
+			jobs = append(jobs, first, second)
+		}
 	}
 	return jobs
 }

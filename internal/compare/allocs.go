@@ -6,6 +6,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/hashicorp/nomad/api"
+
 	"github.com/nomade2e/nomad-e2e/internal/history"
 	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
@@ -51,7 +53,7 @@ var allocAspects = []aspect{
 		}
 	}},
 	{name: "allocation names", detail: true, ofAlloc: func(in interval, s *allocSeries) {
-		if a := s.At(in.to); a.Wanted() && !a.Ended() && !a.DeploymentStatus.Canary {
+		if a := s.At(in.to); a.Wanted() && !a.Ended() && !a.DeploymentStatus.Canary && !in.wasEvicted(a.Job()) {
 			in.add("%s", a.Name)
 		}
 	}},
@@ -118,6 +120,13 @@ func (in interval) placedByChance(job history.JobKey) bool {
 	return slices.ContainsFunc(in.WorkOf(job).Allocs, func(s *allocSeries) bool {
 		scored := s.First().Metrics.ScoreMetaData
 		return s.Born() <= in.to && len(scored) > 1 && maps.Equal(preferences(scored[0]), preferences(scored[1]))
+	})
+}
+
+// wasEvicted reports whether an allocation of a job has been preempted. Which of its equals that hits is chance.
+func (in interval) wasEvicted(job history.JobKey) bool {
+	return slices.ContainsFunc(in.WorkOf(job).Allocs, func(s *allocSeries) bool {
+		return history.Value(s.Known(in.to)).DesiredStatus == api.AllocDesiredStatusEvict
 	})
 }
 

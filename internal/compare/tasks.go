@@ -54,20 +54,39 @@ func taskEvents(in interval, s *allocSeries) {
 	for _, state := range s.Between(0, in.to) {
 		for name, task := range history.Value(state.Value).TaskStates {
 			for i, e := range task.Events {
-				// It is a race whether the client learns how a task that it kills has ended. kill-paced judges that.
-				if e.Type == api.TaskTerminated && slices.ContainsFunc(task.Events[max(0, i-2):i], func(before history.TaskEvent) bool {
-					return before.Type == api.TaskKilling || before.Type == api.TaskRestartSignal
-				}) {
-					continue
-				}
 				if key := (event{name, e.Type, e.Time}); !seen[key] {
-					if seen[key] = true; in.holds(state.At) {
+					if seen[key] = true; in.holds(state.At) && !in.isRace(s.At(in.to), e, task.Events[:i]) {
 						in.in(name).add("%s: %s", e.Type, generalise(e.DisplayMessage))
 					}
 				}
 			}
 		}
 	}
+}
+
+// allocUnhealthy is a type of task event that the api module has no name for.
+const allocUnhealthy = "Alloc Unhealthy"
+
+// isRace reports whether it is chance that a task has an event after some others. a is its allocation at the end of the interval.
+func (in interval) isRace(a *history.Alloc, e history.TaskEvent, earlier []history.TaskEvent) bool {
+	// An agent that starts and finds an allocation stopped may kill its tasks before it has restored them, or after.
+	stoppedAtStart := !a.Wanted() && in.holds(in.LastStart(a.NodeName, in.to)) && in.from > 0
+	switch e.Type {
+	case api.TaskKilling, api.TaskKilled, api.TaskMainDead:
+		return stoppedAtStart
+	case api.TaskTerminated:
+		// The client may not learn how a task that it kills has ended. kill-paced judges that.
+		return stoppedAtStart || slices.ContainsFunc(earlier[max(0, len(earlier)-2):], func(before history.TaskEvent) bool {
+			return before.Type == api.TaskKilling || before.Type == api.TaskRestartSignal
+		})
+	case api.TaskClientReconnected:
+		// The stop may reach the client first.
+		return !a.Wanted()
+	case allocUnhealthy:
+		// The allocation may end before its health is decided.
+		return a.Failed()
+	}
+	return false
 }
 
 // eachProcess looks at the processes that are alive at the end of the interval. A brief one may never have been seen.
@@ -112,6 +131,8 @@ func environment(in interval, a *history.Alloc, p *history.Life) {
 				value = "its index"
 			case len(a.AllocatedResources.Cores()) > 0 && strings.HasPrefix(name, "NOMAD_CPU_"):
 				continue // these are the machine's
+			case name == "NOMAD_DC" && value == history.Value(in.Nodes.Get(a.NodeID).Known(in.to)).Datacenter:
+				value = "its node's datacenter"
 			case meanings[value] != "" && value != in.id:
 				value = meanings[value]
 			}
@@ -139,6 +160,7 @@ func files(in interval, _ *history.Alloc, now, before history.Inspection) {
 		in.add("secrets in %d MB of memory", folder.SizeMB)
 	}
 	in.addTimes(len(now.Data), "entry in alloc/data")
+	in.addTimes(now.LocalFiles, "entry in local")
 	in.addTimes(now.LogFiles, "log file")
 	if now.TokenFile {
 		in.add("token")

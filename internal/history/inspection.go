@@ -139,6 +139,8 @@ type Inspection struct {
 	Payload   *File  `json:"Payload,omitempty"`
 	// Data has a digest of the name of each entry in alloc/data.
 	Data []string `json:"Data,omitempty"`
+	// LocalFiles is the number of entries in the task's local folder.
+	LocalFiles int `json:"LocalFiles,omitempty"`
 	// TokenFile and TokenEnv say whether it has its workload identity in its secrets folder, and in its environment.
 	TokenFile bool `json:"TokenFile,omitempty"`
 	TokenEnv  bool `json:"TokenEnv,omitempty"`

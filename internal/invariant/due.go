@@ -19,6 +19,9 @@ type deadlines struct{ *queries }
 // drainerLag covers the second for which the drainer batches its work.
 const drainerLag = 1500 * time.Millisecond
 
+// watcherLag covers the second for which a deployment's watcher batches its work, and the time that it takes to notice.
+const watcherLag = 2 * time.Second
+
 // nackTimeout is how long the broker waits for a worker to answer.
 const nackTimeout = time.Minute
 
@@ -153,6 +156,11 @@ func (ix deadlines) dueDeployments(t history.Time) []Pending {
 			healthy := count(open, func(a *history.Alloc) bool { return a.DeploymentID == d.ID && a.Running() && a.Healthy() })
 			groupHealthy := healthy >= want && rollout.HealthyAllocs >= want && !slices.ContainsFunc(open, func(a *history.Alloc) bool { return !a.Live() })
 			allHealthy = allHealthy && groupHealthy
+			for _, a := range open {
+				if a.DeploymentID == d.ID && a.Failed() && !a.DesiredTransition.Reschedule {
+					due = append(due, Pending{What: name + " to allow the reschedule of " + a.Label(), By: ix.Allocs.Get(a.ID).Changed(t) + watcherLag})
+				}
+			}
 			if limit := history.Value(update.ProgressDeadline); !groupHealthy && limit > 0 && changed+limit <= t+horizon {
 				due = append(due, Pending{What: "the progress deadline of " + name, By: changed + limit + grace})
 			}

@@ -81,6 +81,9 @@ func (j *judge) judgeSharing(life lifetime, alive []lifetime) {
 	starter := life.alloc.First()
 	for _, other := range alive {
 		holder := other.alloc.First()
+		if core, shared := sharedCore(starter.AllocatedResources.Tasks[life.task].CPU.ReservedCores, starter.AllocatedResources.Tasks[other.task].CPU.ReservedCores); shared && holder == starter && other.task != life.task {
+			j.violate("core-shared", life.seenAt(), ofAllocs(starter), "the tasks %s and %s of %s both have core %d", other.task, life.task, starter.Label(), core)
+		}
 		if kind, what := sharedResource(starter.AllocatedResources, holder.AllocatedResources); what != "" && holder != starter {
 			j.violate(kind, life.seenAt(), ofAllocs(starter, holder), "%s started on %s while %s still ran with it", starter.Label(), what, holder.Label())
 		}
@@ -121,12 +124,19 @@ func sharedResource(a, b history.Resources) (kind, what string) {
 			}
 		}
 	}
-	for _, core := range a.Cores() {
-		if slices.Contains(b.Cores(), core) {
-			return "core-shared", fmt.Sprint("core ", core)
-		}
+	if core, shared := sharedCore(a.Cores(), b.Cores()); shared {
+		return "core-shared", fmt.Sprint("core ", core)
 	}
 	return "", ""
+}
+
+func sharedCore(a, b []uint16) (core uint16, shared bool) {
+	for _, core := range a {
+		if slices.Contains(b, core) {
+			return core, true
+		}
+	}
+	return 0, false
 }
 
 var resourcesStable = Invariant{

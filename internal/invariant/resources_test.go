@@ -23,6 +23,11 @@ func TestResourcesExclusive(t *testing.T) {
 	check(t, resourcesExclusive,
 		broken("a port", onPort, overlap(port(80), port(80))),
 		broken("a core", "started on core 1", overlap(core(1), core(1))),
+		broken("a core for two tasks", "both have core 1", func(s *story) {
+			s.register()
+			s.run("a", "c1", core(1), func(a *history.Alloc) { a.AllocatedResources.Tasks["twin"] = a.AllocatedResources.Tasks["main"] })
+			s.spawn("a", func(p *history.Process) { p.Task = "twin" })
+		}),
 		broken("too much memory", "200 MHz and 1001 MB of its 1000 MHz and 1000 MB", overlap(reserving(100, 500), reserving(100, 501))),
 		broken("too much CPU", "1001 MHz and 200 MB", overlap(reserving(500, 100), reserving(501, 100))),
 		broken("what the node keeps for itself", "of its 1000 MHz and 150 MB", func(s *story) {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/hashicorp/hcl/v2/hclwrite"
 )
@@ -18,6 +19,8 @@ type Edit struct {
 	Set string
 	// Remove takes the block away instead.
 	Remove bool
+	// Copy first puts a second block like it after the others. Set then changes that one.
+	Copy bool
 }
 
 func (e Edit) apply(job *hclwrite.Block) {
@@ -33,6 +36,10 @@ func (e Edit) apply(job *hclwrite.Block) {
 	}
 	if e.Remove {
 		parent.RemoveBlock(block)
+	}
+	if e.Copy {
+		file, _ := hclwrite.ParseConfig(block.BuildTokens(nil).Bytes(), "", hcl.InitialPos) // we wrote it
+		block = parent.AppendBlock(file.Body().Blocks()[0])
 	}
 	for attribute := range strings.SplitSeq(e.Set, "; ") {
 		switch name, value, _ := strings.Cut(attribute, " = "); {

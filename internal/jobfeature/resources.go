@@ -47,8 +47,8 @@ var resourceFeatures = []Feature{
 	}},
 	{Name: "disk", Choices: of("sticky migrate"), Types: counted, Share: .08, add: func(s *spec, choice string) {
 		s.group.add("ephemeral_disk").set(choice, true)
-		// Each allocation leaves a file, which shows whose data a later one was given.
-		s.script += "echo >$NOMAD_ALLOC_DIR/data/$NOMAD_ALLOC_ID; "
+		// Each allocation leaves files, which show whose data a later one was given.
+		s.script += "echo >$NOMAD_ALLOC_DIR/data/$NOMAD_ALLOC_ID; echo >$NOMAD_TASK_DIR/$NOMAD_ALLOC_ID; "
 	}},
 }
 

@@ -35,6 +35,9 @@ var runtimeFeatures = []Feature{
 
 const readers = "multi-node-reader-only"
 
+// OneWriter is one more choice of csi_volume, for a volume with any number of readers beside its writer.
+const OneWriter = "one-writer"
+
 // CSIVolume is a volume of the harness's CSI plugin.
 type CSIVolume struct {
 	ID, Mode string
@@ -51,7 +54,7 @@ func (j Job) CSIVolume() CSIVolume {
 	}
 	return CSIVolume{
 		ID:   fmt.Sprint(choice, "-", j.Slot),
-		Mode: cmp.Or(map[string]string{"shared": "multi-node-multi-writer", "readers": readers}[choice], "single-node-writer"),
+		Mode: cmp.Or(map[string]string{"shared": "multi-node-multi-writer", "readers": readers, OneWriter: "multi-node-single-writer"}[choice], "single-node-writer"),
 		Parameters: map[string]map[string]string{
 			"slow":  {history.NodeStage: "slow 500ms", history.ControllerUnpublish: "slow 500ms"},
 			"flaky": {history.NodePublish: "fail 1", history.ControllerUnpublish: "fail 1"},

@@ -152,6 +152,8 @@ func (t inspectedTask) inspect(h TaskHost) (*history.Inspection, error) {
 		found.Data = append(found.Data, redact.Hash(name))
 	}
 	slices.Sort(found.Data)
+	local, localErr := h.Entries(t.onHost(t.Env["NOMAD_TASK_DIR"]))
+	found.LocalFiles = len(local)
 	secrets, secretsErr := h.Entries(t.onHost(t.Env["NOMAD_SECRETS_DIR"]))
 	_, found.TokenFile = secrets["nomad_token"]
 	found.TokenEnv = t.Env["NOMAD_TOKEN"] != ""
@@ -161,7 +163,7 @@ func (t inspectedTask) inspect(h TaskHost) (*history.Inspection, error) {
 			found.LogFiles++
 		}
 	}
-	return found, errors.Join(err, secretsErr, logsErr, t.readFiles(h, found))
+	return found, errors.Join(err, localErr, secretsErr, logsErr, t.readFiles(h, found))
 }
 
 // onHost returns where the host has a path that the task sees.

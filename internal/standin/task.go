@@ -2,6 +2,7 @@ package standin
 
 import (
 	"cmp"
+	"fmt"
 	"os/exec"
 	"os/user"
 	"regexp"
@@ -81,7 +82,9 @@ func (p *part) needsOf(task *api.Task, group *api.TaskGroup) {
 			p.lacks("the secrets provider %s", secret.Provider)
 		}
 	}
-	if len(task.Artifacts) > 0 {
+	// Every host can download from its own agent.
+	ownAgent := fmt.Sprintf("http://127.0.0.1:%d/", host.HTTPPort)
+	if slices.ContainsFunc(task.Artifacts, func(a *api.TaskArtifact) bool { return !strings.HasPrefix(history.Value(a.GetterSource), ownAgent) }) {
 		p.lacks("a network, to download an artifact")
 	}
 	for _, mount := range task.VolumeMounts {

@@ -130,6 +130,7 @@ var otherBugs = map[string]edit{
 	"scaling-policy-taken-by-child":    jobs(func(j *api.Job) { j.ParentID = nil }),
 	"network-of-another-group-checked": groups(func(g *api.TaskGroup) { g.Networks = nil }),
 	"executor-dies-of-sigpipe":         groups(func(g *api.TaskGroup) { g.Tasks[0].Driver = "raw_exec" }),
+	"namesake-counted-as-own":          without(func(r history.Record) bool { return r.Alloc != nil && r.Alloc.Namespace == "team" }),
 	"spread-remainder-given-to-each":   groups(func(g *api.TaskGroup) { g.Spreads[0].SpreadTarget[0].Percent = 100 }),
 
 	"system-stays-in-dropped-datacenter":     jobs(func(j *api.Job) { j.Datacenters = []string{"dc1"} }),
