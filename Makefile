@@ -7,7 +7,7 @@ export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 
-.PHONY: e2e runtimes generated test lint check-terraform check-vagrant nightly nightly-local nightly-programs vagrant-e2e
+.PHONY: e2e runtimes generated test lint check-terraform check-vagrant nightly nightly-local nightly-programs vagrant-box vagrant-e2e
 .PHONY: bugs track-record promises measure-programs bench soak bench-judge dist
 
 # Run the catalogue. Pass flags for go test in ARGS, such as ARGS=-short.
@@ -69,8 +69,12 @@ nightly-local: nightly-programs
 	exec $(if $(filter 0,$(shell id -u)),,sudo --preserve-env --set-home env "PATH=$$PATH") \
 		$(PROGRAMS)/sshhosts $(NIGHTLY) -root terraform/hosts -profile "$${PROFILE:-core}" $(ARGS)
 
+# Build the Vagrantfile's box from Debian's packages, unless that has been done. PROVIDER is libvirt or virtualbox.
+vagrant-box:
+	scripts/build-box $(PROVIDER)
+
 # Bring the Vagrantfile's machines up, and run what fits on them. Pass flags for nomad-e2e run in ARGS.
-vagrant-e2e:
+vagrant-e2e: $(if $(NOMAD_E2E_VAGRANT_BOX)$(NOMAD_E2E_VAGRANT_BOX_URL),,vagrant-box)
 	vagrant up --provision
 	go run ./cmd/nomad-e2e run --inventory .vagrant/nomad-e2e/inventory.json $(ARGS)
 

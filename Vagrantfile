@@ -9,12 +9,16 @@ settings = NomadE2E::Settings.new
 inventory = NomadE2E::Inventory.new(settings)
 
 hardware = lambda do |machine, cpus:, memory:|
-  machine.vm.provider :virtualbox do |virtualbox|
+  machine.trigger.before :up, name: "check the box" do |trigger|
+    trigger.ruby { |_, vm| settings.check_box(vm) }
+  end
+  machine.vm.provider :virtualbox do |virtualbox, override|
+    settings.choose_box(override.vm, :virtualbox)
     virtualbox.cpus = cpus
     virtualbox.memory = memory
   end
   machine.vm.provider :libvirt do |libvirt, override|
-    settings.choose_box(override.vm, "cloud-image/debian-12")
+    settings.choose_box(override.vm, :libvirt)
     libvirt.cpus = cpus
     libvirt.memory = memory
     # In GB. A cloud image comes with a small disk, and grows into a larger one.
@@ -25,7 +29,8 @@ hardware = lambda do |machine, cpus:, memory:|
 end
 
 Vagrant.configure("2") do |config|
-  settings.choose_box(config.vm, "bento/debian-12")
+  settings.choose_box(config.vm, nil)
+  config.vm.box_check_update = false
   config.vm.synced_folder ".", "/vagrant", disabled: true
   # systemd waits 90 s for a task that ignores SIGTERM. If Vagrant gives up first, a reload on libvirt hangs.
   config.vm.graceful_halt_timeout = 180

@@ -10,7 +10,6 @@ import (
 	"regexp"
 	"slices"
 	"sync/atomic"
-	"time"
 
 	"github.com/hashicorp/nomad/api"
 
@@ -204,12 +203,6 @@ func (j *Job) Revert(version uint64) {
 func (j *Job) Scale(count int) {
 	j.apply([]Option{Count(count)})
 	j.trigger(fmt.Sprintf("scale %s to %d", j.ID, count), func(jobs *api.Jobs) (string, error) {
-		// Nomad refuses to scale during a deployment, and publishes the event of its end a moment before it commits that.
-		if seen := j.Deployment().ModifyIndex; seen > 0 {
-			if _, _, err := jobs.LatestDeployment(j.ID, &api.QueryOptions{WaitIndex: seen - 1, WaitTime: 10 * time.Second}); err != nil {
-				return "", err
-			}
-		}
 		reply, _, err := jobs.Scale(j.ID, *j.spec.TaskGroups[0].Name, &count, "", false, nil, nil)
 		return history.Value(reply).EvalID, err
 	})

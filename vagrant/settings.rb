@@ -54,14 +54,25 @@ module NomadE2E
       @nomad_checkout = folder("NOMAD_E2E_VAGRANT_CHECKOUT")
     end
 
-    # Vagrant keeps a box by its name and never downloads it again, so the name of one from a URL has its hash.
-    def choose_box(machine, default)
-      machine.box = @box_url ? "#{@box || 'nomad-e2e'}-#{@box_sha256[0, 12]}" : @box || default
-      return unless @box_url
+    # Takes the box that the user has named, or else the one that scripts/build-box makes for the provider.
+    def choose_box(machine, provider)
+      return machine.box = @box if @box && !@box_url
 
-      machine.box_url = @box_url
+      url, sha256 = @box_url ? [@box_url, @box_sha256] : [built_box(provider), built_sha256(provider)]
+      # Vagrant keeps a box by its name and never reads it again, so the name has its hash.
+      machine.box = "#{@box || 'nomad-e2e'}-#{sha256 ? sha256[0, 12] : 'unbuilt'}"
+      machine.box_url = url
+      return unless sha256
+
       machine.box_download_checksum_type = "sha256"
-      machine.box_download_checksum = @box_sha256
+      machine.box_download_checksum = sha256
+    end
+
+    def check_box(machine)
+      return if machine.id || @box || @box_url || built_sha256(machine.provider_name)
+
+      raise Error, "There is no box for #{machine.provider_name}: run make vagrant-box PROVIDER=#{machine.provider_name}, " \
+                   "or set NOMAD_E2E_VAGRANT_BOX_URL and NOMAD_E2E_VAGRANT_BOX_SHA256"
     end
 
     def nodes
@@ -92,6 +103,15 @@ module NomadE2E
     end
 
     private
+
+    def built_box(provider)
+      File.join(ROOT, ".tools/boxes/#{provider}.box")
+    end
+
+    def built_sha256(provider)
+      path = "#{built_box(provider)}.sha256"
+      File.read(path).strip if File.exist?(path)
+    end
 
     def variable(name)
       value = ENV[name].to_s.strip

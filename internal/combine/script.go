@@ -197,9 +197,10 @@ func (w *script) inject(verb *fault.Verb, host string) {
 	})
 }
 
-// killTasks kills the main task of every job on some hosts.
+// killTasks kills the main task of every job on some hosts, with its children. They are frozen first, so that none forks
+// meanwhile: with logs disabled, Nomad takes a task to run for as long as any child has its output open.
 func (w *script) killTasks(hosts ...string) {
-	command := "kill -9 $(grep -lsxz NOMAD_TASK_NAME=" + jobfeature.MainTask + " /proc/[0-9]*/environ | cut -d/ -f3) || true"
+	command := "for signal in STOP KILL; do kill -$signal $(grep -lsxz NOMAD_TASK_NAME=" + jobfeature.MainTask + " /proc/[0-9]*/environ | cut -d/ -f3); done; true"
 	for _, host := range hosts {
 		w.moves = append(w.moves, move{
 			lines: []repro.Action{repro.On{Host: repro.Word(host), Command: command}},

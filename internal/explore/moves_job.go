@@ -89,7 +89,8 @@ var jobMoves = []move{
 		w.cli(repro.Either, "alloc", "stop", "-detach", "$alloc")
 	}},
 	{name: crashMove, weight: 3, offers: crashes, apply: func(w *world, op Op) {
-		w.do(repro.On{Outcome: repro.Either, Host: repro.Word(op.Host), Command: fmt.Sprintf("kill -9 $(cat /run/%s.pid)", op.Job)})
+		// The whole process group, since with logs disabled Nomad takes a task to run while any child has its output open.
+		w.do(repro.On{Outcome: repro.Either, Host: repro.Word(op.Host), Command: fmt.Sprintf("kill -9 -$(cat /run/%s.pid)", op.Job)})
 	}},
 	{name: "collect garbage", weight: 1, offers: when(anyJob), apply: func(w *world, _ Op) {
 		w.collected = true

@@ -73,6 +73,8 @@ type merger struct {
 	// first is the index to ask for until index has been set. Events up to listed are in the history as a listing of the state.
 	first, listed uint64
 	index         atomic.Uint64
+	// latest is nil once AwaitCommit has waited for it.
+	latest atomic.Pointer[published]
 	// items has the items of each variable, which the history must not hold, for rendering templates.
 	items sync.Map
 
@@ -172,6 +174,9 @@ func (m *merger) take(ctx context.Context, server *api.Client, next batch, offer
 		id := eventID{e.Topic, e.Namespace, e.Key}
 		if offered.counts[id]++; offered.counts[id] > m.taken.counts[id] {
 			m.taken.counts[id]++
+			if listPaths[e.Topic] != "" {
+				m.latest.Store(&published{server, e.Topic, next.Index})
+			}
 			records = append(records, m.translate(ctx, server, e)...)
 		}
 	}

@@ -92,6 +92,9 @@ func (r *Runner) Do(s Step) error {
 	}
 	r.mu.Unlock()
 	if err == nil {
+		if !s.NoAudit {
+			r.Cluster.Recorder.AwaitCommit(r.ctx)
+		}
 		r.Note("%s", s.Text)
 		err = s.Act()
 	}
