@@ -81,6 +81,17 @@ func TestRuntimesLeaveNothingOnTheMachine(t *testing.T) {
 	must.Eq(t, before, existing())
 }
 
+// A machine that runs Docker, or has network namespaces of its own, has mounts where a host's runtimes put theirs.
+func TestARebootIgnoresTheMachinesOwnMounts(t *testing.T) {
+	t.Parallel()
+	needRuntimes(t)
+	file, err := filepath.Abs("../testdata/repros/pause_container_after_reboot.txtar")
+	must.NoError(t, err)
+	const withMount = `mount -t tmpfs run /run && mkdir /run/netns && mount -t tmpfs netns /run/netns && exec "$@"`
+	r := newRun(t, "unshare", "--mount", "sh", "-c", withMount, "sh", command, "repro", file)
+	must.Eq(t, 0, r.status(), must.Sprint(r.output()))
+}
+
 func TestUpJudges(t *testing.T) {
 	t.Parallel()
 	// On this release a plan's diff leaves out a change to a group's spread.

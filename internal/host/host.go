@@ -63,5 +63,5 @@ func shellJoin(command ...string) string {
 }
 
 func scriptFailed(host, script, output string, err error) error {
-	return fmt.Errorf("on %s, %q: %w: %s", host, script, err, strings.TrimSpace(output))
+	return fmt.Errorf("on %s, %.120q: %w: %s", host, script, err, strings.TrimSpace(output))
 }

@@ -19,7 +19,8 @@ import (
 )
 
 var benchParts = []part{
-	{"core", benchCore}, {"stock", benchStock}, {"catalogue", benchCatalogue}, {"release", benchRelease}, {"faults", benchFaults}, {"scale", benchScale},
+	{"core", benchCore}, {"stock", benchStock}, {"catalogue", benchCatalogue}, {"cpu", benchCPU}, {"release", benchRelease}, {"shards", benchShards},
+	{"faults", benchFaults}, {"scale", benchScale},
 }
 
 var coreProfile = []string{"run", "--profile", runner.CoreProfile}
@@ -35,7 +36,7 @@ func benchCore(s *session) error {
 		times = append(times, m.wall)
 	}
 	took := median(times[1:])
-	s.check(took <= 10*time.Second, "the core profile: %s, the median of %d (target 10s)", history.Seconds(took), len(times)-1)
+	s.check(took <= 7*time.Second, "the core profile: %s, the median of %d (target 7s)", history.Seconds(took), len(times)-1)
 	return nil
 }
 
@@ -64,15 +65,57 @@ func benchCatalogue(s *session) error {
 	if err != nil {
 		return err
 	}
-	longest := slices.MaxFunc(m.Results, func(a, b verdict.Result) int { return cmp.Compare(a.Seconds, b.Seconds) })
-	spread := m.machineCPU.Seconds() / float64(runtime.NumCPU())
-	ratio, share := m.wall.Seconds()/max(longest.Seconds, spread), 100*m.ownCPU.Seconds()/(m.machineCPU-m.ownCPU).Seconds()
+	share := 100 * m.ownCPU.Seconds() / (m.machineCPU - m.ownCPU).Seconds()
 	s.check(m.wall <= 240*time.Second, "the catalogue of %d: %s (target 240s)", len(m.Results), history.Seconds(m.wall))
 	s.check(m.machineMB < 6000, "its memory: %d MB (target under 6000)", m.machineMB)
-	s.check(ratio <= 1.3, "that is %.2f times the larger of its CPU time over %d cores, %.1fs, and its longest scenario, %s, %.1fs (target 1.3)",
-		ratio, runtime.NumCPU(), spread, longest.Name, longest.Seconds)
+	s.checkLimit(m)
 	s.check(share < 10, "the harness's own CPU: %s, or %.1f%% of the rest (target under 10%%)", history.Seconds(m.ownCPU), share)
 	return saveSeconds(m.Results)
+}
+
+// checkLimit compares a run's time with the least that any order of its scenarios could take.
+func (s *session) checkLimit(m metered) {
+	longest := slices.MaxFunc(m.Results, func(a, b verdict.Result) int { return cmp.Compare(a.Seconds, b.Seconds) })
+	spread := m.machineCPU.Seconds() / float64(runtime.NumCPU())
+	ratio := m.wall.Seconds() / max(longest.Seconds, spread)
+	s.check(ratio <= 1.15, "its time is %.2f times the larger of its CPU time over %d cores, %.1fs, and its longest scenario, %s, %.1fs (target 1.15)",
+		ratio, runtime.NumCPU(), spread, longest.Name, longest.Seconds)
+}
+
+// benchCPU runs only the scenarios that have been released, so that its figure does not move as the catalogue grows.
+func benchCPU(s *session) error {
+	text, err := os.ReadFile("internal/released/testdata/names.txt")
+	if err != nil {
+		return err
+	}
+	var names []string
+	for line := range strings.Lines(string(text)) {
+		if name, isScenario := strings.CutPrefix(strings.TrimSpace(line), "scenario "); isScenario {
+			names = append(names, name)
+		}
+	}
+	m, err := s.runGreen("run", "--run", "^("+strings.Join(names, "|")+")$")
+	if err != nil {
+		return err
+	}
+	each := m.machineCPU.Seconds() / float64(len(m.Results))
+	s.check(each <= 1.1, "the CPU time of each of %d released scenarios: %.2fs (target 1.1s)", len(m.Results), each)
+	return nil
+}
+
+func benchShards(s *session) error {
+	const shards = 4
+	var slowest, total time.Duration
+	for k := 1; k <= shards; k++ {
+		m, err := s.runGreen("run", "--profile", runner.ReleaseProfile, "--shard", verdict.Shard{K: k, N: shards}.String())
+		if err != nil {
+			return err
+		}
+		slowest, total = max(slowest, m.wall), total+m.wall
+	}
+	ratio := slowest.Seconds() / (total.Seconds() / shards)
+	s.check(ratio <= 1.15, "the slowest of %d shards: %s, or %.2f times their mean (target 1.15)", shards, history.Seconds(slowest), ratio)
+	return nil
 }
 
 func benchRelease(s *session) error {
@@ -82,6 +125,7 @@ func benchRelease(s *session) error {
 	}
 	s.check(m.wall <= 12*time.Minute, "the release profile of %d: %s (target 720s)", len(m.Results), history.Seconds(m.wall))
 	s.check(m.machineMB <= 8000, "its memory: %d MB (target 8000)", m.machineMB)
+	s.checkLimit(m)
 	return saveSeconds(slices.DeleteFunc(m.Results, func(r verdict.Result) bool { return r.Family() != verdict.GeneratedFamily }))
 }
 
