@@ -26,6 +26,30 @@ var decisionScenarios = []scenario{
 		}},
 	},
 	{
+		name: "what_is_left", rule: "A node has left what its settings do not reserve and its allocations do not hold, also after one has grown or gone.",
+		jobs: remainderJobs, operation: operation{victimSettings: []string{"small disk"}, steps: func(w *script) {
+			w.only("rest", w.plan)
+			w.only("holder", w.start)
+			w.only("rest", w.plan)
+			w.only("holder", func(j *job) { w.scale(j, 2) })
+			w.only("rest", w.plan)
+			w.only("holder", w.stop)
+			w.only("rest", w.plan)
+		}},
+	},
+	{
+		name: "reserved_core", rule: "No task is given a core that its node reserves.",
+		jobs: func() []job {
+			jobs := []job{custom("one", service, "placement=pinned cores=1"), custom("two", service, "placement=pinned cores=2")}
+			jobs[0].root, jobs[1].root = true, true
+			return jobs
+		},
+		operation: operation{victimSettings: []string{"reserved core"}, steps: func(w *script) {
+			w.each(w.plan)
+			w.only("one", w.start)
+		}},
+	},
+	{
 		name: "allocation_limit", rule: "A node takes no more allocations than its limit, and takes another once one has gone.",
 		jobs: listed(custom("first", api.JobTypeService, "placement=pinned count=2"), custom("second", api.JobTypeService, "placement=pinned count=2")),
 		operation: operation{victimSettings: []string{"few allocations"}, steps: func(w *script) {
@@ -177,6 +201,28 @@ func limitJobs() (jobs []job) {
 	add("over-volume", "group.volume", `LABEL = "data"; type = "host"; source = "absent"`)
 	add("over-csi", "group.volume", `LABEL = "data"; type = "csi"; source = "absent"; access_mode = "single-node-writer"; attachment_mode = "file-system"`)
 	add("over-datacenter", "", `datacenters = ["absent"]`)
+	return jobs
+}
+
+// remainderJobs has a holder, and jobs that just fit the victim and just do not beside none, one and two of its allocations.
+func remainderJobs() []job {
+	const held = 1000
+	jobs := []job{custom("holder", service, fmt.Sprintf("placement=pinned cpu=%d memory=%[1]d", held), "group.ephemeral_disk", fmt.Sprint("size = ", held))}
+	for _, resource := range []struct {
+		block, field string
+		total        int
+	}{
+		{"group.task.resources", "cpu", jobfeature.Roomy - jobfeature.ReservedCPU},
+		{"group.task.resources", "memory", jobfeature.Roomy - jobfeature.ReservedMemory},
+		{"group.ephemeral_disk", "size", jobfeature.SmallDisk - jobfeature.ReservedDisk},
+	} {
+		for holders := range 3 {
+			for over := range 2 {
+				amount := resource.total - holders*held + over
+				jobs = append(jobs, custom(fmt.Sprint("rest-", resource.field, "-", amount), service, "placement=pinned", resource.block, fmt.Sprint(resource.field, " = ", amount)))
+			}
+		}
+	}
 	return jobs
 }
 

@@ -59,7 +59,9 @@ func (j *judge) judgeReplacement(s, absent *allocSeries, v version) {
 		j.violate(kind, t, ofAllocs(a, b), "%s replaced %s %s after its node was missed, though %s is %s",
 			a.Label(), b.Label(), history.Seconds(away), what, wait)
 	}
-	sooner := func(wait time.Duration) bool { return away < wait-earlyBy-lateBy && away < wait-j.leeway(b, t)-lateBy }
+	sooner := func(wait time.Duration) bool {
+		return away < wait-earlyBy-lateBy && away < wait-max(earlyBy, j.leeway(b, t))-j.lateAt(t-away)
+	}
 
 	switch {
 	case b.Lost() && sooner(window.StopAfter):

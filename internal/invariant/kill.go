@@ -120,7 +120,7 @@ func (j *judge) judgeGroupDelay(l *taskLife, killing event) {
 	}
 	delay := min(history.Value(first.ShutdownDelay), history.Value(last.ShutdownDelay))
 	// We learn of a stop late, so count from the start of the evaluation that made it.
-	if waited := killing.at - j.decidedFrom(s.First().Job(), marked); waited < delay-lateBy {
+	if waited := killing.at - j.decidedFrom(s.First().Job(), marked); delay > 0 && waited < delay-lateBy && waited < delay-j.lateAt(marked) {
 		j.violate("group-delay-skipped", killing.seen, l.subject(), "%s was told to stop %s after its allocation was, though the group's shutdown_delay is %s",
 			l.label(), history.Seconds(max(0, killing.at-marked)), delay)
 	}
@@ -128,6 +128,21 @@ func (j *judge) judgeGroupDelay(l *taskLife, killing event) {
 
 // lateBy is how much later than the servers the recorder may learn of a change, on a busy machine.
 const lateBy = time.Second
+
+// lateAt adds to lateBy how far behind the recording was seen to be just before t. It goes by when evaluations were made,
+// of which the quickest to be recorded shows how the servers' clock stands to ours.
+func (ix *queries) lateAt(t history.Time) time.Duration {
+	quickest, slowest := history.Forever, -history.Forever
+	for _, s := range ix.Evals.All {
+		if created := s.First().CreateTime; created != 0 {
+			lag := s.Born() - history.Time(created)
+			if quickest = min(quickest, lag); t-staleness <= s.Born() && s.Born() <= t {
+				slowest = max(slowest, lag)
+			}
+		}
+	}
+	return lateBy + max(slowest, quickest) - quickest
+}
 
 // killLag is how long past its time-out a kill may take.
 const killLag = 5 * time.Second

@@ -70,6 +70,11 @@ func TestKillPaced(t *testing.T) {
 		broken("long after its time-out", "still ran", withOne(stop(soon, time.Minute, sigkill))),
 		broken("by another signal", "died of signal 15", withOne(stop(soon, soon, sigterm))),
 		broken("in the group's delay", "the group's shutdown_delay", withOne(stop(soon, soon, sigint), shutdownDelay(20*time.Second))),
+		holds("after a delay whose start was recorded late", withOne(func(s *story) {
+			s.eval("prompt", "complete")
+			s.after(time.Minute).eval("late", "complete", func(e *history.Eval) { e.CreateTime -= int64(4 * time.Second) })
+			stop(17*time.Second, soon, sigint)(s)
+		}, shutdownDelay(20*time.Second))),
 		holds("after the group's delay", withOne(stop(20*time.Second, soon, sigint), shutdownDelay(20*time.Second))),
 		broken("in its own delay", "its shutdown_delay", withOne(stop(soon, soon, sigint), taskDelay)),
 		holds("with no delay, as asked", withOne(stop(soon, soon, sigint, skipping), taskDelay)),

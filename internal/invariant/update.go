@@ -107,7 +107,7 @@ func (j *judge) judgeStagger(s *allocSeries, v version, begun *tally) {
 	}
 	var recent []*history.Alloc
 	for _, other := range j.groupAllocs[groupOf(a)].during(t, t) {
-		if other.Born() < t && other.Born() > t-stagger+lateBy && sameVersion(a, other.First()) && j.isUpdate(other) {
+		if other.Born() < t && other.Born() > t-stagger+lateBy && sameVersion(a, other.First()) && j.isUpdate(other) && other.Born() > t-stagger+j.lateAt(other.Born()) {
 			recent = append(recent, other.First())
 		}
 	}

@@ -21,9 +21,13 @@ const (
 // decides between nodes, and the order in which jobs are scheduled makes no difference.
 const Roomy = 250_000
 
+// SmallDisk is the MB of a node with the setting "small disk".
+const SmallDisk = 10_000
+
 // What the setting "reserved" keeps from jobs.
 const (
 	ReservedCPU, ReservedMemory         = 50, 40
+	ReservedDisk                        = 100
 	FirstReservedPort, LastReservedPort = 20000, 31900
 )
 
@@ -46,8 +50,10 @@ var NodeSettings = []NodeSetting{
 	}},
 	{Name: "trace logs", add: func(agent, _ body) { agent.set("log_level", "TRACE") }},
 	{Name: "reserved", Explored: true, add: func(_, client body) {
-		client.add("reserved").set("cpu", ReservedCPU).set("memory", ReservedMemory).set("disk", 100).set("reserved_ports", fmt.Sprint(FirstReservedPort, "-", LastReservedPort))
+		client.add("reserved").set("cpu", ReservedCPU).set("memory", ReservedMemory).set("disk", ReservedDisk).set("reserved_ports", fmt.Sprint(FirstReservedPort, "-", LastReservedPort))
 	}},
+	{Name: "small disk", add: func(_, client body) { client.set("disk_total_mb", SmallDisk).set("disk_free_mb", SmallDisk) }},
+	{Name: "reserved core", add: func(_, client body) { client.block("reserved").set("cores", "0") }},
 	{Name: "port range", add: func(_, client body) { client.set("min_dynamic_port", 25000).set("max_dynamic_port", 32200) }},
 	{Name: "quick kills", Explored: true, add: func(_, client body) { client.set("max_kill_timeout", "1s") }},
 	{Name: "drains", Needs: &release.DrainOnShutdown, Explored: true, add: func(agent, client body) {

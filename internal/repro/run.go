@@ -85,15 +85,9 @@ func (s *Script) Case(name string, options Options) runner.Case {
 // Prepare gets the releases that start lines name, so that a missing one is known before a cluster starts.
 func (s *Script) Prepare(session *runner.Session) error {
 	for _, step := range s.Steps {
-		do, ok := step.Action.(Do)
-		if !ok {
-			continue
-		}
-		for _, run := range session.Runs {
-			if o, _ := do.options(); o.Release != "" && step.appliesTo(run.Nomad.Version) {
-				if _, err := session.Resolve(o.Release); err != nil {
-					return s.errorAt(step.Line, err)
-				}
+		if step.release() != "" && slices.ContainsFunc(session.Runs, func(run *verdict.Run) bool { return step.appliesTo(run.Nomad.Version) }) {
+			if _, err := session.Resolve(step.release()); err != nil {
+				return s.errorAt(step.Line, err)
 			}
 		}
 	}
@@ -111,13 +105,21 @@ func (f File) CommandFiles() []txtar.File {
 // Releases returns the versions and paths that start lines name.
 func (f File) Releases() (names []string) {
 	for _, step := range f.Steps {
-		if do, ok := step.Action.(Do); ok {
-			if o, _ := do.options(); o.Release != "" {
-				names = append(names, o.Release)
-			}
+		if step.release() != "" {
+			names = append(names, step.release())
 		}
 	}
 	return names
+}
+
+// release returns the version or the path that a start line names, or "".
+func (s Step) release() string {
+	do, ok := s.Action.(Do)
+	if !ok {
+		return ""
+	}
+	o, _ := do.options() // Parse has checked them
+	return o.Release
 }
 
 func (s Step) appliesTo(v release.Version) bool {

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -79,6 +80,16 @@ func (g cgroup) create() error {
 		}
 	}
 	return nil
+}
+
+// weighLikeAgents gives a run's cgroup, on cgroup v1, the CPU share of many threads. Every task and Docker engine is in it, and
+// every agent beside it. By default they would all get as much as one thread of one agent, and so starve on a busy machine.
+func (g cgroup) weighLikeAgents() {
+	const threads, sharesOfThread = 16, 1024
+	if shares, err := os.OpenFile(filepath.Join(g.Path, "cpu.shares"), os.O_WRONLY, 0); err == nil { // only one hierarchy has it
+		_, _ = fmt.Fprint(shares, threads*sharesOfThread)
+		_ = shares.Close()
+	}
 }
 
 // enableControllers gives a v2 cgroup's children the controllers that Nomad uses.

@@ -87,6 +87,7 @@ func (d *runDir) prepare(keep bool) (*layout, error) {
 		if err := group.create(); err != nil {
 			return nil, fmt.Errorf("%w: as root, local clusters need a writable %s; without root they need none", err, cgroupRoot)
 		}
+		group.weighLikeAgents()
 	}
 	return prepared, nil
 }
