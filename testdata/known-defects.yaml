@@ -388,6 +388,16 @@ defects:
     reason: A client can miss that an allocation was deleted, and runs its task on.
 
   - scenario: "*"
+    shows_in: Generated/runtimes_wipe_and_collection
+    check: hosts-cleaned-up
+    kind: folder-left
+    cause: collection-missed-by-client
+    releases: ">= 1.5.13, < 1.6 || >= 1.6.6, < 1.7 || >= 1.7.3, < 1.10.15 || >= 1.11, < 1.11.9 || >= 2.0, < 2.0.5"
+    upstream: "#28242, #28394"
+    intermittent: true
+    reason: A client can miss that an allocation was collected, and keeps its folder.
+
+  - scenario: "*"
     shows_in: Reconnect/stop_after_many
     check: [settles, client-stops-tasks]
     kind: [stop-after-ignored, process-alive]
@@ -961,6 +971,16 @@ defects:
       The docs of the system scheduler promise restarts by the restart block, and no rescheduling.
 
   - scenario: "*"
+    shows_in: Repro/system_group_crashes_leader
+    check: no-panic
+    kind: crash
+    cause: null-group-in-system-deployment
+    function: HasPlacedCanaries
+    releases: ">= 1.11"
+    intermittent: true
+    reason: The leader crashes when it takes only a part of a plan for a system job that has several groups.
+
+  - scenario: "*"
     shows_in: Repro/system_restarted_at_reconnect
     check: stop-has-cause
     kind: no-cause
@@ -1289,6 +1309,14 @@ defects:
       The docs promise one node for a single-node volume.
 
   # Containers and bridge networks
+
+  - scenario: "*"
+    shows_in: Repro/container_started_by_killed_agent
+    check: runtimes-cleaned-up
+    kind: container-left
+    cause: container-started-unsaved
+    intermittent: true
+    reason: A container is never removed if its agent was killed while it was being started. The docs of the driver's gc block promise its removal.
 
   - scenario: "*"
     shows_in: Repro/pause_container_after_reboot

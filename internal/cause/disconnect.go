@@ -23,6 +23,16 @@ var disconnectCauses = map[string]explainer{
 		return purged && away && slices.ContainsFunc(onNode, func(b *allocSeries) bool { return !s.purged(b) && b.Born() < t })
 	}),
 
+	// The same, where a collection deletes a node's allocations in several writes, and the client is busy with the first.
+	"collection-missed-by-client": onAlloc(func(s search, a *allocSeries) bool {
+		deleted, onNode := a.Changed(s.v.At), s.placedOn(a.First().NodeID)
+		return a.At(s.v.At) == nil && slices.ContainsFunc(onNode, func(b *allocSeries) bool { return b.At(s.v.At) != nil }) &&
+			slices.ContainsFunc(onNode, func(b *allocSeries) bool {
+				remains := s.Remains.Get(b.First().ID).At(s.v.At)
+				return b.At(s.v.At) == nil && (b.Changed(s.v.At)-deleted).Abs() < logLag && remains != nil && !remains.Folder
+			})
+	}),
+
 	"stop-after-with-several-allocs": onAlloc(func(s search, a *allocSeries) bool {
 		return s.disconnect(a).StopAfter > 0 && slices.ContainsFunc(s.placedOn(a.First().NodeID), func(b *allocSeries) bool {
 			return b != a && s.disconnect(b).StopAfter > 0

@@ -143,6 +143,13 @@ var runtimeCauses = map[string]explainer{
 		})
 	}),
 
+	// A client saves a task's handle only once its container has started, and looks only for running containers that it does not know.
+	"container-started-unsaved": onAlloc(func(s search, a *allocSeries) bool {
+		return slices.ContainsFunc(s.Faults, func(f *history.FaultSpan) bool {
+			return f.Host == a.First().NodeName && f.AgentDown && !f.ShutsDown && a.Born() < f.From && f.From < s.v.At && !a.Ever(0, f.From, (*history.Alloc).Running)
+		})
+	}),
+
 	// A client tries an unmount again only while it has the allocation, and destroys one that the servers have deleted.
 	"unmount-given-up": onAlloc(func(s search, a *allocSeries) bool {
 		plugin := s.nodePlugin(a.First().NodeName)

@@ -11,6 +11,14 @@ import (
 )
 
 var systemCauses = map[string]explainer{
+	// The system scheduler can give a deployment a null group, which the leader reads when it takes only a part of the plan.
+	"null-group-in-system-deployment": func(s search) bool {
+		return s.IsServer(s.v.Agent) && slices.ContainsFunc(s.Jobs.All, func(j *history.Series[history.Job]) bool {
+			job := j.At(s.v.At)
+			return job != nil && *job.Spec.Type == api.JobTypeSystem && len(job.Spec.TaskGroups) > 1
+		})
+	},
+
 	"no-system-evaluation-when-eligible": onNode(func(s search, n *nodeSeries) bool {
 		since := n.Since(s.v.At, (*history.Node).Eligible)
 		return isSystem(s.Jobs.Get(s.v.JobKey()).At(since)) && !s.evaluatedSince(s.v.JobKey(), since) && n.Known(s.v.At).Eligible()

@@ -73,7 +73,7 @@ func TestKillPaced(t *testing.T) {
 		holds("after a delay whose start was recorded late", withOne(func(s *story) {
 			s.eval("prompt", "complete")
 			s.after(time.Minute).eval("late", "complete", func(e *history.Eval) { e.CreateTime -= int64(4 * time.Second) })
-			stop(17*time.Second, soon, sigint)(s)
+			stop(17*time.Second, soon, sigint)(s.after(time.Millisecond))
 		}, shutdownDelay(20*time.Second))),
 		holds("after the group's delay", withOne(stop(20*time.Second, soon, sigint), shutdownDelay(20*time.Second))),
 		broken("in its own delay", "its shutdown_delay", withOne(stop(soon, soon, sigint), taskDelay)),

@@ -70,6 +70,7 @@ var otherBugs = map[string]edit{
 	"killed-lost-alloc-counts-as-done":           clientStatus("lost", "running"),
 
 	"purge-missed-by-client":                    noFaults,
+	"collection-missed-by-client":               inEach(func(r history.Record) *history.Remains { return r.Remains }, func(r *history.Remains) { r.Folder = true }),
 	"stop-after-with-several-allocs":            without(func(r history.Record) bool { return r.Alloc != nil && strings.HasSuffix(r.Alloc.Name, "[1]") }),
 	"stop-after-waits-for-deregistration":       noServices,
 	"service-fails-at-restart-while-cut-off":    noServices,
@@ -137,6 +138,7 @@ var otherBugs = map[string]edit{
 	"no-system-evaluation-when-eligible":     evaluatedForNothing,
 	"no-system-evaluation-when-disconnected": evaluatedForNothing,
 	"filtered-nodes-counted-as-failures":     outOfMemory,
+	"null-group-in-system-deployment":        jobs(func(j *api.Job) { j.TaskGroups = j.TaskGroups[:1] }),
 	"plan-overwrites-healthy-count":          rollouts(func(r *history.Rollout) { r.HealthyAllocs = 0 }),
 	"plan-overwrites-deployment-status":      without(func(r history.Record) bool { return r.Eval != nil }),
 	"any-evaluation-ends-stagger":            triggeredBy("rolling-update"),
@@ -183,6 +185,7 @@ var otherBugs = map[string]edit{
 			n.CSIControllerPlugins = map[string]history.CSIPlugin{"e2e": {Healthy: true}}
 		}
 	}),
+	"container-started-unsaved":       noFaults,
 	"claim-of-purged-job-released":    without(func(r history.Record) bool { return r.Gone != nil && r.Gone.Kind == history.KindJob }),
 	"pause-container-forgotten":       noFaults,
 	"address-kept-across-reboot":      noFaults,
