@@ -112,7 +112,7 @@ func (c judgedCall) judgeOrder() {
 	case history.NodeUnpublish:
 		// A process that was last seen just now may have ended before the call. The claim of a lost allocation is over, and
 		// to take its volume as soon as the node is back is how it is fenced.
-		if c.j.usesStorage(c.AllocID, c.Volume, c.t, c.t+lateBy/5) && !c.j.Allocs.Get(c.AllocID).Ever(0, c.t, (*history.Alloc).Lost) {
+		if c.j.usesStorage(c.AllocID, c.Volume, c.t, c.t+lateBy/5) && !c.j.Allocs.Get(c.AllocID).Ever(0, c.t+lateBy, (*history.Alloc).Lost) {
 			c.violate("unpublished-in-use", "while a task of the allocation still ran")
 		}
 	case history.NodeUnstage:
