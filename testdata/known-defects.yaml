@@ -1284,7 +1284,7 @@ defects:
     cause: claim-before-plugin-reported
     intermittent: true
     reason: >-
-      After a reboot, an allocation with a CSI volume fails, since its client claims the volume before it has told the servers of its plugin.
+      After a restart or a reboot, an allocation with a CSI volume fails, since its client claims the volume before it has told the servers of its plugin.
       The docs of the restart block promise that the task is started again.
 
   - scenario: "*"

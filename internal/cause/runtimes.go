@@ -104,8 +104,8 @@ var runtimeCauses = map[string]explainer{
 	// A client that has found its plugin again claims its volumes at once, and does not try again if the servers have yet
 	// to hear of that plugin.
 	"claim-before-plugin-reported": onAlloc(func(s search, a *allocSeries) bool {
-		_, reported := history.Value(s.node(a).At(s.v.At - logLag)).CSINodePlugins[history.StoragePlugin]
-		return len(history.CSIRequests(s.GroupOf(a.First()))) > 0 && s.rebootedSince(a) && !reported
+		return len(history.CSIRequests(s.GroupOf(a.First()))) > 0 && a.Born() < s.LastStart(a.First().NodeName, s.v.At) &&
+			s.node(a).Ever(s.v.At-logLag, s.v.At, func(n *history.Node) bool { return len(n.CSINodePlugins) == 0 })
 	}),
 
 	// The servers look the node up for its external ID, and give up if it is gone.
