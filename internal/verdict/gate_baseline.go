@@ -65,10 +65,12 @@ func (s *scenarioGate) compare(baseline *Run) {
 	for _, v := range is {
 		switch {
 		case slices.ContainsFunc(was, func(old Violation) bool { return sameBug(old, v) }) || !reached(before, v.Check):
-		// The baseline may have passed by chance. No generated scenario is written to show a defect every time, and if one
-		// has come to, the comparison of outcomes says so.
-		case slices.ContainsFunc(listedOn(baseline, s.gate.Defects, v), func(d Defect) bool { return d.Intermittent || s.results[0].Family() == GeneratedFamily }):
-			s.add(TopicNotes, "%s held on %s, where it is listed as intermittent, and is now broken", v.Check, baseline.Label())
+		// The baseline may have passed by chance. Only a scenario that is written for a defect shows it every time, and if
+		// another has come to, the comparison of outcomes says so.
+		case slices.ContainsFunc(listedOn(baseline, s.gate.Defects, v), func(d Defect) bool {
+			return d.Intermittent || !d.names(s.name) || s.results[0].Family() == GeneratedFamily
+		}):
+			s.add(TopicNotes, "%s held on %s, where it is listed as a defect that can show by chance, and is now broken", v.Check, baseline.Label())
 		case slices.ContainsFunc(was, func(old Violation) bool { return old.Check == v.Check }):
 			regressed = true
 			s.addUnlessAccepted(v, TopicRegressed, "%s is broken in a way that it was not on %s: %s", v.CheckAndKind(), baseline.Label(), v.Message)

@@ -110,6 +110,7 @@ func TestGateOnOneScenario(t *testing.T) {
 		"regressed in an invariant":                {baseline: rs{known("x")}, now: rs{known("x", "no-panic")}, status: 1, says: "no-panic held"},
 		"the baseline never got there":             {baseline: rs{known("x")}, now: rs{known("y")}, says: "Same"},
 		"a race that both have":                    {baseline: rs{passed}, now: rs{causedBy("replaced-at-once", "x")}, ours: "check: x, cause: replaced-at-once, intermittent: true", says: "Notes Drain/a: x held"},
+		"another scenario's defect that both have": {baseline: rs{passed}, now: rs{causedBy("replaced-at-once", "x")}, ours: "scenario: '*', shows_in: Drain/b, check: x, cause: replaced-at-once", says: "Notes Drain/a: x held"},
 		"another race":                             {baseline: rs{passed}, now: rs{causedBy("replaced-at-once", "x")}, ours: "check: x, cause: original-not-linked, intermittent: true", status: 1},
 		"the same defect in another way":           {baseline: rs{causedBy("a", "x")}, now: rs{causedBy("a", "no-panic")}, says: "Same"},
 		"another defect in the same way":           {baseline: rs{causedBy("a", "x")}, now: rs{causedBy("b", "x")}, status: 1, says: "in a way that it was not"},
