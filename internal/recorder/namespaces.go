@@ -31,7 +31,8 @@ func (m *merger) untilNamespacesChange(ctx context.Context, server *api.Client, 
 		return meta.LastIndex, nil
 	}
 	subscribed, err := changeAfter(0)
-	if response, ok := errors.AsType[api.UnexpectedResponseError](err); ok && response.StatusCode() < http.StatusInternalServerError {
+	// Our own servers deny us only until their ACLs are bootstrapped, and a subscription that is made just then can stay silent.
+	if response, ok := errorAnswer(err); ok && response.StatusCode() < http.StatusInternalServerError && (m.scope.Shared() || !IsDenial(err)) {
 		return ctx, cancel // we may not list them; an audit finds any missed events
 	}
 	if err != nil {
