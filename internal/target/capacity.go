@@ -16,7 +16,7 @@ const (
 	// than this, clients on short heartbeats begin to miss them.
 	agentsPerCore = 20
 	// idleAgentsPerCore is the most that it carries while it is seen to have time to spare.
-	idleAgentsPerCore = 32
+	idleAgentsPerCore = 26
 	// clientsPerCore is how many clients of one cluster can be busy at once, and still be heard from.
 	clientsPerCore = 3
 	// tasksPerAgent is how many tasks weigh as much as an agent, and tasksPerGrace how many can start within a short heartbeat's grace.
