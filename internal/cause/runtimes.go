@@ -201,14 +201,16 @@ var runtimeCauses = map[string]explainer{
 	// The unmount of a namespace fails while any process has it open, as one that has just been forked does. The client has
 	// then taken the rest of the network down, and skips the hooks that come after.
 	"namespace-busy-at-unmount": onAlloc(func(s search, a *allocSeries) bool {
-		remains := s.Remains.Get(a.First().ID).At(s.v.At)
-		return remains != nil && remains.Holdings == history.Holdings{Namespace: true} && !s.alteredSince(a) && !s.rebootedSince(a)
+		held := history.Value(s.Remains.Get(a.First().ID).At(s.v.At)).Holdings
+		// The address and the rules of an earlier namespace stay, if a reboot or a script took that away.
+		if s.alteredSince(a) || s.rebootedSince(a) {
+			held.Address, held.Rules = false, false
+		}
+		return held == history.Holdings{Namespace: true} && !s.failedAfterAlteration(a)
 	}),
 
 	// The client takes the file of a namespace for the namespace, and can neither use it nor remove it.
-	"namespace-file-trusted": onAlloc(func(s search, a *allocSeries) bool {
-		return a.Ever(0, s.v.At, (*history.Alloc).Failed) && s.alteredSince(a)
-	}),
+	"namespace-file-trusted": onAlloc(search.failedAfterAlteration),
 }
 
 // onWantedVolume requires a CSI volume of the violation's group to match. blocked is when the job's evaluation last blocked.
@@ -281,4 +283,8 @@ func (s search) alteredSince(a *allocSeries) bool {
 	return slices.ContainsFunc(s.Commands, func(c history.State[history.Command]) bool {
 		return c.Value.Kind == history.AlterHost && c.Value.ID == a.First().NodeName && a.Born() < c.At && c.At < s.v.At
 	})
+}
+
+func (s search) failedAfterAlteration(a *allocSeries) bool {
+	return a.Ever(0, s.v.At, (*history.Alloc).Failed) && s.alteredSince(a)
 }
