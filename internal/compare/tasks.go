@@ -64,15 +64,12 @@ func taskEvents(in interval, s *allocSeries) {
 	}
 }
 
-// The api module has no names for these types of task event.
-const allocUnhealthy, mainTasksDead = "Alloc Unhealthy", "Main Tasks Dead"
-
 // isRace reports whether it is chance that a task has an event after some others. a is its allocation at the end of the interval.
 func (in interval) isRace(a *history.Alloc, e history.TaskEvent, earlier []history.TaskEvent) bool {
 	// An agent that starts and finds an allocation stopped may kill its tasks before it has restored them, or after.
 	stoppedAtStart := !a.Wanted() && in.holds(in.LastStart(a.NodeName, in.to)) && in.from > 0
 	switch e.Type {
-	case api.TaskKilling, api.TaskKilled, mainTasksDead:
+	case api.TaskKilling, api.TaskKilled, history.TaskMainDead:
 		return stoppedAtStart
 	case api.TaskTerminated:
 		// The client may not learn how a task that it kills has ended. kill-paced judges that.
@@ -82,7 +79,7 @@ func (in interval) isRace(a *history.Alloc, e history.TaskEvent, earlier []histo
 	case api.TaskClientReconnected:
 		// The stop may reach the client first.
 		return !a.Wanted()
-	case allocUnhealthy:
+	case history.TaskAllocUnhealthy:
 		// The allocation may end before its health is decided.
 		return a.Failed()
 	}

@@ -88,6 +88,15 @@ const (
 	TaskDead    = "dead"
 )
 
+// The types of task event that the api package has no name for.
+const (
+	TaskAllocUnhealthy = "Alloc Unhealthy"
+	TaskMainDead       = "Main Tasks Dead"
+	TaskHookFailed     = "Task hook failed"
+	TaskHookMessage    = "Task hook message"
+	TaskRestoreFailed  = "Failed Restoring Task"
+)
+
 // TaskEvent is one of a task's latest events.
 type TaskEvent struct {
 	Type           string

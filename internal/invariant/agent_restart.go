@@ -47,8 +47,8 @@ func (j *judge) judgeSurvivors(outage *history.FaultSpan) {
 		}
 		// Whichever of these comes first says why the task's process ended, or was given up.
 		i := slices.IndexFunc(l.events, func(e event) bool {
-			return e.at >= started && (e.FailsTask || e.is(api.TaskTerminated, api.TaskKilling, api.TaskRestartSignal, api.TaskLeaderDead, api.TaskSiblingFailed, eventMainDead,
-				api.TaskSetupFailure, api.TaskDriverFailure, eventRestoreFailed, api.TaskRestarting))
+			return e.at >= started && (e.FailsTask || e.is(api.TaskTerminated, api.TaskKilling, api.TaskRestartSignal, api.TaskLeaderDead, api.TaskSiblingFailed, history.TaskMainDead,
+				api.TaskSetupFailure, api.TaskDriverFailure, history.TaskRestoreFailed, api.TaskRestarting))
 		})
 		if i < 0 {
 			continue
@@ -56,7 +56,7 @@ func (j *judge) judgeSurvivors(outage *history.FaultSpan) {
 		e := l.events[i]
 		wanted := s.Always(s.Born(), e.seen+lateBy, func(a *history.Alloc) bool { return a.Wanted() && !a.Lost() }) && !j.purged(s.First(), e.seen+lateBy)
 		// The client reports the end of a task whose executor it cannot reach, which the host may show to run on.
-		explained := e.is(api.TaskRestartSignal, api.TaskLeaderDead, api.TaskSiblingFailed, eventMainDead) || e.is(api.TaskTerminated) && !p.AliveAt(e.at+clockSlack) ||
+		explained := e.is(api.TaskRestartSignal, api.TaskLeaderDead, api.TaskSiblingFailed, history.TaskMainDead) || e.is(api.TaskTerminated) && !p.AliveAt(e.at+clockSlack) ||
 			slices.ContainsFunc(l.events[:i+1], event.blamesScript) || j.outOfTime(s, e.at)
 		if wanted && !explained && e.at <= end && !j.mayHaveKilled(p.Host, outage.From, e.at) {
 			j.violate("task-failed", e.seen, l.subject(), "%s ran on while its agent was away, and %s after the agent's return got the event %q: %s",

@@ -10,14 +10,6 @@ import (
 	"github.com/nomade2e/nomad-e2e/internal/history"
 )
 
-// The types of task event that the api package has no name for.
-const (
-	eventMainDead      = "Main Tasks Dead"
-	eventHookFailed    = "Task hook failed"
-	eventHookMessage   = "Task hook message"
-	eventRestoreFailed = "Failed Restoring Task"
-)
-
 // eventsKept is how many of a task's latest events a client reports.
 const eventsKept = 10
 

@@ -55,6 +55,7 @@ type index struct {
 	namesake       map[*allocSeries]*allocSeries // the one before each with the same name
 	children       map[history.JobKey][]*jobSeries
 	settled        []history.Time
+	lags           []lag
 	// changesToRoom counts placements and changes to nodes, either of which can make the leader reject a part of a plan.
 	changesToRoom tally
 
@@ -87,6 +88,7 @@ type userStop struct {
 func newIndex(log *history.Log) *index {
 	ix := &index{
 		Log:            log,
+		lags:           lagsOf(log),
 		storageCalls:   map[string][]*callSeries{},
 		migrated:       map[*allocSeries]history.Time{},
 		attached:       map[string][]*allocSeries{},

@@ -90,7 +90,7 @@ func (j *judge) judgeKillCause(l *taskLife, killing event) {
 	stopped := !s.Always(s.Born(), soon, func(a *history.Alloc) bool { return a.Wanted() && !a.Lost() }) || j.purged(a, soon)
 	v, known := j.versionOf(a)
 	if stopped || !known || killing.FailsTask || j.outOfTime(s, killing.seen) || history.DisconnectOf(v.group).StopAfter > 0 || j.ReplacedAt != 0 || j.agentDisturbed(l.host(), 0, killing.at) ||
-		l.has(0, killing.seen, api.TaskLeaderDead, api.TaskSiblingFailed, eventMainDead) {
+		l.has(0, killing.seen, api.TaskLeaderDead, api.TaskSiblingFailed, history.TaskMainDead) {
 		return
 	}
 	j.violate("no-cause", killing.seen, l.subject(), "%s was told to stop, though its allocation was wanted and no other task had ended", l.label())
@@ -111,7 +111,7 @@ func (j *judge) judgeGroupDelay(l *taskLife, killing event) {
 	s := l.alloc
 	marked, stopped := s.When(func(a *history.Alloc) bool { return !a.Wanted() })
 	if !stopped || marked > killing.seen || killing.FailsTask || skipsDelays(s) || !s.Ever(marked-1, marked-1, (*history.Alloc).Running) || s.At(marked).Lost() ||
-		l.has(0, killing.seen, api.TaskLeaderDead, api.TaskSiblingFailed, eventMainDead) || j.agentDisturbed(l.host(), marked, killing.at) {
+		l.has(0, killing.seen, api.TaskLeaderDead, api.TaskSiblingFailed, history.TaskMainDead) || j.agentDisturbed(l.host(), marked, killing.at) {
 		return
 	}
 	first, last := j.GroupOf(s.First()), j.GroupOf(s.At(marked))
@@ -124,24 +124,6 @@ func (j *judge) judgeGroupDelay(l *taskLife, killing event) {
 		j.violate("group-delay-skipped", killing.seen, l.subject(), "%s was told to stop %s after its allocation was, though the group's shutdown_delay is %s",
 			l.label(), history.Seconds(max(0, killing.at-marked)), delay)
 	}
-}
-
-// lateBy is how much later than the servers the recorder may learn of a change, on a busy machine.
-const lateBy = time.Second
-
-// lateAt adds to lateBy how far behind the recording was seen to be just before t. It goes by when evaluations were made,
-// of which the quickest to be recorded shows how the servers' clock stands to ours.
-func (ix *queries) lateAt(t history.Time) time.Duration {
-	quickest, slowest := history.Forever, -history.Forever
-	for _, s := range ix.Evals.All {
-		if created := s.First().CreateTime; created != 0 {
-			lag := s.Born() - history.Time(created)
-			if quickest = min(quickest, lag); t-staleness <= s.Born() && s.Born() <= t {
-				slowest = max(slowest, lag)
-			}
-		}
-	}
-	return lateBy + max(slowest, quickest) - quickest
 }
 
 // killLag is how long past its time-out a kill may take.

@@ -81,11 +81,15 @@ func (j *judge) judgeSharing(life lifetime, alive []lifetime) {
 	starter := life.alloc.First()
 	for _, other := range alive {
 		holder := other.alloc.First()
-		if core, shared := sharedCore(starter.AllocatedResources.Tasks[life.task].CPU.ReservedCores, starter.AllocatedResources.Tasks[other.task].CPU.ReservedCores); shared && holder == starter && other.task != life.task {
-			j.violate("core-shared", life.seenAt(), ofAllocs(starter), "the tasks %s and %s of %s both have core %d", other.task, life.task, starter.Label(), core)
+		if holder != starter {
+			if kind, what := sharedResource(starter.AllocatedResources, holder.AllocatedResources); what != "" {
+				j.violate(kind, life.seenAt(), ofAllocs(starter, holder), "%s started on %s while %s still ran with it", starter.Label(), what, holder.Label())
+			}
+			continue
 		}
-		if kind, what := sharedResource(starter.AllocatedResources, holder.AllocatedResources); what != "" && holder != starter {
-			j.violate(kind, life.seenAt(), ofAllocs(starter, holder), "%s started on %s while %s still ran with it", starter.Label(), what, holder.Label())
+		tasks := starter.AllocatedResources.Tasks
+		if core, shared := sharedCore(tasks[life.task].CPU.ReservedCores, tasks[other.task].CPU.ReservedCores); shared && other.task != life.task {
+			j.violate("core-shared", life.seenAt(), ofAllocs(starter), "the tasks %s and %s of %s both have core %d", other.task, life.task, starter.Label(), core)
 		}
 	}
 }

@@ -146,7 +146,7 @@ func (j *judge) judgeTaskEnd(l *taskLife) {
 	var ended event
 	for _, e := range l.events {
 		switch e.Type {
-		case api.TaskKilling, api.TaskKilled, api.TaskLeaderDead, api.TaskSiblingFailed, eventMainDead:
+		case api.TaskKilling, api.TaskKilled, api.TaskLeaderDead, api.TaskSiblingFailed, history.TaskMainDead:
 			return
 		case api.TaskRestartSignal:
 			asked = true

@@ -124,7 +124,7 @@ func (ix deadlines) dueRender(task inspectedTask, i int, spec *api.Template) Pen
 var changeEvents = map[string][]string{
 	"restart": {api.TaskRestartSignal},
 	"signal":  {api.TaskSignaling, api.TaskRestartSignal},
-	"script":  {eventHookMessage, eventHookFailed, api.TaskRestartSignal},
+	"script":  {history.TaskHookMessage, history.TaskHookFailed, api.TaskRestartSignal},
 }
 
 func (ix deadlines) dueChangeMode(task inspectedTask, i int, spec *api.Template) Pending {
