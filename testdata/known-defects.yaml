@@ -233,8 +233,8 @@ defects:
 
   - scenario: "*"
     shows_in: Reconnect/lost_after_expiry
-    check: placement-has-cause
-    kind: too-many
+    check: [placement-has-cause, service-converges, indexes-distinct]
+    kind: [too-many, repeated]
     cause: timeout-evaluation-before-expiry
     releases: ">= 1.8, < 1.11.2"
     intermittent: true
@@ -269,8 +269,8 @@ defects:
 
   - scenario: "*"
     shows_in: Reconnect/update_during_cut
-    check: [deployment-counts, placement-has-cause, service-converges]
-    kind: [wants-too-many, too-many]
+    check: [deployment-counts, placement-has-cause, service-converges, indexes-distinct]
+    kind: [wants-too-many, too-many, repeated]
     cause: replaced-unknown-counted-in-update
     releases: ">= 1.4.14, < 1.5 || >= 1.5.10, < 1.6 || >= 1.6.3"
     reason: An update counts an unknown allocation as well as its replacement, so it wants, and can place, one too many.
@@ -1336,16 +1336,6 @@ defects:
     reason: After a reboot, a bridged Docker task runs with no network. From 1.9.5 on that is so only with CNI plugins older than 1.3.
 
   - scenario: "*"
-    shows_in: Generated/runtimes_update_and_revert
-    check: [runtimes-cleaned-up, volumes-follow-allocs]
-    kind: [namespace-left, claim-left]
-    cause: namespace-busy-at-unmount
-    releases: "< 1.8.13 || >= 1.9, < 1.9.9 || >= 1.10, < 1.10.1"
-    upstream: "#25717"
-    intermittent: true
-    reason: A network namespace that is busy for a moment is never removed, and the allocation then keeps its CSI volumes.
-
-  - scenario: "*"
     shows_in: Repro/invalid_network_namespace
     check: runtimes-cleaned-up
     kind: namespace-left
@@ -1353,6 +1343,16 @@ defects:
     releases: "< 1.7.18 || >= 1.8, < 1.8.10 || >= 1.9, < 1.9.5"
     upstream: "#24658"
     reason: A network namespace's file that has outlasted its namespace fails the allocation, and is never removed.
+
+  - scenario: "*"
+    shows_in: Generated/runtimes_update_and_revert
+    check: [runtimes-cleaned-up, volumes-follow-allocs]
+    kind: [namespace-left, claim-left, still-mounted]
+    cause: namespace-busy-at-unmount
+    releases: "< 1.8.13 || >= 1.9, < 1.9.9 || >= 1.10, < 1.10.1"
+    upstream: "#25717"
+    intermittent: true
+    reason: A network namespace that is busy for a moment is never removed, and the allocation then keeps its CSI volumes.
 
   - scenario: "*"
     shows_in: Repro/bridge_survives_kill

@@ -86,6 +86,21 @@ func onEnoughAllocs(match func(search, *allocSeries) bool) explainer {
 	}
 }
 
+// onSurplus is for a defect that places an allocation too many, which match tells. While that lives, its group also has
+// too many, and its name may be there twice.
+func onSurplus(match func(search, *allocSeries) bool) explainer {
+	live := func(s search, a *allocSeries) bool { return s.now(a).Live() && match(s, a) }
+	return func(s search) bool {
+		switch s.v.Check {
+		case "service-converges":
+			return onEnoughAllocs(live)(s)
+		case "indexes-distinct":
+			return len(where(s.named(), func(a *allocSeries) bool { return !live(s, a) })) == 1
+		}
+		return onAlloc(match)(s)
+	}
+}
+
 // onNode requires the violation's node to match. For an own check that names no node, any node will do.
 func onNode(match func(search, *nodeSeries) bool) explainer {
 	return func(s search) bool {

@@ -48,7 +48,7 @@ var replacementCauses = map[string]explainer{
 
 	// The follow-up evaluation is timed from one clock reading, and the expiry from a later one. If it runs between the
 	// two, the allocation is still unknown, and the scheduler replaces it again.
-	"timeout-evaluation-before-expiry": onAlloc(func(s search, a *allocSeries) bool {
+	"timeout-evaluation-before-expiry": onSurplus(func(s search, a *allocSeries) bool {
 		old := s.previous(a)
 		return old != nil && s.trigger(a) == "max-disconnect-timeout" && len(s.replacements(old)) > 1 &&
 			matchesAt(old, a.Born(), func(o *history.Alloc) bool { return o.Wanted() && o.Unknown() && o.FollowupEvalID == a.First().EvalID })
@@ -58,14 +58,10 @@ var replacementCauses = map[string]explainer{
 		if s.v.Check == "deployment-counts" {
 			return onEnoughAllocs(func(s search, a *allocSeries) bool { return s.unknownAndReplaced(a, s.v.At-1) })(s)
 		}
-		placedInExcess := func(s search, a *allocSeries) bool {
+		return onSurplus(func(s search, a *allocSeries) bool {
 			old := s.previous(a)
 			return old != nil && s.unknownAndReplaced(old, a.Born()-1) && !old.Known(a.Born()).Wanted() && s.SpecOf(a.First()) != s.SpecOf(old.First())
-		}
-		if s.v.Check == "service-converges" {
-			return onEnoughAllocs(func(s search, a *allocSeries) bool { return s.now(a).Live() && placedInExcess(s, a) })(s)
-		}
-		return onAlloc(placedInExcess)(s)
+		})(s)
 	},
 
 	"replaced-unknown-counted-in-scaling": onEnoughAllocs(func(s search, a *allocSeries) bool {

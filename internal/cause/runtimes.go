@@ -206,11 +206,13 @@ var runtimeCauses = map[string]explainer{
 		if s.alteredSince(a) || s.rebootedSince(a) {
 			held.Address, held.Rules = false, false
 		}
-		return held == history.Holdings{Namespace: true} && !s.failedAfterAlteration(a)
+		return held == history.Holdings{Namespace: true}
 	}),
 
 	// The client takes the file of a namespace for the namespace, and can neither use it nor remove it.
-	"namespace-file-trusted": onAlloc(search.failedAfterAlteration),
+	"namespace-file-trusted": onAlloc(func(s search, a *allocSeries) bool {
+		return a.Ever(0, s.v.At, (*history.Alloc).Failed) && s.alteredSince(a)
+	}),
 }
 
 // onWantedVolume requires a CSI volume of the violation's group to match. blocked is when the job's evaluation last blocked.
@@ -283,8 +285,4 @@ func (s search) alteredSince(a *allocSeries) bool {
 	return slices.ContainsFunc(s.Commands, func(c history.State[history.Command]) bool {
 		return c.Value.Kind == history.AlterHost && c.Value.ID == a.First().NodeName && a.Born() < c.At && c.At < s.v.At
 	})
-}
-
-func (s search) failedAfterAlteration(a *allocSeries) bool {
-	return a.Ever(0, s.v.At, (*history.Alloc).Failed) && s.alteredSince(a)
 }
