@@ -139,8 +139,9 @@ func (c *Session) Begin(r Request, grant *Grant) error {
 
 // Outcome is how a call has ended.
 type Outcome struct {
-	ID    int
-	Error string
+	ID        int
+	Error     string
+	Cancelled bool
 }
 
 // End records it.
@@ -149,7 +150,7 @@ func (c *Session) End(outcome Outcome, _ *struct{}) error {
 	defer c.storage.mu.Unlock()
 	call := c.open[outcome.ID]
 	delete(c.open, call.ID)
-	call.Done, call.Error = true, outcome.Error
+	call.Done, call.Error, call.Cancelled = true, outcome.Error, outcome.Cancelled
 	c.storage.journal.Add(history.Record{Storage: &call})
 	return nil
 }

@@ -43,6 +43,8 @@ type StorageCall struct {
 	Error string `json:"Error,omitempty"`
 	// Lost is set if the plugin was ended during the call, which may or may not have had its effect.
 	Lost bool `json:"Lost,omitempty"`
+	// Cancelled is set if Nomad had stopped waiting for the answer, as it does when it replaces a plugin. The call goes on all the same.
+	Cancelled bool `json:"Cancelled,omitempty"`
 }
 
 // OnNode reports whether a node plugin had the call, and not a controller.
