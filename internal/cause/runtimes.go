@@ -53,10 +53,11 @@ var runtimeCauses = map[string]explainer{
 	// A client counts the users of a staged volume in memory, and starts afresh with each start of the agent or the plugin.
 	"volume-users-forgotten": onNode(func(s search, n *nodeSeries) bool {
 		since := s.LastStart(n.First().Name, s.v.At)
-		// The old plugin may still serve calls after the new one has started.
-		for _, plugin := range s.nodePlugins(n.First().Name) {
-			if plugin.GoneBy < s.v.At {
-				since = max(since, plugin.GoneBy)
+		// A plugin and its successor can run side by side, and the client turns to the new one at some moment in that time.
+		plugins := s.nodePlugins(n.First().Name)
+		for i, plugin := range plugins {
+			if replaced := i < len(plugins)-1; replaced || plugin.GoneBy < s.v.At {
+				since = max(since, min(plugin.GoneBy, s.v.At))
 			}
 		}
 		return slices.ContainsFunc(s.StorageCalls.All, func(c *callSeries) bool {
