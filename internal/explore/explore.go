@@ -93,6 +93,7 @@ func (e *explorer) shrinking() (n int) {
 
 // search runs plans. The higher its rank, from 0 to 1, the fewer findings being shrunk it takes to pause it.
 func (e *explorer) search(ctx context.Context, rank float64) {
+	searchEnds, _ := ctx.Deadline()
 	for ctx.Err() == nil {
 		e.mu.Lock()
 		busy := rank >= 1/float64(1+e.shrinking())
@@ -109,7 +110,10 @@ func (e *explorer) search(ctx context.Context, rank float64) {
 			continue
 		}
 
-		out := e.attempt(plan)
+		out, ran := e.attempt(plan, searchEnds)
+		if !ran {
+			return
+		}
 		e.mu.Lock()
 		e.searched++
 		if out.log != nil && !out.result.Untrusted {
@@ -181,7 +185,7 @@ func (e *explorer) investigate(f *finding) {
 		if e.overdue() || covered() {
 			return failure{}, false
 		}
-		out := e.attempt(plan)
+		out, _ := e.attempt(plan, e.began.Add(e.For))
 		defer e.session.Discard(e.run, out.result)
 		return out.sameFailure(best)
 	}}
@@ -219,7 +223,7 @@ func (e *explorer) rerun(f *finding) {
 	var running sync.WaitGroup
 	for range reruns {
 		running.Go(func() {
-			out := e.attempt(best.Plan)
+			out, _ := e.attempt(best.Plan, time.Time{})
 			again, shown := out.sameFailure(best)
 			e.mu.Lock()
 			defer e.mu.Unlock()
@@ -249,15 +253,20 @@ const pickTimeout = 2 * time.Second
 // longestWait covers a plan's timers. A cluster that is busy for longer is in a loop, and takes CPU from other runs.
 const longestWait = 75 * time.Second
 
-func (e *explorer) attempt(plan Plan) outcome {
-	out := outcome{written: plan.write(e.run.Nomad.Version)}
+// attempt runs a plan, unless it is still waiting for room at startBy. A shrinker queues many runs at once, which would
+// otherwise go on for long after the time is up.
+func (e *explorer) attempt(plan Plan, startBy time.Time) (out outcome, ran bool) {
+	out = outcome{written: plan.write(e.run.Nomad.Version)}
 	script, err := out.file.Script("the plan")
 	if err != nil {
 		out.result = verdict.Result{Verdict: verdict.Error, Reason: err.Error(), Untrusted: true}
 	} else {
 		c := script.Case("", repro.Options{Patience: pickTimeout})
-		c.Name, c.Wait = verdict.ExploreFamily+"/attempt", longestWait
-		out.result, out.log = e.session.Attempt(e.run, c, nil)
+		c.Name, c.Wait, c.StartBy = verdict.ExploreFamily+"/attempt", longestWait, startBy
+		out.result, out.log = e.session.Attempt(e.run, c, func() { ran = true })
+		if !ran && !startBy.IsZero() && !time.Now().Before(startBy) {
+			return out, false
+		}
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -265,7 +274,7 @@ func (e *explorer) attempt(plan Plan) outcome {
 		e.noVerdict, e.lastError = e.noVerdict+1, out.result.Reason
 		e.saveError(out)
 	}
-	return out
+	return out, true
 }
 
 // failures returns, for each job, each known defect and the first violation that is not one. Violations after a new bug

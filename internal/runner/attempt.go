@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -34,7 +35,13 @@ func (s *Session) admit(run *verdict.Run, c Case) (*attempt, error) {
 	if late, all := c.Needs.LateClients, len(c.Needs.ClientDatacenters()); late < 0 || late > all {
 		return nil, fmt.Errorf("%d of %d clients cannot be late", late, all)
 	}
-	slot, err := s.target.Admit(s.work, run.Nomad, c.Needs, c.takes())
+	waiting := s.work
+	if !c.StartBy.IsZero() {
+		var cancel context.CancelFunc
+		waiting, cancel = context.WithDeadline(waiting, c.StartBy)
+		defer cancel()
+	}
+	slot, err := s.target.Admit(waiting, run.Nomad, c.Needs, c.takes())
 	if err != nil {
 		return nil, err
 	}

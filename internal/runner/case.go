@@ -25,6 +25,8 @@ type Case struct {
 	Run   func(*step.Runner)
 	// Wait takes the place of step.Timeouts.Wait.
 	Wait time.Duration
+	// StartBy, if set, gives the case up when it is still waiting for room then. It has no verdict, and no history.
+	StartBy time.Time
 	// Command is the arguments of nomad-e2e that run a case from outside the catalogue, quoted for a shell.
 	Command string
 	// DetailOnPass keeps the evidence of a pass too, and prints its final allocations.
