@@ -1240,7 +1240,7 @@ defects:
     kind: still-mounted
     cause: unmount-given-up
     intermittent: true
-    reason: A node that comes back keeps the mounts of an allocation that has been deleted meanwhile, since its plugin is replaced just then.
+    reason: A node that comes back keeps the mounts of an allocation that has been lost or deleted meanwhile, since its plugin is replaced just then.
 
   - scenario: "*"
     shows_in: Repro/csi_system_job_returns

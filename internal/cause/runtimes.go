@@ -151,10 +151,12 @@ var runtimeCauses = map[string]explainer{
 		})
 	}),
 
-	// A client tries an unmount again only while it has the allocation, and destroys one that the servers have deleted.
+	// A client tries an unmount again only while it has the allocation. It destroys one that the servers have deleted, and
+	// can destroy one that was lost as soon as it has stopped it.
 	"unmount-given-up": onAlloc(func(s search, a *allocSeries) bool {
 		plugin := s.nodePlugin(a.First().NodeName)
-		return a.At(s.v.At) == nil && plugin != nil && plugin.Since > a.Born()
+		destroyed := a.At(s.v.At) == nil || a.Ever(0, s.v.At, (*history.Alloc).Lost) && !history.Value(s.Remains.Get(a.First().ID).At(s.v.At)).Folder
+		return destroyed && plugin != nil && plugin.Since > a.Born()
 	}),
 
 	// A client that fails to unmount a volume tries again in the background, and gives its claim up at once.
