@@ -1,6 +1,7 @@
 package compare
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -92,16 +93,17 @@ func (c Change) String() string {
 }
 
 // ToRepeat returns a few scenarios whose repeats would bring every unconfirmed change nearer to being settled.
-// One place is enough to confirm a change. To call it chance takes every place, so for a value that has already turned
-// out to be chance somewhere, they are all repeated at once.
-func ToRepeat(changes []Change, chance map[Shift]bool, canRepeat func(scenario string) bool) []string {
+// One place is enough to confirm a change, so it takes the scenario that shows the most for its seconds. To call a change
+// chance takes every place. So for a value that has turned out to be chance somewhere, and has nowhere outlasted a repeat,
+// they are all repeated at once.
+func ToRepeat(changes []Change, chance map[Shift]bool, seconds map[string]float64, canRepeat func(scenario string) bool) []string {
 	chosen := map[string]bool{}
 	var open [][]Difference
 	shows := map[string]int{}
 	for _, c := range changes {
 		places := slices.DeleteFunc(slices.Clone(c.Differences), func(d Difference) bool { return c.Confirmed || !canRepeat(d.Scenario) })
 		for _, d := range places {
-			chosen[d.Scenario] = chosen[d.Scenario] || d.Runs == 1 && chance[Shift{Aspect: d.Aspect, Value: d.Value}]
+			chosen[d.Scenario] = chosen[d.Scenario] || places[0].Runs == 1 && chance[Shift{Aspect: d.Aspect, Value: d.Value}]
 		}
 		for _, name := range (Change{Differences: places}).Scenarios() {
 			shows[name]++
@@ -110,12 +112,13 @@ func ToRepeat(changes []Change, chance map[Shift]bool, canRepeat func(scenario s
 			open = append(open, places)
 		}
 	}
+	yield := func(d Difference) float64 { return float64(shows[d.Scenario]) / max(1, seconds[d.Scenario]) }
 	// A change that shows in few places leaves the least choice, so it chooses first.
 	slices.SortStableFunc(open, func(a, b []Difference) int { return len(a) - len(b) })
 	for _, places := range open {
 		furthest := slices.DeleteFunc(slices.Clone(places), func(d Difference) bool { return d.Runs < places[0].Runs })
 		if !slices.ContainsFunc(furthest, func(d Difference) bool { return chosen[d.Scenario] }) {
-			chosen[slices.MaxFunc(furthest, func(a, b Difference) int { return shows[a.Scenario] - shows[b.Scenario] }).Scenario] = true
+			chosen[slices.MaxFunc(furthest, func(a, b Difference) int { return cmp.Compare(yield(a), yield(b)) }).Scenario] = true
 		}
 	}
 	maps.DeleteFunc(chosen, func(_ string, is bool) bool { return !is })

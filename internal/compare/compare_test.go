@@ -118,12 +118,14 @@ func TestOnePlaceConfirmsAChangeAndEveryPlaceMustShowChance(t *testing.T) {
 		return Difference{Shift: Shift{"task events", value, true}, Scenario: scenario, Runs: runs}
 	}
 	toRepeat := func(chance map[Shift]bool, differences ...Difference) []string {
-		return ToRepeat(Group(differences), chance, func(name string) bool { return name != "spent" })
+		return ToRepeat(Group(differences), chance, map[string]float64{"slow": 100}, func(name string) bool { return name != "spent" })
 	}
 	must.Eq(t, []string{"b"}, toRepeat(nil, in("a", "x", 1), in("b", "x", 1), in("b", "y", 1), in("c", "y", 1)))
 	must.Eq(t, []string{"c"}, toRepeat(nil, in("a", "x", 1), in("c", "x", 4)))
 	must.SliceEmpty(t, toRepeat(nil, in("a", "x", 1), in("c", "x", Runs)))
 	must.Eq(t, []string{"a", "b"}, toRepeat(map[Shift]bool{{Aspect: "task events", Value: "x"}: true}, in("a", "x", 1), in("b", "x", 1), in("spent", "x", 1)))
+	must.Eq(t, []string{"c"}, toRepeat(map[Shift]bool{{Aspect: "task events", Value: "x"}: true}, in("a", "x", 1), in("b", "x", 1), in("c", "x", 2)))
+	must.Eq(t, []string{"y", "z"}, toRepeat(nil, in("slow", "x", 1), in("slow", "y", 1), in("y", "x", 1), in("z", "y", 1)))
 }
 
 func TestGeneralise(t *testing.T) {

@@ -54,7 +54,11 @@ func (c Comparison) Open() []string {
 
 // ToRepeat returns the few of those that should be run next.
 func (c Comparison) ToRepeat(canRepeat func(scenario string) bool) []string {
-	names := append(compare.ToRepeat(c.Changes, c.chance, canRepeat), where(c.Missing, canRepeat)...)
+	seconds := map[string]float64{}
+	for _, r := range c.New.Results {
+		seconds[r.Name] = r.Seconds
+	}
+	names := append(compare.ToRepeat(c.Changes, c.chance, seconds, canRepeat), where(c.Missing, canRepeat)...)
 	slices.Sort(names)
 	return slices.Compact(names)
 }
