@@ -119,9 +119,10 @@ func (ix *queries) overSince(allocID string, t history.Time) (since history.Time
 		return 0, false
 	}
 	// A client that is away when its tasks end never gives their claims up. That is left to the garbage collector, whose
-	// next run is minutes away unless a user asks for one.
+	// next run is minutes away unless a user asks for one. A run goes by the state in which it began, so it keeps the claim
+	// of an allocation that had not ended by then, even if it deletes that allocation.
 	for _, c := range ix.commands[history.CollectGarbage].during(s.Born(), t) {
-		if c.Acknowledged && c.answered <= t && (c.Sent > ended || s.At(c.answered+lateBy) == nil) && (a.Lost() || !cutOff || c.Sent > exit) {
+		if c.Acknowledged && c.answered <= t && c.Sent > ended && (a.Lost() || !cutOff || c.Sent > exit) {
 			return max(since, c.answered), true
 		}
 	}
