@@ -62,8 +62,12 @@ func (s *scenarioGate) compare(baseline *Run) {
 	}
 
 	regressed := false
-	for _, v := range is {
+	for i, v := range is {
 		switch {
+		// Each repeat has the violation again, with other IDs in its message.
+		case slices.ContainsFunc(is[:i], func(said Violation) bool {
+			return said.CheckAndKind() == v.CheckAndKind() && sameBug(said, v) && (said.userEntry == nil) == (v.userEntry == nil)
+		}):
 		case slices.ContainsFunc(was, func(old Violation) bool { return sameBug(old, v) }) || !reached(before, v.Check):
 		// The baseline may have passed by chance. Only a scenario that is written for a defect shows it every time, and if
 		// another has come to, the comparison of outcomes says so.
