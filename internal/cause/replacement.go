@@ -59,8 +59,12 @@ var replacementCauses = map[string]explainer{
 			return onEnoughAllocs(func(s search, a *allocSeries) bool { return s.unknownAndReplaced(a, s.v.At-1) })(s)
 		}
 		return onSurplus(func(s search, a *allocSeries) bool {
+			// The plan stops both the unknown allocation and its replacement, and may name either as the one that it updates.
+			stoppedUnknown := func(b *allocSeries) bool {
+				return b != nil && s.unknownAndReplaced(b, a.Born()-1) && !b.Known(a.Born()).Wanted()
+			}
 			old := s.previous(a)
-			return old != nil && s.unknownAndReplaced(old, a.Born()-1) && !old.Known(a.Born()).Wanted() && s.SpecOf(a.First()) != s.SpecOf(old.First())
+			return old != nil && (stoppedUnknown(old) || stoppedUnknown(s.previous(old))) && s.SpecOf(a.First()) != s.SpecOf(old.First())
 		})(s)
 	},
 

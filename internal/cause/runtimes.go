@@ -54,7 +54,8 @@ var runtimeCauses = map[string]explainer{
 	"volume-users-forgotten": onNode(func(s search, n *nodeSeries) bool {
 		since := s.LastStart(n.First().Name, s.v.At)
 		// A plugin and its successor can run side by side, and the client turns to the new one at some moment in that time.
-		plugins := s.nodePlugins(n.First().Name)
+		// The new one may be in use before we have seen its process.
+		plugins := s.nodePlugins(n.First().Name, s.v.At+logLag)
 		for i, plugin := range plugins {
 			if replaced := i < len(plugins)-1; replaced || plugin.GoneBy < s.v.At {
 				since = max(since, min(plugin.GoneBy, s.v.At))
@@ -155,7 +156,8 @@ var runtimeCauses = map[string]explainer{
 	// can destroy one that was lost as soon as it has stopped it.
 	"unmount-given-up": onAlloc(func(s search, a *allocSeries) bool {
 		plugin := s.nodePlugin(a.First().NodeName)
-		destroyed := a.At(s.v.At) == nil || a.Ever(0, s.v.At, (*history.Alloc).Lost) && !history.Value(s.Remains.Get(a.First().ID).At(s.v.At)).Folder
+		remains := s.Remains.Get(a.First().ID).At(s.v.At)
+		destroyed := a.At(s.v.At) == nil || a.Ever(0, s.v.At, (*history.Alloc).Lost) && remains != nil && !remains.Folder
 		return destroyed && plugin != nil && plugin.Since > a.Born()
 	}),
 
@@ -252,18 +254,18 @@ func (s search) callsOverlap(onNode bool) bool {
 	})
 }
 
-// nodePlugins returns the processes of node plugins that a host had started by the violation, oldest first.
-func (s search) nodePlugins(host string) []*history.Life {
+// nodePlugins returns the processes of node plugins that a host had started by t, oldest first.
+func (s search) nodePlugins(host string, t history.Time) []*history.Life {
 	return where(s.Processes, func(p *history.Life) bool {
 		a := s.Allocs.Get(p.AllocID).Last()
-		return p.Host == host && p.Since < s.v.At && a != nil && s.SpecOf(a) != nil &&
+		return p.Host == host && p.Since < t && a != nil && s.SpecOf(a) != nil &&
 			history.Value(history.Value(history.TaskOf(s.SpecOf(a), a.TaskGroup, p.Task)).CSIPluginConfig).Type == api.CSIPluginTypeNode
 	})
 }
 
-// nodePlugin returns the latest of those, or nil.
+// nodePlugin returns the latest of those at the violation, or nil.
 func (s search) nodePlugin(host string) *history.Life {
-	if plugins := s.nodePlugins(host); len(plugins) > 0 {
+	if plugins := s.nodePlugins(host, s.v.At); len(plugins) > 0 {
 		return plugins[len(plugins)-1]
 	}
 	return nil

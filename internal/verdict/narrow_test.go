@@ -177,7 +177,7 @@ var otherBugs = map[string]edit{
 	"claim-dropped-with-collected-node": without(func(r history.Record) bool { return r.Gone != nil && r.Gone.Kind == history.KindNode }),
 	"claim-on-collected-node":           without(func(r history.Record) bool { return r.Gone != nil && r.Gone.Kind == history.KindNode }),
 	"claim-collection-denied":           downNodeCollected,
-	"unmount-given-up":                  without(func(r history.Record) bool { return r.Gone != nil && r.Gone.Kind == history.KindAlloc }),
+	"unmount-given-up":                  without(func(r history.Record) bool { return r.Remains != nil || r.Gone != nil && r.Gone.Kind == history.KindAlloc }),
 	"detached-after-failed-unmount":     without(func(r history.Record) bool { return r.Exit != nil || r.Storage != nil && r.Storage.Trouble != "" }),
 	"detached-under-stopping-neighbour": noCalls(history.NodeUnpublish),
 	"detach-skipped-without-controller": nodes(func(n *history.Node) {
