@@ -21,36 +21,36 @@ func (*plugin) ControllerGetCapabilities(context.Context, *spec.ControllerGetCap
 }
 
 // CreateVolume gives a volume its name for an ID, and makes it accessible from just where it is required to be.
-func (p *plugin) CreateVolume(ctx context.Context, r *spec.CreateVolumeRequest) (*spec.CreateVolumeResponse, error) {
+func (p *plugin) CreateVolume(_ context.Context, r *spec.CreateVolumeRequest) (*spec.CreateVolumeResponse, error) {
 	call := p.call("CreateVolume", r.GetName(), nil)
 	call.Parameters = r.GetParameters()
 	volume := &spec.Volume{VolumeId: r.GetName(), CapacityBytes: r.GetCapacityRange().GetRequiredBytes(), AccessibleTopology: r.GetAccessibilityRequirements().GetRequisite()}
-	return &spec.CreateVolumeResponse{Volume: volume}, p.do(ctx, call, nil)
+	return &spec.CreateVolumeResponse{Volume: volume}, p.do(call, nil)
 }
 
-func (p *plugin) ValidateVolumeCapabilities(ctx context.Context, r *spec.ValidateVolumeCapabilitiesRequest) (*spec.ValidateVolumeCapabilitiesResponse, error) {
+func (p *plugin) ValidateVolumeCapabilities(_ context.Context, r *spec.ValidateVolumeCapabilitiesRequest) (*spec.ValidateVolumeCapabilitiesResponse, error) {
 	call := p.call("ValidateVolumeCapabilities", r.GetVolumeId(), nil)
 	call.Parameters = r.GetParameters()
 	confirmed := &spec.ValidateVolumeCapabilitiesResponse_Confirmed{VolumeCapabilities: r.GetVolumeCapabilities()}
-	return &spec.ValidateVolumeCapabilitiesResponse{Confirmed: confirmed}, p.do(ctx, call, nil)
+	return &spec.ValidateVolumeCapabilitiesResponse{Confirmed: confirmed}, p.do(call, nil)
 }
 
-func (p *plugin) ControllerExpandVolume(ctx context.Context, r *spec.ControllerExpandVolumeRequest) (*spec.ControllerExpandVolumeResponse, error) {
-	return &spec.ControllerExpandVolumeResponse{CapacityBytes: r.GetCapacityRange().GetRequiredBytes()}, p.do(ctx, p.call("ControllerExpandVolume", r.GetVolumeId(), nil), nil)
+func (p *plugin) ControllerExpandVolume(_ context.Context, r *spec.ControllerExpandVolumeRequest) (*spec.ControllerExpandVolumeResponse, error) {
+	return &spec.ControllerExpandVolumeResponse{CapacityBytes: r.GetCapacityRange().GetRequiredBytes()}, p.do(p.call("ControllerExpandVolume", r.GetVolumeId(), nil), nil)
 }
 
-func (p *plugin) DeleteVolume(ctx context.Context, r *spec.DeleteVolumeRequest) (*spec.DeleteVolumeResponse, error) {
-	return &spec.DeleteVolumeResponse{}, p.do(ctx, p.call(history.DeleteStorage, r.GetVolumeId(), nil), os.RemoveAll)
+func (p *plugin) DeleteVolume(_ context.Context, r *spec.DeleteVolumeRequest) (*spec.DeleteVolumeResponse, error) {
+	return &spec.DeleteVolumeResponse{}, p.do(p.call(history.DeleteStorage, r.GetVolumeId(), nil), os.RemoveAll)
 }
 
-func (p *plugin) ControllerPublishVolume(ctx context.Context, r *spec.ControllerPublishVolumeRequest) (*spec.ControllerPublishVolumeResponse, error) {
+func (p *plugin) ControllerPublishVolume(_ context.Context, r *spec.ControllerPublishVolumeRequest) (*spec.ControllerPublishVolumeResponse, error) {
 	call := p.call(history.ControllerPublish, r.GetVolumeId(), r.GetVolumeCapability())
 	call.Host, call.ReadOnly = r.GetNodeId(), r.GetReadonly()
-	return &spec.ControllerPublishVolumeResponse{}, p.do(ctx, call, nil)
+	return &spec.ControllerPublishVolumeResponse{}, p.do(call, nil)
 }
 
-func (p *plugin) ControllerUnpublishVolume(ctx context.Context, r *spec.ControllerUnpublishVolumeRequest) (*spec.ControllerUnpublishVolumeResponse, error) {
+func (p *plugin) ControllerUnpublishVolume(_ context.Context, r *spec.ControllerUnpublishVolumeRequest) (*spec.ControllerUnpublishVolumeResponse, error) {
 	call := p.call(history.ControllerUnpublish, r.GetVolumeId(), nil)
 	call.Host = r.GetNodeId()
-	return &spec.ControllerUnpublishVolumeResponse{}, p.do(ctx, call, nil)
+	return &spec.ControllerUnpublishVolumeResponse{}, p.do(call, nil)
 }

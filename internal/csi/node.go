@@ -23,29 +23,29 @@ func (p *plugin) NodeGetInfo(context.Context, *spec.NodeGetInfoRequest) (*spec.N
 	return &spec.NodeGetInfoResponse{NodeId: p.host, AccessibleTopology: &spec.Topology{Segments: map[string]string{"host": p.host, "datacenter": p.datacenter}}}, nil
 }
 
-func (p *plugin) NodeStageVolume(ctx context.Context, r *spec.NodeStageVolumeRequest) (*spec.NodeStageVolumeResponse, error) {
+func (p *plugin) NodeStageVolume(_ context.Context, r *spec.NodeStageVolumeRequest) (*spec.NodeStageVolumeResponse, error) {
 	call := p.call(history.NodeStage, r.GetVolumeId(), r.GetVolumeCapability())
 	call.Staging = r.GetStagingTargetPath()
-	return &spec.NodeStageVolumeResponse{}, p.do(ctx, call, func(folder string) error { return bind(folder, call.Staging, false) })
+	return &spec.NodeStageVolumeResponse{}, p.do(call, func(folder string) error { return bind(folder, call.Staging, false) })
 }
 
-func (p *plugin) NodeUnstageVolume(ctx context.Context, r *spec.NodeUnstageVolumeRequest) (*spec.NodeUnstageVolumeResponse, error) {
+func (p *plugin) NodeUnstageVolume(_ context.Context, r *spec.NodeUnstageVolumeRequest) (*spec.NodeUnstageVolumeResponse, error) {
 	call := p.call(history.NodeUnstage, r.GetVolumeId(), nil)
 	call.Staging = r.GetStagingTargetPath()
-	return &spec.NodeUnstageVolumeResponse{}, p.do(ctx, call, func(string) error { return unbind(call.Staging) })
+	return &spec.NodeUnstageVolumeResponse{}, p.do(call, func(string) error { return unbind(call.Staging) })
 }
 
 // NodePublishVolume mounts whatever is at the staging path, so a task gets an empty folder if its volume is not staged.
-func (p *plugin) NodePublishVolume(ctx context.Context, r *spec.NodePublishVolumeRequest) (*spec.NodePublishVolumeResponse, error) {
+func (p *plugin) NodePublishVolume(_ context.Context, r *spec.NodePublishVolumeRequest) (*spec.NodePublishVolumeResponse, error) {
 	call := p.call(history.NodePublish, r.GetVolumeId(), r.GetVolumeCapability())
 	call.Staging, call.AllocID, call.ReadOnly = r.GetStagingTargetPath(), allocIn(r.GetTargetPath()), r.GetReadonly()
-	return &spec.NodePublishVolumeResponse{}, p.do(ctx, call, func(string) error { return bind(call.Staging, r.GetTargetPath(), call.ReadOnly) })
+	return &spec.NodePublishVolumeResponse{}, p.do(call, func(string) error { return bind(call.Staging, r.GetTargetPath(), call.ReadOnly) })
 }
 
-func (p *plugin) NodeUnpublishVolume(ctx context.Context, r *spec.NodeUnpublishVolumeRequest) (*spec.NodeUnpublishVolumeResponse, error) {
+func (p *plugin) NodeUnpublishVolume(_ context.Context, r *spec.NodeUnpublishVolumeRequest) (*spec.NodeUnpublishVolumeResponse, error) {
 	call := p.call(history.NodeUnpublish, r.GetVolumeId(), nil)
 	call.AllocID = allocIn(r.GetTargetPath())
-	return &spec.NodeUnpublishVolumeResponse{}, p.do(ctx, call, func(string) error {
+	return &spec.NodeUnpublishVolumeResponse{}, p.do(call, func(string) error {
 		if err := unbind(r.GetTargetPath()); err != nil {
 			return err
 		}

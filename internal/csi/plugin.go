@@ -64,7 +64,7 @@ func serve(host, datacenter, socket string) error {
 const setUpTime = 100 * time.Millisecond
 
 // do has a call recorded, and does its work on the volume's folder. Like a real plugin, it goes on if the caller gives up.
-func (p *plugin) do(ctx context.Context, r Request, work func(folder string) error) (err error) {
+func (p *plugin) do(r Request, work func(folder string) error) (err error) {
 	var grant Grant
 	if err := p.storage.Call("Session.Begin", r, &grant); err != nil {
 		return status.Error(codes.InvalidArgument, err.Error())
@@ -80,7 +80,7 @@ func (p *plugin) do(ctx context.Context, r Request, work func(folder string) err
 	case work != nil:
 		err = work(grant.Folder)
 	}
-	outcome := Outcome{ID: grant.ID, Cancelled: ctx.Err() != nil}
+	outcome := Outcome{ID: grant.ID}
 	if err != nil {
 		outcome.Error = err.Error()
 	}

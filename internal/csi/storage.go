@@ -43,7 +43,8 @@ type Storage struct {
 
 	mu        sync.Mutex
 	listeners []net.Listener
-	calls     int
+	// calls and sessions count those so far.
+	calls, sessions int
 	// troubles is by volume and method.
 	troubles map[[2]string]*Trouble
 }
@@ -76,7 +77,11 @@ func (s *Storage) Close() {
 }
 
 func (s *Storage) serve(conn net.Conn) {
-	session, server := &Session{storage: s, open: map[int]history.StorageCall{}}, rpc.NewServer()
+	s.mu.Lock()
+	s.sessions++
+	number := s.sessions
+	s.mu.Unlock()
+	session, server := &Session{storage: s, number: number, open: map[int]history.StorageCall{}}, rpc.NewServer()
 	_ = server.Register(session) // its methods have the right form
 	server.ServeConn(conn)
 	for _, call := range session.open {
@@ -88,6 +93,7 @@ func (s *Storage) serve(conn net.Conn) {
 // Session is the connection of one plugin process. Its methods are called through net/rpc.
 type Session struct {
 	storage *Storage
+	number  int
 	open    map[int]history.StorageCall
 }
 
@@ -131,7 +137,7 @@ func (c *Session) Begin(r Request, grant *Grant) error {
 	}
 	s.calls++
 	call := r.StorageCall
-	call.ID, call.Trouble, grant.ID = s.calls, grant.Trouble.Kind, s.calls
+	call.ID, call.Plugin, call.Trouble, grant.ID = s.calls, c.number, grant.Trouble.Kind, s.calls
 	c.open[call.ID] = call
 	s.journal.Add(history.Record{Storage: &call})
 	return nil
@@ -139,9 +145,8 @@ func (c *Session) Begin(r Request, grant *Grant) error {
 
 // Outcome is how a call has ended.
 type Outcome struct {
-	ID        int
-	Error     string
-	Cancelled bool
+	ID    int
+	Error string
 }
 
 // End records it.
@@ -150,7 +155,7 @@ func (c *Session) End(outcome Outcome, _ *struct{}) error {
 	defer c.storage.mu.Unlock()
 	call := c.open[outcome.ID]
 	delete(c.open, call.ID)
-	call.Done, call.Error, call.Cancelled = true, outcome.Error, outcome.Cancelled
+	call.Done, call.Error = true, outcome.Error
 	c.storage.journal.Add(history.Record{Storage: &call})
 	return nil
 }

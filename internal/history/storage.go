@@ -26,6 +26,8 @@ const StoragePlugin = "e2e"
 type StorageCall struct {
 	ID     int    `json:"ID"`
 	Method string `json:"Method"`
+	// Plugin numbers the process that had the call.
+	Plugin int `json:"Plugin,omitempty"`
 	// Volume is the plugin's own ID of it, which Nomad calls the external ID.
 	Volume string `json:"Volume"`
 	// Host is the one that the volume is to be on or to leave. Only for the other calls is it where the controller ran.
@@ -43,8 +45,6 @@ type StorageCall struct {
 	Error string `json:"Error,omitempty"`
 	// Lost is set if the plugin was ended during the call, which may or may not have had its effect.
 	Lost bool `json:"Lost,omitempty"`
-	// Cancelled is set if Nomad had stopped waiting for the answer, as it does when it replaces a plugin. The call goes on all the same.
-	Cancelled bool `json:"Cancelled,omitempty"`
 }
 
 // OnNode reports whether a node plugin had the call, and not a controller.

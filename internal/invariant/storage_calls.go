@@ -80,7 +80,8 @@ func (c judgedCall) judgeConcurrency() {
 		sameService := other.OnNode() == c.OnNode() && (!c.OnNode() || other.Host == c.Host)
 		// Old releases undo a call from two places at once. The second asks for nothing that the first does not.
 		repeated := other.Method == c.Method && other.Host == c.Host && other.AllocID == c.AllocID && undoneBy[c.Method] == ""
-		lostTrack := s.Last().Cancelled || other.Trouble == "die" || len(c.j.faults.during(s.Born(), c.t)) > 0
+		// A client hangs up on a node plugin that has been replaced, which goes on with its call all the same.
+		lostTrack := c.OnNode() && other.Plugin != c.Plugin || other.Trouble == "die" || len(c.j.faults.during(s.Born(), c.t)) > 0
 		if sameService && !repeated && !lostTrack && followsLifecycle(other.Method) && followsLifecycle(c.Method) {
 			c.violate("concurrent-calls", "while its %s was under way", other.Method)
 			return

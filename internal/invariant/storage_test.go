@@ -93,13 +93,11 @@ func TestVolumeCallsSafe(t *testing.T) {
 		holds("a lost allocation is fenced once its node is back", mounted("data", func(s *story) { s.lose("a")(); s.node("c1", ready); s.calls("a", "unpublish") })),
 		broken("staged before a reboot", "not staged", mounted("data", func(s *story) { s.fault("reboot", "c1")(); s.exit("a"); s.calls("a", "attach publish") })),
 		broken("two at once", "under way", withStorage(func(s *story) { s.calls("a", "attach"); defer s.begin("stage", "a")(); s.calls("a", "stage") })),
-		holds("again, after the first was cancelled", withStorage(func(s *story) {
+		holds("one each for a plugin and its successor", withStorage(func(s *story) {
 			s.calls("a", "attach")
-			s.begin("stage", "a")
-			cancelled := *s.StorageCalls.All[1].First()
+			defer s.begin("stage", "a")()
+			s.StorageCalls.All[1].First().Plugin = 1
 			s.calls("a", "stage")
-			cancelled.Done, cancelled.Cancelled = true, true
-			s.add(history.Record{Storage: &cancelled})
 		})),
 	)
 }
