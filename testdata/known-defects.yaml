@@ -112,6 +112,15 @@ defects:
   # Replacements
 
   - scenario: "*"
+    shows_in: Repro/distinct_property_after_failure
+    check: [placement-fits, scores-right]
+    kind: [distinct-property, wrong-spread]
+    cause: failed-alloc-subtracted-from-property
+    reason: >-
+      A failed allocation's value is counted as one too few when it is replaced, which skews a spread and can exceed the limit of distinct_property.
+      The docs of the constraint block promise that limit.
+
+  - scenario: "*"
     shows_in: [Reconnect/pinned_job, Docker/pinned_job_in_docker]
     check: [placement-has-cause, no-extra-allocation]
     kind: too-many

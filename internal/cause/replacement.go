@@ -46,6 +46,14 @@ var replacementCauses = map[string]explainer{
 		})
 	}),
 
+	// To count a property's values, the scheduler takes the live allocations, and subtracts those that the plan stops. A plan
+	// stops the failed allocation that it replaces, which was not among the live ones.
+	"failed-alloc-subtracted-from-property": onAlloc(func(s search, a *allocSeries) bool {
+		return slices.ContainsFunc(append(s.siblings(a), a), func(b *allocSeries) bool {
+			return b.Born() == a.Born() && matchesAt(s.previous(b), b.Born()-1, func(old *history.Alloc) bool { return old.Failed() && old.Wanted() })
+		})
+	}),
+
 	// The follow-up evaluation is timed from one clock reading, and the expiry from a later one. If it runs between the
 	// two, the allocation is still unknown, and the scheduler replaces it again.
 	"timeout-evaluation-before-expiry": onSurplus(func(s search, a *allocSeries) bool {

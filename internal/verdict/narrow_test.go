@@ -53,6 +53,7 @@ var otherBugs = map[string]edit{
 	"health-watched-from-stale-copy":             without(func(r history.Record) bool { return r.Alloc != nil && r.Alloc.Version.Version == 0 }),
 	"replaced-at-once":                           each(replacedLater),
 	"replace-false-without-lost-after":           groups(func(g *api.TaskGroup) { g.Disconnect.LostAfter = new(time.Hour) }),
+	"failed-alloc-subtracted-from-property":      clientStatus("failed", "complete"),
 	"timeout-evaluation-before-expiry":           triggeredBy("node-update"),
 	"unknown-replacement-found-no-room":          alwaysRoom,
 	"unknown-stopped-during-canary":              alwaysRoom,
@@ -177,7 +178,9 @@ var otherBugs = map[string]edit{
 	"claim-dropped-with-collected-node": without(func(r history.Record) bool { return r.Gone != nil && r.Gone.Kind == history.KindNode }),
 	"claim-on-collected-node":           without(func(r history.Record) bool { return r.Gone != nil && r.Gone.Kind == history.KindNode }),
 	"claim-collection-denied":           downNodeCollected,
-	"unmount-given-up":                  without(func(r history.Record) bool { return r.Remains != nil || r.Gone != nil && r.Gone.Kind == history.KindAlloc }),
+	"unmount-given-up": without(func(r history.Record) bool {
+		return r.Remains != nil || r.Gone != nil && r.Gone.Kind == history.KindAlloc
+	}),
 	"detached-after-failed-unmount":     without(func(r history.Record) bool { return r.Exit != nil || r.Storage != nil && r.Storage.Trouble != "" }),
 	"detached-under-stopping-neighbour": noCalls(history.NodeUnpublish),
 	"detach-skipped-without-controller": nodes(func(n *history.Node) {
