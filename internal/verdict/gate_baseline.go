@@ -62,12 +62,9 @@ func (s *scenarioGate) compare(baseline *Run) {
 	}
 
 	regressed := false
-	for i, v := range is {
+	var quoted []Violation
+	for _, v := range is {
 		switch {
-		// Each repeat has the violation again, with other IDs in its message.
-		case slices.ContainsFunc(is[:i], func(said Violation) bool {
-			return said.CheckAndKind() == v.CheckAndKind() && sameBug(said, v) && (said.userEntry == nil) == (v.userEntry == nil)
-		}):
 		case slices.ContainsFunc(was, func(old Violation) bool { return sameBug(old, v) }) || !reached(before, v.Check):
 		// The baseline may have passed by chance. Only a scenario that is written for a defect shows it every time, and if
 		// another has come to, the comparison of outcomes says so.
@@ -77,7 +74,13 @@ func (s *scenarioGate) compare(baseline *Run) {
 			s.add(TopicNotes, "%s held on %s, where it is listed as a defect that can show by chance, and is now broken", v.Check, baseline.Label())
 		case slices.ContainsFunc(was, func(old Violation) bool { return old.Check == v.Check }):
 			regressed = true
-			s.addUnlessAccepted(v, TopicRegressed, "%s is broken in a way that it was not on %s: %s", v.CheckAndKind(), baseline.Label(), v.Message)
+			// Each repeat has the violation again, with other IDs in its message.
+			if !slices.ContainsFunc(quoted, func(q Violation) bool {
+				return q.CheckAndKind() == v.CheckAndKind() && sameBug(q, v) && q.userEntry == nil && v.userEntry == nil
+			}) {
+				quoted = append(quoted, v)
+				s.addUnlessAccepted(v, TopicRegressed, "%s is broken in a way that it was not on %s: %s", v.CheckAndKind(), baseline.Label(), v.Message)
+			}
 		default:
 			regressed = true
 			s.addUnlessAccepted(v, TopicRegressed, "%s held on %s, and is now broken", v.Check, baseline.Label())
