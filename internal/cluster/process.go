@@ -17,6 +17,8 @@ import (
 
 type process struct {
 	host.Daemon
+	// answered is when it first answered a request.
+	answered     atomic.Pointer[time.Time]
 	exited       chan struct{}
 	exitExpected atomic.Bool
 	// settingsRecorded is set once the history has the configuration that it runs with.
@@ -76,6 +78,7 @@ func (a *Agent) Launch(ctx context.Context, binary release.Binary) error {
 	if err := Poll(ctx, "the agent "+a.Name+" to answer", a.Ping); err != nil {
 		return fmt.Errorf("%w; its log: %s", err, a.log.exitReason())
 	}
+	p.answered.Store(new(time.Now()))
 	if coverageEnv != nil {
 		a.removeMetadata()
 	}
@@ -144,6 +147,23 @@ func (a *Agent) Signal(signal syscall.Signal) error {
 		a.current().settingsRecorded.Store(false)
 	}
 	return a.current().Signal(signal)
+}
+
+// AwaitSignalHandler returns once SIGHUP would no longer kill the agent. An agent answers requests, says that it has
+// started and writes out the log that it has held back, all before it handles signals. Neither its log nor its API tells
+// when it does, so a young agent is given many times what that takes on a busy machine.
+func (a *Agent) AwaitSignalHandler(ctx context.Context) error {
+	const handlesSignalsWithin = 2 * time.Second
+	answered := a.current().answered.Load()
+	if answered == nil {
+		return fmt.Errorf("the agent %s has never answered", a.Name)
+	}
+	select {
+	case <-time.After(time.Until(answered.Add(handlesSignalsWithin))):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
 }
 
 // End sends a signal that ends the agent, and waits for its exit.

@@ -1,10 +1,10 @@
 package fault
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"syscall"
 
 	"github.com/nomade2e/nomad-e2e/internal/cluster"
@@ -19,18 +19,14 @@ var Reload = register(Verb{
 // Reload sends the agent SIGHUP, and returns once it has begun to read its configuration again.
 func (s Steps) Reload() { s.take(Reload) }
 
-// What an agent prints at any log level: as it starts, just before it begins to handle signals, and at a SIGHUP.
-const startingLine, startedLine, reloadingLine = "Starting Nomad agent", "Nomad agent started", "Reloading configuration"
+// reloadingLine is what an agent prints at a SIGHUP, at any log level.
+const reloadingLine = "Reloading configuration"
 
 func reload(ctx context.Context, c call) error {
 	if !c.Running() {
 		return fmt.Errorf("the agent %s is stopped or paused", c.Name)
 	}
-	// An agent answers requests a moment before it handles signals, and until then SIGHUP would kill it.
-	err := c.awaitLog(ctx, "start", func(log string) bool {
-		return strings.LastIndex(log, startedLine) >= strings.LastIndex(log, startingLine)
-	})
-	if err != nil {
+	if err := c.AwaitSignalHandler(ctx); err != nil {
 		return err
 	}
 	f, before := c.fault(), len(c.Log())
@@ -39,12 +35,8 @@ func reload(ctx context.Context, c call) error {
 	if err := c.Signal(syscall.SIGHUP); err != nil {
 		return err
 	}
-	return c.awaitLog(ctx, "reload", func(log string) bool { return strings.Contains(log[before:], reloadingLine) })
-}
-
-func (c call) awaitLog(ctx context.Context, what string, shows func(log string) bool) error {
-	return cluster.Poll(ctx, "the agent "+c.Name+" to "+what, func(context.Context) error {
-		if !shows(string(c.Log())) {
+	return cluster.Poll(ctx, "the agent "+c.Name+" to reload", func(context.Context) error {
+		if !bytes.Contains(c.Log()[before:], []byte(reloadingLine)) {
 			return errors.New("its log does not say so")
 		}
 		return nil
