@@ -107,12 +107,21 @@ func TestPlanForetells(t *testing.T) {
 			s.eval("e", "complete")
 		})
 	}
+	beside := func(then func(*story)) func(*story) {
+		return func(s *story) {
+			then(s)
+			s.Nodes.Get("c2").States = append(s.Nodes.Get("c2").States, history.State[history.Node]{At: s.Evals.Get("e").Born()})
+		}
+	}
 	counts := func(updates history.PlannedUpdates) history.Command {
 		return history.Command{Plan: map[string]history.PlannedUpdates{"app": updates}}
 	}
 	check(t, planForetells,
 		holds("a restart", planned(counts(history.PlannedUpdates{DestructiveUpdate: 1}))),
 		broken("a restart called in place", "there were 1, 0 and 1", planned(counts(history.PlannedUpdates{InPlaceUpdate: 1}))),
+		broken("and so while a node goes", "there were 1, 0 and 1", beside(planned(counts(history.PlannedUpdates{InPlaceUpdate: 1})))),
+		broken("more restarts foretold", "foretold 2 placed", planned(counts(history.PlannedUpdates{DestructiveUpdate: 2}))),
+		undecided("and so while a node goes, which may have cut the plan", "not quiet", beside(planned(counts(history.PlannedUpdates{DestructiveUpdate: 2})))),
 		broken("no diff", "showed no change", planned(history.Command{Unchanged: []string{"app"}})),
 	)
 }

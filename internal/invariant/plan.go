@@ -59,10 +59,10 @@ func (j *judge) judgePlan(plan, run command) {
 		return
 	}
 	from := plan.Sent - lateBy/2
-	if len(j.faults.during(from, done)) > 0 || len(j.openEvals[run.Job].during(from, done)) > 1 || j.changesToRoom.during(from, eval.Born()) > 0 {
-		j.unchecked("the cluster was not quiet when the job %s was planned", job.ID)
-		return
-	}
+	disturbed := len(j.faults.during(from, done)) > 0 || len(j.openEvals[run.Job].during(from, done)) > 1
+	// Where others take room meanwhile, the leader can reject a part of the job's plan, and the second try can place and stop
+	// more or less. An update in place needs no room, so it comes to the same.
+	contended := j.changesToRoom.during(from, eval.Born()) > 0
 	for _, group := range slices.Sorted(maps.Keys(plan.Plan)) {
 		var placed, inPlace, stopped int
 		for _, s := range j.groupAllocs[groupKey{run.Job, group}].during(from, done) {
@@ -79,7 +79,11 @@ func (j *judge) judgePlan(plan, run command) {
 		}
 		p := plan.Plan[group]
 		want := [3]int{p.Place + p.Canary + p.Migrate + p.DestructiveUpdate, p.InPlaceUpdate, p.Stop + p.Migrate + p.DestructiveUpdate}
-		if got := [3]int{placed, inPlace, stopped}; got != want {
+		switch got := [3]int{placed, inPlace, stopped}; {
+		case got == want:
+		case disturbed || contended && inPlace == p.InPlaceUpdate:
+			j.unchecked("the cluster was not quiet when the job %s was planned", job.ID)
+		default:
 			j.violate("counts-differ", done, ofGroup(groupKey{run.Job, group}, nil), "the plan of %s foretold %d placed, %d updated in place and %d stopped in the group %s, and there were %d, %d and %d",
 				job.ID, want[0], want[1], want[2], group, placed, inPlace, stopped)
 		}
