@@ -127,9 +127,18 @@ func passDetail(run *verdict.Run, r verdict.Result) string {
 	return Printable(text + "Evidence: " + run.Path(r))
 }
 
+// unchecked has a line for each reason, since one reason can leave dozens of checks undecided.
 func unchecked(r verdict.Result) (lines string) {
+	var reasons []string
+	checks := map[string][]string{}
 	for _, u := range r.Unchecked {
-		lines += Printable(fmt.Sprintf("Unchecked: %s: %s\n", u.Check, u.Reason))
+		if checks[u.Reason] == nil {
+			reasons = append(reasons, u.Reason)
+		}
+		checks[u.Reason] = append(checks[u.Reason], u.Check)
+	}
+	for _, reason := range reasons {
+		lines += Printable(fmt.Sprintf("Unchecked: %s: %s\n", strings.Join(checks[reason], ", "), reason))
 	}
 	return lines
 }

@@ -167,6 +167,11 @@ func TestWhatWasUncheckedIsReported(t *testing.T) {
 	must.StrContains(t, readJUnit(t, out).Suites[0].Cases[0].Output, "Unchecked: processes-match: the hosts are out of reach")
 }
 
+func TestChecksThatShareAReasonShareALine(t *testing.T) {
+	r := verdict.Result{Unchecked: []history.Unchecked{{Check: "a", Reason: "unsettled"}, {Check: "b", Reason: "no hosts"}, {Check: "c", Reason: "unsettled"}}}
+	must.Eq(t, "Unchecked: a, c: unsettled\nUnchecked: b: no hosts\n", unchecked(r))
+}
+
 func TestPageOpensAtTheSummaryWhenNothingFailed(t *testing.T) {
 	out := t.TempDir()
 	saveRun(t, out, "1.9.7", overlap(t, "web"), result("A/known", verdict.Known, known(violation("ports", "shared"), "a listed bug")))

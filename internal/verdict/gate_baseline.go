@@ -66,11 +66,8 @@ func (s *scenarioGate) compare(baseline *Run) {
 	for _, v := range is {
 		switch {
 		case slices.ContainsFunc(was, func(old Violation) bool { return sameBug(old, v) }) || !reached(before, v.Check):
-		// The baseline may have passed by chance. Only a scenario that is written for a defect shows it every time, and if
-		// another has come to, the comparison of outcomes says so.
-		case slices.ContainsFunc(listedOn(baseline, s.gate.Defects, v), func(d Defect) bool {
-			return d.Intermittent || !d.names(s.name) || s.results[0].Family() == GeneratedFamily
-		}):
+		// The baseline may have passed by chance. If the defect has come to show every time, the comparison of outcomes says so.
+		case s.showsByChance(baseline, v):
 			s.add(TopicNotes, "%s held on %s, where it is listed as a defect that can show by chance, and is now broken", v.Check, baseline.Label())
 		case slices.ContainsFunc(was, func(old Violation) bool { return old.Check == v.Check }):
 			regressed = true
@@ -86,11 +83,22 @@ func (s *scenarioGate) compare(baseline *Run) {
 			s.addUnlessAccepted(v, TopicRegressed, "%s held on %s, and is now broken", v.Check, baseline.Label())
 		}
 	}
-	if len(was) > 0 && len(is) == 0 {
+	switch held := len(was) > 0 && len(is) == 0; {
+	case held && slices.ContainsFunc(was, func(old Violation) bool { return !s.showsByChance(s.run, old) }):
 		s.add(TopicFixed, "it was broken on %s, and now holds", baseline.Label())
-	} else if !regressed {
+	case held:
+		s.add(TopicNotes, "it was broken on %s by a defect that can show by chance and is still listed, and now holds", baseline.Label())
+	case !regressed:
 		s.add(TopicSame, "%s", wording.Either(len(is) == 0, "holds", "broken"))
 	}
+}
+
+// showsByChance reports whether a violation is of a defect that we list for a run's release, and that this scenario
+// need not show. Only a scenario that is written for a defect shows it every time, and not even that if it is intermittent.
+func (s *scenarioGate) showsByChance(run *Run, v Violation) bool {
+	return slices.ContainsFunc(listedOn(run, s.gate.Defects, v), func(d Defect) bool {
+		return d.Intermittent || !d.names(s.name) || s.results[0].Family() == GeneratedFamily
+	})
 }
 
 // CompareScenario compares one scenario as the gate would, and also returns its first regression, if it has one.
@@ -113,9 +121,9 @@ func (g Gate) CompareScenario(name string, baseline []*Run, candidate *Run) (c C
 	return c, regression
 }
 
-// listedOn returns our entries for the baseline's release that have the violation's cause.
-func listedOn(baseline *Run, defects Defects, v Violation) (entries Defects) {
-	for _, d := range defects.On(baseline.Nomad.Version) {
+// listedOn returns our entries for a run's release that have the violation's cause.
+func listedOn(run *Run, defects Defects, v Violation) (entries Defects) {
+	for _, d := range defects.On(run.Nomad.Version) {
 		if !d.FromUser && d.Cause != "" && d.Cause == v.cause() {
 			entries = append(entries, d)
 		}

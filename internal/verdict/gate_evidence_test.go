@@ -148,3 +148,13 @@ func TestGateTellsWhatWasUnchecked(t *testing.T) {
 	mustDecide(t, Gate{}.decide([]*Run{runOf("1.11.3", blind)}, nil), 0, "Unchecked : processes-match, in Drain/a: no hosts")
 	must.SliceEmpty(t, Gate{}.decide([]*Run{runOf("1.11.3", blind, passed)}, nil).About(TopicUnchecked))
 }
+
+func TestGateTellsOnceWhatLeftManyChecksUndecided(t *testing.T) {
+	blind := with(passed, func(r *Result) {
+		r.Unchecked = []history.Unchecked{{Check: "a", Reason: "no hosts"}}
+		for _, check := range []string{"b", "c", "d", "e", "f"} {
+			r.Unchecked = append(r.Unchecked, history.Unchecked{Check: check, Reason: "unsettled"})
+		}
+	})
+	mustDecide(t, Gate{}.decide([]*Run{runOf("1.11.3", blind)}, nil), 0, "Unchecked : b, c, d and 2 more, in Drain/a: unsettled\nUnchecked : a, in Drain/a: no hosts\n")
+}

@@ -111,6 +111,8 @@ func TestGateOnOneScenario(t *testing.T) {
 		"the baseline never got there":             {baseline: rs{known("x")}, now: rs{known("y")}, says: "Same"},
 		"a race that both have":                    {baseline: rs{passed}, now: rs{causedBy("replaced-at-once", "x")}, ours: "check: x, cause: replaced-at-once, intermittent: true", says: "Notes Drain/a: x held"},
 		"another scenario's defect that both have": {baseline: rs{passed}, now: rs{causedBy("replaced-at-once", "x")}, ours: "scenario: '*', shows_in: Drain/b, check: x, cause: replaced-at-once", says: "Notes Drain/a: x held"},
+		"a race that did not show":                 {baseline: rs{causedBy("replaced-at-once", "x")}, now: rs{passed}, ours: "check: x, cause: replaced-at-once, intermittent: true", says: "Notes Drain/a: it was broken"},
+		"a race that is fixed":                     {baseline: rs{causedBy("replaced-at-once", "x")}, now: rs{passed}, ours: "check: x, cause: replaced-at-once, intermittent: true, releases: < 1.11", says: "Fixed Drain/a"},
 		"another race":                             {baseline: rs{passed}, now: rs{causedBy("replaced-at-once", "x")}, ours: "check: x, cause: original-not-linked, intermittent: true", status: 1},
 		"the same defect in another way":           {baseline: rs{causedBy("a", "x")}, now: rs{causedBy("a", "no-panic")}, says: "Same"},
 		"another defect in the same way":           {baseline: rs{causedBy("a", "x")}, now: rs{causedBy("b", "x")}, status: 1, says: "in a way that it was not"},
@@ -150,6 +152,17 @@ func TestGateOnOneScenario(t *testing.T) {
 			mustDecide(t, gate.decide([]*Run{now}, nil), c.status, c.says)
 		})
 	}
+}
+
+func TestGateQuotesARepeatedRegressionOnce(t *testing.T) {
+	saying := func(job, message string) Result {
+		return with(about("too-many", job, "c1"), func(r *Result) { r.Violations[0].Message = message })
+	}
+	gate := Gate{Baseline: []*Run{runOf("1.9.7", about("too-few", "web", "c1"))}}
+	d := gate.decide([]*Run{runOf("1.11.2", saying("web", "first run"), saying("web", "second run"), saying("db", "another job"))}, nil)
+	must.Len(t, 2, d.About(TopicRegressed))
+	mustDecide(t, d, 1, "first run")
+	mustDecide(t, d, 1, "another job")
 }
 
 func TestGateOnSeveralRuns(t *testing.T) {
