@@ -81,7 +81,8 @@ func preemptionJobs() []job {
 		share("low-pair", api.JobTypeService, 15, 18, "count=2"), share("low-port", api.JobTypeService, 19, 8, "port=static"),
 		share("mid", api.JobTypeService, 80, 20, "count=2"),
 		share("top-system", api.JobTypeSystem, 89, 20, ""), share("top-port", api.JobTypeService, 80, 1, "port=static"), share("top-batch", api.JobTypeBatch, 85, 25, ""),
-		bandwidth(share("low-band-wide", api.JobTypeService, 10, 1, ""), 500), bandwidth(share("low-band-thin", api.JobTypeService, 10, 1, ""), 300),
+		// Their sizes differ, or it would be chance which of them goes for its memory.
+		bandwidth(share("low-band-wide", api.JobTypeService, 10, 1, ""), 500), bandwidth(share("low-band-thin", api.JobTypeService, 10, 0, "memory=2600"), 300),
 		bandwidth(share("top-band", api.JobTypeService, 85, 1, ""), 450),
 		// They are just under, at and over the margin by which a priority must be higher.
 		share("margin-missed", api.JobTypeSystem, 19, 10, ""), share("margin-met", api.JobTypeSystem, 20, 10, ""), share("margin-passed", api.JobTypeSystem, 21, 10, ""),
