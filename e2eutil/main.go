@@ -4,7 +4,10 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"path"
 	"path/filepath"
+	"reflect"
+	"runtime/debug"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -67,6 +70,7 @@ func open(families []Family) (*runner.Session, error) {
 		}
 	}
 	config.AnyTarget, config.Timeout = true, flag.Lookup("test.timeout").Value.(flag.Getter).Get().(time.Duration)
+	config.OwnTasks = testsOwnModule()
 	cases := Cases(families...)
 	if testing.Short() {
 		config.Profile = runner.CoreProfile
@@ -81,6 +85,12 @@ func open(families []Family) (*runner.Session, error) {
 	}
 	s.Announce(selected)
 	return s, nil
+}
+
+// testsOwnModule reports whether the test binary is the harness's own, and not that of a module that imports it.
+func testsOwnModule() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && info.Main.Path == path.Dir(reflect.TypeFor[Family]().PkgPath())
 }
 
 // moduleRoot returns the folder of go.mod, and the way from there to the package under test.

@@ -44,6 +44,7 @@ func (a *app) exploreCommand() *cobra.Command {
 				return errors.New(lack)
 			}
 			a.config.AgentsPerCore, a.config.UpgradeFrom = explore.AgentsPerCore, ""
+			a.config.OwnTasks = true
 			return a.withSession(nil, func(s *runner.Session) error { return explore.Run(s, options, os.Stdout) })
 		},
 	}

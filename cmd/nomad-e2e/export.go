@@ -30,7 +30,6 @@ func (a *app) exportCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			a.config.UsersTasks = true
 			shows, err := export.Write(a.config, script)
 			if err == nil {
 				fmt.Printf("The bug %s. The report is %s\n", wording.Either(shows, "showed", "DID NOT SHOW"), filepath.Join(a.config.Out, export.ReportName))

@@ -42,7 +42,6 @@ func (a *app) rehearseCommand() *cobra.Command {
 			for _, name := range sharedVolumes {
 				input.SharedVolumes, input.Command = append(input.SharedVolumes, name), input.Command+" --shared-volume="+wording.Quote(name)
 			}
-			a.config.UsersTasks = true
 			scenarios := append(runner.Names(a.catalogue), rehearse.Names()...)
 			return a.withSession(scenarios, func(s *runner.Session) error { return rehearse.Run(s, input, os.Stdout) })
 		},

@@ -35,7 +35,6 @@ func (a *app) reproCommand() *cobra.Command {
 			if bisect && len(wording.SplitList(a.config.Releases)) > 1 {
 				return errors.New("--bisect takes one build")
 			}
-			a.config.UsersTasks = true
 			return a.repro(paths, count, standIn, bisect)
 		},
 	}

@@ -46,6 +46,7 @@ func (a *app) runCommand() *cobra.Command {
 			if cmd.Flags().Changed("baseline") && baseline == "" {
 				return errors.New("--baseline names no folder")
 			}
+			a.config.OwnTasks = true
 			return a.withSession(runner.Names(a.catalogue), func(s *runner.Session) error {
 				if baseline != "" {
 					return s.RunAgainst(baseline, cases, count, os.Stdout)

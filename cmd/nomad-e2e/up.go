@@ -51,7 +51,6 @@ func (a *app) upCommand() *cobra.Command {
 			if err := o.Needs.With(wording.SplitList(with)); err != nil {
 				return err
 			}
-			a.config.UsersTasks = true
 			session, err := runner.Open(a.config, nil, os.Stderr)
 			if err != nil {
 				return err

@@ -49,8 +49,8 @@ type Config struct {
 
 	// AgentsPerCore is for work that is lighter than the catalogue.
 	AgentsPerCore int
-	// UsersTasks is set by the commands whose tasks may be a user's real programs.
-	UsersTasks bool
+	// OwnTasks is set where only the catalogue or the explorer runs, so that no task is a user's real program.
+	OwnTasks bool
 
 	// Base is the folder that relative paths start from.
 	Base string

@@ -18,7 +18,7 @@ import (
 func (s *Session) chooseTarget() (target.Target, error) {
 	o := target.Options{
 		Releases: s.releases(), ReleaseChosen: s.ReleaseChosen, UpgradeFrom: s.UpgradeFrom, Source: s.Source,
-		FastTimers: s.Timers == FastTimers, UsersTasks: s.UsersTasks, Keep: s.Keep, Disrupt: s.Disrupt, Path: s.Path, Resolve: s.Resolve,
+		FastTimers: s.Timers == FastTimers, OwnTasks: s.OwnTasks, Keep: s.Keep, Disrupt: s.Disrupt, Path: s.Path, Resolve: s.Resolve,
 	}
 	if !s.Existing {
 		defer unsetNomadEnv()

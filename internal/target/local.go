@@ -167,7 +167,7 @@ func (l *local) clusterSpec(nomad release.Binary, needs cluster.Needs) (cluster.
 	}
 	// Every task starts nomad twice more, and a third of each start is garbage collection. Tasks inherit the variable,
 	// so a user's own would need more memory than they do in production.
-	if l.FastTimers && !l.UsersTasks {
+	if l.FastTimers && l.OwnTasks {
 		spec.Env = []string{"GOGC=300"}
 	}
 	switch {

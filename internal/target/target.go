@@ -21,8 +21,8 @@ type Options struct {
 	UpgradeFrom   string
 	Source        string
 	FastTimers    bool
-	// UsersTasks says that the tasks may be a user's real programs.
-	UsersTasks bool
+	// OwnTasks says that no task is a user's real program.
+	OwnTasks bool
 	// Keep leaves our files, jobs and volumes in place, and Disrupt allows harm to other people's work.
 	Keep, Disrupt bool
 	// Path makes a path of the user's absolute, and Resolve is [Target.Download] with a cache.

@@ -54,7 +54,7 @@ func runTracked(strict bool, plan func(*runner.Session) []runner.Item, progress 
 	if config.Base, err = os.Getwd(); err != nil {
 		return nil, err
 	}
-	config.Releases, config.Strict = strings.Join(release.Tracked, ","), strict
+	config.Releases, config.Strict, config.OwnTasks = strings.Join(release.Tracked, ","), strict, true
 	session, err := runner.Open(config, runner.Names(catalogue), progress)
 	if err != nil {
 		return nil, err
