@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/nomade2e/nomad-e2e/internal/cluster"
 	"github.com/nomade2e/nomad-e2e/internal/sandbox"
 )
 
@@ -23,6 +24,8 @@ const (
 	tasksPerAgent, tasksPerGrace = 22, 15
 	// agentMemory covers an agent's tasks too, and leaves the machine some room.
 	agentMemory = 200 << 20
+	// taskMemory is for each task of a scenario that has many: Nomad starts an executor and a log monitor for it.
+	taskMemory = 25 << 20
 	// agentStart is the CPU time that an agent takes to start.
 	agentStart = 200 * time.Millisecond
 	// queueDelay lets the parallel tests of go test, which arrive in any order, join the queue.
@@ -34,8 +37,20 @@ func Capacity(perCore int) int {
 	return max(1, min(cmp.Or(perCore, agentsPerCore)*runtime.GOMAXPROCS(0), int(sandbox.Memory()/agentMemory)))
 }
 
-// capacity admits clusters by their number of agents: the longest scenario first, and else in the order of arrival.
+// load is what a cluster takes of the machine.
+type load struct {
+	// agents stands for its CPU time.
+	agents int
+	memory int64
+}
+
+func loadOf(needs cluster.Needs) load {
+	return load{Weight(needs), int64(needs.Agents())*agentMemory + int64(needs.Tasks)*taskMemory}
+}
+
+// capacity admits clusters by their load: the longest scenario first, and else in the order of arrival.
 type capacity struct {
+	memory int64
 	// agents are always admitted, and up to idleAgents after staysIdle has returned true.
 	agents, idleAgents int
 	staysIdle          func() bool
@@ -44,7 +59,7 @@ type capacity struct {
 	pace time.Duration
 
 	mu       sync.Mutex
-	taken    int
+	taken    load
 	queue    []*waiter
 	starting bool
 	// watching is set while staysIdle runs.
@@ -52,17 +67,21 @@ type capacity struct {
 }
 
 func newCapacity(agents int) *capacity {
-	return &capacity{agents: agents, idleAgents: Capacity(idleAgentsPerCore), staysIdle: staysIdle, pace: agentStart / time.Duration(runtime.GOMAXPROCS(0))}
+	return &capacity{
+		memory: int64(sandbox.Memory()), agents: agents, idleAgents: Capacity(idleAgentsPerCore),
+		staysIdle: staysIdle, pace: agentStart / time.Duration(runtime.GOMAXPROCS(0)),
+	}
 }
 
 type waiter struct {
-	agents   int
+	load
 	takes    time.Duration
 	admitted chan struct{}
 }
 
-func (c *capacity) admit(ctx context.Context, agents int, takes time.Duration) (leave func(), err error) {
-	a := &waiter{min(agents, c.agents), takes, make(chan struct{})}
+func (c *capacity) admit(ctx context.Context, l load, takes time.Duration) (leave func(), err error) {
+	// A cluster that is larger than the machine runs alone.
+	a := &waiter{load{min(l.agents, c.agents), min(l.memory, c.memory)}, takes, make(chan struct{})}
 	c.change(func() { c.queue = append(c.queue, a) })
 	time.AfterFunc(queueDelay, func() { c.change(c.dispatch) })
 	leave = func() {
@@ -70,7 +89,7 @@ func (c *capacity) admit(ctx context.Context, agents int, takes time.Duration) (
 			if i := slices.Index(c.queue, a); i >= 0 {
 				c.queue = slices.Delete(c.queue, i, i+1)
 			} else {
-				c.taken -= a.agents
+				c.taken = load{c.taken.agents - a.agents, c.taken.memory - a.memory}
 			}
 			c.dispatch()
 		})
@@ -113,12 +132,12 @@ func (c *capacity) dispatch() {
 
 func (c *capacity) headFits(agents int) bool {
 	slices.SortStableFunc(c.queue, func(a, b *waiter) int { return cmp.Compare(b.takes, a.takes) })
-	return !c.starting && len(c.queue) > 0 && c.taken+c.queue[0].agents <= agents
+	return !c.starting && len(c.queue) > 0 && c.taken.agents+c.queue[0].agents <= agents && c.taken.memory+c.queue[0].memory <= c.memory
 }
 
 func (c *capacity) admitHead() {
 	next := c.queue[0]
-	c.queue, c.taken, c.starting = c.queue[1:], c.taken+next.agents, true
+	c.queue, c.taken, c.starting = c.queue[1:], load{c.taken.agents + next.agents, c.taken.memory + next.memory}, true
 	close(next.admitted)
 	time.AfterFunc(time.Duration(next.agents)*c.pace, func() {
 		c.change(func() {

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/shoenig/test/must"
+
+	"github.com/nomade2e/nomad-e2e/internal/cluster"
 )
 
 func TestTheLongestScenarioIsAdmittedFirst(t *testing.T) {
@@ -20,7 +22,7 @@ func TestTheLongestScenarioIsAdmittedFirst(t *testing.T) {
 			takes  time.Duration
 		}{{1, time.Second}, {9, 5 * time.Second}, {2, 10 * time.Second}, {2, 30 * time.Second}} {
 			running.Go(func() {
-				leave, err := c.admit(t.Context(), s.agents, s.takes)
+				leave, err := c.admit(t.Context(), load{agents: s.agents}, s.takes)
 				must.NoError(t, err)
 				started[i] = time.Since(began) - queueDelay
 				time.Sleep(s.takes)
@@ -36,15 +38,15 @@ func TestTheLongestScenarioIsAdmittedFirst(t *testing.T) {
 func TestWhoGivesUpLeavesTheQueue(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := &capacity{agents: 2}
-		_, err := c.admit(t.Context(), 1, 0)
+		_, err := c.admit(t.Context(), load{agents: 1}, 0)
 		must.NoError(t, err)
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
-		_, err = c.admit(ctx, 2, time.Hour)
+		_, err = c.admit(ctx, load{agents: 2}, time.Hour)
 		must.ErrorIs(t, err, context.DeadlineExceeded)
-		_, err = c.admit(t.Context(), 1, 0)
+		_, err = c.admit(t.Context(), load{agents: 1}, 0)
 		must.NoError(t, err)
-		must.Eq(t, 2, c.taken)
+		must.Eq(t, 2, c.taken.agents)
 	})
 }
 
@@ -58,7 +60,7 @@ func TestAnIdleMachineTakesMoreUpToItsLimit(t *testing.T) {
 		var running sync.WaitGroup
 		for i, takes := range []time.Duration{time.Minute, 10 * time.Second, 5 * time.Second} {
 			running.Go(func() {
-				leave, err := c.admit(t.Context(), 2, takes)
+				leave, err := c.admit(t.Context(), load{agents: 2}, takes)
 				must.NoError(t, err)
 				started[i] = time.Since(began) - queueDelay
 				time.Sleep(takes)
@@ -67,5 +69,18 @@ func TestAnIdleMachineTakesMoreUpToItsLimit(t *testing.T) {
 		}
 		running.Wait()
 		must.Eq(t, []time.Duration{0, 3 * time.Second, 14 * time.Second}, started)
+	})
+}
+
+func TestClustersWithManyTasksWaitForMemory(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, packed := &capacity{agents: 100, memory: 2 << 30}, loadOf(cluster.Needs{Tasks: 45})
+		leave, err := c.admit(t.Context(), packed, 0)
+		must.NoError(t, err)
+		began := time.Now()
+		time.AfterFunc(time.Minute, leave)
+		_, err = c.admit(t.Context(), packed, 0)
+		must.NoError(t, err)
+		must.Eq(t, time.Minute, time.Since(began))
 	})
 }

@@ -118,7 +118,7 @@ func (l *local) Lacks(nomad release.Binary, needs cluster.Needs) string {
 func Weight(needs cluster.Needs) int { return needs.Agents() + needs.Tasks/tasksPerAgent }
 
 func (l *local) Admit(ctx context.Context, nomad release.Binary, needs cluster.Needs, takes time.Duration) (Slot, error) {
-	free, err := l.capacity.admit(ctx, Weight(needs), takes)
+	free, err := l.capacity.admit(ctx, loadOf(needs), takes)
 	return &localSlot{target: l, nomad: nomad, needs: needs, free: free}, err
 }
 
