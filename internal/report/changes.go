@@ -49,7 +49,7 @@ func ComparisonText(c verdict.Comparison) string {
 				line("    with %s", clip(effects(change), 300))
 			}
 			line("    as in %.200s", example(change))
-			if defect := defectBehind(c, change); defect != "" {
+			for _, defect := range defectsBehind(c, change) {
 				line("    %s", clip(defect, 300))
 			}
 		}
@@ -100,9 +100,9 @@ func effects(change compare.Change) string {
 	return strings.Join(parts, ", ")
 }
 
-// defectBehind names a known defect that only one of the binaries shows in the job of a change's example, and of several
-// the nearest in time. Most changes between releases are the fixes of those.
-func defectBehind(c verdict.Comparison, change compare.Change) string {
+// defectsBehind names, for each binary, a known defect that only it shows in the job of a change's example, and of several
+// the nearest in time. Most changes between releases are fixes, but the new one may have another defect in the old one's place.
+func defectsBehind(c verdict.Comparison, change compare.Change) []string {
 	d := change.Differences[0]
 	defectsOf := func(run *verdict.Run) (found []verdict.Violation) {
 		for _, result := range run.Of(d.Scenario) {
@@ -126,7 +126,7 @@ func defectBehind(c verdict.Comparison, change compare.Change) string {
 		nearest := slices.MinFunc(own, func(a, b verdict.Violation) int { return cmp.Compare((a.At - at).Abs(), (b.At - at).Abs()) })
 		return fmt.Sprintf("where only %s shows a known defect: %s", run.Label(), *nearest.Known)
 	}
-	return cmp.Or(onlyIn(c.Old, c.New, d.Old.At), onlyIn(c.New, c.Old, d.New.At))
+	return slices.DeleteFunc([]string{onlyIn(c.New, c.Old, d.New.At), onlyIn(c.Old, c.New, d.Old.At)}, func(text string) bool { return text == "" })
 }
 
 // nextSteps says how to accept each confirmed change, and how to settle the rest. block marks text that is to be copied.

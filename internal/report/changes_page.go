@@ -23,8 +23,9 @@ type changesView struct {
 
 type changeView struct {
 	compare.Change
-	Example, Defect, Entry string
-	Sides                  []side
+	Example, Entry string
+	Defects        []string
+	Sides          []side
 }
 
 // side is a change's example in one run.
@@ -51,7 +52,7 @@ func newChangesView(c verdict.Comparison, n int) *changesView {
 	logs := map[string]*history.Log{}
 	for _, change := range c.Changes[:len(c.Changes)-view.More] {
 		d := change.Differences[0]
-		shown := changeView{Change: change, Example: fmt.Sprintf("%s: %q", example(change), d.Value), Defect: defectBehind(c, change), Entry: acceptEntry(change)}
+		shown := changeView{Change: change, Example: fmt.Sprintf("%s: %q", example(change), d.Value), Defects: defectsBehind(c, change), Entry: acceptEntry(change)}
 		for i, sample := range []compare.Sample{d.Old, d.New} {
 			if logs[sample.Source] == nil {
 				logs[sample.Source], _ = history.ReadFile(sample.Source) // it has just been read; if it is gone, there is no timeline

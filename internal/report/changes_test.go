@@ -37,6 +37,20 @@ func TestAnOpenComparisonSaysHowToSettleIt(t *testing.T) {
 	must.StrNotContains(t, ComparisonText(comparisonOf(t, compare.Runs)), "nomad-e2e run")
 }
 
+func TestAChangeNamesTheDefectsOfBothBinaries(t *testing.T) {
+	c := comparisonOf(t, compare.Runs)
+	for run, reason := range map[*verdict.Run]string{c.Old: "It is mended.", c.New: "It is new."} {
+		run.Results = []verdict.Result{{Name: "Drain/a.b", Violations: []verdict.Violation{{Known: &verdict.Note{Reason: reason}}}}}
+	}
+	must.StrContains(t, ComparisonText(c), "only 1.11.3 shows a known defect: It is new.\n    where only 1.9.7 shows a known defect: It is mended.")
+
+	dir := t.TempDir()
+	_, err := WriteComparison(c, dir)
+	must.NoError(t, err)
+	must.StrContains(t, read(t, dir, ChangesName), "It is new.")
+	must.StrContains(t, read(t, dir, ChangesName), "It is mended.")
+}
+
 func TestAValueStaysText(t *testing.T) {
 	c := comparisonOf(t, compare.Runs)
 	must.StrNotContains(t, ComparisonText(c), "\x1b")
