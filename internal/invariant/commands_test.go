@@ -119,7 +119,7 @@ func TestPlanForetells(t *testing.T) {
 	check(t, planForetells,
 		holds("a restart", planned(counts(history.PlannedUpdates{DestructiveUpdate: 1}))),
 		broken("a restart called in place", "there were 1, 0 and 1", planned(counts(history.PlannedUpdates{InPlaceUpdate: 1}))),
-		broken("and so while a node goes", "there were 1, 0 and 1", beside(planned(counts(history.PlannedUpdates{InPlaceUpdate: 1})))),
+		holds("a restart while a node goes", beside(planned(counts(history.PlannedUpdates{DestructiveUpdate: 1})))),
 		broken("more restarts foretold", "foretold 2 placed", planned(counts(history.PlannedUpdates{DestructiveUpdate: 2}))),
 		undecided("and so while a node goes, which may have cut the plan", "not quiet", beside(planned(counts(history.PlannedUpdates{DestructiveUpdate: 2})))),
 		broken("no diff", "showed no change", planned(history.Command{Unchanged: []string{"app"}})),

@@ -59,10 +59,9 @@ func (j *judge) judgePlan(plan, run command) {
 		return
 	}
 	from := plan.Sent - lateBy/2
-	disturbed := len(j.faults.during(from, done)) > 0 || len(j.openEvals[run.Job].during(from, done)) > 1
-	// Where others take room meanwhile, the leader can reject a part of the job's plan, and the second try can place and stop
-	// more or less. An update in place needs no room, so it comes to the same.
-	contended := j.changesToRoom.during(from, eval.Born()) > 0
+	// Other jobs' placements can have the leader reject a part of this job's. They can also overfill a node for a moment,
+	// which turns an update in place into a replacement.
+	disturbed := len(j.faults.during(from, done)) > 0 || len(j.openEvals[run.Job].during(from, done)) > 1 || j.changesToRoom.during(from, eval.Born()) > 0
 	for _, group := range slices.Sorted(maps.Keys(plan.Plan)) {
 		var placed, inPlace, stopped int
 		for _, s := range j.groupAllocs[groupKey{run.Job, group}].during(from, done) {
@@ -81,7 +80,7 @@ func (j *judge) judgePlan(plan, run command) {
 		want := [3]int{p.Place + p.Canary + p.Migrate + p.DestructiveUpdate, p.InPlaceUpdate, p.Stop + p.Migrate + p.DestructiveUpdate}
 		switch got := [3]int{placed, inPlace, stopped}; {
 		case got == want:
-		case disturbed || contended && inPlace == p.InPlaceUpdate:
+		case disturbed:
 			j.unchecked("the cluster was not quiet when the job %s was planned", job.ID)
 		default:
 			j.violate("counts-differ", done, ofGroup(groupKey{run.Job, group}, nil), "the plan of %s foretold %d placed, %d updated in place and %d stopped in the group %s, and there were %d, %d and %d",
