@@ -183,8 +183,9 @@ var runtimeCauses = map[string]explainer{
 	},
 
 	// The servers take a claim to be over once its allocation is told to stop, and not once the client has stopped it.
+	// The plugin can get the call before the recorder has heard of the stop.
 	"claim-ends-when-told-to-stop": onAlloc(func(s search, a *allocSeries) bool {
-		return a.At(s.v.At) != nil && !s.now(a).Wanted() && !s.now(a).Ended()
+		return a.At(s.v.At) != nil && !a.Known(s.v.At+time.Second).Wanted() && !s.now(a).Ended()
 	}),
 
 	// A purge deletes the job's allocations, and a claim with no allocation is taken to be over.
