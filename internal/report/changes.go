@@ -189,7 +189,7 @@ func settleCommand(c verdict.Comparison) string {
 		out = filepath.Join(c.New.Dir, fmt.Sprint("repeats-", n))
 	}
 	return fmt.Sprintf("nomad-e2e run --nomad %s --baseline %s --out %s --timers %s%s --run %s", wording.Quote(cmp.Or(c.New.Nomad.Path, string(c.New.Nomad.Version))),
-		wording.Quote(cmp.Or(c.Old.From, c.Old.Dir)), wording.Quote(out), wording.Quote(cmp.Or(c.New.Timers, "fast")), profile, wording.Quote("^("+strings.Join(names, "|")+")$"))
+		wording.Quote(c.Old.Folder()), wording.Quote(out), wording.Quote(cmp.Or(c.New.Timers, "fast")), profile, wording.Quote("^("+strings.Join(names, "|")+")$"))
 }
 
 func exists(path string) bool {

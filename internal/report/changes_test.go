@@ -37,6 +37,12 @@ func TestAnOpenComparisonSaysHowToSettleIt(t *testing.T) {
 	must.StrNotContains(t, ComparisonText(comparisonOf(t, compare.Runs)), "nomad-e2e run")
 }
 
+func TestTheCommandThatSettlesNamesEveryShardOfTheBaseline(t *testing.T) {
+	c := comparisonOf(t, 1)
+	c.Old = verdict.MergeByBinary([]*verdict.Run{newRun("/old/1", "1.9.7"), newRun("/old/10", "1.9.7"), newRun("/old/2", "1.9.7")})[0]
+	must.StrContains(t, ComparisonText(c), "--baseline /old --out")
+}
+
 func TestAChangeNamesTheDefectsOfBothBinaries(t *testing.T) {
 	c := comparisonOf(t, compare.Runs)
 	for run, reason := range map[*verdict.Run]string{c.Old: "It is mended.", c.New: "It is new."} {

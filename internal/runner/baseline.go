@@ -33,7 +33,7 @@ func (s *Session) RunAgainst(folder string, cases []Case, count int, out *os.Fil
 	for _, run := range s.Runs {
 		run.Repeats = &verdict.Run{
 			Format: verdict.Format, Nomad: binary, Timers: run.Timers, Target: run.Target, Results: []verdict.Result{},
-			From: stored[0].Dir, Dir: filepath.Join(run.Dir, verdict.RepeatsFolder),
+			From: verdict.MergeByBinary(stored)[0].Folder(), Dir: filepath.Join(run.Dir, verdict.RepeatsFolder),
 		}
 	}
 	s.Announce(cases)

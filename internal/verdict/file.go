@@ -58,6 +58,19 @@ type Run struct {
 	From    string `json:"from,omitempty"`
 	// Dir is the folder of results.json. Its name labels the binary.
 	Dir string `json:"-"`
+	// above is the deepest folder that holds all of some merged runs.
+	above string
+}
+
+// Folder is what to name on a command line to get this run, with all that were merged into it.
+func (r *Run) Folder() string { return cmp.Or(r.From, r.above, r.Dir) }
+
+// commonFolder returns the deepest folder that holds two others.
+func commonFolder(a, b string) string {
+	for !strings.HasPrefix(b+string(filepath.Separator), a+string(filepath.Separator)) && a != filepath.Dir(a) {
+		a = filepath.Dir(a)
+	}
+	return a
 }
 
 // firstCatalogue has the scenarios of the harness that stored results without naming them.

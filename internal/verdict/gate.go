@@ -153,6 +153,7 @@ func MergeByBinary(runs []*Run) []*Run {
 	for _, run := range runs {
 		if i := slices.IndexFunc(merged, func(m *Run) bool { return m.Nomad.Same(run.Nomad) }); i >= 0 {
 			merged[i].Results, merged[i].Repeats = slices.Concat(merged[i].Results, run.Results), mergeRepeats(merged[i].Repeats, run.Repeats)
+			merged[i].above = commonFolder(cmp.Or(merged[i].above, merged[i].Dir), run.Dir)
 		} else {
 			merged = append(merged, new(*run))
 		}
