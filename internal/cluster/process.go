@@ -149,9 +149,9 @@ func (a *Agent) Signal(signal syscall.Signal) error {
 	return a.current().Signal(signal)
 }
 
-// AwaitSignalHandler returns once SIGHUP would no longer kill the agent. An agent answers requests, says that it has
-// started and writes out the log that it has held back, all before it handles signals. Neither its log nor its API tells
-// when it does, so a young agent is given many times what that takes on a busy machine.
+// AwaitSignalHandler gives a young agent time to begin handling signals; until it does, SIGHUP kills it. An agent answers
+// requests, says that it has started and writes out the log that it has held back, all before that. Neither its log nor
+// its API tells of the moment, so this waits a fixed time from its first answer.
 func (a *Agent) AwaitSignalHandler(ctx context.Context) error {
 	const handlesSignalsWithin = 2 * time.Second
 	answered := a.current().answered.Load()

@@ -23,6 +23,14 @@ func comparisonOf(t *testing.T, runs int) verdict.Comparison {
 	}
 }
 
+func changesPage(t *testing.T, c verdict.Comparison) string {
+	t.Helper()
+	dir := t.TempDir()
+	_, err := WriteComparison(c, dir)
+	must.NoError(t, err)
+	return read(t, dir, ChangesName)
+}
+
 func TestTheEntryToPasteSaysWhatChanged(t *testing.T) {
 	defects, err := verdict.ParseDefects([]byte("defects:\n"+acceptEntry(comparisonOf(t, compare.Runs).Changes[0])), []string{"Drain/a.b", "Generated/c"})
 	must.NoError(t, err)
@@ -50,22 +58,18 @@ func TestAChangeNamesTheDefectsOfBothBinaries(t *testing.T) {
 	}
 	must.StrContains(t, ComparisonText(c), "only 1.11.3 shows a known defect: It is new.\n    where only 1.9.7 shows a known defect: It is mended.")
 
-	dir := t.TempDir()
-	_, err := WriteComparison(c, dir)
-	must.NoError(t, err)
-	must.StrContains(t, read(t, dir, ChangesName), "It is new.")
-	must.StrContains(t, read(t, dir, ChangesName), "It is mended.")
+	page := changesPage(t, c)
+	must.StrContains(t, page, "It is new.")
+	must.StrContains(t, page, "It is mended.")
 }
 
 func TestAValueStaysText(t *testing.T) {
 	c := comparisonOf(t, compare.Runs)
 	must.StrNotContains(t, ComparisonText(c), "\x1b")
 
-	dir := t.TempDir()
-	_, err := WriteComparison(c, dir)
-	must.NoError(t, err)
-	must.StrContains(t, read(t, dir, ChangesName), "&lt;script&gt;alert(1)")
-	must.StrNotContains(t, read(t, dir, ChangesName), "<script>alert")
+	page := changesPage(t, c)
+	must.StrContains(t, page, "&lt;script&gt;alert(1)")
+	must.StrNotContains(t, page, "<script>alert")
 
 	text, err := ComparisonJSON(c)
 	must.NoError(t, err)
