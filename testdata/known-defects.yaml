@@ -158,6 +158,14 @@ defects:
     reason: At reconnect either a running original or the last of a chain of failed replacements is stopped, by the order of a Go map.
 
   - scenario: "*"
+    shows_in: Reconnect/reconnect_failed_chain
+    check: placement-has-cause
+    kind: too-many
+    cause: rescheduled-while-original-reconnects
+    intermittent: true
+    reason: A failed replacement whose delay ends just as the original reconnects is rescheduled, although the original runs.
+
+  - scenario: "*"
     shows_in: Reconnect/reconnect_failed_replacement
     check: [stop-has-cause, original-kept]
     kind: [no-cause, too-few, wrong-allocs, disturbed]

@@ -21,6 +21,20 @@ var replacementCauses = map[string]explainer{
 
 	"failed-chain-preferred": onAlloc(func(s search, a *allocSeries) bool { return s.failedReplacements(a) >= 2 }),
 
+	// The scheduler reschedules the failures that are due before it chooses between an original and its replacements.
+	"rescheduled-while-original-reconnects": onSurplus(func(s search, a *allocSeries) bool {
+		old := s.previous(a)
+		if !matchesAt(old, a.Born(), (*history.Alloc).Failed) {
+			return false
+		}
+		for matchesAt(old, a.Born(), (*history.Alloc).Failed) {
+			old = s.previous(old)
+		}
+		back, reconnected := s.reconnectedAt(old)
+		// The plan that takes the original back raises its AllocModifyIndex.
+		return reconnected && back <= a.Born() && old.Known(max(back, a.Born()-1)).AllocModifyIndex == old.At(back).AllocModifyIndex
+	}),
+
 	// One plan writes the original twice, with and without NextAllocation. Go's map order decides which write wins.
 	"original-not-linked": func(s search) bool {
 		unlinked := func(s search, a *allocSeries) bool {

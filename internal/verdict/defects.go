@@ -144,7 +144,14 @@ func matchesFunction(listed, function string) bool {
 // absentFrom returns the defects that had every chance to show in a result, and did not.
 func (ds Defects) absentFrom(r Result, log *history.Log) []Note {
 	var absent []Note
-	for _, d := range ds.Naming(r.Name) {
+	named := ds.Naming(r.Name)
+	// A race that has shown can take the scenario another way, past the other defects.
+	if slices.ContainsFunc(named, func(d Defect) bool {
+		return d.Intermittent && slices.ContainsFunc(r.Violations, func(v Violation) bool { return v.Known != nil && *v.Known == d.Note })
+	}) {
+		return nil
+	}
+	for _, d := range named {
 		shown := slices.ContainsFunc(r.Violations, func(v Violation) bool { return d.hasCheck(v.Check) })
 		undecided := slices.ContainsFunc(r.Unchecked, func(u history.Unchecked) bool { return d.hasCheck(u.Check) && !u.DecidedLater })
 		// A broken check can end a scenario before the defect's turn.

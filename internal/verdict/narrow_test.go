@@ -42,6 +42,7 @@ var otherBugs = map[string]edit{
 	"replaced-before-client-reports":             clientStatus("unknown", "running"),
 	"failed-replacement-preferred":               clientStatus("unknown", "running"),
 	"failed-chain-preferred":                     clientStatus("unknown", "running"),
+	"rescheduled-while-original-reconnects":      clientStatus("unknown", "running"),
 	"original-not-linked":                        allocs(func(a *history.Alloc) { a.NextAllocation = cmp.Or(a.NextAllocation, "linked") }),
 	"failed-replacement-of-unknown":              clientStatus("unknown", "lost"),
 	"failed-after-reconnect":                     clientStatus("unknown", "running"),
