@@ -41,7 +41,8 @@ var drainCauses = map[string]explainer{
 		marked, was := s.drainedAt(a)
 		return was && slices.ContainsFunc(s.siblings(a), func(b *allocSeries) bool {
 			earlier, was := s.drainedAt(b)
-			return was && earlier <= marked && marked <= earlier+drainerBatch && (earlier < marked || !sameNode(a, b))
+			stillCounted := b.Ever(max(earlier, marked-drainerBatch), marked, (*history.Alloc).Wanted) || marked <= earlier+drainerBatch
+			return was && earlier <= marked && stillCounted && (earlier < marked || !sameNode(a, b))
 		})
 	}),
 
