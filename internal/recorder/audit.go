@@ -40,6 +40,7 @@ func (r *Recorder) Audit(ctx context.Context, server *api.Client) error {
 }
 
 func (a audit) run(ctx context.Context) error {
+	a.noteSnapshot(ctx, a.server)
 	for _, check := range []func() error{
 		func() error {
 			return compare(ctx, a, history.KindAlloc, "/v1/allocations?task_states=false",

@@ -49,16 +49,17 @@ func (l *listing) listAtOneIndex() (uint64, error) {
 
 // index is that of the latest change. The tables' indexes come with the snapshot, so it is at least
 // that of the restore itself. Without that, a follower that has yet to restore could send older events.
-func (l *listing) index() uint64 {
-	var self struct {
-		Stats struct {
-			Raft struct {
-				Restored uint64 `json:"last_snapshot_index,string"`
-			}
-		}
-	}
+func (l *listing) index() uint64 { return max(l.raft().Snapshot, l.tablesIndex()) }
+
+type raftIndexes struct {
+	Snapshot uint64 `json:"last_snapshot_index,string"`
+	Applied  uint64 `json:"applied_index,string"`
+}
+
+func (l *listing) raft() raftIndexes {
+	var self struct{ Stats struct{ Raft raftIndexes } }
 	l.get("", "/v1/agent/self", &self)
-	return max(self.Stats.Raft.Restored, l.tablesIndex())
+	return self.Stats.Raft
 }
 
 func (l *listing) tablesIndex() (index uint64) {

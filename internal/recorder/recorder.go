@@ -62,7 +62,7 @@ func (r *Recorder) follow(begin func(*merger) error) {
 	if r.ctx.Err() != nil {
 		return
 	}
-	old, m := r.events, &merger{journal: r.journal, scope: r.scope, begun: make(chan struct{}), ended: make(chan struct{})}
+	old, m := r.events, &merger{journal: r.journal, scope: r.scope, snapshots: map[uint64]uint64{}, begun: make(chan struct{}), ended: make(chan struct{})}
 	m.ctx, m.cancel = context.WithCancel(r.ctx)
 	if r.events = m; old != nil {
 		old.cancel()

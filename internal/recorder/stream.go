@@ -81,6 +81,8 @@ type merger struct {
 	mu sync.Mutex
 	// namespacesIndex is of the latest change to the namespaces that any server has shown.
 	namespacesIndex uint64
+	// snapshots has, by the Raft index of a snapshot, the index of the latest change that it can hold.
+	snapshots map[uint64]uint64
 	// The time and the recorded events of the latest index, which can come in several batches.
 	at    history.Time
 	taken eventCounts
@@ -118,7 +120,7 @@ func (m *merger) read(ctx context.Context, server *api.Client, from uint64, forc
 	}
 	defer body.Close()
 
-	joined := from > 0 && m.isUpToDate(subscription, server, from)
+	joined := from > 0 && m.hasEventsAfter(subscription, server, from)
 	var offered eventCounts
 	for decoder := json.NewDecoder(body); ; {
 		var next batch
@@ -140,16 +142,6 @@ func (m *merger) read(ctx context.Context, server *api.Client, from uint64, forc
 		joined = true
 		m.take(ctx, server, next, &offered)
 	}
-}
-
-// isUpToDate reports whether the latest change that a server has is the one at an index. A server that has started from
-// its own snapshot has no events to show that by, and its next would otherwise be taken for the end of a gap.
-func (m *merger) isUpToDate(ctx context.Context, server *api.Client, index uint64) bool {
-	if m.scope.Shared() {
-		return false // the tables change with other people's work too
-	}
-	l := listing{ctx: ctx, server: server, scope: m.scope, stale: true}
-	return l.tablesIndex() == index && l.err == nil
 }
 
 // take records what no other stream has supplied. offered is what this one has sent before.

@@ -1,6 +1,7 @@
 package recorder
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -69,6 +70,37 @@ func TestGapIsMarked(t *testing.T) {
 	r, _ := strand(t)
 	r.reach(9)
 	must.ErrorContains(t, r.log().Gap, "between index 1 and 9")
+}
+
+func TestServerStartsFromItsSnapshot(t *testing.T) {
+	shorten(t, &gapTimeout)
+	for name, c := range map[string]struct {
+		snapshot, applied int
+		gap               bool
+	}{
+		"that a step saved":         {2, 9, false},
+		"that it took later":        {7, 9, true},
+		"and has filled its buffer": {2, 200, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			const stats = `{"stats": {"raft": {"last_snapshot_index": "%d", "applied_index": "%d"}}}`
+			s := newServer(t)
+			s.publish(1, evalEvent("x", "pending"))
+			r := record(t, s)
+			r.reach(1)
+			s.reply("/v1/agent/self", fmt.Sprintf(stats, 2, 2))
+			r.journal.Add(history.Record{Command: &history.Command{Kind: history.SaveSnapshot}})
+			must.NoError(t, r.Audit(t.Context(), s.client))
+
+			// It has made a change before the recorder has subscribed again.
+			s.reply("/v1/agent/self", fmt.Sprintf(stats, c.snapshot, c.applied))
+			s.locked(func() { s.buffer = nil })
+			s.publish(9, evalEvent("y", "pending"))
+			s.http.CloseClientConnections()
+			r.reach(9)
+			must.Eq(t, c.gap, r.log().Gap != nil)
+		})
+	}
 }
 
 func TestUnreadableEventIsAGap(t *testing.T) {
