@@ -20,7 +20,7 @@ import (
 
 var benchParts = []part{
 	{"core", benchCore}, {"stock", benchStock}, {"catalogue", benchCatalogue}, {"cpu", benchCPU}, {"release", benchRelease}, {"shards", benchShards},
-	{"faults", benchFaults}, {"scale", benchScale},
+	{"fail-fast", benchFailFast}, {"faults", benchFaults}, {"scale", benchScale},
 }
 
 var coreProfile = []string{"run", "--profile", runner.CoreProfile}

@@ -15,6 +15,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/nomade2e/nomad-e2e/internal/verdict"
 )
 
 type part struct {
@@ -27,9 +29,12 @@ var suites = map[string][]part{"bench": benchParts, "soak": soakParts}
 type session struct {
 	ctx          context.Context
 	harness, dir string
+	// plants is a folder of binaries with a regression each, and baseline has results of the build without them.
+	plants, baseline string
 	// share scales the numbers of repeats.
 	share        float64
 	runs, missed int
+	defects      verdict.Defects
 	// catalogue is the latest run of the whole catalogue with the default settings.
 	catalogue metered
 }
@@ -38,6 +43,8 @@ func main() {
 	s := &session{}
 	flag.StringVar(&s.harness, "harness", "", "the nomad-e2e to measure")
 	flag.Float64Var(&s.share, "share", 1, "make only this share of the repeats")
+	flag.StringVar(&s.plants, "plants", "", "for the part fail-fast: a folder of Nomad binaries, each with a planted regression")
+	flag.StringVar(&s.baseline, "baseline", "", "for the part fail-fast: the release profile's results of that Nomad without the regressions")
 	flag.Parse()
 	if err := s.measure(flag.Args()); err != nil {
 		fmt.Fprintln(os.Stderr, "measure:", err)
@@ -52,6 +59,9 @@ func (s *session) measure(args []string) error {
 	}
 	s.ctx, _ = signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
 	if s.harness, err = filepath.Abs(s.harness); err != nil {
+		return err
+	}
+	if s.defects, err = verdict.LoadDefects("", nil); err != nil {
 		return err
 	}
 	if s.dir, err = os.MkdirTemp("", "nomad-e2e-measure-"); err != nil {
@@ -75,7 +85,7 @@ func (s *session) measure(args []string) error {
 // choose returns the named parts of the suite args[0], or all of them.
 func choose(args []string) ([]part, error) {
 	if len(args) == 0 || suites[args[0]] == nil {
-		return nil, errors.New("usage: measure -harness PATH [-share S] bench|soak [PART...]")
+		return nil, errors.New("usage: measure -harness PATH [-share S] [-plants DIR -baseline OUT] bench|soak [PART...]")
 	}
 	suite, wanted := suites[args[0]], args[1:]
 	var names []string

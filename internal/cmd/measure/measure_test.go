@@ -29,6 +29,16 @@ func TestUnstableScenarios(t *testing.T) {
 	must.Eq(t, 8, seen.count(verdict.All...))
 }
 
+func TestOnlyAListedRaceMayChangeAVerdict(t *testing.T) {
+	race, certain := verdict.Note{Reason: "a race"}, verdict.Note{Reason: "every time"}
+	defects := verdict.Defects{{Note: race, Intermittent: true}, {Note: certain}}
+	results := []verdict.Result{
+		{Name: "a", Verdict: verdict.Pass}, {Name: "a", Verdict: verdict.Known, Violations: []verdict.Violation{{Known: &race}}},
+		{Name: "b", Verdict: verdict.Pass}, {Name: "b", Verdict: verdict.Known, Violations: []verdict.Violation{{Known: &race}, {Known: &certain}}},
+	}
+	must.Eq(t, []string{"b map[known:1 pass:1]"}, tally{}.add(withoutRaces(defects, results)).unstable())
+}
+
 func TestTheLargeClusterIsAReproFile(t *testing.T) {
 	script, err := repro.Parse("scale", []byte(scaleFile(30)))
 	must.NoError(t, err)

@@ -46,17 +46,33 @@ func soakCore(s *session) error {
 }
 
 func soakCatalogue(s *session) error {
-	seen := tally{}
+	seen, asJudged := tally{}, tally{}
 	for range s.repeats(10) {
 		m, err := s.newRun("run").execute()
 		if err != nil {
 			return err
 		}
-		seen.add(m.Results)
+		seen.add(withoutRaces(s.defects, m.Results))
+		asJudged.add(m.Results)
 		s.catalogue = m
 	}
+	s.info("with the listed races, verdicts differ in %v", asJudged.unstable())
 	s.check(len(seen.unstable()) == 0, "the catalogue, %d times: verdicts differ in %v", s.repeats(10), seen.unstable())
 	return nil
+}
+
+// withoutRaces turns known into pass where only intermittent defects showed. Whether those show is up to Nomad.
+func withoutRaces(defects verdict.Defects, results []verdict.Result) []verdict.Result {
+	certain := func(v verdict.Violation) bool {
+		return !slices.ContainsFunc(defects, func(d verdict.Defect) bool { return d.Intermittent && d.Note == *v.Known })
+	}
+	results = slices.Clone(results)
+	for i, r := range results {
+		if r.Verdict == verdict.Known && !slices.ContainsFunc(r.Violations, certain) {
+			results[i].Verdict = verdict.Pass
+		}
+	}
+	return results
 }
 
 // races lists the scenarios whose bug is a race, each with a release that has the bug.
@@ -122,7 +138,7 @@ func (s *session) compareWithDefault(how string, r *run) (err error) {
 	if err != nil {
 		return err
 	}
-	differ := tally{}.add(slices.Concat(s.catalogue.Results, m.Results)).unstable(verdict.Unsupported)
+	differ := tally{}.add(withoutRaces(s.defects, slices.Concat(s.catalogue.Results, m.Results))).unstable(verdict.Unsupported)
 	s.check(len(differ) == 0, "the catalogue %s, in %.0fs with %d unsupported: verdicts differ in %v",
 		how, m.wall.Seconds(), tally{}.add(m.Results).count(verdict.Unsupported), differ)
 	return nil
