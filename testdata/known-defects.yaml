@@ -1265,7 +1265,15 @@ defects:
     kind: still-attached
     cause: detach-skipped-without-controller
     intermittent: true
-    reason: A claim that is given up while every controller is away is released, and its volume is never detached.
+    reason: A claim that is given up while the controllers are away is released, and its volume is never detached.
+
+  - scenario: "*"
+    shows_in: Repro/csi_volume_leaves_lost_node
+    check: volume-calls-safe
+    kind: staged-before-attached
+    cause: attach-skipped-without-controller
+    intermittent: true
+    reason: One client that cannot reach its controller makes the servers take the plugin for one that has none, and a volume is then staged with no attach.
 
   - scenario: "*"
     shows_in: Repro/csi_unstaged_under_new_mount

@@ -133,16 +133,13 @@ var runtimeCauses = map[string]explainer{
 			!slices.ContainsFunc(s.recentCalls(), func(c *callSeries) bool { return c.First().Method == history.ControllerUnpublish })
 	}),
 
-	// While no node reports a controller, the servers take the plugin for one that has none, and release a claim without it.
 	"detach-skipped-without-controller": onAlloc(func(s search, a *allocSeries) bool {
-		hasController := func(n *history.Node) bool { return n.Ready() && n.CSIControllerPlugins[history.StoragePlugin].Healthy }
 		ended, _ := a.When(func(a *history.Alloc) bool { return !a.Live() })
-		return slices.ContainsFunc(s.Nodes.All, func(n *nodeSeries) bool {
-			return slices.ContainsFunc(n.Between(ended, s.v.At), func(state history.State[history.Node]) bool {
-				t := max(ended, state.At)
-				return !slices.ContainsFunc(s.Nodes.All, func(other *nodeSeries) bool { return other.Ever(t, t, hasController) })
-			})
-		})
+		return s.controllerSeemedUnneeded(ended)
+	}),
+	// The client stages the volume as soon as the servers have granted its claim.
+	"attach-skipped-without-controller": onAlloc(func(s search, a *allocSeries) bool {
+		return s.controllerSeemedUnneeded(max(a.Born(), s.v.At-logLag))
 	}),
 
 	// A client saves a task's handle only once its container has started, and looks only for running containers that it does not know.
@@ -235,6 +232,23 @@ func onWantedVolume(match func(s search, volume *history.Series[history.CSIVolum
 			return volume != nil && blocked > 0 && match(s, volume, blocked)
 		})
 	}
+}
+
+// controllerSeemedUnneeded reports whether the servers could take the plugin for one that has no controller, at some moment
+// between from and the violation. They do while no node reports one. They also believe the latest report of any node, and a
+// client that has never reached its controller reports that none is needed.
+func (s search) controllerSeemedUnneeded(from history.Time) bool {
+	healthy := func(n *history.Node) bool { return n.Ready() && n.CSIControllerPlugins[history.StoragePlugin].Healthy }
+	unreached := func(n *history.Node) bool {
+		controller, has := n.CSIControllerPlugins[history.StoragePlugin]
+		return n.Ready() && has && !controller.Healthy
+	}
+	return slices.ContainsFunc(s.Nodes.All, func(n *nodeSeries) bool {
+		return n.Ever(from, s.v.At, unreached) || slices.ContainsFunc(n.Between(from, s.v.At), func(state history.State[history.Node]) bool {
+			t := max(from, state.At)
+			return !slices.ContainsFunc(s.Nodes.All, func(other *nodeSeries) bool { return other.Ever(t, t, healthy) })
+		})
+	})
 }
 
 // recentCalls returns those about the violation's volume and host that were under way at some moment of the time before it.

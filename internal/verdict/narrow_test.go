@@ -184,17 +184,14 @@ var otherBugs = map[string]edit{
 	}),
 	"detached-after-failed-unmount":     without(func(r history.Record) bool { return r.Exit != nil || r.Storage != nil && r.Storage.Trouble != "" }),
 	"detached-under-stopping-neighbour": noCalls(history.NodeUnpublish),
-	"detach-skipped-without-controller": nodes(func(n *history.Node) {
-		if n.Status = "ready"; !n.CSIControllerPlugins["e2e"].Healthy {
-			n.CSIControllerPlugins = map[string]history.CSIPlugin{"e2e": {Healthy: true}}
-		}
-	}),
-	"container-started-unsaved":       noFaults,
-	"claim-of-purged-job-released":    without(func(r history.Record) bool { return r.Gone != nil && r.Gone.Kind == history.KindJob }),
-	"pause-container-forgotten":       noFaults,
-	"address-kept-across-reboot":      noFaults,
-	"pause-container-has-new-network": noFaults,
-	"namespace-file-trusted":          without(func(r history.Record) bool { return r.Command != nil }),
+	"detach-skipped-without-controller": controllersHealthy,
+	"attach-skipped-without-controller": controllersHealthy,
+	"container-started-unsaved":         noFaults,
+	"claim-of-purged-job-released":      without(func(r history.Record) bool { return r.Gone != nil && r.Gone.Kind == history.KindJob }),
+	"pause-container-forgotten":         noFaults,
+	"address-kept-across-reboot":        noFaults,
+	"pause-container-has-new-network":   noFaults,
+	"namespace-file-trusted":            without(func(r history.Record) bool { return r.Command != nil }),
 	"network-status-not-saved": allocs(func(a *history.Alloc) {
 		for _, task := range a.TaskStates {
 			for i := range task.Events {
@@ -209,6 +206,12 @@ var otherBugs = map[string]edit{
 	"neighbour-without-group":             inEach(func(r history.Record) *history.AgentEvent { return r.Agent }, func(e *history.AgentEvent) { e.Function = "feasible.checkConstraint" }),
 	"two-writers-on-single-writer-volume": volumes(func(v *api.VolumeRequest) { v.AccessMode = "single-node-writer" }),
 }
+
+var controllersHealthy = nodes(func(n *history.Node) {
+	if n.Status = "ready"; !n.CSIControllerPlugins["e2e"].Healthy {
+		n.CSIControllerPlugins = map[string]history.CSIPlugin{"e2e": {Healthy: true}}
+	}
+})
 
 func TestEachEntryAcceptsOnlyItsOwnDefect(t *testing.T) {
 	ours, err := LoadDefects("", nil)
