@@ -203,6 +203,30 @@ defects:
     reason: The failed replacement of an unknown allocation is not rescheduled.
 
   - scenario: "*"
+    shows_in:
+      - Reconnect/flapping
+      - Reconnect/pinned_job
+      - Reconnect/one_way
+      - Reconnect/paused_client
+      - Reconnect/replace_off
+      - Reconnect/replace_on
+      - Reconnect/keep_original
+      - Reconnect/best_score
+      - Reconnect/longest_running
+      - Reconnect/system_reconnect
+      - Reconnect/reconnect_failed_replacement
+      - Reconnect/reconnect_failed_chain
+      - Recovery/rpc_port_cut
+      - Docker/pinned_job_in_docker
+    check: [no-extra-allocation, same-process, original-kept, right-one-kept]
+    kind: [too-many, wrong-allocs, disturbed]
+    cause: heartbeat-expires-at-return
+    intermittent: true
+    reason: >-
+      A disconnected node that returns just as its heartbeat runs out once more is marked down, and its allocations are lost.
+      The docs of the disconnect block promise that they last until lost_after.
+
+  - scenario: "*"
     shows_in: Reconnect/fail_after_reconnect
     check: [service-converges, batch-converges, rescheduled]
     kind: too-few
@@ -1274,6 +1298,14 @@ defects:
     cause: attach-skipped-without-controller
     intermittent: true
     reason: One client that cannot reach its controller makes the servers take the plugin for one that has none, and a volume is then staged with no attach.
+
+  - scenario: "*"
+    shows_in: Generated/runtimes_update_and_revert
+    check: volume-calls-safe
+    kind: [staged-before-attached, detached-while-mounted]
+    cause: stale-detach-after-attach
+    intermittent: true
+    reason: A second detach for an allocation that has ended undoes the attach for its successor on the same node.
 
   - scenario: "*"
     shows_in: Repro/csi_unstaged_under_new_mount

@@ -33,6 +33,23 @@ var disconnectCauses = map[string]explainer{
 			})
 	}),
 
+	// A disconnected node's heartbeat timer keeps running out, and is reset only after the node has been made initializing.
+	// If it runs out between the two, the leader takes the node for a new one, which cannot be disconnected.
+	"heartbeat-expires-at-return": onAlloc(func(s search, a *allocSeries) bool {
+		lost, was := s.when(a, (*history.Alloc).Lost)
+		if !was || !matchesAt(a, lost-1, (*history.Alloc).Unknown) {
+			return false
+		}
+		states := s.node(a).Between(a.Born(), lost)
+		for i := 2; i < len(states); i++ {
+			status := func(back int) string { return history.Value(states[i-back].Value).Status }
+			if status(2) == api.NodeStatusDisconnected && status(1) == api.NodeStatusInit && status(0) == api.NodeStatusDown && states[i].At-states[i-1].At < time.Second {
+				return true
+			}
+		}
+		return false
+	}),
+
 	"stop-after-with-several-allocs": onAlloc(func(s search, a *allocSeries) bool {
 		return s.disconnect(a).StopAfter > 0 && slices.ContainsFunc(s.placedOn(a.First().NodeID), func(b *allocSeries) bool {
 			return b != a && s.disconnect(b).StopAfter > 0

@@ -179,6 +179,18 @@ var runtimeCauses = map[string]explainer{
 		})
 	},
 
+	// The leader's volume watcher and the client both release a claim, and neither waits for the other. The later detach can
+	// come just after the attach for the next allocation on that node.
+	"stale-detach-after-attach": func(s search) bool {
+		calls := where(s.recentCalls(), func(c *callSeries) bool { return !c.First().OnNode() })
+		if len(calls) < 3 {
+			return false
+		}
+		detach, attach, stale := calls[len(calls)-3], calls[len(calls)-2], calls[len(calls)-1]
+		return detach.First().Method == history.ControllerUnpublish && attach.First().Method == history.ControllerPublish &&
+			stale.First().Method == history.ControllerUnpublish && stale.Born()-detach.Born() < logLag
+	},
+
 	// The servers take a claim to be over once its allocation is told to stop, and not once the client has stopped it.
 	// The plugin can get the call before the recorder has heard of the stop.
 	"claim-ends-when-told-to-stop": onAlloc(func(s search, a *allocSeries) bool {

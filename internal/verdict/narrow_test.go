@@ -43,6 +43,7 @@ var otherBugs = map[string]edit{
 	"failed-replacement-preferred":               clientStatus("unknown", "running"),
 	"failed-chain-preferred":                     clientStatus("unknown", "running"),
 	"rescheduled-while-original-reconnects":      clientStatus("unknown", "running"),
+	"heartbeat-expires-at-return":                nodeStatus("initializing", "ready"),
 	"original-not-linked":                        allocs(func(a *history.Alloc) { a.NextAllocation = cmp.Or(a.NextAllocation, "linked") }),
 	"failed-replacement-of-unknown":              clientStatus("unknown", "lost"),
 	"failed-after-reconnect":                     clientStatus("unknown", "running"),
@@ -183,6 +184,7 @@ var otherBugs = map[string]edit{
 		return r.Remains != nil || r.Gone != nil && r.Gone.Kind == history.KindAlloc
 	}),
 	"detached-after-failed-unmount":     without(func(r history.Record) bool { return r.Exit != nil || r.Storage != nil && r.Storage.Trouble != "" }),
+	"stale-detach-after-attach":         noCalls(history.ControllerPublish),
 	"detached-under-stopping-neighbour": noCalls(history.NodeUnpublish),
 	"detach-skipped-without-controller": controllersHealthy,
 	"attach-skipped-without-controller": controllersHealthy,
