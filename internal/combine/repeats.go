@@ -97,6 +97,62 @@ var repeatScenarios = []scenario{
 			}
 		}},
 	},
+	{
+		name: "limit_in_second_interval", rule: "A restart policy's limit holds in a later interval as it does in the first.",
+		jobs: listed(
+			custom("restarted", service, "restart=1 reschedule=never", "group.restart", `interval = "12s"`),
+			custom("restarted-batch", batch, "restart=1 reschedule=never", "group.restart", `interval = "12s"`),
+		),
+		operation: operation{steps: func(w *script) {
+			w.each(w.start)
+			w.outlast(12 * time.Second)
+			w.killTasks(victim)
+			w.killTasks(victim)
+		}},
+	},
+	{
+		name: "many_versions", rule: "A job with many versions goes back to the latest stable one, or to the one that is asked for while it is kept.",
+		jobs: listed(
+			custom("rolling", service, "auto_revert=true", "group.update", `progress_deadline = "0s"`),
+			custom("canary", service, "auto_revert=true canary=auto", "group.update", `progress_deadline = "0s"`),
+		),
+		operation: operation{steps: func(w *script) {
+			w.each(w.start)
+			// The second time, the latest stable version is not far from one that failed, and the oldest are no longer kept.
+			for range 2 {
+				w.each(w.replace)
+				w.each(func(j *job) {
+					healthy := j.Job
+					w.change(j, "task", "fails")
+					j.Job = healthy
+				})
+			}
+			for _, version := range []uint64{0, 3} {
+				w.each(func(j *job) { w.revert(j, version) })
+			}
+		}},
+	},
+	{
+		name: "ended_work", rule: "Work that has finished, or failed for good, is run again only where its type says so, whatever evaluates its job.",
+		jobs: listed(
+			custom("failed", service, "task=fails reschedule=never", "group.update", "max_parallel = 0"),
+			custom("failed-batch", batch, "task=fails reschedule=never"), custom("finished-batch", batch, "finishes=true"),
+			custom("failed-sysbatch", sysbatch, "task=fails constraint=c1"), custom("finished-sysbatch", sysbatch, "finishes=true constraint=c1"),
+		),
+		operation: operation{steps: func(w *script) {
+			w.each(w.start)
+			w.each(func(j *job) { w.evaluate(j, false) })
+			w.each(w.register)
+			w.setEligible(victim, false)
+			w.setEligible(victim, true)
+			w.applyMeta("rack=b")
+			for _, host := range []string{victim, "s1"} {
+				w.restart(host)
+				w.settle()
+			}
+			w.each(w.replace)
+		}},
+	},
 }
 
 // chainedJobs can go on to the third client. Each strategy has a few, since the order in which the scheduler looks at a chain is chance.
