@@ -203,21 +203,7 @@ defects:
     reason: The failed replacement of an unknown allocation is not rescheduled.
 
   - scenario: "*"
-    shows_in:
-      - Reconnect/flapping
-      - Reconnect/pinned_job
-      - Reconnect/one_way
-      - Reconnect/paused_client
-      - Reconnect/replace_off
-      - Reconnect/replace_on
-      - Reconnect/keep_original
-      - Reconnect/best_score
-      - Reconnect/longest_running
-      - Reconnect/system_reconnect
-      - Reconnect/reconnect_failed_replacement
-      - Reconnect/reconnect_failed_chain
-      - Recovery/rpc_port_cut
-      - Docker/pinned_job_in_docker
+    shows_in: Reconnect/flapping
     check: [no-extra-allocation, same-process, original-kept, right-one-kept]
     kind: [too-many, wrong-allocs, disturbed]
     cause: heartbeat-expires-at-return

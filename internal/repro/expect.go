@@ -11,6 +11,7 @@ import (
 
 	"github.com/nomade2e/nomad-e2e/internal/history"
 	"github.com/nomade2e/nomad-e2e/internal/step"
+	"github.com/nomade2e/nomad-e2e/internal/verdict"
 	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
@@ -104,5 +105,5 @@ func (s *Script) checkName(line int) string {
 			n++
 		}
 	}
-	return fmt.Sprint("expect-", n)
+	return fmt.Sprint(verdict.ExpectCheck, n)
 }

@@ -24,6 +24,9 @@ const ExploreFamily = "Explore"
 // GeneratedFamily is the family that the release profile adds.
 const GeneratedFamily = "Generated"
 
+// ExpectCheck, with a number after it, names the check of an expect line in a repro file.
+const ExpectCheck = "expect-"
+
 // Defect is an entry of a known-defects file. docs/gate.md describes its keys.
 type Defect struct {
 	Scenario          string
@@ -113,8 +116,10 @@ func (d Defect) hasClients(log *history.Log) bool {
 
 func (d Defect) accepts(scenario string, v Violation, log *history.Log) bool {
 	hasSigns := !slices.ContainsFunc(d.Signs, func(sign string) bool { return !slices.Contains(v.Signs, sign) })
-	// The name of an own check, such as expect-1, means something different in each scenario.
-	inScenario := d.names(scenario) || d.Scenario == AnyScenario && (!v.Own() || d.ShowsIn == nil)
+	// An own check counts only where the defect is expected, since its name may mean something else in another scenario.
+	// A race cannot be expected anywhere, so its cause decides. A repro file's checks have only numbers, which say nothing.
+	race := d.Intermittent && d.Cause != "" && !strings.HasPrefix(v.Check, ExpectCheck)
+	inScenario := d.names(scenario) || d.Scenario == AnyScenario && (!v.Own() || d.ShowsIn == nil || race)
 	switch {
 	case d.Shifts != nil || !d.hasCheck(v.Check) || !d.hasClients(log):
 		return false
@@ -141,17 +146,19 @@ func matchesFunction(listed, function string) bool {
 	return listed == "" || listed == function || strings.HasSuffix(function, "."+listed)
 }
 
+// IsRace reports whether an intermittent entry has accepted a violation.
+func (ds Defects) IsRace(v Violation) bool {
+	return v.Known != nil && slices.ContainsFunc(ds, func(d Defect) bool { return d.Intermittent && d.Note == *v.Known })
+}
+
 // absentFrom returns the defects that had every chance to show in a result, and did not.
 func (ds Defects) absentFrom(r Result, log *history.Log) []Note {
 	var absent []Note
-	named := ds.Naming(r.Name)
 	// A race that has shown can take the scenario another way, past the other defects.
-	if slices.ContainsFunc(named, func(d Defect) bool {
-		return d.Intermittent && slices.ContainsFunc(r.Violations, func(v Violation) bool { return v.Known != nil && *v.Known == d.Note })
-	}) {
+	if slices.ContainsFunc(r.Violations, ds.IsRace) {
 		return nil
 	}
-	for _, d := range named {
+	for _, d := range ds.Naming(r.Name) {
 		shown := slices.ContainsFunc(r.Violations, func(v Violation) bool { return d.hasCheck(v.Check) })
 		undecided := slices.ContainsFunc(r.Unchecked, func(u history.Unchecked) bool { return d.hasCheck(u.Check) && !u.DecidedLater })
 		// A broken check can end a scenario before the defect's turn.

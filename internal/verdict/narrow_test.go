@@ -242,10 +242,11 @@ func TestEachEntryAcceptsOnlyItsOwnDefect(t *testing.T) {
 				test.True(t, slices.ContainsFunc(other.Violations, func(v Violation) bool { return v.Known == nil && d.hasCheck(v.Check) }), test.Sprint(d.Cause, other.Violations))
 			}
 
-			// An invariant's violation is recognised by its cause, whatever the scenario is called.
+			// An invariant's violation is recognised by its cause, whatever the scenario is called. So is a race.
 			header.Scenario = "Generated/anything"
-			for _, v := range judge.decideOrphan(logOf(header, records)).Violations {
-				test.Eq(t, v.Own(), v.Known == nil, test.Sprint(v))
+			for i, v := range judge.decideOrphan(logOf(header, records)).Violations {
+				race := ours.IsRace(r.Violations[i]) && !strings.HasPrefix(v.Check, ExpectCheck)
+				test.Eq(t, v.Own() && !race, v.Known == nil, test.Sprint(v))
 			}
 		})
 	}

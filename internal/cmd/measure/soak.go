@@ -63,9 +63,7 @@ func soakCatalogue(s *session) error {
 
 // withoutRaces turns known into pass where only intermittent defects showed. Whether those show is up to Nomad.
 func withoutRaces(defects verdict.Defects, results []verdict.Result) []verdict.Result {
-	certain := func(v verdict.Violation) bool {
-		return !slices.ContainsFunc(defects, func(d verdict.Defect) bool { return d.Intermittent && d.Note == *v.Known })
-	}
+	certain := func(v verdict.Violation) bool { return !defects.IsRace(v) }
 	results = slices.Clone(results)
 	for i, r := range results {
 		if r.Verdict == verdict.Known && !slices.ContainsFunc(r.Violations, certain) {
