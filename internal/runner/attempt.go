@@ -41,7 +41,12 @@ func (s *Session) admit(run *verdict.Run, c Case) (*attempt, error) {
 		waiting, cancel = context.WithDeadline(waiting, c.StartBy)
 		defer cancel()
 	}
-	slot, err := s.target.Admit(waiting, run.Nomad, c.Needs, c.takes())
+	takes := c.takes()
+	if s.FailFast {
+		// The target admits the longest first, which would keep a short scenario's repeats waiting behind all the rest.
+		takes = 0
+	}
+	slot, err := s.target.Admit(waiting, run.Nomad, c.Needs, takes)
 	if err != nil {
 		return nil, err
 	}

@@ -29,6 +29,8 @@ func (s *Session) RunAgainst(folder string, cases []Case, count int, out *os.Fil
 	binary, cannotRepeat := s.binaryOf(stored[0])
 	if cannotRepeat != nil {
 		fmt.Fprintln(out, "No difference from the baseline can be confirmed, since", cannotRepeat)
+	} else if s.FailFast {
+		s.lookForChanges(binary, out)
 	}
 	for _, run := range s.Runs {
 		run.Repeats = &verdict.Run{

@@ -1,12 +1,20 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"maps"
+	"path"
+	"slices"
 
+	"github.com/nomade2e/nomad-e2e/internal/bindiff"
+	"github.com/nomade2e/nomad-e2e/internal/release"
 	"github.com/nomade2e/nomad-e2e/internal/step"
 	"github.com/nomade2e/nomad-e2e/internal/verdict"
+	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 // errStopped ends the scenarios that --fail-fast cuts short.
@@ -24,12 +32,29 @@ func (s *Session) stopAt(run *verdict.Run, scenario, reason string) {
 
 func (s *Session) stopped() bool { return errors.Is(context.Cause(s.work), errStopped) }
 
-// yield estimates how likely a case is to fail, for its cost. Each task that it runs is a chance to break a rule. Code in
-// which Nomad has had a bug tends to have the next, so a scenario counts double if a defect of any release names it.
-func (s *Session) yield(c Case) float64 {
-	chances := float64(max(c.Needs.Tasks, c.Needs.Agents()))
-	if c.Core || s.judge.Defects.Name(c.Name) {
-		chances *= 2
+// lookForChanges finds the functions in which each binary under test differs from the baseline's, so that the scenarios
+// about those can go first.
+func (s *Session) lookForChanges(baseline release.Binary, out io.Writer) {
+	for _, run := range s.Runs {
+		changed, err := bindiff.Changed(baseline.Path, run.Nomad.Path)
+		if err != nil {
+			fmt.Fprintln(out, "The scenarios go in their usual order:", err)
+		} else if len(changed) > 0 {
+			fmt.Fprintf(out, "%s differs from the baseline in %s, such as %s. The scenarios on those subjects go first.\n",
+				run.Label(), wording.Count(len(changed), "function"), path.Base(changed[0].Name))
+		}
+		s.changed = append(s.changed, changed...)
 	}
-	return chances / c.cost()
+}
+
+// likeliestFirst orders items by their chance to fail for their cost.
+func (s *Session) likeliestFirst(items []Item) func(a, b Item) int {
+	cases := map[string]Case{}
+	for _, item := range items {
+		cases[item.Case.Name] = item.Case
+	}
+	chances := chancesToFail(slices.Collect(maps.Values(cases)), s.judge.Defects, s.changed)
+	return func(a, b Item) int {
+		return cmp.Compare(chances[b.Case.Name]/b.Case.cost(), chances[a.Case.Name]/a.Case.cost())
+	}
 }

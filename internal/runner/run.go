@@ -155,12 +155,11 @@ func (s *Session) RunAll(items []Item, out *os.File) { s.runAll(items, out, func
 
 // runAll calls then with each item that has got a result.
 func (s *Session) runAll(items []Item, out *os.File, then func(Item)) {
-	items = slices.SortedStableFunc(slices.Values(items), func(a, b Item) int {
-		if s.FailFast {
-			return cmp.Compare(s.yield(b.Case), s.yield(a.Case))
-		}
-		return cmp.Compare(b.Case.takes(), a.Case.takes())
-	})
+	order := func(a, b Item) int { return cmp.Compare(b.Case.takes(), a.Case.takes()) }
+	if s.FailFast {
+		order = s.likeliestFirst(items)
+	}
+	items = slices.SortedStableFunc(slices.Values(items), order)
 	// Run the exclusive scenarios last, so that they do not keep the others from running side by side.
 	alone := func(item Item) bool { return s.target.RunsAlone(item.Case.Needs) }
 	items = append(slices.DeleteFunc(slices.Clone(items), alone), slices.DeleteFunc(items, func(item Item) bool { return !alone(item) })...)

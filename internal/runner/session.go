@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/nomade2e/nomad-e2e/internal/bindiff"
 	"github.com/nomade2e/nomad-e2e/internal/coverage"
 	"github.com/nomade2e/nomad-e2e/internal/release"
 	"github.com/nomade2e/nomad-e2e/internal/step"
@@ -33,6 +34,8 @@ type Session struct {
 	boots     boots
 	// confirming is held by the one scenario whose difference --fail-fast is confirming.
 	confirming sync.Mutex
+	// changed has the functions that differ from the baseline's binary, for --fail-fast.
+	changed []bindiff.Function
 	// collectors has an entry for each binary that was built with Go's coverage.
 	collectors map[*verdict.Run]*coverage.Collector
 
