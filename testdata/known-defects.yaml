@@ -203,9 +203,9 @@ defects:
     reason: The failed replacement of an unknown allocation is not rescheduled.
 
   - scenario: "*"
-    shows_in: Reconnect/flapping
-    check: [no-extra-allocation, same-process, original-kept, right-one-kept]
-    kind: [too-many, wrong-allocs, disturbed]
+    shows_in: [Reconnect/flapping, Reconnect/reconnect_failed_replacement]
+    check: own
+    kind: [too-many, too-few, wrong-allocs, wrong-state, wrong-status, wrong-deployment, disturbed, no-match, still-matches]
     cause: heartbeat-expires-at-return
     intermittent: true
     reason: >-

@@ -11,7 +11,6 @@ import (
 
 	"github.com/nomade2e/nomad-e2e/internal/history"
 	"github.com/nomade2e/nomad-e2e/internal/step"
-	"github.com/nomade2e/nomad-e2e/internal/verdict"
 	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
@@ -105,5 +104,5 @@ func (s *Script) checkName(line int) string {
 			n++
 		}
 	}
-	return fmt.Sprint(verdict.ExpectCheck, n)
+	return fmt.Sprint("expect-", n)
 }

@@ -24,8 +24,8 @@ const ExploreFamily = "Explore"
 // GeneratedFamily is the family that the release profile adds.
 const GeneratedFamily = "Generated"
 
-// ExpectCheck, with a number after it, names the check of an expect line in a repro file.
-const ExpectCheck = "expect-"
+// OwnChecks, as an entry's check, stands for the own checks of any scenario. It is for a race that can upset them all.
+const OwnChecks = "own"
 
 // Defect is an entry of a known-defects file. docs/gate.md describes its keys.
 type Defect struct {
@@ -105,7 +105,8 @@ func (d Defect) names(scenario string) bool {
 }
 
 func (d Defect) hasCheck(check string) bool {
-	return len(d.Checks) == 0 || slices.Contains(d.Checks, check)
+	return len(d.Checks) == 0 || slices.Contains(d.Checks, check) ||
+		slices.Contains(d.Checks, OwnChecks) && check != UnsupportedCheck && !isInvariant(check)
 }
 
 func (d Defect) hasClients(log *history.Log) bool {
@@ -116,10 +117,8 @@ func (d Defect) hasClients(log *history.Log) bool {
 
 func (d Defect) accepts(scenario string, v Violation, log *history.Log) bool {
 	hasSigns := !slices.ContainsFunc(d.Signs, func(sign string) bool { return !slices.Contains(v.Signs, sign) })
-	// An own check counts only where the defect is expected, since its name may mean something else in another scenario.
-	// A race cannot be expected anywhere, so its cause decides. A repro file's checks have only numbers, which say nothing.
-	race := d.Intermittent && d.Cause != "" && !strings.HasPrefix(v.Check, ExpectCheck)
-	inScenario := d.names(scenario) || d.Scenario == AnyScenario && (!v.Own() || d.ShowsIn == nil || race)
+	// The name of an own check, such as expect-1, means something different in each scenario.
+	inScenario := d.names(scenario) || d.Scenario == AnyScenario && (!v.Own() || d.ShowsIn == nil || slices.Contains(d.Checks, OwnChecks))
 	switch {
 	case d.Shifts != nil || !d.hasCheck(v.Check) || !d.hasClients(log):
 		return false

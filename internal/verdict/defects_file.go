@@ -189,6 +189,8 @@ func (d Defect) validate() error {
 		return errors.New("an entry with change accepts no violation, and takes no key that is about one")
 	case d.Scenario == AnyScenario && d.Checks == nil && d.Shifts == nil:
 		return errors.New("an entry for every scenario must name a check")
+	case slices.Contains(d.Checks, OwnChecks) && d.Cause == "":
+		return errors.New("check: own goes with a cause")
 	case d.ShowsIn != nil && d.Scenario != AnyScenario:
 		return errors.New(`shows_in goes with scenario: "*"`)
 	case d.Says != "" && (d.Kinds != nil || cmp.Or(d.Cause, d.Job, d.Agent, d.Function) != ""):

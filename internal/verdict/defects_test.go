@@ -70,6 +70,7 @@ func TestDefectErrorsNameTheirLine(t *testing.T) {
 		{"check: x", "cause: gremlins", `line 4: cause: "gremlins" is none of`},
 		{"check: x", "job: '['", "line 4: job: syntax error"},
 		{"check: x", "check: [no-panic, x]\n    function: f", "function narrows only no-panic"},
+		{"check: x", "check: own", "line 3: check: own goes with a cause"},
 		{"check: x", "function: f", "line 3: function goes with"},
 		{"check: x", "shows_in: Drain/a", "line 3: shows_in goes with"},
 		{"check: x", "kind: a\n    says: b", "line 3: says does not go with"},

@@ -242,11 +242,11 @@ func TestEachEntryAcceptsOnlyItsOwnDefect(t *testing.T) {
 				test.True(t, slices.ContainsFunc(other.Violations, func(v Violation) bool { return v.Known == nil && d.hasCheck(v.Check) }), test.Sprint(d.Cause, other.Violations))
 			}
 
-			// An invariant's violation is recognised by its cause, whatever the scenario is called. So is a race.
+			// An invariant's violation is recognised by its cause, whatever the scenario is called. So is what check: own accepts.
 			header.Scenario = "Generated/anything"
 			for i, v := range judge.decideOrphan(logOf(header, records)).Violations {
-				race := ours.IsRace(r.Violations[i]) && !strings.HasPrefix(v.Check, ExpectCheck)
-				test.Eq(t, v.Own() && !race, v.Known == nil, test.Sprint(v))
+				anywhere := slices.ContainsFunc(ours, func(d Defect) bool { return d.Note == *r.Violations[i].Known && slices.Contains(d.Checks, OwnChecks) })
+				test.Eq(t, v.Own() && !anywhere, v.Known == nil, test.Sprint(v))
 			}
 		})
 	}
