@@ -57,7 +57,7 @@ func (j *judge) judgeSurvivors(outage *history.FaultSpan) {
 		wanted := s.Always(s.Born(), e.seen+lateBy, func(a *history.Alloc) bool { return a.Wanted() && !a.Lost() }) && !j.purged(s.First(), e.seen+lateBy)
 		// The client reports the end of a task whose executor it cannot reach, which the host may show to run on.
 		explained := e.is(api.TaskRestartSignal, api.TaskLeaderDead, api.TaskSiblingFailed, history.TaskMainDead) || e.is(api.TaskTerminated) && !p.AliveAt(e.at+clockSlack) ||
-			slices.ContainsFunc(l.events[:i+1], event.blamesScript) || j.outOfTime(s, e.at)
+			slices.ContainsFunc(l.events[:i+1], event.blamesScript) || j.outOfTime(s, e.seen)
 		if wanted && !explained && e.at <= end && !j.mayHaveKilled(p.Host, outage.From, e.at) {
 			j.violate("task-failed", e.seen, l.subject(), "%s ran on while its agent was away, and %s after the agent's return got the event %q: %s",
 				l.label(), history.Seconds(e.at-started), e.Type, e.DisplayMessage)

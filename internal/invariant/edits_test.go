@@ -176,7 +176,6 @@ func reschedulable(a *history.Alloc) { a.DesiredTransition.Reschedule = true }
 func versionless(a *history.Alloc)   { a.Version = nil }
 
 func in(deployment string) allocEdit { return func(a *history.Alloc) { a.DeploymentID = deployment } }
-func atVersion(n uint64) allocEdit   { return func(a *history.Alloc) { a.Version.Version = n } }
 
 func instance(i int) allocEdit {
 	return func(a *history.Alloc) { a.Name = fmt.Sprintf("%s.app[%d]", a.JobID, i) }
@@ -216,4 +215,11 @@ func triggeredBy(cause string) evalEdit { return func(e *history.Eval) { e.Trigg
 
 func delayed(d time.Duration) evalEdit {
 	return func(e *history.Eval) { e.WaitUntil = time.Unix(0, e.CreateTime).Add(d) }
+}
+
+// atVersion makes a new value, since the allocation's earlier states share the old one.
+func atVersion(n uint64) allocEdit {
+	return func(a *history.Alloc) {
+		a.Version = &history.JobVersion{CreateIndex: a.Version.CreateIndex, Version: n}
+	}
 }

@@ -25,6 +25,7 @@ var killPaced = Invariant{
 }
 
 // outOfTime reports whether the max_run_duration of any of an allocation's job versions may have been over by t.
+// For a task's event, t is when we saw it: the client can act on a shortened limit before we have heard of that.
 func (ix *queries) outOfTime(s *allocSeries, t history.Time) bool {
 	return s.Ever(0, t, func(a *history.Alloc) bool {
 		v, _ := ix.versionOf(a)

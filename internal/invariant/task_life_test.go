@@ -1,6 +1,7 @@
 package invariant
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -151,17 +152,31 @@ func TestHealthPaced(t *testing.T) {
 
 func TestRestartHarmless(t *testing.T) {
 	limited := func(_ *api.Job, g *api.TaskGroup) { g.MaxRunDuration = new(time.Second) }
+	restart := func(s *story) {
+		back := s.fault("stop", "c1")
+		s.agent("c1", history.AgentStarted, "1.11.3")
+		s.after(time.Second)
+		back()
+	}
 	away := func(e history.TaskEvent, edits ...specEdit) func(*story) {
 		return withOne(func(s *story) {
-			back := s.fault("stop", "c1")
-			s.agent("c1", history.AgentStarted, "1.11.3")
-			s.after(time.Second)
-			back()
+			restart(s)
 			s.after(time.Second).event("main", e)
 		}, edits...)
 	}
 	check(t, restartHarmless,
 		holds("its time is up", away(taskKilling, batch, limited)),
+		holds("the client hears of a shorter limit before we do", withOne(func(s *story) {
+			restart(s)
+			killing := taskKilling
+			killing.Time = epoch.Add(s.now).UnixNano()
+			s.after(100 * time.Millisecond).register(limited)
+			s.set("a", atVersion(1), func(a *history.Alloc) {
+				state := a.TaskStates["main"]
+				state.Events = append(slices.Clip(state.Events), killing)
+				task("main", state)(a)
+			})
+		}, batch)),
 		broken("a task is killed", "ran on while its agent was away", away(taskKilling)),
 		holds("a template restarts it", away(plainEvent(api.TaskRestartSignal))),
 		broken("another node", "came back as the node", func(s *story) { s.node("other", func(n *history.Node) { n.Name = "c1" }) }),
