@@ -2,12 +2,16 @@ package combine
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
 
 	"github.com/nomade2e/nomad-e2e/internal/jobfeature"
 )
+
+// soonOverdue leaves an allocation time to become healthy on a busy machine.
+const soonOverdue = `healthy_deadline = "11s"; progress_deadline = "12s"`
 
 // waitScenarios have something happen while work is waiting, and then end the wait.
 var waitScenarios = []scenario{
@@ -30,6 +34,25 @@ var waitScenarios = []scenario{
 			w.settle()
 			w.each(w.promote)
 			w.only("delayed", func(j *job) { w.evaluate(j, true) })
+		}},
+	},
+	{
+		name: "partly_placed", rule: "A deployment that has room for only some of its allocations or canaries is not promoted, and fails at its progress deadline.",
+		jobs: listed(
+			custom("first", service, "placement=distinct count=3"),
+			custom("grown", service, "placement=distinct count=2 auto_revert=true"),
+			custom("canaries", service, "placement=distinct count=2 wildcard=dc* canary=auto auto_revert=true", "group.update", "canary = 2"),
+		),
+		operation: operation{steps: func(w *script) {
+			// Two nodes can take these jobs, and three the one with canaries.
+			w.only("grown canaries", w.start)
+			w.each(func(j *job) {
+				if strings.HasPrefix(j.Name, "grown") {
+					j.Job = j.With("count", "3")
+				}
+				j.Job = j.Edited(jobfeature.Edit{Block: "group.update", Set: soonOverdue})
+				w.replace(j)
+			})
 		}},
 	},
 	{

@@ -109,6 +109,8 @@ var blocks = []block{
 	{subject: "volume", at: "group.volume", with: Choices{"dynamic_volume": "single-node-writer"}, needs: &release.DynamicHostVolumes, changes: each(
 		`sticky = true`, `access_mode = "single-node-single-writer"`, `attachment_mode = "block-device"`,
 	)},
+	// Only a task that mounts the volume shows whether these have reached it.
+	{subject: "volume", at: "group.volume", with: Choices{"driver": "exec", "mount": "writable"}, root: true, changes: each(`source = "aaa"`, `read_only = true`)},
 	{subject: "volume", at: "group.task.volume_mount", with: Choices{"driver": "exec", "volume": "aaa", "mount": "writable"}, root: true, changes: each(
 		`volume = "static"`, `destination = "/mnt/other"`, `read_only = true`, `propagation_mode = "host-to-task"`,
 	)},
