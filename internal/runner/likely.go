@@ -60,7 +60,10 @@ func (s subjects) casesWith(word string) []int {
 	wanted := append(stems(rulesWords[word]), word)
 	var cases []int
 	for i, words := range s.words {
-		if slices.ContainsFunc(wanted, func(w string) bool { return slices.ContainsFunc(words, func(have string) bool { return sameWord(w, have) }) }) {
+		has := func(want string) bool {
+			return slices.ContainsFunc(words, func(have string) bool { return sameWord(want, have) })
+		}
+		if slices.ContainsFunc(wanted, has) {
 			cases = append(cases, i)
 		}
 	}
