@@ -130,6 +130,11 @@ func TestHostsCleanedUp(t *testing.T) {
 		holds("its folder", leaves(history.Remains{Folder: true})),
 		broken("its executor", "its executor still runs", leaves(history.Remains{Folder: true, Executor: true})),
 		broken("nothing", "is gone with its logs", leaves(history.Remains{})),
+		holds("nothing, after stop_on_client_after", withOne(func(s *story) {
+			s.configure(history.Settings{Host: "c1", GCMaxAllocs: 50, GCDiskThreshold: fullDisk})
+			s.end("a", complete)
+			s.add(history.Record{Remains: &history.Remains{AllocID: "a"}})
+		}, batch, onDisconnect(api.DisconnectStrategy{StopOnClientAfter: new(time.Second)}))),
 		holds("nothing, of one that never started", withOne(func(s *story) {
 			s.configure(history.Settings{Host: "c1", GCMaxAllocs: 50, GCDiskThreshold: fullDisk})
 			s.place("b", "c1", instance(1))

@@ -73,9 +73,12 @@ const fullDisk = 99
 func (j *judge) clientMayCollect(s *allocSeries, t history.Time) bool {
 	a := s.Known(t)
 	placed := count(j.AllocsOn(a.NodeID), func(other *allocSeries) bool { return other.Born() <= t })
-	return !j.HasCommands || j.purged(a, t+staleness) || !j.Settings.Get(a.NodeName).Always(t, t, func(s *history.Settings) bool {
+	belowThresholds := j.Settings.Get(a.NodeName).Always(t, t, func(s *history.Settings) bool {
 		return s.GCDiskThreshold >= fullDisk && placed < s.GCMaxAllocs
-	}) || slices.ContainsFunc([]history.CommandKind{history.CollectGarbage, history.CollectOnClient, history.ShellCommand}, func(kind history.CommandKind) bool {
-		return j.mayHave(kind, s.Born(), t)
 	})
+	// At stop_on_client_after a client destroys the allocation. That takes no fault if its heartbeats are further apart.
+	return !j.HasCommands || j.purged(a, t+staleness) || history.DisconnectOf(j.GroupOf(a)).StopAfter > 0 || !belowThresholds ||
+		slices.ContainsFunc([]history.CommandKind{history.CollectGarbage, history.CollectOnClient, history.ShellCommand}, func(kind history.CommandKind) bool {
+			return j.mayHave(kind, s.Born(), t)
+		})
 }

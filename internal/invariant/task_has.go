@@ -161,7 +161,9 @@ func (task inspectedTask) judgeOthersCores(j *judge, owners []*history.Alloc) {
 func (task inspectedTask) judgeFolders(j *judge) {
 	want := max(1, history.Value(history.Value(task.spec.Resources).SecretsMB))
 	switch {
-	case task.Secrets == nil || !task.agentIsRoot(j):
+	case task.Secrets == nil:
+	case !task.agentIsRoot(j):
+		j.unchecked("only an agent that runs as root keeps a task's secrets folder in memory")
 	case !task.Secrets.InMemory:
 		task.violate(j, "secrets-on-disk", "has no tmpfs mounted on its secrets folder")
 	case task.Secrets.SizeMB != want:

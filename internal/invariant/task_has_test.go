@@ -31,6 +31,7 @@ func TestTaskHasItsShare(t *testing.T) {
 		broken("another limit", "limit of 200 MB", shows(func(f found) { f.MemoryLimitMB = 200 })),
 		broken("no limit", "limit of -1 MB", shows(func(f found) { f.MemoryLimitMB = -1 })),
 		broken("other shares", "50 CPU shares", shows(func(f found) { f.CPUShares = 50 })),
+		undecided("no root", "runs as root keeps", withOne(func(s *story) { s.inspect("a", func(f found) { f.Secrets = &history.SecretsFolder{} }) })),
 		broken("secrets on disk", "no tmpfs", shows(func(f found) { f.Secrets.InMemory = false })),
 		broken("an identity unasked", "gives it none", shows(func(f found) { f.TokenFile = true })),
 		broken("no identity", "lacks the workload identity", shows(func(found) {}, mainTask(func(task *api.Task) { task.Identity = &api.WorkloadIdentity{Env: true} }))),

@@ -10,6 +10,7 @@ import (
 
 	"github.com/shoenig/test/must"
 
+	"github.com/nomade2e/nomad-e2e/internal/history"
 	"github.com/nomade2e/nomad-e2e/internal/repro"
 	"github.com/nomade2e/nomad-e2e/internal/verdict"
 )
@@ -37,6 +38,15 @@ func TestOnlyAListedRaceMayChangeAVerdict(t *testing.T) {
 		{Name: "b", Verdict: verdict.Pass}, {Name: "b", Verdict: verdict.Known, Violations: []verdict.Violation{{Known: &race}, {Known: &certain}}},
 	}
 	must.Eq(t, []string{"b map[known:1 pass:1]"}, tally{}.add(withoutRaces(defects, results)).unstable())
+}
+
+func TestAPassIsComparedUnlessWhatBreaksWasUnchecked(t *testing.T) {
+	var broken verdict.Violation
+	broken.Check = "settles"
+	usual := []verdict.Result{{Name: "a", Violations: []verdict.Violation{broken}}}
+	for check, kept := range map[string]int{"settles": 0, "no-panic": 1} {
+		must.Len(t, kept, withoutUnchecked(usual, []verdict.Result{{Name: "a", Verdict: verdict.Pass, Unchecked: []history.Unchecked{{Check: check}}}}))
+	}
 }
 
 func TestTheLargeClusterIsAReproFile(t *testing.T) {

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/nomade2e/nomad-e2e/internal/history"
 	"github.com/nomade2e/nomad-e2e/internal/release"
 	"github.com/nomade2e/nomad-e2e/internal/runner"
 	"github.com/nomade2e/nomad-e2e/internal/verdict"
@@ -136,10 +137,22 @@ func (s *session) compareWithDefault(how string, r *run) (err error) {
 	if err != nil {
 		return err
 	}
-	differ := tally{}.add(withoutRaces(s.defects, slices.Concat(s.catalogue.Results, m.Results))).unstable(verdict.Unsupported)
+	differ := tally{}.add(withoutRaces(s.defects, slices.Concat(s.catalogue.Results, withoutUnchecked(s.catalogue.Results, m.Results)))).unstable(verdict.Unsupported)
 	s.check(len(differ) == 0, "the catalogue %s, in %.0fs with %d unsupported: verdicts differ in %v",
 		how, m.wall.Seconds(), tally{}.add(m.Results).count(verdict.Unsupported), differ)
 	return nil
+}
+
+// withoutUnchecked leaves out a pass that lists as unchecked all that is broken in the usual run.
+func withoutUnchecked(usual, results []verdict.Result) []verdict.Result {
+	return slices.DeleteFunc(slices.Clone(results), func(r verdict.Result) bool {
+		checked := func(v verdict.Violation) bool {
+			return !slices.ContainsFunc(r.Unchecked, func(u history.Unchecked) bool { return u.Check == v.Check })
+		}
+		return r.Verdict == verdict.Pass && !slices.ContainsFunc(usual, func(other verdict.Result) bool {
+			return other.Name == r.Name && slices.ContainsFunc(other.Violations, checked)
+		})
+	})
 }
 
 // tally counts each scenario's verdicts.
