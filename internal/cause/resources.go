@@ -112,7 +112,7 @@ func onOverlap(match func(s search, starter, holder *allocSeries) bool) explaine
 		starter := named[0]
 		unexplained := where(named[1:], func(holder *allocSeries) bool {
 			// What started last may be a further task, such as a poststop task, of the allocation that was there first.
-			reversed := matchesAt(starter, holder.Born(), hasStartedATask) && match(s, holder, starter)
+			reversed := matchesAt(starter, holder.Born(), (*history.Alloc).HasStartedATask) && match(s, holder, starter)
 			return holder != starter && !match(s, starter, holder) && !reversed
 		})
 		switch {
@@ -123,15 +123,6 @@ func onOverlap(match func(s search, starter, holder *allocSeries) bool) explaine
 		}
 		return len(unexplained) == 0
 	}
-}
-
-func hasStartedATask(a *history.Alloc) bool {
-	for _, task := range a.TaskStates {
-		if !task.StartedAt.IsZero() {
-			return true
-		}
-	}
-	return false
 }
 
 func (s search) overcommitted(nodeID string, allocs []*allocSeries) bool {

@@ -191,6 +191,16 @@ func (a *Alloc) Healthy() bool { return Value(a.DeploymentStatus.Healthy) }
 // Unhealthy reports whether the allocation has been found unhealthy.
 func (a *Alloc) Unhealthy() bool { return a.DeploymentStatus.Healthy != nil && !a.Healthy() }
 
+// HasStartedATask reports whether any of its tasks has ever been started.
+func (a *Alloc) HasStartedATask() bool {
+	for _, task := range a.TaskStates {
+		if !task.StartedAt.IsZero() {
+			return true
+		}
+	}
+	return false
+}
+
 // LostNetworkStatus reports whether a client has failed the allocation because it had not saved what CNI told it, which only the message tells.
 func (a *Alloc) LostNetworkStatus() bool {
 	for _, task := range a.TaskStates {

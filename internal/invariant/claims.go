@@ -179,7 +179,7 @@ func (ix deadlines) dueReleases(t history.Time) (due []Pending) {
 
 // waitsForVolumes reports whether an allocation has yet to start, and asks for a CSI volume, which another may hold for any time.
 func waitsForVolumes(a *history.Alloc, v version) bool {
-	return a.Pending() && len(history.CSIRequests(v.group)) > 0 && !hadFolder(a)
+	return a.Pending() && len(history.CSIRequests(v.group)) > 0 && !a.HasStartedATask()
 }
 
 // dueClaims expects an allocation to start once each of its volumes is free.

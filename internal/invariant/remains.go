@@ -33,7 +33,8 @@ func (j *judge) judgeRemains(s *allocSeries, remains *history.Series[history.Rem
 		j.violate("executor-left", t, ofAllocs(a), "%s has ended, and its executor still runs", a.Label())
 	case found.Folder && deleted && undisturbed && a.Ended() && !j.busyDestroying(a.NodeID, t):
 		j.violate("folder-left", t, ofAllocs(a), "the servers have deleted %s, and its client keeps its folder", a.Label())
-	case !found.Folder && !deleted && undisturbed && hadFolder(a) && !j.clientMayCollect(s, remains.Changed(t)):
+	// An allocation that is stopped while it waits for its predecessor gets no folder.
+	case !found.Folder && !deleted && undisturbed && a.HasStartedATask() && !j.clientMayCollect(s, remains.Changed(t)):
 		j.violate("folder-deleted-early", t, ofAllocs(a), "the folder of %s is gone with its logs, though nothing has asked for a collection", a.Label())
 	}
 }
@@ -54,16 +55,6 @@ const parallelDestroys = 2
 // busyDestroying reports whether a client is stopping the tasks of as many deleted allocations as it destroys at once, so that the rest wait.
 func (ix *queries) busyDestroying(nodeID string, t history.Time) bool {
 	return count(ix.AllocsOn(nodeID), func(s *allocSeries) bool { return s.Born() <= t && s.At(t) == nil && ix.stillRuns(s, t-staleness) }) >= parallelDestroys
-}
-
-// hadFolder reports whether a task was started. An allocation that is stopped while it waits for its predecessor gets no folder.
-func hadFolder(a *history.Alloc) bool {
-	for _, task := range a.TaskStates {
-		if !task.StartedAt.IsZero() {
-			return true
-		}
-	}
-	return false
 }
 
 // fullDisk is the least threshold, in percent, that a disk with no fault on it is taken never to reach.
