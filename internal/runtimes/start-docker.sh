@@ -11,6 +11,11 @@ if [ ! -e /sys/fs/cgroup/cgroup.controllers ] && [ "$1" != --in-namespace ]; the
 fi
 
 exec </dev/null >>$dir/engine.log 2>&1
+
+# An engine that sees AppArmor loads its profile into the machine's kernel, where it would outlast the run. Without the
+# program that does so, as on a minimal Debian or in a container, it starts no container at all.
+[ ! -d /sys/kernel/security/apparmor ] || /bin/busybox mount -t tmpfs -o ro tmpfs /sys/kernel/security
+
 mkdir -p /run/docker /run/containerd
 socket=/run/containerd/containerd.sock
 if ! /bin/busybox pidof containerd >/dev/null; then
