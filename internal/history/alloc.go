@@ -81,6 +81,16 @@ type TaskState struct {
 	Events     []TaskEvent `json:",omitempty"`
 }
 
+// StartFailure returns the last event in which the task could not be set up or started, or nil.
+func (s TaskState) StartFailure() *TaskEvent {
+	for _, event := range slices.Backward(s.Events) {
+		if event.Type == api.TaskDriverFailure || event.Type == api.TaskSetupFailure {
+			return &event
+		}
+	}
+	return nil
+}
+
 // The states of a task.
 const (
 	TaskPending = "pending"

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/nomade2e/nomad-e2e/internal/wording"
 )
 
 // Short abbreviates an ID as Nomad's CLI does.
@@ -37,6 +39,12 @@ func (a *Alloc) String() string {
 	}
 	if a.DesiredDescription != "" {
 		text += ": " + a.DesiredDescription
+	}
+	// The cause is often the machine's, and otherwise only in the agent's log.
+	for _, name := range slices.Sorted(maps.Keys(a.TaskStates)) {
+		if task := a.TaskStates[name]; task.StartedAt.IsZero() && task.StartFailure() != nil {
+			text += fmt.Sprintf("; %s could not start: %.300s", name, wording.OneLine(task.StartFailure().DisplayMessage))
+		}
 	}
 	return text
 }

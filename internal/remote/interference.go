@@ -67,9 +67,7 @@ func checkStarts(log *history.Log) error {
 	for _, series := range log.Allocs.All {
 		a := series.Last()
 		for name, task := range a.TaskStates {
-			if slices.ContainsFunc(task.Events, func(e history.TaskEvent) bool {
-				return e.Type == api.TaskDriverFailure || e.Type == api.TaskSetupFailure
-			}) {
+			if task.StartFailure() != nil {
 				return fmt.Errorf("%s could not be started: %s", a.Label(), taskFailure(*a, name))
 			}
 			if n := len(task.Events); n > 0 && task.StartedAt.IsZero() && task.Events[n-1].Type != api.TaskReceived && !a.Ended() && log.End-series.Changed(log.End) > slowStart {
