@@ -819,8 +819,8 @@ defects:
 
   - scenario: "*"
     shows_in: Repro/job_version_goes_back
-    check: versions-advance
-    kind: job-went-back
+    check: [versions-advance, writes-kept]
+    kind: [job-went-back, job]
     cause: stable-version-made-current
     reason: >-
       Marking an old version as stable makes it the current job again, and so does a deployment that succeeds just as the next version is registered.

@@ -20,14 +20,17 @@ var jobCauses = map[string]explainer{
 		})
 	},
 
-	// To mark a version as stable, the servers store a copy of it as the current job.
+	// To mark a version as stable, the servers store a copy of it as the current job. A lost update is put down to that
+	// only while the job is at the version of the deployment that undid it.
 	"stable-version-made-current": func(s search) bool {
-		marked := slices.ContainsFunc(s.Commands, func(c history.State[history.Command]) bool {
+		jobs, wentBack := s.Jobs.Get(s.v.JobKey()), s.v.Kind == "job-went-back"
+		marked := wentBack && slices.ContainsFunc(s.Commands, func(c history.State[history.Command]) bool {
 			return c.Value.Sent <= s.v.At && (c.Value.Kind == history.MarkVersion || c.Value.Kind == history.UnknownCommand)
 		})
 		return marked || slices.ContainsFunc(s.WorkOf(s.v.JobKey()).Deployments, func(d *history.Series[history.Deployment]) bool {
 			t, succeeded := d.When(func(d *history.Deployment) bool { return d.Status == api.DeploymentStatusSuccessful })
-			return succeeded && t <= s.v.At && s.Jobs.Get(s.v.JobKey()).Ever(0, t, func(job *history.Job) bool {
+			undone := wentBack || history.Value(jobs.At(s.v.At)).JobVersion == history.JobVersion{CreateIndex: d.First().JobCreateIndex, Version: d.First().JobVersion}
+			return succeeded && t <= s.v.At && undone && jobs.Ever(0, t, func(job *history.Job) bool {
 				return job.CreateIndex == d.First().JobCreateIndex && job.Version > d.First().JobVersion
 			})
 		})

@@ -274,6 +274,22 @@ func TestAKnownPanicExcusesNoOther(t *testing.T) {
 	must.Eq(t, "crash c1 client client.(*Client).run", fmt.Sprint(unlisted[0].Kind, " ", unlisted[0].Agent, " ", unlisted[0].Role, " ", unlisted[0].Function))
 }
 
+// A listed race that undoes an update leaves its scenario with no verdict. An update that is lost in another way fails it.
+func TestAnUpdateUndoneByAListedRace(t *testing.T) {
+	ours, err := LoadDefects("", nil)
+	must.NoError(t, err)
+	judge := Judge{Defects: ours}
+	header, records := readRecords(t, "testdata/update_undone-1.11.3.jsonl.gz")
+	r := judge.decideOrphan(logOf(header, records))
+	must.Eq(t, Error, r.Verdict)
+	must.True(t, slices.ContainsFunc(r.Violations, func(v Violation) bool { return v.Check == "writes-kept" }))
+
+	neverStored := without(func(r history.Record) bool { return r.Job != nil && r.Job.Version == 1 })
+	r = judge.decideOrphan(logOf(header, neverStored(records)))
+	must.Eq(t, Fail, r.Verdict)
+	must.True(t, slices.ContainsFunc(r.Violations, func(v Violation) bool { return v.Check == "writes-kept" && v.Known == nil }))
+}
+
 func readRecords(t *testing.T, path string) (header history.Header, records []history.Record) {
 	t.Helper()
 	file, err := os.Open(path)
