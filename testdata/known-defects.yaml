@@ -1098,6 +1098,7 @@ defects:
     kind: task-failed
     cause: executor-dies-of-sigpipe
     releases: "< 2.0"
+    cgroups: 1 # only there does libcontainer warn of a hook, into the pipe of the agent that has gone
     upstream: "#27825"
     reason: After its agent's restart, an exec task's executor dies when it runs a change script, and the task with it.
 

@@ -14,7 +14,7 @@ func TestDecide(t *testing.T) {
 	clean, crashed := recorded(t), recorded(t, panicked)
 	none := history.Record{Checks: &history.Checks{}}
 	own := history.Record{Checks: &history.Checks{Made: []string{"x"}, Broken: []history.Breach{{Check: "x", Kind: "too-few"}}}}
-	client := history.Record{Node: &history.Node{ID: "n", Attributes: map[string]string{"nomad.version": "1.11.3"}}}
+	client := history.Record{Node: &history.Node{ID: "n", Attributes: map[string]string{"nomad.version": "1.11.3", "os.cgroups.version": "2"}}}
 	x, xy := Result{Violations: broken("x")}, Result{Violations: broken("x", "y")}
 	for name, c := range map[string]struct {
 		found      Result
@@ -58,6 +58,9 @@ func TestDecide(t *testing.T) {
 		"absent elsewhere":        {history: clean, listed: "scenario: '*', shows_in: Drain/b, check: no-panic", want: Pass, rule: Pass},
 		"absent with new clients": {history: recorded(t, client), listed: "check: x, clients: < 1.11", want: Pass, rule: Pass},
 		"absent with old clients": {history: recorded(t, client), listed: "check: x, clients: < 2", want: Fixed, rule: Pass},
+		"absent on other cgroups": {history: recorded(t, client), listed: "check: x, cgroups: 1", want: Pass, rule: Pass},
+		"absent on its cgroups":   {history: recorded(t, client), listed: "check: x, cgroups: 2", want: Fixed, rule: Pass},
+		"shown on other cgroups":  {found: x, history: recorded(t, client), listed: "check: x, cgroups: 1", want: Fail, rule: Fail},
 		"listed, and absent":      {history: clean, listed: "check: x", want: Fixed, rule: Pass},
 		"intermittent, absent":    {history: clean, listed: "check: x, intermittent: true", want: Pass, rule: Pass},
 		"listed as unsupported":   {history: clean, listed: "check: unsupported", want: Pass, rule: Pass},

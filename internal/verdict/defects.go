@@ -32,6 +32,8 @@ type Defect struct {
 	Scenario          string
 	ShowsIn           []string
 	Releases, Clients release.Range
+	// Cgroups is the version of cgroups that the defect needs, if any.
+	Cgroups string
 
 	// Each of these that is set narrows the violations that the entry accepts, as does the note's Cause.
 	Checks, Kinds        []string
@@ -109,9 +111,13 @@ func (d Defect) hasCheck(check string) bool {
 		slices.Contains(d.Checks, OwnChecks) && check != UnsupportedCheck && !isInvariant(check)
 }
 
+// hasClients reports whether some client was of the kind that the defect needs. Before 1.7 a node has no os.cgroups.version, and counts for both.
 func (d Defect) hasClients(log *history.Log) bool {
-	return d.Clients.String() == "" || log != nil && slices.ContainsFunc(log.Nodes.All, func(s *history.Series[history.Node]) bool {
-		return s.Ever(0, history.Forever, func(n *history.Node) bool { return d.Clients.Contains(release.Version(n.Attributes["nomad.version"])) })
+	return d.Clients.String() == "" && d.Cgroups == "" || log != nil && slices.ContainsFunc(log.Nodes.All, func(s *history.Series[history.Node]) bool {
+		return s.Ever(0, history.Forever, func(n *history.Node) bool {
+			cgroups := n.Attributes["os.cgroups.version"]
+			return d.Clients.Contains(release.Version(n.Attributes["nomad.version"])) && (d.Cgroups == "" || cgroups == "" || cgroups == d.Cgroups)
+		})
 	})
 }
 

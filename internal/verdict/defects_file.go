@@ -32,7 +32,7 @@ type (
 		Scenario                                 yaml.Node
 		ShowsIn                                  yaml.Node `yaml:"shows_in"`
 		Check, Kind, Cause, Job, Agent, Function yaml.Node
-		Signs, Says, Releases, Clients           yaml.Node
+		Signs, Says, Releases, Clients, Cgroups  yaml.Node
 		Reason, Upstream, Intermittent, Expires  yaml.Node
 		Change, Was, Now, Jobs                   yaml.Node
 		Effects                                  []fileEffect
@@ -40,7 +40,7 @@ type (
 	fileEffect struct{ Change, Was, Now yaml.Node }
 )
 
-const entryKeys = "scenario, shows_in, check, kind, cause, job, agent, function, signs, says, releases, clients, reason, upstream, intermittent, expires, change, was, now, jobs, effects"
+const entryKeys = "scenario, shows_in, check, kind, cause, job, agent, function, signs, says, releases, clients, cgroups, reason, upstream, intermittent, expires, change, was, now, jobs, effects"
 
 // ParseDefects reads a known-defects file. An error in an entry names its line.
 func ParseDefects(text []byte, scenarios []string) (Defects, error) {
@@ -148,6 +148,7 @@ func (e fileEntry) parse(r valueReader, scenarios []string) (d Defect, err error
 	d.Function = r.text("function", e.Function, nil)
 	d.Signs = r.list("signs", e.Signs, oneOf(invariant.Signs))
 	d.Releases, d.Clients = r.versions("releases", e.Releases), r.versions("clients", e.Clients)
+	d.Cgroups = r.text("cgroups", e.Cgroups, oneOf([]string{"1", "2"}))
 	r.text("expires", e.Expires, func(text string) (err error) {
 		if d.Expires, err = time.Parse(time.DateOnly, text); err != nil {
 			return fmt.Errorf("%q is not a date of the form 2027-03-31", text)
@@ -185,7 +186,7 @@ func (d Defect) validate() error {
 		return errors.New("change goes with was, now or both")
 	case d.ChangedJobs != nil && d.Shifts == nil:
 		return errors.New("jobs goes with change; for a violation, the key is job")
-	case d.Shifts != nil && (len(d.Checks)+len(d.Kinds)+len(d.Signs) > 0 || cmp.Or(d.Cause, d.Job, d.Agent, d.Function, d.Says, d.Clients.String()) != ""):
+	case d.Shifts != nil && (len(d.Checks)+len(d.Kinds)+len(d.Signs) > 0 || cmp.Or(d.Cause, d.Job, d.Agent, d.Function, d.Says, d.Clients.String(), d.Cgroups) != ""):
 		return errors.New("an entry with change accepts no violation, and takes no key that is about one")
 	case d.Scenario == AnyScenario && d.Checks == nil && d.Shifts == nil:
 		return errors.New("an entry for every scenario must name a check")
