@@ -215,9 +215,10 @@ func keepsReplacements(t *T, c *Cluster, jobs []*Job, from, to *Agent) bool {
 	return t.Check("replacement-kept").Holds(moved...) && linked
 }
 
-// keptAfterFailures checks that a running original is kept after its replacements have failed.
-func keptAfterFailures(t *T, c *Cluster, failures int, policy Option) {
-	job, originals := deployOnFirst(c, FailsExceptOn(c.Client(1)), LostAfter(outlasts), Reconcile(api.ReconcileOptionKeepOriginal), policy)
+// keptAfterFailures checks that a running original is kept after its replacements have failed. They use up the job's
+// attempts, so that no other is placed however long the client takes to return.
+func keptAfterFailures(t *T, c *Cluster, failures int) {
+	job, originals := deployOnFirst(c, FailsExceptOn(c.Client(1)), LostAfter(outlasts), Reconcile(api.ReconcileOptionKeepOriginal), RescheduleAttempts(failures))
 	cut := cutOff(c, originals[0])
 	if !t.Check("failures-rescheduled").Eventually(job.Has(failures, "failed")) {
 		return
@@ -235,7 +236,7 @@ var reconnectFailedReplacement = Scenario{
 	Name:  "reconnect_failed_replacement",
 	Rule:  "At reconnect, a running original is kept when its replacement has failed.",
 	Needs: disconnecting(),
-	Run:   func(t *T, c *Cluster) { keptAfterFailures(t, c, 1, RescheduleAttempts(1)) },
+	Run:   func(t *T, c *Cluster) { keptAfterFailures(t, c, 1) },
 }
 
 // #24165
@@ -243,5 +244,5 @@ var reconnectFailedChain = Scenario{
 	Name:  "reconnect_failed_chain",
 	Rule:  "At reconnect, keep_original keeps a running original against a whole chain of failed replacements.",
 	Needs: Needs{Clients: 2, Partitions: true, Clocks: true, Features: []Feature{Disconnects}},
-	Run:   func(t *T, c *Cluster) { keptAfterFailures(t, c, 2, RescheduleAttempts(3)) },
+	Run:   func(t *T, c *Cluster) { keptAfterFailures(t, c, 2) },
 }
