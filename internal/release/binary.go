@@ -43,7 +43,9 @@ func (b Binary) Same(other Binary) bool {
 	return b.Version == other.Version && b.SHA256 == other.SHA256 && b.Wrapper == other.Wrapper
 }
 
-const versionTimeout = 10 * time.Second
+// A program that hangs is soon refused. A build of Nomad is given long, since the release to upgrade from is inspected
+// while the run's other clusters keep the machine busy.
+const versionTimeout, nomadVersionTimeout = 10 * time.Second, 2 * time.Minute
 
 var versionLine = regexp.MustCompile(`(?m)^Nomad v(\S+)`)
 
@@ -113,10 +115,12 @@ func (p Program) Is(hash string) error {
 }
 
 func versionOf(ctx context.Context, path string) (Version, error) {
-	ctx, cancel := context.WithTimeout(ctx, versionTimeout)
+	ctx, cancel := context.WithTimeout(ctx, wording.Either(nomadHash(path) != "", nomadVersionTimeout, versionTimeout))
 	defer cancel()
 	output, err := command(ctx, path, "version").Output()
-	if err != nil {
+	if err != nil && ctx.Err() != nil {
+		return "", fmt.Errorf("%s did not print its version: %w", path, ctx.Err())
+	} else if err != nil {
 		return "", fmt.Errorf("%s is not a Nomad binary that runs here: %w", path, err)
 	}
 	match := versionLine.FindSubmatch(output)

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -52,7 +53,9 @@ func (Conda) Install(ctx context.Context, v Version, dir string) (string, error)
 	var stderr strings.Builder
 	cmd.Stderr = &stderr
 	if err := cmd.Run(); err != nil {
-		return "", fmt.Errorf("micromamba: %w: %.300s", err, wording.OneLine(stderr.String()))
+		// With no network, the reason comes after many lines about its retries.
+		lines := slices.DeleteFunc(strings.Split(stderr.String(), "\n"), func(line string) bool { return strings.Contains(line, "Retrying in") })
+		return "", fmt.Errorf("micromamba: %w: %.300s", err, wording.OneLine(strings.Join(lines, "\n")))
 	}
 	return filepath.Join(prefix, "bin", "nomad"), nil
 }

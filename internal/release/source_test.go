@@ -142,7 +142,7 @@ func TestConda(t *testing.T) {
 	_, err = store.Resolve(t.Context(), "1.11.3")
 	mustBeOneLine(t, err, "404")
 
-	fakeMicromamba(t, `printf 'Could not solve\n  nomad does not exist\n' >&2; exit 1`)
+	fakeMicromamba(t, `printf 'warning libmamba Retrying in 2 seconds\nCould not solve\n  nomad does not exist\n' >&2; exit 1`)
 	_, err = newStore(t, Conda{}).Resolve(t.Context(), "9.9.9")
 	mustBeOneLine(t, err, `from the source "conda": micromamba: exit status 1: Could not solve nomad does not exist`)
 }

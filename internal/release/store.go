@@ -2,6 +2,7 @@ package release
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -67,8 +68,9 @@ func (s Store) fetch(ctx context.Context, v Version) (Binary, error) {
 	defer lock.Close()
 
 	path := filepath.Join(dir, "nomad")
-	if binary, err := Inspect(ctx, path); err == nil {
-		return binary, nil
+	// One that is only slow to answer would be no faster if it were downloaded again.
+	if binary, err := Inspect(ctx, path); err == nil || errors.Is(err, context.DeadlineExceeded) {
+		return binary, err
 	}
 
 	// A killed run's installer may still be writing, so each download has its own folder.

@@ -92,6 +92,20 @@ func TestStoreRecovers(t *testing.T) {
 	mustRecover()
 }
 
+func TestStoreKeepsASlowBinary(t *testing.T) {
+	source := &slowSource{halfway: func() {}}
+	store := newStore(t, source)
+	binary, err := store.Resolve(t.Context(), "1.11.3")
+	must.NoError(t, err)
+	must.NoError(t, os.WriteFile(binary.Path, []byte("#!/bin/sh\nexec sleep 60\n"), 0o755))
+
+	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+	defer cancel()
+	_, err = store.Resolve(ctx, "1.11.3")
+	must.ErrorIs(t, err, context.DeadlineExceeded)
+	must.Eq(t, 1, source.installs.Load())
+}
+
 func TestResolveAPath(t *testing.T) {
 	store := newStore(t, nil)
 	path := program(t, "my build", fakeNomad("1.12.0-dev"))
