@@ -214,6 +214,10 @@ allocs:
 		owed = owed && !previous.Ever(t, t, notEnded) && len(ix.faults.during(born, t)) == 0
 		// The pause between its tries doubles, so it can be as long as all that it has waited.
 		by := since + min(since-born+2*time.Second, maxClaimBackOff) + grace
+		if history.IsBridged(v.group) {
+			// The client sets the network up before it asks for a volume, and reports nothing in between.
+			by = max(by, born+startGrace)
+		}
 		due = append(due, Pending{What: a.Label() + " to get its volumes, which are free", By: by, owed: owed && unclaimed, kind: "volume-not-given", subject: ofAllocs(a)})
 	}
 	return due

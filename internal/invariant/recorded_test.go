@@ -66,6 +66,7 @@ var recorded = map[string][]Invariant{
 	"poststop_ends_after_failure-1.11.3": nil,
 	"in_place_joins_deployment-1.11.3":   nil,
 	"drained_batch_evaluated-1.11.3":     nil,
+	"bridge_survives_kill-1.11.3":        nil, // its network is slow to set up
 
 	// Releases that have the fix of a defect in testdata/defects.
 	"canary_growth_repeats_index-1.7.7":            nil,
