@@ -605,6 +605,27 @@ defects:
       The docs of node drain promise an end once all have stopped.
 
   - scenario: "*"
+    shows_in: Repro/drain_outlasts_stop
+    check: settles
+    kind: drain-not-ended
+    cause: stopping-when-drain-began
+    releases: ">= 1.3.14, < 1.4 || >= 1.4.9, < 1.5 || >= 1.5.4"
+    reason: >-
+      The drainer waits for an allocation that is already stopping when the drain begins, and does not watch it,
+      so the empty node drains until its deadline. The docs of node drain promise an end once all have stopped.
+
+  - scenario: "*"
+    shows_in: [Failover/leader_cut_off_in_drain, Failover/leader_killed_in_drain]
+    check: [settles, completes]
+    kind: [drain-not-ended, wrong-node-state]
+    cause: stopping-when-leader-changed
+    releases: ">= 1.3.14, < 1.4 || >= 1.4.9, < 1.5 || >= 1.5.4"
+    intermittent: true
+    reason: >-
+      A new leader waits for an allocation that the old one had told to stop, and does not watch it,
+      so the empty node drains until its deadline. The docs of node drain promise an end once all have stopped.
+
+  - scenario: "*"
     shows_in: Repro/drain_misses_stop
     check: settles
     kind: [drain-not-ended, drain-not-moving]

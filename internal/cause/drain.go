@@ -14,6 +14,8 @@ const (
 	drainerBatch = 2500 * time.Millisecond
 	// drainerResumes is how long after applying a batch the drainer may take to watch again.
 	drainerResumes = 500 * time.Millisecond
+	// shortestElection is Raft's heartbeat timeout. No server stands for election before it has missed the leader for this long.
+	shortestElection = time.Second
 )
 
 var drainCauses = map[string]explainer{
@@ -59,6 +61,20 @@ var drainCauses = map[string]explainer{
 
 	"lost-job-dropped-by-drainer": onLastToLeave(func(s search, a *allocSeries) bool {
 		return s.was(a, (*history.Alloc).Lost) && !s.now(a).Lost()
+	}),
+
+	"stopping-when-drain-began": onLastToLeave(func(s search, a *allocSeries) bool {
+		return s.onlyStopping(a, s.node(a).Since(s.v.At, draining))
+	}),
+
+	// A history does not say when the leader changed. An allocation that the old leader stopped, and the new one saw end,
+	// was stopping for a whole election. One that stopped promptly under the new leader does not match.
+	"stopping-when-leader-changed": onLastToLeave(func(s search, a *allocSeries) bool {
+		stopped, was := s.when(a, toldToStop)
+		return was && slices.ContainsFunc(s.Faults, func(f *history.FaultSpan) bool {
+			elected := max(stopped, f.From) + shortestElection
+			return s.TroublesServers(f) && stopped <= min(f.To, f.From+electionLag) && s.onlyStopping(a, elected)
+		})
 	}),
 
 	"forced-drain-waits-for-another": onNode(func(s search, n *nodeSeries) bool {
@@ -107,6 +123,15 @@ func (s search) leftAt(a *allocSeries) history.Time {
 		left = state.At
 	}
 	return left
+}
+
+// onlyStopping reports whether an allocation had been told to stop and had not ended at t, and its job had none on that
+// node that should go on. The drainer chooses which jobs to watch when it takes up a node, and leaves such a job out.
+func (s search) onlyStopping(a *allocSeries, t history.Time) bool {
+	stopping := matchesAt(a, t, func(a *history.Alloc) bool { return toldToStop(a) && notEnded(a) })
+	return stopping && !slices.ContainsFunc(s.WorkOf(a.First().Job()).Allocs, func(b *allocSeries) bool {
+		return sameNode(a, b) && matchesAt(b, t, func(b *history.Alloc) bool { return b.Wanted() && notEnded(b) })
+	})
 }
 
 // onLastToLeave requires the last allocation that left a draining node to match. The drainer checks a node whenever it

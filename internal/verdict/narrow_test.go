@@ -92,6 +92,8 @@ var otherBugs = map[string]edit{
 	"sysbatch-not-watched-by-drainer":       jobs(func(j *api.Job) { j.Type = new("batch") }),
 	"purged-job-dropped-by-drainer":         completedInstead,
 	"lost-job-dropped-by-drainer":           clientStatus("lost", "running"),
+	"stopping-when-drain-began":             wantedUntilEnded,
+	"stopping-when-leader-changed":          wantedUntilEnded,
 	"ended-while-drainer-marks":             allocs(func(a *history.Alloc) { a.DesiredTransition.Migrate = false }),
 	"forced-drain-waits-for-another":        nodes(onlyForcedDrains),
 	"drained-batch-migrated":                nodes(onlyForcedDrains),
@@ -208,6 +210,12 @@ var otherBugs = map[string]edit{
 	"neighbour-without-group":             inEach(func(r history.Record) *history.AgentEvent { return r.Agent }, func(e *history.AgentEvent) { e.Function = "feasible.checkConstraint" }),
 	"two-writers-on-single-writer-volume": volumes(func(v *api.VolumeRequest) { v.AccessMode = "single-node-writer" }),
 }
+
+var wantedUntilEnded = allocs(func(a *history.Alloc) {
+	if !a.Ended() {
+		a.DesiredStatus = "run"
+	}
+})
 
 var controllersHealthy = nodes(func(n *history.Node) {
 	if n.Status = "ready"; !n.CSIControllerPlugins["e2e"].Healthy {
