@@ -94,7 +94,7 @@ func (c existing) Lacks(_ release.Binary, needs cluster.Needs) string {
 func (c existing) killThroughAPI(ctx context.Context, _ string, allocs []history.Alloc) error {
 	for _, a := range allocs {
 		// One that was told to stop earlier is still in its shutdown delay.
-		if !a.Wanted() {
+		if !a.Wanted() && !a.Ended() {
 			_ = c.kill(ctx, a) // it may have just ended
 		}
 	}

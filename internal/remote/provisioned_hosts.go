@@ -128,7 +128,7 @@ func (c *provisioned) dialAgent(ctx context.Context, m *member, config api.Confi
 }
 
 // killOnHosts also reaches tasks that the servers have forgotten. It returns an error if it found any.
-func (c *provisioned) killOnHosts(ctx context.Context, prefix string, _ []history.Alloc) error {
+func (c *provisioned) killOnHosts(ctx context.Context, prefix string, allocs []history.Alloc) error {
 	return cluster.Each(c.hosts, func(m *member) error {
 		if m.Server {
 			return nil
@@ -141,11 +141,30 @@ func (c *provisioned) killOnHosts(ctx context.Context, prefix string, _ []histor
 			}
 		}
 		if len(pids) == 0 {
-			return err
+			return cmp.Or(err, removeCpusets(ctx, m, allocs))
 		}
 		_, _ = m.host().Run(ctx, "kill -9 "+strings.Join(pids, " ")) // some may have just ended
 		return fmt.Errorf("%s has %s", m.spec.Name, wording.Count(len(pids), "task"))
 	})
+}
+
+// removeCpusets removes the cgroups that hold the reserved cores of ended allocations.
+//
+// Nomad leaves one behind if its agent restarts about when the task ends, and our clean-up restarts agents just then.
+// On cgroup v1 the client then cannot shrink the parent's cpuset, and fails every later allocation.
+func removeCpusets(ctx context.Context, m *member, allocs []history.Alloc) error {
+	var ids []string
+	for _, a := range allocs {
+		if a.NodeID == m.NodeID && a.Ended() {
+			ids = append(ids, a.ID)
+		}
+	}
+	if len(ids) == 0 {
+		return nil
+	}
+	const script = `for id in $IDS; do for dir in /sys/fs/cgroup/cpuset/nomad/reserve/"$id".*; do [ ! -d "$dir" ] || rmdir "$dir" || exit; done; done`
+	_, err := m.host().Run(ctx, script, "IDS="+strings.Join(ids, " "))
+	return err
 }
 
 // steadyTimeout allows for a client's back-off after a long partition.

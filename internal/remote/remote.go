@@ -45,7 +45,7 @@ type Cluster struct {
 	locks           nodeLocks
 	// lowPriority keeps our jobs from evicting anybody's.
 	lowPriority bool
-	// killTasks kills the tasks of our stopped jobs, such as those of allocs. It may return an error while any remain.
+	// killTasks kills the tasks of our stopped jobs, whose allocations are allocs. It may return an error while anything of them remains.
 	killTasks func(ctx context.Context, prefix string, allocs []history.Alloc) error
 }
 

@@ -100,10 +100,12 @@ func (c *Cluster) awaitTasksEnded(ctx context.Context, scope recorder.Scope) err
 			return err
 		}
 		index = meta.LastIndex
-		allocs = slices.DeleteFunc(allocs, func(a history.Alloc) bool { return a.Ended() || !strings.HasPrefix(a.JobID, prefix) })
+		allocs = slices.DeleteFunc(allocs, func(a history.Alloc) bool { return !strings.HasPrefix(a.JobID, prefix) })
 		left := c.killTasks(ctx, prefix, allocs)
 		for _, a := range allocs {
-			left = fmt.Errorf("%s is %s", a.Label(), a.Status())
+			if !a.Ended() {
+				left = fmt.Errorf("%s is %s", a.Label(), a.Status())
+			}
 		}
 		return left
 	})
