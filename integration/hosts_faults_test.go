@@ -123,6 +123,27 @@ func (p *provisioned) testKnownCrash(t *testing.T) {
 	p.mustBeAsNew(t)
 }
 
+// Nomad leaks a task's cpuset only in a race, so the test makes one for our allocation, and one for a stranger's.
+func (p *provisioned) testLeakedCpuset(t *testing.T) {
+	const inReserve = "cd /sys/fs/cgroup/cpuset/nomad/reserve; "
+	if _, err := p.on("c1", inReserve); err != nil {
+		t.Skip("only cgroup v1 has these cpusets")
+	}
+	r := p.wreck(t)
+	allocs, _, err := p.client.Allocations().List(&api.QueryOptions{Filter: `ClientStatus == "running"`})
+	must.NoError(t, err)
+	must.Len(t, 1, allocs)
+	_, err = p.on("c1", inReserve+"mkdir stranger.main "+allocs[0].ID+".leaked")
+	must.NoError(t, err)
+
+	must.NoError(t, syscall.Kill(-r.Process.Pid, syscall.SIGINT))
+	must.Eq(t, 1, r.status())
+	left, err := p.on("c1", inReserve+"echo */; rmdir */")
+	must.NoError(t, err)
+	must.Eq(t, "stranger.main/\n", left)
+	p.mustBeAsNew(t)
+}
+
 func (p *provisioned) testFaults(t *testing.T) {
 	r := newRun(t, command, "run", "--inventory", p.file, "--run", "Recovery/(rpc_port_cut|serf_port_cut|reload|reboot_mounts|full_disk|client_wiped)")
 	must.Zero(t, r.status())

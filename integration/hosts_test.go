@@ -48,6 +48,7 @@ func TestOnSSHHosts(t *testing.T) {
 	t.Run("faults end with a killed harness", p.testKilledHarness)
 	t.Run("faults end with a frozen harness", p.testFrozenHarness)
 	t.Run("a known crash is known", p.testKnownCrash)
+	t.Run("a leaked cpuset is removed", p.testLeakedCpuset)
 	t.Run("Ctrl-C leaves nothing", p.testInterruptedHarness)
 }
 
