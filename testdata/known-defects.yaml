@@ -1096,6 +1096,16 @@ defects:
   # Recovery
 
   - scenario: "*"
+    shows_in: Repro/forced_drain_waits
+    check: task-has-its-share
+    kind: logs-unreadable
+    cause: start-overwritten-by-metrics
+    intermittent: true
+    reason: >-
+      A client that gathers its metrics just as a task starts can forget the start, and then answers "not started yet" when asked for its logs.
+      The docs of alloc logs promise a running task's output.
+
+  - scenario: "*"
     shows_in: [Recovery/reboot_mounts, Repro/secrets_on_disk_after_reboot]
     check: [task-has-its-share, secrets-in-memory]
     kind: [secrets-on-disk, no-match]

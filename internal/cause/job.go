@@ -67,6 +67,22 @@ var jobCauses = map[string]explainer{
 		})) >= 2
 	}),
 
+	// For its metrics, a client copies an allocation's task states and then stores the copy, which loses a task's start in
+	// between. That leaves no trace. So nothing else may have happened to the task, and its twin must serve its logs.
+	"start-overwritten-by-metrics": onAlloc(func(s search, a *allocSeries) bool {
+		now := s.now(a)
+		troubled := s.LastStart(now.NodeName, s.v.At) > a.Born() || s.hasEvent(a, api.TaskRestarting) || a.First().EvalID != now.EvalID
+		return !troubled && !slices.ContainsFunc(s.group(a).Tasks, func(task *api.Task) bool {
+			readable := func(b *allocSeries) *bool {
+				return history.Value(s.Inspections.Get(history.TaskKey{AllocID: b.First().ID, Task: task.Name}).At(s.v.At)).LogsReadable
+			}
+			own := readable(a)
+			return own != nil && !*own && !slices.ContainsFunc(s.siblings(a), func(b *allocSeries) bool {
+				return history.Value(s.now(b).Version) == history.Value(now.Version) && history.Value(readable(b))
+			})
+		})
+	}),
+
 	// The diff of a group has no part for these.
 	"group-field-not-in-diff": changesOnly(func(g *api.TaskGroup) { g.Spreads, g.MaxRunDuration = nil, nil }),
 	"migrate-not-in-diff":     changesOnly(func(g *api.TaskGroup) { g.Migrate = nil }),

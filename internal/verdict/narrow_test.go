@@ -131,6 +131,7 @@ var otherBugs = map[string]edit{
 	"migrate-not-in-diff": jobs(func(j *api.Job) {
 		j.TaskGroups[0].Meta = map[string]string{"version": fmt.Sprint(history.Value(j.Version))}
 	}),
+	"start-overwritten-by-metrics":     inEach(func(r history.Record) *history.Inspection { return r.Inspection }, func(i *history.Inspection) { i.LogsReadable = new(false) }),
 	"canaries-capped-at-count":         groups(func(g *api.TaskGroup) { g.Update.Canary = g.Count }),
 	"check-id-changed-by-upgrade":      groups(func(g *api.TaskGroup) { g.Services = nil }),
 	"scaling-policy-taken-by-child":    jobs(func(j *api.Job) { j.ParentID = nil }),
