@@ -1230,15 +1230,6 @@ defects:
     reason: The claim of an allocation on a node that has been collected is never released.
 
   - scenario: "*"
-    shows_in: Repro/csi_plugin_dies
-    check: volume-calls-safe
-    kind: detached-while-mounted
-    cause: detached-after-failed-unmount
-    reason: >-
-      A volume that its client has failed to unmount is detached all the same.
-      The CSI specification has a controller's unpublish come only after the node's has succeeded.
-
-  - scenario: "*"
     shows_in: Repro/csi_concurrent_node_calls
     check: volume-calls-safe
     kind: detached-while-mounted
@@ -1246,6 +1237,16 @@ defects:
     intermittent: true
     reason: >-
       When allocations that share a volume on a node stop together, the first to end has it detached while the others still have it mounted.
+      The CSI specification has a controller's unpublish come only after the node's has succeeded.
+
+  # The first entry that matches names the defect. This cause also matches any plugin that has just started, so it comes second.
+  - scenario: "*"
+    shows_in: Repro/csi_plugin_dies
+    check: volume-calls-safe
+    kind: detached-while-mounted
+    cause: detached-after-failed-unmount
+    reason: >-
+      A volume that its client has failed to unmount is detached all the same.
       The CSI specification has a controller's unpublish come only after the node's has succeeded.
 
   - scenario: "*"
